@@ -1,0 +1,52 @@
+#include "samebits/core/float_environment.h"
+
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "samebits cannot be built with fast-math: it changes results"
+#endif
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#elif !defined(__aarch64__)
+#error "samebits supports x86-64 and AArch64"
+#endif
+
+namespace samebits {
+
+#if defined(__x86_64__)
+
+namespace {
+constexpr unsigned kDefaultControl = 0x1f80;
+constexpr unsigned kStickyFlags = 0x3f;
+}  // namespace
+
+// Writing the register is slow, so it is left alone when it already holds the right value.
+FloatEnvironmentGuard::FloatEnvironmentGuard() : control_(_mm_getcsr()) {
+  if ((control_ & ~kStickyFlags) != kDefaultControl) _mm_setcsr(kDefaultControl);
+}
+
+FloatEnvironmentGuard::~FloatEnvironmentGuard() {
+  if (_mm_getcsr() != control_) _mm_setcsr(static_cast<unsigned>(control_));
+}
+
+#else
+
+FloatEnvironmentGuard::FloatEnvironmentGuard() {
+  asm volatile("mrs %0, fpcr" : "=r"(control_));
+  asm volatile("mrs %0, fpsr" : "=r"(status_));
+  if (control_ != 0) asm volatile("msr fpcr, xzr" ::: "memory");
+}
+
+FloatEnvironmentGuard::~FloatEnvironmentGuard() {
+  if (control_ != 0) asm volatile("msr fpcr, %0" ::"r"(control_) : "memory");
+  asm volatile("msr fpsr, %0" ::"r"(status_) : "memory");
+}
+
+#endif
+
+void detail::call_in_default_float_environment(void (*function)(void*), void* context) {
+  const FloatEnvironmentGuard guard;
+  void (*volatile opaque)(void*) = function;  // also under link-time optimisation
+  opaque(context);
+}
+
+}  // namespace samebits

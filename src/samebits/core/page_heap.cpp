@@ -1,0 +1,71 @@
+#include "samebits/core/page_heap.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "samebits/core/buffer.h"
+
+namespace samebits {
+namespace {
+
+constexpr std::size_t kSegmentBytes = std::size_t{1} << 30;
+
+// The extra cache lines keep equally sized neighbours from falling into the same cache sets.
+std::size_t padded(std::size_t bytes) { return (bytes / kBufferAlignment + 5) * kBufferAlignment; }
+
+}  // namespace
+
+PageHeap& PageHeap::instance() {
+  // Never destroyed: buffers in static objects may be released at exit.
+  static PageHeap* const heap = [] {
+    const auto unlock = [] { instance().mutex_.unlock(); };
+    pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
+    return new PageHeap;
+  }();
+  return *heap;
+}
+
+std::byte* PageHeap::allocate(std::size_t bytes) {
+  bytes = padded(bytes);
+  const std::lock_guard lock(mutex_);
+  do {
+    for (Segment& segment : segments_) {
+      if (const auto start = segment.free.take(bytes)) {
+        segment.used += bytes;
+        return segment.base + *start;
+      }
+    }
+  } while (add_segment(bytes));
+  return nullptr;
+}
+
+void PageHeap::release(std::byte* data, std::size_t bytes) {
+  bytes = padded(bytes);
+  const std::lock_guard lock(mutex_);
+  for (Segment& segment : segments_) {
+    if (data >= segment.base && data < segment.base + segment.size) {
+      segment.free.give(static_cast<std::size_t>(data - segment.base), bytes);
+      segment.used -= bytes;
+      return;
+    }
+  }
+}
+
+bool PageHeap::add_segment(std::size_t bytes) {
+  std::erase_if(segments_,
+                [](const Segment& segment) { return segment.used == 0 && munmap(segment.base, segment.size) == 0; });
+  // The exact size is the second try, for processes whose address space is limited.
+  for (const std::size_t size : {std::max(bytes, kSegmentBytes), bytes}) {
+    void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED) continue;
+    madvise(base, size, MADV_HUGEPAGE);
+    segments_.push_back({static_cast<std::byte*>(base), size, 0, {}});
+    segments_.back().free.give(0, size);
+    return true;
+  }
+  return false;
+}
+
+}  // namespace samebits

@@ -1,0 +1,165 @@
+#include "samebits/core/thread_pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <new>
+#include <thread>
+
+#include "samebits/core/float_environment.h"
+
+namespace samebits {
+namespace {
+
+using Body = FunctionRef<void(std::int64_t, int)>;
+
+// Long enough to bridge the gap between two kernels, short enough to leave the core to other pools.
+constexpr std::chrono::microseconds kSpinTime{200};
+
+// One round of busy waiting. It ends by yielding, so that a waiter never keeps a working thread off its core.
+template <class Done>
+bool spin_briefly(const Done& done) {
+  for (int i = 0; i < 64; ++i) {
+    if (done()) return true;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    asm volatile("yield");
+#endif
+  }
+  std::this_thread::yield();
+  return false;
+}
+
+// A job never waits for a worker that has not joined it, so more threads than cores cost little.
+class Pool {
+ public:
+  // False if another job is running.
+  bool try_run(int threads, std::int64_t count, Body body) {
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    threads_ = start_workers(threads);
+    body_ = &body;
+    for (int worker = 0; worker < threads_; ++worker) {
+      shares_[worker].next.store(count * worker / threads_, std::memory_order_relaxed);
+      shares_[worker].end = count * (worker + 1) / threads_;
+    }
+    ++phase_;
+    wake_sleepers();
+    work(0);
+    ++phase_;
+    while (!spin_briefly([&] { return joined_ == 0; })) {
+    }
+    busy_.store(false, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  struct alignas(64) Share {
+    std::atomic<std::int64_t> next{0};
+    std::int64_t end = 0;
+  };
+
+  // Returns how many threads there are to use: fewer than asked if the system refuses more.
+  int start_workers(int threads) noexcept {
+    if (started_ >= threads) return threads;
+    // Workers inherit a full mask, which leaves signals to the program's own threads.
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    try {
+      for (; started_ < threads; ++started_) std::thread(&Pool::serve, this, started_).detach();
+    } catch (const std::exception&) {
+      threads = started_;
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+    return threads;
+  }
+
+  void wake_sleepers() {
+    if (sleepers_ == 0) return;
+    { const std::lock_guard lock(mutex_); }
+    wake_.notify_all();
+  }
+
+  void work(int worker) {
+    for (int i = 0; i < threads_; ++i) {
+      Share& share = shares_[(worker + i) % threads_];
+      for (std::int64_t task = 0; (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+        (*body_)(task, worker);
+      }
+    }
+  }
+
+  std::uint64_t await_job(std::uint64_t last) {
+    std::uint64_t phase = 0;
+    const auto opened = [&] {
+      phase = phase_;
+      return phase != last && phase % 2 == 1;
+    };
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    while (std::chrono::steady_clock::now() < deadline) {
+      if (spin_briefly(opened)) return phase;
+    }
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    wake_.wait(lock, opened);
+    --sleepers_;
+    return phase;
+  }
+
+  [[noreturn]] void serve(int worker) {
+    const FloatEnvironmentGuard environment;
+    for (std::uint64_t phase = 0;;) {
+      phase = await_job(phase);
+      ++joined_;
+      if (phase_ == phase && worker < threads_) work(worker);
+      --joined_;
+    }
+  }
+
+  std::atomic<bool> busy_{false};
+  int started_ = 1;
+  int threads_ = 1;
+  const Body* body_ = nullptr;
+  alignas(64) std::atomic<std::uint64_t> phase_{0};  // odd while a job is open
+  alignas(64) std::atomic<int> joined_{0};
+  std::atomic<int> sleepers_{0};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::array<Share, kMaxThreads> shares_;
+};
+
+// Never destroyed, since its threads outlive main. A forked child has none of them and starts afresh.
+Pool& pool() {
+  static Pool* const instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { new (&pool()) Pool; });
+    return new Pool;
+  }();
+  return *instance;
+}
+
+}  // namespace
+
+void run_tasks(int threads, std::int64_t count, Body body) {
+  threads = static_cast<int>(std::min<std::int64_t>({threads, count, kMaxThreads}));
+  if (threads > 1 && pool().try_run(threads, count, body)) return;
+  for (std::int64_t task = 0; task < count; ++task) body(task, 0);
+}
+
+int available_processors() {
+  cpu_set_t allowed;
+  const int count = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(count, 1, kMaxThreads);
+}
+
+}  // namespace samebits

@@ -1,0 +1,36 @@
+#include "samebits/graph/composite.h"
+
+#include "samebits/core/check.h"
+#include "samebits/graph/build.h"
+
+namespace samebits::graph {
+
+NodePtr decompose(Op op, Operands operands, const Attrs& attrs, const Shape& shape) {
+  if (numel(shape) == 0) return full(shape, 0, op == Op::MaxPoolIndex ? DType::Int64 : operands[0]->dtype);
+  switch (op) {
+    case Op::Softmax:
+    case Op::SoftmaxGrad:
+    case Op::LogSoftmax:
+    case Op::LogSoftmaxGrad:
+      return decompose_softmax(op, operands);
+    case Op::Normalize:
+    case Op::NormalizeGrad:
+      return decompose_normalize(op, operands, attrs[0] != 0);
+    case Op::Conv:
+    case Op::ConvInputGrad:
+    case Op::ConvWeightGrad:
+      return decompose_conv(op, operands, Window::from(attrs), shape);
+    case Op::MaxPool:
+    case Op::MaxPoolIndex:
+    case Op::MaxPoolGrad:
+      return decompose_max_pool(op, operands, Window::from(attrs), shape);
+    case Op::Attention:
+    case Op::AttentionGrad:
+    case Op::AttentionMaskGrad:
+      return decompose_attention(op, operands, AttentionOptions::from(attrs));
+    default:
+      fail("{}: not a composite op", info(op).name);
+  }
+}
+
+}  // namespace samebits::graph
