@@ -1,0 +1,112 @@
+// Groups values into steps, in one pass.
+//
+// A group stays open until something outside it needs one of its values. So an open group depends only on closed ones,
+// merging open groups can never make a cycle, and running groups in the order of their last values is valid.
+
+#include <numeric>
+
+#include "samebits/plan/passes.h"
+
+namespace samebits::plan {
+namespace {
+
+using graph::Graph;
+using graph::Kind;
+using graph::Value;
+
+// A union-find over values, in which a group's representative is its last value.
+class Fuser {
+ public:
+  Fuser(const Graph& graph, const Target& target)
+      : graph_(graph), target_(target), parent_(graph.values.size(), -1), open_(graph.values.size(), false) {}
+
+  Schedule run() {
+    const int count = static_cast<int>(graph_.values.size());
+    for (int index = 0; index < count; ++index) add(index);
+
+    Schedule schedule{{}, std::vector<int>(count, -1)};
+    int steps = 0;
+    for (int index = 0; index < count; ++index) {
+      if (parent_[index] == index) schedule.step_of[index] = steps++;
+    }
+    schedule.steps.resize(steps);
+    for (int index = 0; index < count; ++index) {
+      if (parent_[index] < 0) continue;
+      schedule.step_of[index] = schedule.step_of[group_of(index)];
+      schedule.steps[schedule.step_of[index]].push_back(index);
+    }
+    return schedule;
+  }
+
+ private:
+  void add(int index) {
+    const Value& value = graph_.values[index];
+    const Kind kind = info(value.op).kind;
+    if (kind == Kind::Leaf || kind == Kind::View || numel(value.shape) == 0) return;
+    parent_[index] = index;
+    if (kind == Kind::Elementwise || kind == Kind::Source) {
+      add_elementwise(index);
+    } else if (kind == Kind::Reduction) {
+      add_reduction(index);
+    } else {
+      add_call(index);
+    }
+  }
+
+  void add_elementwise(int index) {
+    const Value& value = graph_.values[index];
+    for (const int operand : value.operands) {
+      const bool in_step = is_whole(graph_, operand) && numel(graph_.values[operand].shape) == numel(value.shape);
+      if (!in_step) close(operand);
+    }
+    for (const int operand : value.operands) absorb(operand, index);
+    open_[index] = true;
+  }
+
+  void add_reduction(int index) {
+    const int operand = graph_.values[index].operands[0];
+    const int group = group_of(holder_of(graph_, operand));
+    // A kernel finishes its result in an order of its own, which a sum cannot follow.
+    const bool is_epilogue = open_call_ >= 0 && group == group_of(open_call_);
+    if (is_epilogue || !is_whole(graph_, operand)) close(operand);
+    absorb(operand, index);
+  }
+
+  void add_call(int index) {
+    const Value& value = graph_.values[index];
+    for (const int operand : value.operands) close(operand);
+    // Only the latest call may take an epilogue: putting off an earlier one would keep its inputs alive.
+    if (open_call_ >= 0) close(open_call_);
+    open_[index] = target_.has_epilogue(value.op, graph_.values[value.operands[0]].dtype);
+    open_call_ = index;
+  }
+
+  int group_of(int index) {
+    if (parent_[index] < 0) return -1;
+    while (parent_[index] != index) {
+      parent_[index] = parent_[parent_[index]];
+      index = parent_[index];
+    }
+    return index;
+  }
+
+  void close(int operand) {
+    if (const int group = group_of(holder_of(graph_, operand)); group >= 0) open_[group] = false;
+  }
+
+  void absorb(int operand, int into) {
+    if (const int group = group_of(holder_of(graph_, operand)); group >= 0 && open_[group]) parent_[group] = into;
+  }
+
+  const Graph& graph_;
+  const Target& target_;
+  std::vector<int> parent_;  // -1 for a value in no group
+  std::vector<bool> open_;   // by representative
+  int open_call_ = -1;
+};
+
+}  // namespace
+
+Schedule fuse(const Graph& graph, const Target& target) { return Fuser(graph, target).run(); }
+
+}  // namespace samebits::plan

@@ -1,0 +1,48 @@
+#include "samebits/plan/plan.h"
+
+#include <utility>
+
+#include "samebits/core/check.h"
+#include "samebits/plan/passes.h"
+
+namespace samebits::plan {
+
+Plan make_plan(graph::Graph graph, const Target& target) {
+  graph = flatten_views(expand_composites(std::move(graph), target.has_kernel));
+  Plan plan = lower(graph, fuse(graph, target));
+  lay_out_arena(plan);
+  return plan;
+}
+
+std::size_t footprint(const Plan& plan) {
+  std::size_t bytes = sizeof(Plan) + plan.slots.capacity() * sizeof(Slot) + plan.steps.capacity() * sizeof(Step) +
+                      plan.outputs.capacity() * sizeof(int);
+  for (const Step& step : plan.steps) {
+    if (step.call) bytes += step.call->inputs.capacity() * sizeof(Access);
+    if (step.program) {
+      bytes += step.program->loads.capacity() * sizeof(Access) + step.program->code.capacity() * sizeof(Instruction);
+    }
+  }
+  return bytes;
+}
+
+std::string to_string(const Plan& plan) {
+  std::string text;
+  for (const Step& step : plan.steps) {
+    if (step.call) text += fmt::format("{}{} ", info(step.call->op).name, samebits::to_string(step.call->output.shape));
+    if (step.program) {
+      text += fmt::format("fused[{}] of {} loads:", step.program->size, step.program->loads.size());
+      for (const Instruction& instruction : step.program->code) {
+        text += fmt::format(" {}{}", info(instruction.op).name, instruction.store >= 0 ? "*" : "");
+      }
+    }
+    if (step.reduction) {
+      text += fmt::format(" -> {} of {} over {}", info(step.reduction->op).name,
+                          samebits::to_string(step.reduction->shape), samebits::to_string(step.reduction->axes));
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace samebits::plan
