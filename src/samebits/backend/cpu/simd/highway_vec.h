@@ -242,6 +242,16 @@ SAMEBITS_INLINE Vec<T> maximum(Vec<T> a, VecOrScalar<T> b) {
   }
 }
 
+#if HWY_TARGET == HWY_AVX3
+// One instruction for math/polynomial.h's function of this name. (The unmasked form trips a warning in GCC 12.)
+SAMEBITS_INLINE Vec<float> times_power_of_two(Vec<float> x, Vec<float> n) {
+  return Vec<float>::Raw{_mm512_maskz_scalef_ps(0xFFFF, x.raw.raw, n.raw.raw)};
+}
+SAMEBITS_INLINE Vec<double> times_power_of_two(Vec<double> x, Vec<double> n) {
+  return Vec<double>::Raw{_mm512_maskz_scalef_pd(0xFF, x.raw.raw, n.raw.raw)};
+}
+#endif
+
 template <int kCount, class T>
 SAMEBITS_INLINE Vec<T> shift_left(Vec<T> x) {
   return hn::ShiftLeft<kCount>(x.raw);
