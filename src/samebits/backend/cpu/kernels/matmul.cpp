@@ -1,0 +1,136 @@
+// Matmul and MaskedChain.
+
+#include <algorithm>
+#include <utility>
+
+#include "samebits/backend/cpu/kernels/matmul_block.h"
+#include "samebits/core/thread_pool.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+namespace {
+
+// The products of a call, recast into the fastest form that has the same result in the same memory.
+struct Products {
+  explicit Products(const KernelCall& call) {
+    const ArrayRef& a = call.inputs[0];
+    const ArrayRef& b = call.inputs[1];
+    std::size_t rank = a.shape.size() - 2;
+    size = {a.shape[rank], b.shape[rank + 1], a.shape[rank + 1]};
+    row_stride = a.strides[rank];
+    // Batches that share their right operand are more rows.
+    for (; rank > 0; --rank) {
+      const std::size_t d = rank - 1;
+      if (a.shape[d] == 1) continue;
+      if (b.strides[d] != 0 || (size.rows != 1 && a.strides[d] != size.rows * row_stride)) break;
+      if (size.rows == 1) row_stride = a.strides[d];
+      size.rows *= a.shape[d];
+      merged *= a.shape[d];
+    }
+    count = numel(a.shape.first(rank));
+    // One column would fill one lane, so it is computed as a row.
+    swapped = size.columns == 1;
+    if (swapped) std::swap(size.rows, size.columns);
+  }
+
+  std::int64_t count;
+  ProductSize size;
+  std::int64_t row_stride;
+  std::int64_t merged = 1;
+  bool swapped;
+};
+
+template <class T>
+class MatmulJob {
+ public:
+  MatmulJob(const KernelCall& call, int threads)
+      : call_(call), products_(call), grid_(products_.count, products_.size, threads) {}
+
+  std::int64_t workspace_bytes() const { return grid_.workspace_bytes(scratch_bytes()); }
+
+  void run(const Launch& launch) const {
+    grid_.run(call_.output.as<T>(), launch.workspace, scratch_bytes(), launch.epilogue,
+              [&](const ProductBlock<T>& block, std::byte* memory) { compute(block, memory); });
+  }
+
+ private:
+  std::int64_t scratch_bytes() const {
+    WorkspaceCutter cutter(nullptr);
+    BlockScratch<T>(cutter, grid_.block_size());
+    return cutter.used();
+  }
+
+  void compute(const ProductBlock<T>& block, std::byte* memory) const {
+    Matrix<T> a = matrix_of<T>(call_.inputs[0], block.batch * products_.merged);
+    Matrix<T> b = matrix_of<T>(call_.inputs[1], block.batch * products_.merged);
+    a.row_stride = products_.row_stride;
+    if (products_.swapped) b = std::exchange(a, b.transposed()).transposed();
+    WorkspaceCutter cutter(memory);
+    multiply_block(a.from(block.row, block.k), b.from(block.k, block.column), block,
+                   BlockScratch<T>(cutter, grid_.block_size()));
+  }
+
+  const KernelCall& call_;
+  Products products_;
+  ProductGrid<T> grid_;
+};
+
+// A chain is resumed from one chunk of the depth to the next, so chunks never run side by side.
+template <class T>
+class MaskedChainJob {
+ public:
+  MaskedChainJob(const KernelCall& call, int threads) : call_(call) {
+    const ShapeView shape = call.output.shape;
+    size_ = {shape[shape.size() - 2], shape.back(), call.inputs[0].shape.back()};
+    batches_ = numel(shape.first(shape.size() - 2));
+    const auto vectors = static_cast<double>(batches_ * size_.rows * ceil_div(size_.columns, kVectorWidth<T>));
+    threads_ = threads_for_work(vectors * static_cast<double>(size_.depth), threads);
+  }
+
+  std::int64_t workspace_bytes() const { return threads_ * kScratch * std::int64_t{sizeof(T)}; }
+
+  void run(const Launch& launch) const {
+    const std::int64_t bands = ceil_div(size_.rows, kBandRows);
+    run_tasks(threads_, batches_ * bands, [&](std::int64_t task, int worker) {
+      compute(task / bands, task % bands * kBandRows, reinterpret_cast<T*>(launch.workspace) + worker * kScratch);
+    });
+  }
+
+ private:
+  static constexpr std::int64_t kDepthStep = 128;
+  static constexpr std::int64_t kScratch = kDepthStep * kPanelWidth<T>;
+
+  void compute(std::int64_t batch, std::int64_t row, T* scratch) const {
+    const Rows<T> result{call_.output.as<T>() + (batch * size_.rows + row) * size_.columns, size_.columns};
+    const std::int64_t rows = std::min(kBandRows, size_.rows - row);
+    if (size_.depth == 0) return clear_matrix(rows, size_.columns, result);
+    const auto a = matrix_of<T>(call_.inputs[0], batch);
+    const auto b = matrix_of<T>(call_.inputs[1], batch);
+    const auto keep = matrix_of<std::uint8_t>(call_.inputs[2], batch);
+    for (std::int64_t column = 0; column < size_.columns; column += kPanelWidth<T>) {
+      for (std::int64_t k = 0; k < size_.depth; k += kDepthStep) {
+        const ProductSize size{rows, std::min(kPanelWidth<T>, size_.columns - column),
+                               std::min(kDepthStep, size_.depth - k)};
+        multiply_kept(a.from(row, k), keep.from(row, k),
+                      pack_panels(b.from(k, column), size.depth, size.columns, scratch), size,
+                      k == 0 ? Join::Fresh : Join::Resume, result.from(0, column));
+      }
+    }
+  }
+
+  const KernelCall& call_;
+  ProductSize size_;
+  std::int64_t batches_;
+  int threads_;
+};
+
+}  // namespace
+
+Kernel matmul_kernel(graph::Op op, DType dtype) {
+  if (op == graph::Op::Matmul) return floating_kernel<MatmulJob>(dtype, /*has_epilogue=*/true);
+  if (op == graph::Op::MaskedChain) return floating_kernel<MaskedChainJob>(dtype, /*has_epilogue=*/false);
+  return {};
+}
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS

@@ -1,0 +1,33 @@
+// Computes one block of a product on one thread, packing only the operands that repay it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "samebits/backend/cpu/kernels/matmul_grid.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+
+// Rows that cross all of a block's panels together, and are then reported.
+inline constexpr std::int64_t kBandRows = 8 * kTileRows;
+
+template <class T>
+struct BlockScratch {
+  BlockScratch(WorkspaceCutter& cutter, ProductSize largest)
+      : panels(cutter.take<T>(panels_size<T>(largest.depth, largest.columns))),
+        band(cutter.take<T>(largest.depth * kBandRows)) {}
+
+  T* panels;
+  T* band;
+};
+
+// `a` and `b` start at the block's first row, column and k. These report the rows they finish.
+template <class T>
+void multiply_block(Matrix<T> a, Matrix<T> b, const ProductBlock<T>& block, BlockScratch<T> scratch);
+// Reads both operands where they are, unless `band` is there for a's rows to be gathered in.
+template <class T>
+void multiply_block(Matrix<T> a, Panels<T> b, const ProductBlock<T>& block, T* band = nullptr);
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS

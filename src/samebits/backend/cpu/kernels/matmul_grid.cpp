@@ -1,0 +1,136 @@
+#include "samebits/backend/cpu/kernels/matmul_grid.h"
+
+#include <algorithm>
+
+#include "samebits/core/thread_pool.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+namespace {
+
+using graph::kMatmulChunk;
+
+// A packed chunk of the right operand this wide takes 256 KiB, and stays in a second-level cache.
+template <class T>
+constexpr std::int64_t kMaxBlockColumns = 1024 / sizeof(T);
+// Cutting for the threads' sake stops here: smaller blocks spend their time packing.
+constexpr std::int64_t kMinBlockRows = 4 * kTileRows;
+constexpr std::int64_t kMinBlockColumns = 64;
+// The partial results of one wave of chunks.
+constexpr std::int64_t kWaveBytes = 1 << 20;
+
+template <class T>
+void add_in_order(const T* parts, std::int64_t count, std::int64_t stride, std::int64_t length, bool fresh, T* total) {
+  for (std::int64_t i = 0; i < length; i += kVectorWidth<T>) {
+    const std::int64_t lanes = std::min(kVectorWidth<T>, length - i);
+    Vec<T> sum = fresh ? zero<T>() : load_partial(total + i, lanes);
+    for (std::int64_t part = 0; part < count; ++part) sum = sum + load(parts + part * stride + i);
+    store_partial(sum, total + i, lanes);
+  }
+}
+
+}  // namespace
+
+int threads_for_work(double vector_fmas, int available) {
+  constexpr double kFmasPerThread = 16384;
+  return static_cast<int>(std::clamp(vector_fmas / kFmasPerThread, 1.0, static_cast<double>(available)));
+}
+
+template <class T>
+ProductGrid<T>::ProductGrid(std::int64_t batches, ProductSize size, int threads, std::int64_t max_rows)
+    : batches_(batches), size_(size), block_{0, 0, std::min(size.depth, kMatmulChunk)} {
+  // Fetching an operand costs about as much as a few more rows would.
+  const auto vectors = static_cast<double>(batches * (size.rows + kFewRows) * ceil_div(size.columns, kVectorWidth<T>));
+  threads_ = threads_for_work(vectors * static_cast<double>(size.depth + 1), threads);
+
+  std::int64_t row_cuts = ceil_div(size.rows, max_rows);
+  std::int64_t column_cuts = ceil_div(size.columns, kMaxBlockColumns<T>);
+  cut(row_cuts, column_cuts);
+  const auto balanced = [&] { return rectangles() % threads_ == 0 || rectangles() >= 8 * std::int64_t{threads_}; };
+  while (!balanced()) {
+    const bool can_cut_rows = size.rows >= (row_cuts + 1) * kMinBlockRows;
+    const bool can_cut_columns = size.columns >= (column_cuts + 1) * kMinBlockColumns;
+    if (!can_cut_rows && !can_cut_columns) break;
+    ++(can_cut_rows && (!can_cut_columns || block_.rows >= block_.columns) ? row_cuts : column_cuts);
+    cut(row_cuts, column_cuts);
+  }
+  if (rectangles() < threads_ && size.depth > kMatmulChunk) {
+    const std::int64_t fitting = kWaveBytes / (result_size() * std::int64_t{sizeof(T)});
+    wave_ = std::min(ceil_div(size.depth, kMatmulChunk), std::max(fitting, ceil_div(threads_, rectangles())));
+  }
+}
+
+template <class T>
+void ProductGrid<T>::cut(std::int64_t row_blocks, std::int64_t column_blocks) {
+  block_.rows = std::min(size_.rows, round_up(ceil_div(size_.rows, row_blocks), kTileRows));
+  block_.columns = std::min(size_.columns, round_up(ceil_div(size_.columns, column_blocks), kVectorWidth<T>));
+  row_blocks_ = ceil_div(size_.rows, block_.rows);
+  column_blocks_ = ceil_div(size_.columns, block_.columns);
+}
+
+template <class T>
+std::int64_t ProductGrid<T>::workspace_bytes(std::int64_t scratch_bytes) const {
+  return threads_ * scratch_bytes + wave_ * spread_stride<T>(result_size()) * std::int64_t{sizeof(T)};
+}
+
+template <class T>
+ProductBlock<T> ProductGrid<T>::rectangle(std::int64_t index, T* result, int worker) const {
+  const std::int64_t batch = index / (row_blocks_ * column_blocks_);
+  const std::int64_t row = index / column_blocks_ % row_blocks_ * block_.rows;
+  const std::int64_t column = index % column_blocks_ * block_.columns;
+  const std::int64_t position = (batch * size_.rows + row) * size_.columns + column;
+  const ProductSize size{std::min(block_.rows, size_.rows - row), std::min(block_.columns, size_.columns - column), 0};
+  return {batch, row, column, 0, size, Join::Fresh, {result + position, size_.columns}, worker, nullptr, position};
+}
+
+template <class T>
+void ProductGrid<T>::run(T* result, std::byte* workspace, std::int64_t scratch_bytes, const Epilogue* epilogue,
+                         Compute compute) const {
+  if (wave_ != 0 || size_.depth == 0) {
+    if (size_.depth == 0) std::fill_n(result, result_size(), T{0});
+    run_in_waves(result, workspace, scratch_bytes, compute);
+    if (epilogue != nullptr) (*epilogue)(Region{0, result_size()}, 0);
+    return;
+  }
+  const std::int64_t per_task = ceil_div(rectangles(), 64 * std::int64_t{threads_});
+  run_tasks(threads_, ceil_div(rectangles(), per_task), [&](std::int64_t task, int worker) {
+    for (std::int64_t index = task * per_task; index < std::min(rectangles(), (task + 1) * per_task); ++index) {
+      ProductBlock<T> block = rectangle(index, result, worker);
+      for (; block.k < size_.depth; block.k += kMatmulChunk, block.join = Join::Add) {
+        block.size.depth = std::min(kMatmulChunk, size_.depth - block.k);
+        if (block.k + kMatmulChunk >= size_.depth) block.epilogue = epilogue;
+        compute(block, workspace + worker * scratch_bytes);
+      }
+    }
+  });
+}
+
+// A part is +0 + chain, which adds to a total just as the chain would, because no total is -0.
+template <class T>
+void ProductGrid<T>::run_in_waves(T* result, std::byte* workspace, std::int64_t scratch_bytes, Compute compute) const {
+  constexpr std::int64_t kAddedPerTask = 1024;
+  T* parts = reinterpret_cast<T*>(workspace + threads_ * scratch_bytes);
+  const std::int64_t stride = spread_stride<T>(result_size());
+  const std::int64_t chunks = ceil_div(size_.depth, kMatmulChunk);
+  for (std::int64_t first = 0; first < chunks; first += wave_) {
+    const std::int64_t count = std::min(wave_, chunks - first);
+    run_tasks(threads_, count * rectangles(), [&](std::int64_t task, int worker) {
+      const std::int64_t part = task / rectangles();
+      ProductBlock<T> block = rectangle(task % rectangles(), parts + part * stride, worker);
+      block.k = (first + part) * kMatmulChunk;
+      block.size.depth = std::min(kMatmulChunk, size_.depth - block.k);
+      compute(block, workspace + worker * scratch_bytes);
+    });
+    run_tasks(threads_, ceil_div(result_size(), kAddedPerTask), [&](std::int64_t task, int /*worker*/) {
+      const std::int64_t begin = task * kAddedPerTask;
+      add_in_order(parts + begin, count, stride, std::min(kAddedPerTask, result_size() - begin), first == 0,
+                   result + begin);
+    });
+  }
+}
+
+template class ProductGrid<float>;
+template class ProductGrid<double>;
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS

@@ -1,0 +1,90 @@
+// Shares a batch of products among threads, and keeps the contract's order of chunks. Matrix products and
+// convolutions differ only in how they fetch the operands of a block.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "samebits/backend/cpu/kernel.h"
+#include "samebits/backend/cpu/kernels/matmul_tile.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+
+// One chunk of one rectangle of one product.
+template <class T>
+struct ProductBlock {
+  std::int64_t batch;
+  std::int64_t row;
+  std::int64_t column;
+  std::int64_t k;
+  ProductSize size;
+  Join join;
+  Rows<T> result;
+  int worker;
+  const Epilogue* epilogue;  // null unless this chunk finishes the rectangle
+  std::int64_t position;     // of the rectangle's first element in the whole result
+
+  // Tells the epilogue, if there is one, of the rectangle's rows [first, first + count).
+  void report(std::int64_t first, std::int64_t count) const {
+    if (epilogue == nullptr) return;
+    const std::int64_t begin = position + first * result.stride;
+    const bool one_run = size.columns == result.stride;
+    (*epilogue)(one_run ? Region{begin, count * size.columns} : Region{begin, size.columns, count, result.stride},
+                worker);
+  }
+};
+
+// How many of `available` threads that many vector fmas keep busy.
+int threads_for_work(double vector_fmas, int available);
+
+template <class T>
+class ProductGrid {
+ public:
+  // Must compute the block and report all its rows. `scratch` is the worker's own.
+  using Compute = FunctionRef<void(const ProductBlock<T>& block, std::byte* scratch)>;
+
+  // Every size but the depth is positive. A block has at most `max_rows` rows.
+  ProductGrid(std::int64_t batches, ProductSize size, int threads, std::int64_t max_rows = 512);
+
+  // No block is larger in any direction.
+  ProductSize block_size() const { return block_; }
+  std::int64_t workspace_bytes(std::int64_t scratch_bytes) const;
+  // Fills the contiguous `result`.
+  void run(T* result, std::byte* workspace, std::int64_t scratch_bytes, const Epilogue* epilogue,
+           Compute compute) const;
+
+ private:
+  std::int64_t rectangles() const { return batches_ * row_blocks_ * column_blocks_; }
+  std::int64_t result_size() const { return batches_ * size_.rows * size_.columns; }
+  void cut(std::int64_t row_blocks, std::int64_t column_blocks);
+  ProductBlock<T> rectangle(std::int64_t index, T* result, int worker) const;
+  void run_in_waves(T* result, std::byte* workspace, std::int64_t scratch_bytes, Compute compute) const;
+
+  std::int64_t batches_;
+  ProductSize size_;
+  ProductSize block_;
+  std::int64_t row_blocks_ = 1;
+  std::int64_t column_blocks_ = 1;
+  std::int64_t wave_ = 0;  // chunks that are computed side by side and then added in order; 0 if they never are
+  int threads_;
+};
+
+// The Kernel of a class that is made from (call, threads) and has workspace_bytes() and run(launch).
+template <class Job>
+Kernel kernel_of_job(bool has_epilogue) {
+  return {[](const KernelCall& call, int threads) {
+            return static_cast<std::size_t>(Job(call, threads).workspace_bytes());
+          },
+          [](const KernelCall& call, const Launch& launch) { Job(call, launch.threads).run(launch); }, has_epilogue};
+}
+
+// Empty unless `dtype` is floating.
+template <template <class> class Job>
+Kernel floating_kernel(DType dtype, bool has_epilogue) {
+  if (!is_floating(dtype)) return {};
+  return dtype == DType::Float32 ? kernel_of_job<Job<float>>(has_epilogue) : kernel_of_job<Job<double>>(has_epilogue);
+}
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS

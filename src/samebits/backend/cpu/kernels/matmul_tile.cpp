@@ -1,0 +1,169 @@
+#include "samebits/backend/cpu/kernels/matmul_tile.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+namespace {
+
+// The chains of kRows x kVectors whole vectors of a result, in registers.
+template <class T, int kRows, int kVectors>
+struct Chains {
+  SAMEBITS_INLINE Chains(Join join, Rows<T> result) {
+#pragma GCC unroll 24
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i] = zero<T>();
+    if (join == Join::Resume) {
+#pragma GCC unroll 24
+      for (int i = 0; i < kRows * kVectors; ++i) sums[i] = load(place(result, i));
+    }
+  }
+
+  SAMEBITS_INLINE void step(const T* a, std::int64_t a_stride, const Vec<T>* b) {
+#pragma GCC unroll 6
+    for (int r = 0; r < kRows; ++r) {
+      const Vec<T> factor = splat(a[r * a_stride]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) sums[r * kVectors + v] = fma(factor, b[v], sums[r * kVectors + v]);
+    }
+  }
+
+  SAMEBITS_INLINE void finish(Join join, Rows<T> result) const {
+    if (join == Join::Add) {
+#pragma GCC unroll 24
+      for (int i = 0; i < kRows * kVectors; ++i) store(load(place(result, i)) + sums[i], place(result, i));
+    } else {
+#pragma GCC unroll 24
+      for (int i = 0; i < kRows * kVectors; ++i) store(zero<T>() + sums[i], place(result, i));
+    }
+  }
+
+  SAMEBITS_INLINE static T* place(Rows<T> result, int i) {
+    return result.at(i / kVectors, i % kVectors * kVectorWidth<T>);
+  }
+
+  Vec<T> sums[kRows * kVectors];
+};
+
+template <class T>
+struct Tile {
+  Matrix<T> a;
+  const T* b;
+  std::int64_t b_stride;
+  std::int64_t depth;
+  Join join;
+};
+
+template <class T, int kRows, int kVectors>
+void run_tile(const Tile<T>& tile, Rows<T> result) {
+  Chains<T, kRows, kVectors> chains(tile.join, result);
+#pragma GCC unroll 24
+  for (int i = 0; i < kRows * kVectors; ++i) __builtin_prefetch(chains.place(result, i), 1);
+  const T* a = tile.a.data;
+  const T* b = tile.b;
+  for (std::int64_t left = tile.depth; left > 0; --left, a += tile.a.column_stride, b += tile.b_stride) {
+    Vec<T> row[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) row[v] = load(b + v * kVectorWidth<T>);
+    chains.step(a, tile.a.row_stride, row);
+  }
+  chains.finish(tile.join, result);
+}
+
+// Here `tile.b` has `columns` runs, at most a vector's worth, `tile.b_stride` apart.
+template <class T, int kRows>
+void run_transposing_tile(const Tile<T>& tile, std::int64_t columns, Rows<T> result) {
+  constexpr std::int64_t kWidth = kVectorWidth<T>;
+  Chains<T, kRows, 1> chains(tile.join, result);
+  for (std::int64_t k = 0; k < tile.depth; k += kWidth) {
+    const std::int64_t length = std::min(kWidth, tile.depth - k);
+    Vec<T> square[kWidth];
+    load_transposed(tile.b + k, tile.b_stride, columns, length, square);
+#pragma GCC unroll 16
+    for (std::int64_t i = 0; i < kWidth; ++i) {
+      if (i < length) chains.step(tile.a.at(0, k + i), tile.a.row_stride, square + i);
+    }
+  }
+  chains.finish(tile.join, result);
+}
+
+template <class T, int... kIndex>
+constexpr auto tile_table(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{&run_tile<T, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+}
+template <class T, int... kIndex>
+constexpr auto transposing_tile_table(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{&run_transposing_tile<T, kIndex + 1>...};
+}
+
+// Calls `run(rows)` on a tile of the result, or on a copy if the tile ends within a vector.
+template <class T, class Run>
+SAMEBITS_INLINE void in_whole_vectors(std::int64_t rows, std::int64_t columns, Join join, Rows<T> result,
+                                      const Run& run) {
+  if (columns % kVectorWidth<T> == 0) return run(result);
+  alignas(64) T memory[kTileRows * kPanelWidth<T>];
+  const Rows<T> copy{memory, kPanelWidth<T>};
+  if (join != Join::Fresh) pack_matrix(result.matrix(), rows, columns, copy);
+  run(copy);
+  copy_matrix(copy.matrix(), rows, columns, result);
+}
+
+}  // namespace
+
+template <class T>
+void multiply_panels(Matrix<T> a, Panels<T> b, ProductSize size, Join join, Rows<T> result) {
+  static constexpr auto kTiles = tile_table<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  Tile<T> tile{a, b.data, b.row_stride, size.depth, join};
+  for (std::int64_t c = 0; c < size.columns; c += kPanelWidth<T>, tile.b += b.panel_stride) {
+    const std::int64_t columns = std::min(kPanelWidth<T>, size.columns - c);
+    const std::int64_t vectors = ceil_div(columns, kVectorWidth<T>);
+    for (std::int64_t r = 0, rows = 0; r < size.rows; r += rows) {
+      // The last two tiles share their rows evenly: too few chains cannot hide the latency of an fma.
+      const std::int64_t left = size.rows - r;
+      rows = left <= kTileRows ? left : std::min(kTileRows, ceil_div(left, 2));
+      tile.a.data = a.at(r, 0);
+      const auto run = kTiles[(rows - 1) * kTileVectors + vectors - 1];
+      in_whole_vectors(rows, columns, join, result.from(r, c), [&](Rows<T> target) { run(tile, target); });
+    }
+  }
+}
+
+template <class T>
+void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result) {
+  static constexpr auto kTiles = transposing_tile_table<T>(std::make_integer_sequence<int, kFewRows>());
+  const auto run = kTiles[size.rows - 1];
+  for (std::int64_t c = 0; c < size.columns; c += kVectorWidth<T>) {
+    const std::int64_t columns = std::min(kVectorWidth<T>, size.columns - c);
+    const Tile<T> tile{a, b.at(0, c), b.column_stride, size.depth, join};
+    in_whole_vectors(size.rows, columns, join, result.from(0, c), [&](Rows<T> target) { run(tile, columns, target); });
+  }
+}
+
+template <class T>
+void multiply_kept(Matrix<T> a, Matrix<std::uint8_t> keep, Panels<T> b, ProductSize size, Join join, Rows<T> result) {
+  for (std::int64_t c = 0; c < size.columns; c += kVectorWidth<T>) {
+    const T* column = b.data + c / kPanelWidth<T> * b.panel_stride + c % kPanelWidth<T>;
+    for (std::int64_t r = 0; r < size.rows; ++r) {
+      in_whole_vectors(1, std::min(kVectorWidth<T>, size.columns - c), join, result.from(r, c), [&](Rows<T> target) {
+        Chains<T, 1, 1> chain(join, target);
+        for (std::int64_t k = 0; k < size.depth; ++k) {
+          const Vec<T> row = load(column + k * b.row_stride);
+          if (*keep.at(r, k) != 0) chain.step(a.at(r, k), 0, &row);
+        }
+        chain.finish(join, target);
+      });
+    }
+  }
+}
+
+#define SAMEBITS_INSTANTIATE(T)                                                         \
+  template void multiply_panels(Matrix<T>, Panels<T>, ProductSize, Join, Rows<T>);      \
+  template void multiply_transposing(Matrix<T>, Matrix<T>, ProductSize, Join, Rows<T>); \
+  template void multiply_kept(Matrix<T>, Matrix<std::uint8_t>, Panels<T>, ProductSize, Join, Rows<T>);
+SAMEBITS_INSTANTIATE(float)
+SAMEBITS_INSTANTIATE(double)
+#undef SAMEBITS_INSTANTIATE
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS
