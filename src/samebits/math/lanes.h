@@ -56,7 +56,7 @@ SAMEBITS_INLINE constexpr FloatOf<T> from_bits(T bits) {
 
 // Converts between a signed integer and the float of its width: to nearest, or towards zero for a float in range.
 template <Scalar U, Scalar T>
-SAMEBITS_INLINE U convert(T x) {
+SAMEBITS_INLINE U convert_lanes(T x) {
   return static_cast<U>(x);
 }
 

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
+#include "samebits/backend/cpu/simd/copy_short.h"
 #include "samebits/backend/cpu/simd/highway_vec.h"
 
 SAMEBITS_BEGIN_KERNELS
@@ -43,14 +43,6 @@ SAMEBITS_INLINE void store(Vec<T> v, T* to) {
 template <class T>
 SAMEBITS_INLINE void store_interleaved(Vec<T> a, Vec<T> b, Vec<T> c, Vec<T> d, T* to) {
   hn::StoreInterleaved4(a.raw, b.raw, c.raw, d.raw, Tag<T>(), to);
-}
-
-// Copies n < 2 * kPiece elements in pieces of fixed size, so without a call.
-template <std::size_t kPiece, class T>
-SAMEBITS_INLINE void copy_short(const T* from, T* to, std::size_t n) {
-  const std::size_t done = n & kPiece;
-  if (done != 0) std::memcpy(to, from, kPiece * sizeof(T));
-  if constexpr (kPiece > 1) copy_short<kPiece / 2>(from + done, to + done, n);
 }
 
 // Only AVX-512 promises that masked-off lanes cannot fault.

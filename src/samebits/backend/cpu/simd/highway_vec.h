@@ -165,7 +165,7 @@ SAMEBITS_INLINE FloatOf<Vec<T>> from_bits(Vec<T> bits) {
   return bit_cast<FloatOf<T>>(bits);
 }
 template <Scalar U, class T>
-SAMEBITS_INLINE Vec<U> convert(Vec<T> x) {
+SAMEBITS_INLINE Vec<U> convert_lanes(Vec<T> x) {
   return hn::ConvertTo(Tag<U>(), x.raw);
 }
 

@@ -50,7 +50,7 @@ namespace samebits::cpu::SAMEBITS_ISA {
 
 // Each name serves scalars and vectors alike.
 using math::abs, math::sqrt, math::floor, math::ceil, math::trunc, math::round_even, math::copysign, math::is_nan;
-using math::bit_cast, math::to_bits, math::from_bits, math::convert, math::shift_left, math::shift_right;
+using math::bit_cast, math::to_bits, math::from_bits, math::convert_lanes, math::shift_left, math::shift_right;
 using math::fma, math::fms, math::fnma, math::lesser, math::greater, math::minimum, math::maximum;
 using math::select, math::any, math::all;
 
