@@ -141,7 +141,7 @@ constexpr TileFunction float_tile(DType dtype) {
 // Defines a formula for VectorLoop from an expression in the operands a, b and c.
 #define SAMEBITS_VECTOR_FORMULA(Name, expression)                                                  \
   struct Name {                                                                                    \
-    template <class A, class B = A, class C = A>                                                   \
+    template <class A, class B = int, class C = int>                                               \
     static SAMEBITS_INLINE auto apply(A a, [[maybe_unused]] B b = {}, [[maybe_unused]] C c = {}) { \
       return expression;                                                                           \
     }                                                                                              \
