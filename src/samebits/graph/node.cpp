@@ -2,12 +2,11 @@
 
 #include <utility>
 
+#include "samebits/core/release.h"
+
 namespace samebits::graph {
 namespace {
 std::atomic<std::uint64_t> next_sequence{0};
-
-// Operands whose release an outer destructor on this thread has taken over.
-constinit thread_local std::vector<NodePtr>* orphans = nullptr;
 }  // namespace
 
 Node::Node(Op op, DType dtype, Shape shape, std::vector<NodePtr> operands, Attrs attrs, Args args)
@@ -20,20 +19,7 @@ Node::Node(Op op, DType dtype, Shape shape, std::vector<NodePtr> operands, Attrs
       operands_(std::move(operands)),
       evaluated_(op == Op::Scalar) {}
 
-// A loop, not recursion: a chain may be millions of nodes long.
-Node::~Node() {
-  if (operands_.empty()) return;
-  if (orphans != nullptr) {
-    for (NodePtr& operand : operands_) orphans->push_back(std::move(operand));
-    return;
-  }
-  orphans = &operands_;
-  while (!operands_.empty()) {
-    const NodePtr last = std::move(operands_.back());
-    operands_.pop_back();
-  }
-  orphans = nullptr;
-}
+Node::~Node() { release_without_recursion(operands_); }
 
 const std::byte* Node::data() const {
   return op == Op::Scalar ? reinterpret_cast<const std::byte*>(args.data()) : buffer_->data();

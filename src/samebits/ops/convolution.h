@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "samebits/tensor/tensor.h"
+
+namespace samebits {
+
+// Each list has one entry for all spatial dimensions, or one for each.
+struct ConvOptions {
+  Shape stride = {1};
+  Shape padding = {0};
+  Shape dilation = {1};
+  std::int64_t groups = 1;
+  bool same_padding = false;  // PyTorch's padding="same", in place of `padding`
+};
+
+// The input may lack its batch dimension, and the bias may be undefined.
+Tensor conv1d(const Tensor& input, const Tensor& weight, const Tensor& bias = {}, const ConvOptions& options = {});
+Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias = {}, const ConvOptions& options = {});
+
+}  // namespace samebits

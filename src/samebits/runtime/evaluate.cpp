@@ -1,0 +1,156 @@
+#include "samebits/runtime/evaluate.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <optional>
+#include <utility>
+
+#include "samebits/core/check.h"
+#include "samebits/core/float_environment.h"
+#include "samebits/runtime/host.h"
+#include "samebits/runtime/settings.h"
+#include "samebits/runtime/shared_state.h"
+
+namespace samebits::runtime {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using graph::NodePtr;
+
+constexpr std::chrono::milliseconds kInterruptPeriod{50};
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+// One attempt to evaluate some roots. From construction to destruction their pending nodes are this thread's to run.
+class Evaluation {
+ public:
+  Evaluation(std::span<const NodePtr> roots, std::span<const NodePtr> released)
+      : backend_(current_backend()), use_cache_(get_mode() != Mode::Reference) {
+    std::unique_lock lock(state_.mutex);
+    while (!try_capture(roots, released)) state_.changed.wait(lock);
+    arguments_.reserve(capture_.nodes.size());
+    if (use_cache_ && !capture_.outputs.empty()) {
+      plan_ = state_.cache.find(capture_.key, backend_);
+      if (plan_ != nullptr) ++state_.counters.cache_hits;
+      if (plan_ == nullptr && get_log_compiles()) reason_ = state_.cache.explain_miss(capture_.key, backend_);
+    }
+    for (const NodePtr& node : capture_.nodes) {
+      arguments_.push_back({node->buffer(), node->args});
+      node->running = !node->is_evaluated();
+      pending_count_ += node->running ? 1 : 0;
+    }
+    ++state_.running_plans;
+  }
+
+  ~Evaluation() {
+    const std::lock_guard lock(state_.mutex);
+    if (results_) {
+      for (std::size_t i = 0; i < results_->size(); ++i) {
+        capture_.nodes[capture_.outputs[i]]->resolve(std::move((*results_)[i]));
+      }
+      state_.counters.kernels += plan_->kernel_count();
+    }
+    state_.counters.execute_seconds += execute_seconds_;
+    for (const NodePtr& node : capture_.nodes) node->running = false;
+    --state_.running_plans;
+    state_.changed.notify_all();
+  }
+
+  Evaluation(const Evaluation&) = delete;
+  Evaluation& operator=(const Evaluation&) = delete;
+
+  // The number of nodes run, or nothing if interrupted.
+  std::optional<std::size_t> run() {
+    if (capture_.outputs.empty()) return 0;
+    const FloatEnvironmentGuard environment;
+    if (plan_ == nullptr) compile();
+    const Clock::time_point start = Clock::now();
+    Clock::time_point last_poll = start;
+    const auto interrupted = [&] {
+      const Clock::time_point now = Clock::now();
+      if (now - last_poll < kInterruptPeriod) return false;
+      last_poll = now;
+      return host().interrupt_pending();
+    };
+    try {
+      results_ = plan_->run(arguments_, {get_num_threads(), interrupted});
+    } catch (const OutOfMemoryError& error) {
+      fail<OutOfMemoryError>("{}: {}", describe_largest(), error.what());
+    }
+    execute_seconds_ = seconds_since(start);
+    return results_ ? std::optional(pending_count_) : std::nullopt;
+  }
+
+ private:
+  bool try_capture(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
+    if (state_.forking_thread != std::thread::id{} && state_.forking_thread != std::this_thread::get_id()) return false;
+    graph::Capture capture = graph::capture(roots, released);
+    if (std::any_of(capture.nodes.begin(), capture.nodes.end(), [](const NodePtr& node) { return node->running; })) {
+      return false;
+    }
+    capture_ = std::move(capture);
+    return true;
+  }
+
+  void compile() {
+    const Clock::time_point start = Clock::now();
+    plan_ = backend_.compile(reorder(decode(capture_.key), capture_.creation_order()));
+    if (!use_cache_) return;
+    const double seconds = seconds_since(start);
+    const std::lock_guard lock(state_.mutex);
+    state_.cache.insert(std::move(capture_.key), backend_, plan_);
+    ++state_.counters.compiles;
+    state_.counters.compile_seconds += seconds;
+    if (reason_.empty()) return;
+    std::fputs(fmt::format("samebits: compile {} for {}: {} nodes into {} kernels in {:.2f} ms; {}\n",
+                           state_.counters.compiles, backend_.name(), capture_.nodes.size(), plan_->kernel_count(),
+                           seconds * 1e3, reason_)
+                   .c_str(),
+               stderr);
+  }
+
+  // The likeliest cause of running out of memory.
+  std::string describe_largest() const {
+    const graph::Node* largest = capture_.nodes[capture_.outputs[0]].get();
+    const auto rank = [](const graph::Node& node) {
+      const bool takes_memory = node.origin != nullptr || node.op != graph::Op::View;
+      return std::pair(takes_memory ? node.bytes() : 0, node.origin != nullptr);
+    };
+    for (const NodePtr& node : capture_.nodes) {
+      if (!node->is_evaluated() && rank(*node) > rank(*largest)) largest = node.get();
+    }
+    return fmt::format("{} with a result of {}{}", largest->origin ? *largest->origin : info(largest->op).name,
+                       to_string(largest->dtype), to_string(largest->shape));
+  }
+
+  SharedState& state_ = shared_state();
+  const backend::Backend& backend_;
+  bool use_cache_;
+  graph::Capture capture_;
+  std::vector<backend::Argument> arguments_;
+  std::size_t pending_count_ = 0;
+  PlanCache::Plan plan_;
+  std::string reason_;
+  std::optional<std::vector<BufferPtr>> results_;
+  double execute_seconds_ = 0;
+};
+
+}  // namespace
+
+Host& host() {
+  static Host instance;
+  return instance;
+}
+
+std::size_t evaluate(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
+  if (std::all_of(roots.begin(), roots.end(), [](const NodePtr& root) { return root->is_evaluated(); })) return 0;
+  for (;;) {
+    std::optional<std::size_t> count;
+    host().run_blocking([&] { count = Evaluation(roots, released).run(); });
+    if (count) return *count;
+    host().handle_interrupt();
+  }
+}
+
+}  // namespace samebits::runtime

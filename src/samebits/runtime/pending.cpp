@@ -1,0 +1,118 @@
+#include "samebits/runtime/pending.h"
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+#include <vector>
+
+#include "samebits/core/error.h"
+#include "samebits/runtime/evaluate.h"
+#include "samebits/runtime/settings.h"
+
+namespace samebits {
+namespace runtime {
+namespace {
+
+using graph::NodePtr;
+
+// The size limit bounds three things: a graph's nodes, the elements it computes (and so the time between chances to
+// interrupt a fused step), and the fresh input data that it keeps alive. Each has a weight in one unit.
+constexpr std::int64_t kSizeLimit = 16384;
+constexpr std::int64_t kElementsPerUnit = std::int64_t{1} << 20;
+constexpr std::int64_t kInputBytesPerUnit = std::int64_t{1} << 14;
+
+struct Pending {
+  std::vector<std::weak_ptr<graph::Node>> nodes;  // in order of creation
+  std::size_t prune_at = kSizeLimit;
+  std::int64_t recent = 0;   // weight since the last evaluation, so that a loop is cut at the same places
+  std::int64_t backlog = 0;  // weight that reads have left behind
+  int pauses = 0;
+};
+thread_local Pending pending;
+
+bool is_live(const NodePtr& node) { return node != nullptr && node->handles > 0 && !node->is_evaluated(); }
+
+std::vector<NodePtr> live_nodes() {
+  std::vector<NodePtr> live;
+  for (const auto& entry : pending.nodes) {
+    if (NodePtr node = entry.lock(); is_live(node)) live.push_back(std::move(node));
+  }
+  return live;
+}
+
+void forget_pending() {
+  pending.nodes.clear();
+  pending.recent = pending.backlog = 0;
+}
+
+// Returns the first failure. What failed stays pending, and is tried again only if it is read.
+std::exception_ptr evaluate_what_fits() {
+  const std::vector<NodePtr> live = live_nodes();
+  std::exception_ptr failure;
+  try {
+    evaluate(live);
+  } catch (const OutOfMemoryError&) {
+    for (const NodePtr& node : live) {
+      try {
+        evaluate({&node, 1});
+      } catch (const OutOfMemoryError&) {
+        if (!failure) failure = std::current_exception();
+      }
+    }
+  }
+  forget_pending();
+  return failure;
+}
+
+}  // namespace
+
+void track(const NodePtr& node) {
+  Pending& mine = pending;
+  if (node->is_evaluated()) {
+    if (node->op == graph::Op::Input) mine.recent += static_cast<std::int64_t>(node->bytes()) / kInputBytesPerUnit;
+    return;
+  }
+  mine.recent += 1 + numel(node->shape) / kElementsPerUnit;
+  if (mine.nodes.size() >= mine.prune_at) {
+    std::erase_if(mine.nodes, [](const auto& entry) { return !is_live(entry.lock()); });
+    mine.prune_at = std::max<std::size_t>(kSizeLimit, 2 * mine.nodes.size());
+  }
+  mine.nodes.emplace_back(node);
+}
+
+void after_op() {
+  if (get_mode() == Mode::Eager) {
+    sync();
+  } else if (pending.recent >= kSizeLimit && pending.pauses == 0) {
+    evaluate_what_fits();
+  }
+}
+
+void read(const NodePtr& node) {
+  if (node->is_evaluated()) return;
+  const auto evaluated = static_cast<std::int64_t>(evaluate({&node, 1}));
+  pending.backlog += std::max<std::int64_t>(std::exchange(pending.recent, 0) - evaluated, 0);
+  if (pending.backlog >= kSizeLimit && pending.pauses == 0) evaluate_what_fits();
+}
+
+void sync_with(std::span<const NodePtr> required, std::span<const NodePtr> released) {
+  try {
+    std::vector<NodePtr> roots = live_nodes();
+    roots.insert(roots.end(), required.begin(), required.end());
+    evaluate(roots, released);
+  } catch (const OutOfMemoryError&) {
+    evaluate(required, released);
+  }
+  forget_pending();
+}
+
+SizeLimitPause::SizeLimitPause() { ++pending.pauses; }
+SizeLimitPause::~SizeLimitPause() { --pending.pauses; }
+
+}  // namespace runtime
+
+void sync(bool /*wait*/) {
+  if (const std::exception_ptr failure = runtime::evaluate_what_fits()) std::rethrow_exception(failure);
+}
+
+}  // namespace samebits

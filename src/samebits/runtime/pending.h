@@ -1,0 +1,39 @@
+#pragma once
+
+// Decides when a thread's recorded work runs.
+
+#include <span>
+
+#include "samebits/graph/node.h"
+
+namespace samebits {
+
+// Evaluates the live tensors that this thread recorded. If some do not fit in memory, the others are still evaluated
+// before OutOfMemoryError is thrown. On the CPU the work is always done on return, so `wait` changes nothing.
+void sync(bool wait = false);
+
+namespace runtime {
+
+// Notes that a tensor now holds `node`.
+void track(const graph::NodePtr& node);
+
+// Called once an op is recorded. Runs the thread's work in eager mode, or if it has passed the size limit.
+void after_op();
+
+// Evaluates one value for reading.
+void read(const graph::NodePtr& node);
+
+// Like sync, but succeeds exactly if `required` can be evaluated. For `released`, see evaluate.
+void sync_with(std::span<const graph::NodePtr> required, std::span<const graph::NodePtr> released);
+
+// Suspends the size limit on this thread, for work that is about to be evaluated anyway.
+class SizeLimitPause {
+ public:
+  SizeLimitPause();
+  ~SizeLimitPause();
+  SizeLimitPause(const SizeLimitPause&) = delete;
+  SizeLimitPause& operator=(const SizeLimitPause&) = delete;
+};
+
+}  // namespace runtime
+}  // namespace samebits

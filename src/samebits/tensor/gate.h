@@ -1,0 +1,56 @@
+#pragma once
+
+// The one gate that every op passes through. It computes the op with grad mode off, shows it to the layers, and lets
+// the runtime decide whether to run what is pending. So each op is one node for autograd, whatever it is made of.
+
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "samebits/core/function_ref.h"
+#include "samebits/tensor/layout.h"
+#include "samebits/tensor/tape.h"
+
+namespace samebits {
+
+struct OpCall {
+  std::string_view name;  // a literal
+  Inputs inputs;          // undefined where an optional tensor is absent
+  OpAttrs attrs = {};
+  const Formula* formula = nullptr;
+};
+
+class Layer {
+ public:
+  virtual ~Layer() = default;
+  virtual void record(const OpCall& call, std::span<const Tensor> outputs) = 0;
+};
+
+// Defined by the autograd folder, which lies above this one.
+Layer& autograd_layer();
+
+// Whether autograd would record an op on these.
+bool is_recorded(Inputs inputs);
+
+// An op with a new result. If that can carry a gradient, autograd must have a rule of this name.
+Tensor run_op(const OpCall& call, FunctionRef<Tensor()> compute);
+inline Tensor run_op(std::string_view name, std::initializer_list<Tensor> inputs, FunctionRef<Tensor()> compute) {
+  return run_op({name, inputs}, compute);
+}
+inline Tensor run_op(std::string_view name, std::initializer_list<Tensor> inputs, OpAttrs attrs,
+                     FunctionRef<Tensor()> compute) {
+  return run_op({name, inputs, std::move(attrs)}, compute);
+}
+
+// An op whose derivative is that of its formula. The formula is kept, so it must capture by value.
+Tensor run_formula(std::string_view name, std::initializer_list<Tensor> inputs, const Formula& formula);
+
+// An op whose results are views of `source`.
+Tensor run_view(std::string_view name, const Tensor& source, Layout layout, OpAttrs attrs = {});
+std::vector<Tensor> run_views(std::string_view name, const Tensor& source, std::vector<Layout> layouts, OpAttrs attrs);
+
+// Throws OutOfMemoryError if an array could never be held.
+void check_fits_memory(std::string_view op, DType dtype, const Shape& shape);
+
+}  // namespace samebits

@@ -1,0 +1,54 @@
+#include "samebits/tensor/impl.h"
+
+#include <utility>
+
+#include "samebits/core/thread_state.h"
+#include "samebits/graph/build.h"
+#include "samebits/runtime/pending.h"
+#include "samebits/tensor/gate.h"
+#include "samebits/tensor/write.h"
+
+namespace samebits {
+
+graph::NodePtr Storage::replace(graph::NodePtr value) {
+  if (value->handles++ == 0) runtime::track(value);
+  if (value_ != nullptr) --value_->handles;
+  return std::exchange(value_, std::move(value));
+}
+
+Tensor wrap(graph::NodePtr value) {
+  Layout layout = Layout::contiguous(value->shape);
+  return wrap(std::move(value), std::move(layout));
+}
+
+Tensor wrap(graph::NodePtr value, Layout layout) {
+  auto impl = std::make_shared<TensorImpl>();
+  impl->storage = std::make_shared<Storage>(std::move(value));
+  impl->layout = std::move(layout);
+  return Tensor(std::move(impl));
+}
+
+graph::NodePtr node_of(const Tensor& tensor) { return node_of(tensor, tensor.impl().layout); }
+
+graph::NodePtr node_of(const Tensor& tensor, const Layout& layout) {
+  const graph::NodePtr& value = tensor.impl().storage->value();
+  if (layout.shape == value->shape && layout.is_contiguous()) return value;
+  return graph::view(value, layout.shape, layout.strides, layout.offset);
+}
+
+Tensor snapshot(const Tensor& tensor) { return wrap(tensor.impl().storage->value(), tensor.impl().layout); }
+
+Edge gradient_edge(const Tensor& tensor) {
+  TensorImpl& impl = tensor.impl();
+  if (impl.leaf_requires_grad) return {nullptr, 0, tensor.shared_impl()};
+  if (impl.base != nullptr && impl.writes != impl.base->writes) {
+    // The base was written since this view was made: the view now reads the written value.
+    impl.writes = impl.base->writes;
+    const GradModeGuard recording(true);
+    const Tensor base(impl.base);
+    autograd_layer().record({"read_region", {&base, 1}, Region::of(base, tensor).attrs()}, {&tensor, 1});
+  }
+  return impl.history;
+}
+
+}  // namespace samebits

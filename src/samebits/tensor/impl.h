@@ -1,0 +1,61 @@
+#pragma once
+
+// The inside of a tensor, for ops and autograd.
+
+#include <cstdint>
+#include <memory>
+
+#include "samebits/graph/node.h"
+#include "samebits/tensor/layout.h"
+#include "samebits/tensor/tape.h"
+
+namespace samebits {
+
+// The elements that a tensor and its views share. A write replaces the whole immutable value, so whoever holds an
+// earlier one, as autograd does, keeps it.
+class Storage {
+ public:
+  explicit Storage(graph::NodePtr value) { replace(std::move(value)); }
+  ~Storage() { --value_->handles; }
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  // Only the order of its elements matters, not its shape.
+  const graph::NodePtr& value() const { return value_; }
+  // Returns the value before.
+  graph::NodePtr replace(graph::NodePtr value);
+
+ private:
+  graph::NodePtr value_;
+};
+
+struct TensorImpl {
+  std::shared_ptr<Storage> storage;
+  Layout layout;
+
+  bool leaf_requires_grad = false;
+  Tensor grad;
+  // The op that made it, as an edge without a leaf. A view's is out of date if `writes` differs from its base's.
+  Edge history;
+  // For a view, the tensor that autograd sees writes through it as writes to. A base is never a view itself.
+  std::shared_ptr<TensorImpl> base;
+  // How many writes autograd has recorded for the base.
+  std::uint64_t writes = 0;
+};
+
+// A tensor with storage of its own, outside autograd.
+Tensor wrap(graph::NodePtr value);
+Tensor wrap(graph::NodePtr value, Layout layout);
+
+// The tensor's present elements, as a node of its shape.
+graph::NodePtr node_of(const Tensor& tensor);
+// Other elements of the same storage.
+graph::NodePtr node_of(const Tensor& tensor, const Layout& layout);
+
+// The tensor's present elements, safe from later writes and outside autograd. Copies nothing.
+Tensor snapshot(const Tensor& tensor);
+
+// Where the tensor's gradient goes.
+Edge gradient_edge(const Tensor& tensor);
+
+}  // namespace samebits

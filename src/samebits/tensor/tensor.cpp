@@ -1,0 +1,146 @@
+#include "samebits/tensor/tensor.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "samebits/core/array_ref.h"
+#include "samebits/core/check.h"
+#include "samebits/core/float_environment.h"
+#include "samebits/runtime/pending.h"
+#include "samebits/tensor/gate.h"
+#include "samebits/tensor/impl.h"
+
+namespace samebits {
+namespace {
+
+template <class T>
+void export_elements(const T* elements, Layout layout, std::byte* out) {
+  collapse_dims(layout.shape, layout.strides);
+  std::int64_t length = 1;
+  std::int64_t step = 0;
+  if (!layout.shape.empty()) {
+    length = layout.shape.back();
+    step = layout.strides.back();
+    layout.shape.back() = 1;
+  }
+  for_each_offset(layout.shape, layout.strides, [&](std::int64_t start) {
+    const T* run = elements + layout.offset + start;
+    for (std::int64_t i = 0; i < length; ++i) {
+      T value = run[i * step];
+      if constexpr (std::is_floating_point_v<T>)
+        value = std::isnan(value) ? std::numeric_limits<T>::quiet_NaN() : value;
+      std::memcpy(out + i * sizeof(T), &value, sizeof(T));
+    }
+    out += length * sizeof(T);
+  });
+}
+
+}  // namespace
+
+TensorImpl& Tensor::impl() const {
+  SAMEBITS_CHECK(impl_ != nullptr, "expected a tensor, got an undefined one");
+  return *impl_;
+}
+
+DType Tensor::dtype() const { return impl().storage->value()->dtype; }
+const Shape& Tensor::shape() const { return impl().layout.shape; }
+const Shape& Tensor::strides() const { return impl().layout.strides; }
+std::int64_t Tensor::storage_offset() const { return impl().layout.offset; }
+
+std::int64_t Tensor::size(std::int64_t dim) const {
+  SAMEBITS_CHECK_AS(IndexError, !shape().empty(), "size: got dimension {}, but the tensor has no dimensions", dim);
+  return shape()[wrap_dim("size", dim, this->dim())];
+}
+
+void Tensor::check_readable_as(DType type) const {
+  SAMEBITS_CHECK(type == dtype() || (type == DType::UInt8 && dtype() == DType::Bool),
+                 "to_vector: the tensor holds {}, not {}", to_string(dtype()), to_string(type));
+  check_fits_memory("to_vector", dtype(), shape());
+}
+
+void Tensor::copy_to(std::span<std::byte> out) const {
+  const std::size_t bytes = static_cast<std::size_t>(numel()) * size_of(dtype());
+  SAMEBITS_CHECK(out.size() == bytes, "copy_to: expected room for {} bytes, got {}", bytes, out.size());
+  if (bytes == 0) return;
+  const graph::NodePtr value = impl().storage->value();
+  const Layout layout = impl().layout;
+  runtime::read(value);
+  const FloatEnvironmentGuard environment;
+  visit_dtype(value->dtype,
+              [&]<class T>(T) { export_elements(reinterpret_cast<const T*>(value->data()), layout, out.data()); });
+}
+
+Scalar Tensor::item() const {
+  SAMEBITS_CHECK(numel() == 1, "item: expected a tensor with one element, got shape {}", to_string(shape()));
+  return visit_dtype(dtype(), [&]<class T>(T value) {
+    copy_to(std::as_writable_bytes(std::span(&value, 1)));
+    if constexpr (std::is_same_v<T, float>) {
+      return Scalar(in_default_float_environment([&] { return static_cast<double>(value); }));
+    } else {
+      return Scalar(value);
+    }
+  });
+}
+
+bool Tensor::requires_grad() const { return impl().leaf_requires_grad || !is_leaf(); }
+
+bool Tensor::is_leaf() const {
+  const TensorImpl& self = impl();
+  return self.history.node == nullptr && (self.base == nullptr || self.writes == self.base->writes);
+}
+
+const Tensor& Tensor::requires_grad_(bool enabled) const {
+  if (!is_leaf()) {
+    SAMEBITS_CHECK(enabled, "requires_grad_: only a leaf can stop requiring grad; use detach() on this result of {}",
+                   grad_fn_name());
+    return *this;
+  }
+  SAMEBITS_CHECK(!enabled || is_floating_point(), "requires_grad_: expected a floating-point tensor, got {}",
+                 to_string(dtype()));
+  impl().leaf_requires_grad = enabled;
+  if (enabled) impl().base = nullptr;
+  return *this;
+}
+
+std::string_view Tensor::grad_fn_name() const { return is_leaf() ? "" : gradient_edge(*this).node->name; }
+
+Tensor Tensor::grad() const { return impl().grad; }
+
+void Tensor::set_grad(const Tensor& grad) const {
+  SAMEBITS_CHECK(!grad.defined() || (grad.shape() == shape() && grad.dtype() == dtype()),
+                 "grad: expected {}{} like the tensor, got {}{}", to_string(dtype()), to_string(shape()),
+                 to_string(grad.dtype()), to_string(grad.shape()));
+  SAMEBITS_CHECK(!is_same(grad), "grad: a tensor cannot be its own gradient");
+  impl().grad = grad;
+}
+
+void Tensor::retain_grad() const {
+  SAMEBITS_CHECK(requires_grad(), "retain_grad: expected a tensor that requires grad");
+  if (is_leaf()) return;
+  const Edge edge = gradient_edge(*this);
+  std::erase_if(edge.node->retained, [&](const auto& entry) { return entry.second.lock() == impl_; });
+  edge.node->retained.emplace_back(edge.output, impl_);
+}
+
+Tensor Tensor::detach() const {
+  auto alias = std::make_shared<TensorImpl>();
+  alias->storage = impl().storage;
+  alias->layout = impl().layout;
+  return Tensor(std::move(alias));
+}
+
+void Tensor::set_data(const Tensor& data) const {
+  const bool alike = data.shape() == shape() && data.dtype() == dtype();
+  SAMEBITS_CHECK(alike || is_leaf(), "data: a result of {} can only take {}{}, got {}{}", grad_fn_name(),
+                 to_string(dtype()), to_string(shape()), to_string(data.dtype()), to_string(data.shape()));
+  SAMEBITS_CHECK(!requires_grad() || data.is_floating_point(),
+                 "data: a tensor that requires grad must be floating point, got {}", to_string(data.dtype()));
+  TensorImpl& self = impl();
+  gradient_edge(*this);  // settles a view's history while it still has its base
+  self.storage = data.impl().storage;
+  self.layout = data.impl().layout;
+  self.base = nullptr;
+}
+
+}  // namespace samebits
