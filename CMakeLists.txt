@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(samebits VERSION 0.1.0 LANGUAGES CXX)
 
 option(SAMEBITS_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
+option(SAMEBITS_PYTHON "Build the Python module" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -41,4 +42,8 @@ endforeach()
 if(SAMEBITS_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
+endif()
+
+if(SAMEBITS_PYTHON)
+  add_subdirectory(python)
 endif()

@@ -1,0 +1,30 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT nanobind_ROOT)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN samebits ${binding_sources})
+target_link_libraries(_core PRIVATE samebits)
+# Keeps the library's symbols private, which also makes its internal calls direct.
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+
+# A development build leaves the module in the source package, ready to import.
+if(SKBUILD)
+  set(package_directory ${CMAKE_CURRENT_BINARY_DIR}/samebits)
+else()
+  set(package_directory ${CMAKE_CURRENT_SOURCE_DIR}/samebits)
+endif()
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package_directory})
+
+add_custom_command(TARGET _core POST_BUILD
+                   COMMAND ${Python_EXECUTABLE} ${NB_DIR}/stubgen.py --quiet --include-private --module _core
+                           --import ${package_directory} --output-file ${package_directory}/_core.pyi
+                   VERBATIM)
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION samebits COMPONENT python)
+  install(FILES ${package_directory}/_core.pyi DESTINATION samebits COMPONENT python)
+endif()
