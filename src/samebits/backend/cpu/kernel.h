@@ -28,6 +28,9 @@ using TileFunction = void (*)(void* out, const TileOperands& operands, std::int6
 // Writes the elements [begin, begin + count) of an op of the Source kind.
 using SourceFunction = void (*)(void* out, const graph::Args& args, std::int64_t begin, std::int64_t count);
 
+// Reduces each of `rows` consecutive runs of `length` elements, where 0 < length <= kSumBlock, to one element.
+using RowReducer = void (*)(void* out, const void* values, std::int64_t rows, std::int64_t length);
+
 // `rows` runs of `length` row-major positions of a result, the first at `begin` and each `stride` after the last.
 struct Region {
   std::int64_t begin;
@@ -74,6 +77,7 @@ struct Kernel {
   /* `operand` is the last operand's dtype. A Cast between equal dtypes copies. */                          \
   TileFunction tile_function(graph::Op op, DType operand, DType result);                                    \
   SourceFunction source_function(graph::Op op, DType result);                                               \
+  RowReducer row_reducer(graph::Op op, DType dtype);  /* Sum, Prod, Max and Min of floats */                \
   Kernel matmul_kernel(graph::Op op, DType dtype);    /* Matmul, MaskedChain */                             \
   Kernel conv_kernel(graph::Op op, DType dtype);      /* Conv and its gradients */                          \
   Kernel attention_kernel(graph::Op op, DType dtype); /* Attention, AttentionGrad */                        \

@@ -1,0 +1,92 @@
+#include "samebits/backend/cpu/executable.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "samebits/backend/cpu/step.h"
+#include "samebits/core/thread_pool.h"
+
+namespace samebits::cpu {
+namespace {
+
+using Home = plan::Slot::Home;
+
+class CpuExecutable final : public backend::Executable {
+ public:
+  CpuExecutable(plan::Plan plan, const InstructionSet& isa) : plan_(std::move(plan)) {
+    steps_.reserve(plan_.steps.size());
+    for (const plan::Step& step : plan_.steps) steps_.emplace_back(step, isa);
+  }
+
+  std::optional<std::vector<BufferPtr>> run(std::span<const backend::Argument> arguments,
+                                            const backend::RunOptions& options) const override {
+    const int threads = std::clamp(options.threads, 1, kMaxThreads);
+    std::vector<BufferPtr> outputs;
+    outputs.reserve(plan_.outputs.size());
+    for (const int index : plan_.outputs) {
+      const plan::Slot& slot = plan_.slots[index];
+      outputs.push_back(slot.home == Home::Fresh ? std::make_shared<Buffer>(slot.bytes)
+                                                 : arguments[slot.args.source].buffer);
+    }
+
+    std::size_t workspace_bytes = 0;
+    for (const BoundStep& step : steps_) {
+      workspace_bytes = std::max(workspace_bytes, step.workspace_bytes(arguments, threads));
+    }
+    WorkspaceLayout layout;
+    const std::size_t table = layout.add(sizeof(std::byte*) * plan_.slots.size());
+    const std::size_t arena = layout.add(plan_.arena_bytes);
+    const std::size_t workspace = layout.bytes();
+    const Buffer temporary(workspace + workspace_bytes);
+
+    auto** slots = reinterpret_cast<std::byte**>(temporary.data() + table);
+    for (std::size_t i = 0; i < plan_.slots.size(); ++i) {
+      slots[i] = locate(plan_.slots[i], arguments, temporary.data() + arena);
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) slots[plan_.outputs[i]] = outputs[i]->data();
+
+    const Memory memory{slots, arguments};
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      if (i <= plan_.point_of_no_return && options.interrupted()) return std::nullopt;
+      steps_[i].run(memory, temporary.data() + workspace, threads);
+    }
+    return outputs;
+  }
+
+  std::size_t kernel_count() const override { return steps_.size(); }
+
+  std::size_t footprint() const override {
+    std::size_t bytes = sizeof(*this) + plan::footprint(plan_) + heap_bytes(steps_);
+    for (const BoundStep& step : steps_) bytes += step.footprint();
+    return bytes;
+  }
+
+  std::string describe() const override { return plan::to_string(plan_); }
+
+ private:
+  // Null for a Fresh slot.
+  static std::byte* locate(const plan::Slot& slot, std::span<const backend::Argument> arguments, std::byte* arena) {
+    switch (slot.home) {
+      case Home::Input:
+        return arguments[slot.args.source].buffer->data();
+      case Home::Scalar:  // only ever read
+        return reinterpret_cast<std::byte*>(const_cast<std::uint64_t*>(backend::resolve(slot.args, arguments).data()));
+      case Home::Arena:
+        return arena + slot.arena_offset;
+      case Home::Fresh:
+        break;
+    }
+    return nullptr;
+  }
+
+  plan::Plan plan_;
+  std::vector<BoundStep> steps_;
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Executable> make_executable(plan::Plan plan, const InstructionSet& isa) {
+  return std::make_unique<CpuExecutable>(std::move(plan), isa);
+}
+
+}  // namespace samebits::cpu

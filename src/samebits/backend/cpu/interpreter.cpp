@@ -1,0 +1,157 @@
+#include "samebits/backend/cpu/interpreter.h"
+
+#include <algorithm>
+
+#include "samebits/backend/cpu/strided.h"
+
+namespace samebits::cpu {
+
+// The positions [begin, end) of a stretch are at hand, `step` bytes apart from `data` on.
+struct Interpreter::Cursor {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  std::byte* data = nullptr;
+  std::int64_t step = 0;
+  std::int64_t runs_left = 0;  // that follow at an even distance, so that reaching them needs no division
+  std::int64_t run_step = 0;
+};
+
+// One worker's state.
+struct Interpreter::Frame {
+  std::byte** values;   // each value in the present tile
+  std::byte** origins;  // position 0 of each load and stream
+  Cursor* cursors;
+  std::byte* scratch;
+};
+
+Interpreter::FrameLayout::FrameLayout(const TileProgram& program) {
+  const std::size_t pointers = sizeof(std::byte*) * program.value_count;
+  values = sizeof(std::byte*);
+  origins = values + pointers;
+  cursors = origins + pointers;
+  WorkspaceLayout layout;
+  layout.add(cursors + sizeof(Cursor) * program.stretches.size());
+  scratch = layout.add(program.scratch_bytes);
+  bytes = layout.bytes();
+}
+
+std::size_t Interpreter::workspace_bytes(const TileProgram& program, int threads) {
+  return FrameLayout(program).bytes * threads;
+}
+
+Interpreter::Interpreter(const TileProgram& program, const Memory& memory, std::byte* workspace, int threads)
+    : program_(program), memory_(memory), workspace_(workspace), layout_(program) {
+  for (int worker = 0; worker < threads; ++worker) workspace_[worker * layout_.bytes] = std::byte{0};
+}
+
+inline Interpreter::Frame Interpreter::frame_of(int worker) const {
+  std::byte* base = workspace_ + worker * layout_.bytes;
+  const Frame frame{reinterpret_cast<std::byte**>(base + layout_.values),
+                    reinterpret_cast<std::byte**>(base + layout_.origins),
+                    reinterpret_cast<Cursor*>(base + layout_.cursors), base + layout_.scratch};
+  if (*base == std::byte{0}) {
+    *base = std::byte{1};
+    set_up(frame);
+  }
+  return frame;
+}
+
+void Interpreter::read_load(int load, const Frame& frame, std::int64_t position, std::int64_t count,
+                            std::byte* to) const {
+  const plan::Access& access = program_.program->loads[load];
+  read_elements({frame.origins[load], access.dtype, access.shape, access.strides}, position, count, to);
+}
+
+inline void Interpreter::execute(const std::vector<TileProgram::Operation>& operations, const Frame& frame,
+                                 std::int64_t position, std::int64_t count) const {
+  using Kind = TileProgram::Operation::Kind;
+  std::byte* const* values = frame.values;
+  for (const TileProgram::Operation& operation : operations) {
+    std::byte* out = values[operation.result];
+    if (operation.tile != nullptr) [[likely]] {
+      const auto [a, b, c] = operation.operands;
+      const TileOperands operands{{values[a], values[b], values[c]}, operation.uniform_operands};
+      operation.tile(out, operands, operation.kind == Kind::Uniform ? 1 : count);
+    } else if (operation.kind == Kind::Gather) {
+      read_load(operation.result, frame, position, count, out);
+    } else {
+      const plan::Program& source = *program_.program;
+      operation.source(out, memory_.args(source.code[operation.result - source.loads.size()].args), position, count);
+    }
+  }
+}
+
+void Interpreter::set_up(const Frame& frame) const {
+  const std::vector<plan::Access>& loads = program_.program->loads;
+  for (std::size_t i = 0; i < loads.size(); ++i) frame.values[i] = frame.origins[i] = memory_.address(loads[i]);
+  for (const TileProgram::Stream& stream : program_.streams) {
+    if (stream.store >= 0) frame.origins[stream.value] = memory_.slots[stream.store];
+  }
+  for (const auto& [value, offset] : program_.temporaries) frame.values[value] = frame.scratch + offset;
+  std::fill_n(frame.cursors, program_.stretches.size(), Cursor{});
+  execute(program_.prologue, frame, 0, 1);
+}
+
+void Interpreter::seek(const TileProgram::Stretch& stretch, const Frame& frame, Cursor& cursor, std::int64_t position,
+                       std::int64_t end) const {
+  const plan::Access& load = program_.program->loads[stretch.load];
+  const std::int64_t length = load.shape.back();
+  const std::int64_t run = position / length;
+  if (stretch.panel_length > 0) {
+    cursor = {position, std::min(end, run * length + stretch.panel_length), frame.scratch + stretch.panel,
+              stretch.width};
+    read_load(stretch.load, frame, position, cursor.end - position, cursor.data);
+    return;
+  }
+  const std::size_t outer = load.shape.size() - 1;
+  const ShapeView shape = ShapeView(load.shape).first(outer);
+  cursor = {run * length,
+            (run + 1) * length,
+            frame.origins[stretch.load] + offset_of(run, shape, load.strides) * stretch.width,
+            load.strides.back() * stretch.width,
+            shape.back() - 1 - (outer == 1 ? run : run % shape.back()),
+            load.strides[outer - 1] * stretch.width};
+}
+
+const std::byte* Interpreter::run(std::int64_t begin, std::int64_t end, int worker, std::byte* spare) const {
+  const Frame frame = frame_of(worker);
+  const bool fills_spare = program_.result >= 0 && !program_.result_is_stream;
+  for (std::int64_t position = program_.body.empty() ? end : begin; position < end;) {
+    std::int64_t stop = std::min(end, position + program_.tile);
+    Cursor* next_cursor = frame.cursors;
+    for (const TileProgram::Stretch& stretch : program_.stretches) {
+      Cursor& cursor = *next_cursor++;
+      if (position < cursor.begin || position >= cursor.end) {
+        const std::int64_t length = cursor.end - cursor.begin;
+        if (cursor.runs_left > 0 && position >= cursor.end && position < cursor.end + length) {
+          cursor.begin += length;
+          cursor.end += length;
+          cursor.data += cursor.run_step;
+          --cursor.runs_left;
+        } else {
+          seek(stretch, frame, cursor, position, end);
+        }
+      }
+      frame.values[stretch.load] = cursor.data + (position - cursor.begin) * cursor.step;
+      stop = std::min(stop, cursor.end);
+    }
+    for (const TileProgram::Stream& stream : program_.streams) {
+      frame.values[stream.value] = frame.origins[stream.value] + position * stream.width;
+    }
+    if (fills_spare) frame.values[program_.result] = spare + (position - begin) * program_.result_width;
+    execute(program_.body, frame, position, stop - position);
+    position = stop;
+  }
+  return program_.result_is_stream ? frame.origins[program_.result] + begin * program_.result_width : spare;
+}
+
+void Interpreter::run(const Region& region, int worker) const {
+  const bool dense = region.stride == region.length;
+  const std::int64_t length = dense ? region.rows * region.length : region.length;
+  for (std::int64_t row = 0; row < (dense ? 1 : region.rows); ++row) {
+    const std::int64_t begin = region.begin + row * region.stride;
+    run(begin, begin + length, worker);
+  }
+}
+
+}  // namespace samebits::cpu

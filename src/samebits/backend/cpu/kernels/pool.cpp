@@ -1,0 +1,162 @@
+// MaxPool and MaxPoolGrad under a 2 x 2 window of stride 2.
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "samebits/backend/cpu/kernel.h"
+#include "samebits/backend/cpu/pool_driver.h"
+#include "samebits/backend/cpu/simd/simd.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+namespace {
+
+// Two vectors: consecutive ones, or the even and the odd elements of those.
+template <class T>
+struct Two {
+  Vec<T> first;
+  Vec<T> second;
+};
+
+template <class T>
+SAMEBITS_INLINE Two<T> unzip(Two<T> v) {
+#if SAMEBITS_HIGHWAY
+  return {hn::ConcatEven(Tag<T>(), v.second.raw, v.first.raw), hn::ConcatOdd(Tag<T>(), v.second.raw, v.first.raw)};
+#else
+  return v;
+#endif
+}
+
+// Rows are often shorter than a vector, so accesses run over a row's end as far as the batch's `end` allows. What a
+// store spills is overwritten by the rows that follow.
+template <class T>
+SAMEBITS_INLINE Vec<T> load_before(const T* from, const T* end) {
+  const std::ptrdiff_t room = end - from;
+  if (room >= std::ptrdiff_t{kLanes<T>}) [[likely]] {
+    return load(from);
+  }
+  return load_partial(from, static_cast<std::size_t>(std::max<std::ptrdiff_t>(room, 0)));
+}
+
+template <class T>
+SAMEBITS_INLINE void store_before(Vec<T> v, T* to, const T* end) {
+  const std::ptrdiff_t room = end - to;
+  if (room >= std::ptrdiff_t{kLanes<T>}) [[likely]] {
+    store(v, to);
+  } else if (room > 0) {
+    store_partial(v, to, static_cast<std::size_t>(room));
+  }
+}
+
+template <class T>
+SAMEBITS_INLINE Two<T> load_two(const T* from, const T* end) {
+  return {load_before(from, end), load_before(from + kLanes<T>, end)};
+}
+
+template <class T>
+SAMEBITS_INLINE void store_zipped(Vec<T> even, Vec<T> odd, T* to, const T* end) {
+#if SAMEBITS_HIGHWAY
+  constexpr std::ptrdiff_t kCount = 2 * kLanes<T>;
+  if (end - to >= kCount) [[likely]] {
+    hn::StoreInterleaved2(even.raw, odd.raw, Tag<T>(), to);
+  } else {
+    T zipped[kCount];
+    hn::StoreInterleaved2(even.raw, odd.raw, Tag<T>(), zipped);
+    store_before(load(zipped), to, end);
+    store_before(load(zipped + kLanes<T>), to + kLanes<T>, end);
+  }
+#else
+  store_before<T>(even, to, end);
+  store_before<T>(odd, to + 1, end);
+#endif
+}
+
+template <class T>
+void halve(const PoolBatch& batch) {
+  const auto [height, width] = std::pair(batch.height, batch.width);
+  const std::int64_t columns = width / 2;
+  const T* x = static_cast<const T*>(batch.x);
+  const T* x_end = x + batch.planes * height * width;
+  T* out = static_cast<T*>(batch.out);
+  const T* out_end = out + batch.planes * (height / 2) * columns;
+  for (; x < x_end; x += height % 2 * width) {
+    for (std::int64_t row = 0; row < height / 2; ++row, x += 2 * width, out += columns) {
+      for (std::int64_t j = 0; j < columns; j += kLanes<T>) {
+        const Two<T> top = load_two(x + 2 * j, x_end);
+        const Two<T> bottom = load_two(x + width + 2 * j, x_end);
+        const Two<T> sides = unzip<T>({maximum(top.first, bottom.first), maximum(top.second, bottom.second)});
+        store_before<T>(maximum(sides.first, sides.second), out + j, out_end);
+      }
+    }
+  }
+}
+
+// Orders as graph::ordered_before does, with all NaNs equal.
+template <class T>
+SAMEBITS_INLINE auto order_of(Vec<T> x) {
+  using Int = math::IntOf<T>;
+  constexpr Int kLargest = std::numeric_limits<Int>::max();
+  const Vec<Int> bits = bit_cast<Int>(x);
+  return select(is_nan(x), splat(kLargest), bits ^ (shift_right<8 * sizeof(T) - 1>(bits) & kLargest));
+}
+
+template <class T>
+void halve_gradient(const PoolBatch& batch) {
+  constexpr std::int64_t kStep = kLanes<T>;
+  const auto [height, width] = std::pair(batch.height, batch.width);
+  const std::int64_t columns = width / 2;
+  const T* x = static_cast<const T*>(batch.x);
+  const T* x_end = x + batch.planes * height * width;
+  const T* gradient = static_cast<const T*>(batch.gradient);
+  const T* gradient_end = gradient + batch.planes * (height / 2) * columns;
+  T* out = static_cast<T*>(batch.out);
+  const T* out_end = out + batch.planes * height * width;
+  const Vec<T> none = zero<T>();
+  while (x < x_end) {
+    for (std::int64_t row = 0; row < height / 2; ++row, x += 2 * width, out += 2 * width, gradient += columns) {
+      // From right to left, so that the top row spills into the bottom one before that is written.
+      for (std::int64_t j = round_up(columns, kStep) - kStep; j >= 0; j -= kStep) {
+        const Two<T> top = unzip(load_two(x + 2 * j, x_end));
+        const Two<T> bottom = unzip(load_two(x + width + 2 * j, x_end));
+        const auto a = order_of<T>(top.first);
+        const auto b = order_of<T>(top.second);
+        const auto c = order_of<T>(bottom.first);
+        const auto d = order_of<T>(bottom.second);
+        const Vec<T> amount = none + load_before(gradient + j, gradient_end);
+        const Mask<T> below = greater(c, d) > greater(a, b);
+        const Vec<T> upper = select(below, none, amount);
+        const Vec<T> lower = select(below, amount, none);
+        store_zipped<T>(select(b > a, none, upper), select(b > a, upper, none), out + 2 * j, out_end);
+        store_zipped<T>(select(d > c, none, lower), select(d > c, lower, none), out + width + 2 * j, out_end);
+      }
+      if (width % 2 == 1) out[width - 1] = out[2 * width - 1] = T{0};
+    }
+    if (height % 2 == 1) {
+      out = std::fill_n(out, width, T{0});
+      x += width;
+    }
+  }
+}
+
+template <HalvingFunction kHalve>
+void run(const KernelCall& call, const Launch& launch) {
+  run_pool(call, launch, kHalve);
+}
+
+template <class T>
+Kernel kernel_of(graph::Op op) {
+  if (op == graph::Op::MaxPool) return {pool_workspace_bytes, run<halve<T>>, true};
+  if (op == graph::Op::MaxPoolGrad) return {pool_workspace_bytes, run<halve_gradient<T>>, true};
+  return {};
+}
+
+}  // namespace
+
+Kernel pool_kernel(graph::Op op, DType dtype) {
+  if (!is_floating(dtype)) return {};
+  return dtype == DType::Float32 ? kernel_of<float>(op) : kernel_of<double>(op);
+}
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS

@@ -1,0 +1,263 @@
+#include "samebits/backend/cpu/tile_program.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <utility>
+
+#include "samebits/backend/cpu/memory.h"
+#include "samebits/backend/cpu/parallel.h"
+#include "samebits/backend/cpu/strided.h"
+#include "samebits/core/check.h"
+
+namespace samebits::cpu {
+namespace {
+
+using graph::Op;
+using Operation = TileProgram::Operation;
+
+// A tile's registers and streams should stay in the first-level cache together.
+constexpr std::int64_t kTileBytes = 32 << 10;
+constexpr std::int64_t kShortestTile = 64;
+constexpr std::int64_t kLongestTile = 2048;
+
+constexpr std::int64_t kPanelRows = 16;
+constexpr std::int64_t kLongestPanel = 64 << 10;
+constexpr int kMostPanels = 4;
+
+// How often a value changes, in rising order.
+enum class Pace : std::uint8_t { Constant, PerTile, PerElement };
+
+struct ValueInfo {
+  DType dtype = DType::Float32;
+  Pace pace = Pace::PerElement;
+  bool placed = false;   // has memory, so needs no register
+  bool pending = false;  // a strided load that is yet to be gathered
+  int last_use = -1;     // an index into the body
+  int lane = -1;         // its register, while it has one
+};
+
+std::int64_t cost_of(Op op) {
+  if (op == Op::Div || op == Op::Sqrt) return 4;
+  const bool is_function = op >= Op::Exp || op == Op::Pow || op == Op::Atan2 || op == Op::Fmod || op == Op::RandomBits;
+  return is_function ? 12 : 1;
+}
+
+// Tile registers, as offsets in bytes per position. Each keeps its width, so a result that takes over an operand's
+// register overlaps it exactly.
+class Registers {
+ public:
+  int take(DType dtype) {
+    auto& free = free_[size_of(dtype) / 4];
+    if (free.empty()) return std::exchange(total_, total_ + static_cast<int>(size_of(dtype)));
+    const int lane = free.back();
+    free.pop_back();
+    return lane;
+  }
+  void give_back(ValueInfo& value) {
+    if (value.lane >= 0) free_[size_of(value.dtype) / 4].push_back(std::exchange(value.lane, -1));
+  }
+  int total() const { return total_; }
+
+ private:
+  std::array<InlineVector<int, 8>, 3> free_;
+  int total_ = 0;
+};
+
+class Translator {
+ public:
+  Translator(TileProgram& out, const InstructionSet& isa) : out_(out), program_(*out.program), isa_(isa) {}
+
+  void translate(int result) {
+    const std::size_t count = program_.loads.size() + program_.code.size();
+    values_.reserve(count + 2);
+    values_.resize(count);
+    out_.body.reserve(program_.code.size());
+    out_.streams.reserve(program_.loads.size() + 1);
+    int value = 0;
+    for (const plan::Access& load : program_.loads) add_load(value++, load);
+    for (const plan::Instruction& instruction : program_.code) add_instruction(value++, instruction);
+    if (result >= 0) expose(result);
+    out_.value_count = static_cast<int>(values_.size());
+    allocate_temporaries();
+    out_.cost = std::max<std::int64_t>(out_.cost, 1);
+    out_.grain = round_up(grain_for(out_.cost), longest_panel_ > 0 ? longest_panel_ : out_.tile);
+  }
+
+ private:
+  int width(int value) const { return static_cast<int>(size_of(values_[value].dtype)); }
+
+  void add_stream(int value, int store) {
+    values_[value].placed = true;
+    out_.streams.push_back({value, width(value), store});
+    stream_bytes_ += width(value);
+    out_.cost += kMemoryCost;
+  }
+
+  // Cutting tiles at a run's end costs a call for each instruction, so longer programs need longer runs.
+  bool is_long_run(std::int64_t length) const {
+    return length >= std::clamp<std::int64_t>(32 * std::ssize(program_.code), 32, 128);
+  }
+
+  // The positions to transpose at a time, or 0 if the load is not a transposed matrix.
+  std::int64_t panel_length(const plan::Access& load) const {
+    const std::size_t rank = load.shape.size();
+    if (rank < 2 || load.strides[rank - 2] != 1 || std::abs(load.strides.back()) < kPanelRows) return 0;
+    const std::int64_t run = load.shape.back();
+    if (run * kPanelRows <= kLongestTile / 4 || panels_ == kMostPanels) return 0;
+    const std::int64_t rows = std::min(kPanelRows, kLongestPanel / run / 4 * 4);
+    return std::min(rows * run, program_.size);
+  }
+
+  void add_load(int value, const plan::Access& load) {
+    ValueInfo& info = values_[value];
+    info.dtype = load.dtype;
+    info.placed = true;
+    const std::size_t rank = load.shape.size();
+    const std::int64_t stride = rank == 0 ? 1 : load.strides.back();
+    if (rank <= 1 && stride == 1) {
+      add_stream(value, -1);
+    } else if (rank == 1 && stride == 0) {
+      info.pace = Pace::Constant;
+    } else if ((stride == 0 || stride == 1) && is_long_run(load.shape.back())) {
+      info.pace = stride == 0 ? Pace::PerTile : Pace::PerElement;
+      out_.stretches.push_back({value, width(value), 0, 0});
+      stream_bytes_ += stride * width(value);
+      out_.cost += stride * kMemoryCost;
+    } else if (const std::int64_t length = panel_length(load); length > 0) {
+      ++panels_;
+      longest_panel_ = std::max(longest_panel_, length);
+      out_.stretches.push_back({value, width(value), length, scratch_.add(length * width(value))});
+      stream_bytes_ += width(value);
+      out_.cost += kScalarCost;
+    } else {
+      info.placed = false;
+      info.pending = true;
+    }
+  }
+
+  // Strided loads are gathered as late as possible, to hold a register briefly.
+  void gather_if_pending(int value) {
+    if (!std::exchange(values_[value].pending, false)) return;
+    out_.body.push_back({.kind = Operation::Kind::Gather, .result = value});
+    out_.cost += std::abs(program_.loads[value].strides.back()) <= 1 ? 2 * kMemoryCost : kScalarCost;
+  }
+
+  Operation bind(Op op, int result, std::span<const int> operands) {
+    for (const int operand : operands) gather_if_pending(operand);
+    const DType given = values_[operands.back()].dtype;
+    Operation operation{.result = result, .tile = isa_.tile_function(op, given, values_[result].dtype)};
+    SAMEBITS_CHECK(operation.tile != nullptr, "{}: no {} kernel for {}", graph::info(op).name, isa_.name,
+                   to_string(given));
+    operation.operands.fill(operands[0]);
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      ValueInfo& operand = values_[operands[i]];
+      operation.operands[i] = operands[i];
+      operand.last_use = static_cast<int>(out_.body.size());
+      if (operand.pace != Pace::PerElement) operation.uniform_operands |= 1U << i;
+    }
+    return operation;
+  }
+
+  // Returns a new value that holds every element of `value`.
+  int add_copy(int value) {
+    const auto copy = static_cast<int>(values_.size());
+    values_.push_back({.dtype = values_[value].dtype});
+    out_.body.push_back(bind(Op::Cast, copy, {&value, 1}));
+    ++out_.cost;
+    return copy;
+  }
+
+  void add_instruction(int value, const plan::Instruction& instruction) {
+    values_[value].dtype = instruction.dtype;
+    Pace pace = Pace::PerElement;
+    if (instruction.operands.empty()) {
+      const SourceFunction source = isa_.source_function(instruction.op, instruction.dtype);
+      SAMEBITS_CHECK(source != nullptr, "{}: no {} kernel for {}", graph::info(instruction.op).name, isa_.name,
+                     to_string(instruction.dtype));
+      out_.body.push_back({.kind = Operation::Kind::Source, .result = value, .source = source});
+    } else {
+      pace = Pace::Constant;
+      for (const int operand : instruction.operands) pace = std::max(pace, values_[operand].pace);
+      Operation operation = bind(instruction.op, value, instruction.operands);
+      if (pace != Pace::PerElement) {
+        operation.kind = Operation::Kind::Uniform;
+        operation.uniform_operands = 0;
+      }
+      (pace == Pace::Constant ? out_.prologue : out_.body).push_back(operation);
+    }
+    values_[value].pace = pace;
+    if (pace == Pace::PerElement) out_.cost += cost_of(instruction.op);
+    if (instruction.store >= 0) add_stream(pace == Pace::PerElement ? value : add_copy(value), instruction.store);
+  }
+
+  // The result is left in its slot if it has one, and is otherwise computed straight into the caller's memory.
+  void expose(int value) {
+    out_.result_is_stream = std::any_of(out_.streams.begin(), out_.streams.end(),
+                                        [&](const TileProgram::Stream& stream) { return stream.value == value; });
+    gather_if_pending(value);
+    if (!out_.result_is_stream && (values_[value].placed || values_[value].pace != Pace::PerElement)) {
+      value = add_copy(value);
+    }
+    values_[value].placed = true;
+    out_.result = value;
+    out_.result_width = width(value);
+  }
+
+  void allocate_temporaries() {
+    out_.temporaries.reserve(out_.body.size() + out_.prologue.size());
+    Registers registers;
+    for (int i = 0; i < std::ssize(out_.body); ++i) {
+      const Operation& operation = out_.body[i];
+      if (operation.kind == Operation::Kind::Uniform) continue;
+      if (operation.kind == Operation::Kind::Elements) {
+        for (const int operand : operation.operands) {
+          if (values_[operand].last_use == i) registers.give_back(values_[operand]);
+        }
+      }
+      ValueInfo& result = values_[operation.result];
+      if (result.placed) continue;
+      result.lane = registers.take(result.dtype);
+      out_.temporaries.push_back({operation.result, static_cast<std::size_t>(result.lane)});
+      if (result.last_use < 0) registers.give_back(result);
+    }
+
+    // A long program works on a few of its streams at a time.
+    const std::int64_t bytes = registers.total() + std::clamp<std::int64_t>(stream_bytes_, 1, 32);
+    const auto fitting = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(kTileBytes / bytes)));
+    out_.tile = std::max(kShortestTile, std::min({fitting, kLongestTile, round_up(program_.size, kShortestTile)}));
+    const std::size_t first_register = scratch_.add(registers.total() * out_.tile);
+    for (TileProgram::Temporary& temporary : out_.temporaries) {
+      temporary.offset = first_register + temporary.offset * out_.tile;
+    }
+
+    std::size_t cell = scratch_.bytes();
+    for (int value = static_cast<int>(program_.loads.size()); value < out_.value_count; ++value) {
+      if (values_[value].pace == Pace::PerElement) continue;
+      out_.temporaries.push_back({value, std::exchange(cell, cell + sizeof(std::uint64_t))});
+    }
+    out_.scratch_bytes = cell;
+  }
+
+  TileProgram& out_;
+  const plan::Program& program_;
+  const InstructionSet& isa_;
+  std::vector<ValueInfo> values_;
+  WorkspaceLayout scratch_;
+  std::int64_t stream_bytes_ = 0;
+  std::int64_t longest_panel_ = 0;
+  int panels_ = 0;
+};
+
+}  // namespace
+
+TileProgram::TileProgram(const plan::Program& program, int result, const InstructionSet& isa) : program(&program) {
+  Translator(*this, isa).translate(result);
+}
+
+std::size_t TileProgram::footprint() const {
+  return heap_bytes(prologue) + heap_bytes(body) + heap_bytes(streams) + heap_bytes(stretches) +
+         heap_bytes(temporaries);
+}
+
+}  // namespace samebits::cpu
