@@ -1,8 +1,211 @@
-#include "samebits/backend/cpu/kernel.h"
-#include "samebits/math/target.h"
+// Convolution and its gradients, as products with a patch matrix that is gathered one block at a time.
 
+#include <algorithm>
+
+#include "samebits/backend/cpu/kernels/conv_patches.h"
+#include "samebits/backend/cpu/kernels/matmul_block.h"
+#include "samebits/core/thread_pool.h"
+
+SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
+namespace {
 
-Kernel conv_kernel(graph::Op /*op*/, DType /*dtype*/) { return {}; }
+using graph::Op;
+using graph::Window;
+
+Window::Pair plane_of(const ArrayRef& images) { return {images.shape[2], images.shape[3]}; }
+
+// Calls `visit(first, count)` on pieces of [0, items), on several threads if there are many elements to move.
+template <class Visit>
+void share_copying(std::int64_t items, std::int64_t item_size, int threads, const Visit& visit) {
+  constexpr std::int64_t kElementsPerTask = 16384;
+  const std::int64_t per_task = round_up(ceil_div(kElementsPerTask, item_size), 16);
+  run_tasks(threads, ceil_div(items, per_task), [&](std::int64_t task, int /*worker*/) {
+    visit(task * per_task, std::min(per_task, items - task * per_task));
+  });
+}
+
+// Conv and ConvInputGrad: for each image and group, [result channel, (tap, summed channel)] times
+// [(tap, summed channel), position].
+template <class T>
+class ImageJob {
+ public:
+  ImageJob(const KernelCall& call, int threads)
+      : call_(call),
+        window_(Window::from(call.attrs)),
+        patches_(call.inputs[0], window_, plane_of(call.output), call.op == Op::ConvInputGrad),
+        summed_(call.inputs[0].shape[1] / window_.groups),
+        size_{call.output.shape[1] / window_.groups, patches_.positions(), patches_.taps() * summed_},
+        grid_(call.output.shape[0] * window_.groups, size_, threads),
+        patch_stride_(spread_stride<T>(grid_.block_size().columns)),
+        weight_stride_(spread_stride<T>(size_.depth)) {}
+
+  std::int64_t workspace_bytes() const { return weight_bytes() + grid_.workspace_bytes(scratch_bytes()); }
+
+  void run(const Launch& launch) const {
+    const Rows<T> weights{reinterpret_cast<T*>(launch.workspace), weight_stride_};
+    if (size_.depth != 0) {
+      share_copying(call_.output.shape[1], size_.depth, launch.threads, [&](std::int64_t first, std::int64_t count) {
+        for (std::int64_t channel = first; channel < first + count; ++channel) order_weights(channel, weights);
+      });
+    }
+    grid_.run(call_.output.as<T>(), launch.workspace + weight_bytes(), scratch_bytes(), launch.epilogue,
+              [&](const ProductBlock<T>& block, std::byte* scratch) {
+                compute(block, weights.matrix(), {reinterpret_cast<T*>(scratch), patch_stride_});
+              });
+  }
+
+ private:
+  static constexpr std::int64_t kBytes = sizeof(T);
+  std::int64_t weight_bytes() const { return call_.output.shape[1] * weight_stride_ * kBytes; }
+  std::int64_t scratch_bytes() const { return grid_.block_size().depth * patch_stride_ * kBytes; }
+
+  // Writes the weights of one result channel in the order of the sum.
+  void order_weights(std::int64_t channel, Rows<T> weights) const {
+    const ArrayRef& weight = call_.inputs[1];
+    const ShapeView strides = weight.strides;
+    const bool forwards = call_.op == Op::Conv;
+    const std::int64_t offset = forwards
+                                    ? channel * strides[0]
+                                    : channel / size_.rows * summed_ * strides[0] + channel % size_.rows * strides[1];
+    const std::int64_t run = strides[2] == window_.size[1] * strides[3] ? patches_.taps() : window_.size[1];
+    for (std::int64_t tap = 0; tap < patches_.taps(); tap += run) {
+      const Matrix<T> from{weight.as<const T>() + offset + tap / run * strides[2], strides[3],
+                           strides[forwards ? 1 : 0]};
+      copy_matrix(from, run, summed_, Rows<T>{weights.at(channel, tap * summed_), summed_});
+    }
+  }
+
+  void compute(const ProductBlock<T>& block, Matrix<T> weights, Rows<T> patches) const {
+    const std::int64_t image = block.batch / window_.groups;
+    const std::int64_t group = block.batch % window_.groups;
+    const auto [rows, columns, depth] = block.size;
+    clear_last_vectors(depth, columns, patches);
+    for (std::int64_t done = 0, count = 0; done < depth; done += count) {
+      const std::int64_t k = block.k + done;
+      count = std::min(summed_ - k % summed_, depth - done);
+      patches_.gather(image, {group * summed_ + k % summed_, count}, k / summed_, {block.column, columns},
+                      patches.from(done, 0));
+    }
+    multiply_block(weights.from(group * size_.rows + block.row, block.k), Panels<T>{patches.data, patches.stride},
+                   block);
+  }
+
+  const KernelCall& call_;
+  Window window_;
+  Patches<T> patches_;
+  std::int64_t summed_;  // channels in a group
+  ProductSize size_;
+  ProductGrid<T> grid_;
+  std::int64_t patch_stride_;
+  std::int64_t weight_stride_;
+};
+
+// One operand of the weight gradient: for each group, [(channel, tap), (image, position)].
+template <class T>
+struct PatchRows {
+  Patches<T> patches;
+  std::int64_t channels;  // in a group
+
+  std::int64_t count() const { return channels * patches.taps(); }
+
+  void gather(std::int64_t group, IndexRange rows, IndexRange depth, Rows<T> to) const {
+    const std::int64_t taps = patches.taps();
+    for (std::int64_t done = 0, length = 0; done < depth.count; done += length) {
+      const std::int64_t image = (depth.first + done) / patches.positions();
+      const std::int64_t position = (depth.first + done) % patches.positions();
+      length = std::min(patches.positions() - position, depth.count - done);
+      for (std::int64_t i = 0; i < std::min(taps, rows.count); ++i) {
+        const std::int64_t row = rows.first + i;
+        patches.gather(image, {group * channels + row / taps, ceil_div(rows.count - i, taps)}, row % taps,
+                       {position, length}, {to.at(i, done), taps * to.stride});
+      }
+    }
+  }
+};
+
+// ConvWeightGrad. Both operands are runs along the depth, and the right one must be transposed to fill the lanes. Where
+// it is cheaper for that to be the gradient, the result comes out transposed and is turned round at the end.
+template <class T>
+class WeightJob {
+ public:
+  WeightJob(const KernelCall& call, int threads)
+      : call_(call),
+        window_(Window::from(call.attrs)),
+        gradient_{{call.inputs[0], Window{}, plane_of(call.inputs[0]), false}, call.output.shape[0] / window_.groups},
+        input_{{call.inputs[1], window_, plane_of(call.inputs[0]), false}, call.output.shape[1]},
+        transposed_(cost(input_, gradient_) < cost(gradient_, input_)),
+        grid_(window_.groups, {left().count(), right().count(), call.inputs[0].shape[0] * input_.patches.positions()},
+              threads, 4 * kBandRows) {}
+
+  std::int64_t workspace_bytes() const { return staging_bytes() + grid_.workspace_bytes(scratch_bytes()); }
+
+  void run(const Launch& launch) const {
+    T* result = transposed_ ? reinterpret_cast<T*>(launch.workspace) : call_.output.as<T>();
+    grid_.run(result, launch.workspace + staging_bytes(), scratch_bytes(), nullptr,
+              [&](const ProductBlock<T>& block, std::byte* memory) { compute(block, memory); });
+    if (!transposed_) return;
+    const std::int64_t outputs = gradient_.count();
+    const std::int64_t length = input_.count();
+    for (std::int64_t group = 0; group < window_.groups; ++group) {
+      const Matrix<T> from{result + group * outputs * length, 1, outputs};
+      const Rows<T> to{call_.output.as<T>() + group * outputs * length, length};
+      share_copying(outputs, length, launch.threads, [&](std::int64_t first, std::int64_t count) {
+        copy_matrix(from.from(first, 0), count, length, to.from(first, 0));
+      });
+    }
+  }
+
+ private:
+  struct Scratch {
+    Scratch(WorkspaceCutter& cutter, ProductSize largest)
+        : stride(spread_stride<T>(largest.depth)),
+          left{cutter.take<T>(largest.rows * stride), stride},
+          right{cutter.take<T>(largest.columns * stride), stride},
+          block(cutter, largest) {}
+
+    std::int64_t stride;
+    Rows<T> left;
+    Rows<T> right;
+    BlockScratch<T> block;
+  };
+
+  // In vector fmas for each step of the depth.
+  static std::int64_t cost(const PatchRows<T>& left, const PatchRows<T>& right) {
+    return (left.count() + kFewRows) * ceil_div(right.count(), kVectorWidth<T>);
+  }
+  const PatchRows<T>& left() const { return transposed_ ? input_ : gradient_; }
+  const PatchRows<T>& right() const { return transposed_ ? gradient_ : input_; }
+
+  std::int64_t staging_bytes() const {
+    return transposed_ ? round_up(numel(call_.output.shape) * std::int64_t{sizeof(T)}, 64) : 0;
+  }
+  std::int64_t scratch_bytes() const { return measure<Scratch>(grid_.block_size()); }
+
+  void compute(const ProductBlock<T>& block, std::byte* memory) const {
+    WorkspaceCutter cutter(memory);
+    const Scratch scratch(cutter, grid_.block_size());
+    const IndexRange depth{block.k, block.size.depth};
+    left().gather(block.batch, {block.row, block.size.rows}, depth, scratch.left);
+    right().gather(block.batch, {block.column, block.size.columns}, depth, scratch.right);
+    multiply_block(scratch.left.matrix(), scratch.right.matrix().transposed(), block, scratch.block);
+  }
+
+  const KernelCall& call_;
+  Window window_;
+  PatchRows<T> gradient_;
+  PatchRows<T> input_;
+  bool transposed_;
+  ProductGrid<T> grid_;
+};
+
+}  // namespace
+
+Kernel conv_kernel(Op op, DType dtype) {
+  if (op == Op::Conv || op == Op::ConvInputGrad) return floating_kernel<ImageJob>(dtype, /*has_epilogue=*/true);
+  if (op == Op::ConvWeightGrad) return floating_kernel<WeightJob>(dtype, /*has_epilogue=*/false);
+  return {};
+}
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS

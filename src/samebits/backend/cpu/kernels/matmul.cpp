@@ -54,11 +54,7 @@ class MatmulJob {
   }
 
  private:
-  std::int64_t scratch_bytes() const {
-    WorkspaceCutter cutter(nullptr);
-    BlockScratch<T>(cutter, grid_.block_size());
-    return cutter.used();
-  }
+  std::int64_t scratch_bytes() const { return measure<BlockScratch<T>>(grid_.block_size()); }
 
   void compute(const ProductBlock<T>& block, std::byte* memory) const {
     Matrix<T> a = matrix_of<T>(call_.inputs[0], block.batch * products_.merged);

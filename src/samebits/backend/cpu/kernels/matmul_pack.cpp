@@ -81,9 +81,7 @@ void copy_matrix(Matrix<T> from, std::int64_t rows, std::int64_t columns, Rows<T
 template <class T>
 void pack_matrix(Matrix<T> from, std::int64_t rows, std::int64_t columns, Rows<T> to) {
   if (needs_transposing(from)) return pack_transposing(from, rows, columns, to);
-  if (const std::int64_t ragged = columns % kVectorWidth<T>; ragged != 0) {
-    for (std::int64_t r = 0; r < rows; ++r) store(zero<T>(), to.at(r, columns - ragged));
-  }
+  clear_last_vectors(rows, columns, to);
   copy_matrix(from, rows, columns, to);
 }
 

@@ -17,7 +17,7 @@ inline constexpr std::int64_t kVectorWidth = kLanes<T>;
 inline constexpr std::int64_t kTileRows = 6;
 inline constexpr std::int64_t kTileVectors = kVectorRegisters / 8;
 template <class T>
-inline constexpr std::int64_t kPanelWidth = kTileVectors * kVectorWidth<T>;
+inline constexpr std::int64_t kPanelWidth = kTileVectors* kVectorWidth<T>;
 
 template <class T>
 struct Matrix {
@@ -77,6 +77,14 @@ class WorkspaceCutter {
   std::int64_t used_ = 0;
 };
 
+// The bytes that a Layout cuts when it is made from (cutter, arguments...).
+template <class Layout, class... Arguments>
+std::int64_t measure(const Arguments&... arguments) {
+  WorkspaceCutter cutter(nullptr);
+  [[maybe_unused]] const Layout layout(cutter, arguments...);
+  return cutter.used();
+}
+
 // A row stride of at least `columns` that is an odd number of cache lines, so that a column spreads over the cache.
 template <class T>
 constexpr std::int64_t spread_stride(std::int64_t columns) {
@@ -115,6 +123,14 @@ void pack_matrix(Matrix<T> from, std::int64_t rows, std::int64_t columns, Rows<T
 
 template <class T>
 void clear_matrix(std::int64_t rows, std::int64_t columns, Rows<T> to);
+
+// Before rows of `columns` elements are filled, this gives the lanes beyond them a value: +0.
+template <class T>
+SAMEBITS_INLINE void clear_last_vectors(std::int64_t rows, std::int64_t columns, Rows<T> to) {
+  const std::int64_t ragged = columns % kVectorWidth<T>;
+  if (ragged == 0) return;
+  for (std::int64_t r = 0; r < rows; ++r) store(zero<T>(), to.at(r, columns - ragged));
+}
 
 // The elements that pack_panels writes to.
 template <class T>

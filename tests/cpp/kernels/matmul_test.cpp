@@ -1,0 +1,123 @@
+#include "kernels/matmul_harness.h"
+#include "samebits/graph/expression.h"
+
+namespace samebits::testing {
+namespace {
+
+using graph::NodePtr;
+using graph::Op;
+
+NodePtr product(RandomOperands& operands, std::int64_t m, std::int64_t k, std::int64_t n, Layout a = Layout::RowMajor,
+                Layout b = Layout::RowMajor) {
+  return graph::make(Op::Matmul, {operands.make({m, k}, a), operands.make({k, n}, b)});
+}
+
+TEST(Matmul, EveryTileShape) {
+  for (const DType dtype : kFloatTypes) {
+    RandomOperands operands{dtype};
+    for (std::int64_t m = 1; m <= 14; ++m) {
+      for (const std::int64_t n : {1, 2, 4, 7, 8, 10, 16, 24, 32, 33, 48, 63, 64, 81}) {
+        ASSERT_TRUE(kernels_match_reference(product(operands, m, 19, n), {1}));
+        ASSERT_TRUE(kernels_match_reference(product(operands, m, 35, n, Layout::RowMajor, Layout::Transposed), {1}));
+      }
+    }
+  }
+}
+
+TEST(Matmul, EveryPairOfLayouts) {
+  for (const DType dtype : kFloatTypes) {
+    RandomOperands operands{dtype};
+    for (const Layout a : kLayouts) {
+      for (const Layout b : kLayouts) {
+        ASSERT_TRUE(kernels_match_reference(product(operands, 53, 21, 70, a, b)));
+        ASSERT_TRUE(kernels_match_reference(product(operands, 3, 270, 37, a, b)));
+        ASSERT_TRUE(kernels_match_reference(product(operands, 37, 270, 1, a, b)));
+      }
+    }
+  }
+}
+
+TEST(Matmul, ChunkBoundaries) {
+  for (const DType dtype : kFloatTypes) {
+    RandomOperands operands{dtype};
+    for (const std::int64_t k : {0, 1, 255, 256, 257, 512, 513, 800}) {
+      ASSERT_TRUE(kernels_match_reference(product(operands, 13, k, 19)));
+      ASSERT_TRUE(kernels_match_reference(product(operands, 2, k, 19, Layout::RowMajor, Layout::Transposed)));
+      ASSERT_TRUE(kernels_match_reference(product(operands, 1, k, 1)));
+    }
+  }
+}
+
+TEST(Matmul, ThreadsShareRowsColumnsAndChunks) {
+  const std::vector<int> threads{1, 2, 3, 7};
+  for (const DType dtype : kFloatTypes) {
+    RandomOperands operands{dtype};
+    EXPECT_TRUE(kernels_match_reference(product(operands, 110, 260, 140, Layout::Transposed), threads));
+    EXPECT_TRUE(kernels_match_reference(product(operands, 1100, 30, 40), threads));
+    EXPECT_TRUE(kernels_match_reference(product(operands, 14, 30, 2100), threads));
+    EXPECT_TRUE(
+        kernels_match_reference(product(operands, 1, 300, 1100, Layout::RowMajor, Layout::Transposed), threads));
+    EXPECT_TRUE(kernels_match_reference(product(operands, 7, 12000, 10), threads));
+    EXPECT_TRUE(kernels_match_reference(product(operands, 1, 300000, 1), threads));
+  }
+}
+
+TEST(Matmul, BatchesWithAnyStrides) {
+  for (int i = 0; i < 200; ++i) {
+    RandomOperands operands{kFloatTypes[i % 2], 0, std::mt19937_64(i)};
+    const std::int64_t outer = operands.between(1, 3);
+    const std::int64_t inner = operands.between(1, 3);
+    const std::int64_t k = operands.between(0, 20);
+    const std::int64_t n = operands.between(1, 20);
+    const NodePtr a = operands.make({outer, inner, operands.between(1, 8), k}, operands.any_layout());
+    const NodePtr b =
+        i % 3 == 0 ? graph::broadcast_to(random_input({k, n}, operands.dtype, operands.random), {outer, inner, k, n})
+                   : operands.make({outer, inner, k, n}, operands.any_layout());
+    ASSERT_TRUE(kernels_match_reference(graph::make(Op::Matmul, {a, b})));
+  }
+}
+
+TEST(Matmul, SpecialValues) {
+  for (const DType dtype : kFloatTypes) {
+    for (const std::int64_t k : {1, 3, 300}) {
+      RandomOperands operands{dtype, 0.5 / static_cast<double>(k)};
+      EXPECT_TRUE(kernels_match_reference(product(operands, 20, k, 37)));
+      EXPECT_TRUE(kernels_match_reference(product(operands, 4, k, 37, Layout::RowMajor, Layout::Transposed)));
+    }
+  }
+}
+
+// Each product underflows, so each chain is -0 and the total is +0.
+TEST(Matmul, NegativeZeroChains) {
+  for (const std::int64_t m : {1, 20}) {
+    const NodePtr a = make_input<float>({m, 300}, [](std::int64_t) { return -1e-30F; });
+    const NodePtr b = make_input<float>({300, 3}, [](std::int64_t) { return 1e-30F; });
+    EXPECT_TRUE(kernels_match_reference(graph::make(Op::Matmul, {a, b})));
+  }
+}
+
+TEST(Matmul, FusedBiasAndActivation) {
+  RandomOperands operands{DType::Float32};
+  for (const std::int64_t n : {10, 300}) {
+    const NodePtr biased = product(operands, 60, 260, n) + operands.make({1, n});
+    EXPECT_TRUE(matches_reference({graph::make(Op::Maximum, {biased, constant(0, biased)})}));
+  }
+}
+
+TEST(Matmul, IntegersAreLeftToOtherLoops) {
+  EXPECT_EQ(cpu::portable::matmul_kernel(Op::Matmul, DType::Int64).run, nullptr);
+}
+
+TEST(MaskedChain, SkipsWhatIsNotKept) {
+  for (int i = 0; i < 60; ++i) {
+    RandomOperands operands{kFloatTypes[i % 2], i % 3 == 0 ? 0.01 : 0, std::mt19937_64(i)};
+    const Shape left{2, operands.between(1, 55), i < 2 ? 0 : operands.between(1, i % 10 == 1 ? 300 : 20)};
+    const NodePtr b = operands.make({2, left[2], operands.between(1, 70)}, operands.any_layout());
+    const NodePtr keep = operands.make(left, operands.any_layout(), DType::Bool);
+    ASSERT_TRUE(
+        kernels_match_reference(graph::make(Op::MaskedChain, {operands.make(left, operands.any_layout()), b, keep})));
+  }
+}
+
+}  // namespace
+}  // namespace samebits::testing
