@@ -1,4 +1,6 @@
-find_package(GTest REQUIRED)
+samebits_find_package(GTest libgtest-dev)
+samebits_find_library(samebits_mpfr HEADER mpfr.h LIBRARIES mpfr gmp DEBIAN libmpfr-dev)
+samebits_find_library(samebits_random123 HEADER Random123/philox.h DEBIAN librandom123-dev)
 
 # One program a folder, named test_<folder>.
 file(GLOB test_folders LIST_DIRECTORIES true CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
@@ -7,7 +9,9 @@ foreach(folder IN LISTS test_folders)
   if(sources)
     add_executable(test_${folder} ${sources})
     target_include_directories(test_${folder} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-    target_link_libraries(test_${folder} PRIVATE samebits::samebits GTest::gtest_main mpfr gmp)
+    target_link_libraries(test_${folder} PRIVATE samebits::samebits GTest::gtest_main samebits_mpfr samebits_random123)
+    # Tests take longer to optimise than to run.
+    target_compile_options(test_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
     add_test(NAME ${folder} COMMAND test_${folder})
   endif()
 endforeach()

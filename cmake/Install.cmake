@@ -1,0 +1,13 @@
+# Installs the library, its headers and a package for find_package(samebits).
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/samebits)
+install(TARGETS samebits EXPORT samebits INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY src/samebits TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "cpu" EXCLUDE)
+install(EXPORT samebits NAMESPACE samebits:: FILE samebits-targets.cmake DESTINATION ${package_dir})
+
+write_basic_package_version_file(samebits-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/samebits-config.cmake ${PROJECT_BINARY_DIR}/samebits-config-version.cmake
+        DESTINATION ${package_dir})
