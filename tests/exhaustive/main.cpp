@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdio>
 #include <iterator>
 #include <string>
@@ -18,7 +19,7 @@ namespace {
 constexpr std::size_t kUnarySamples = 1'000'000;
 constexpr std::size_t kBinarySamples = 2'000'000;
 // What --quick divides the work by.
-constexpr std::size_t kQuickStride = 101;
+constexpr std::uint32_t kQuickStride = 101;
 
 template <class T>
 std::string describe(const Function& function, const WorstCase& worst) {
@@ -27,7 +28,7 @@ std::string describe(const Function& function, const WorstCase& worst) {
   return fmt::format("{:.3f} | {}{}", worst.error, static_cast<T>(worst.x), second);
 }
 
-bool measure(const Function& function, std::size_t stride) {
+bool measure(const Function& function, std::uint32_t stride) {
   const std::size_t samples = (function.is_binary() ? kBinarySamples : kUnarySamples) / stride;
   const WorstCase narrow =
       function.is_binary() ? worst_of_samples<float>(function, samples) : sweep_float32(function, stride);
@@ -40,7 +41,7 @@ bool measure(const Function& function, std::size_t stride) {
 }
 
 int run(const std::vector<std::string_view>& arguments) {
-  std::size_t stride = 1;
+  std::uint32_t stride = 1;
   std::vector<Function> chosen;
   for (const std::string_view argument : arguments) {
     const auto* named = std::find_if(std::begin(kFunctions), std::end(kFunctions),

@@ -24,6 +24,7 @@ TYPED_TEST_SUITE(ElementaryFunctions, Widths, );
 TYPED_TEST(ElementaryFunctions, StayWithinTheirBounds) {
   for (const Function& function : kFunctions) {
     expect_within_bound(function, worst_of_samples<TypeParam>(function, 6000));
+    expect_within_bound(function, worst_case(function, pinned_arguments<TypeParam>(0), pinned_arguments<TypeParam>(1)));
   }
 }
 

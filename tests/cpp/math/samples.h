@@ -92,4 +92,13 @@ T sample(std::mt19937_64& random) {
   }
 }
 
+// The first (0) or second (1) arguments at which the functions' bits are both checked against MPFR and pinned.
+template <class T>
+std::vector<T> pinned_arguments(unsigned position) {
+  std::mt19937_64 random(position);
+  std::vector<T> values(4000);
+  for (T& value : values) value = sample<T>(random);
+  return values;
+}
+
 }  // namespace samebits::test
