@@ -1,0 +1,100 @@
+#!/usr/bin/env bash
+# Installs whatever is missing: Debian packages, and a Python environment in .venv.
+#
+#   scripts/setup.sh [test] [lint]
+#
+# With no argument, only what the build and the examples need. PyTorch comes with `test`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+readonly venv=$PWD/.venv
+readonly python=$venv/bin/python
+declare -rA debian_packages=(
+  [build]="ca-certificates ccache cmake dataset-fashion-mnist g++ libfmt-dev libhwy-dev libxxhash-dev ninja-build
+           python3-dev python3-venv zlib1g-dev"
+  [test]="libgtest-dev libmpfr-dev librandom123-dev"
+  [lint]="clang clang-format clang-tidy libgtest-dev libmpfr-dev librandom123-dev"
+)
+
+has() { command -v "$1" >/dev/null; }
+
+fail() {
+  echo "setup: $*" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+install_debian_packages() {
+  if ! has dpkg-query; then
+    echo "setup: this is not Debian, so install the equivalents of these yourself: $*" >&2
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null) == *ii* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || has sudo || fail "sudo is missing; as root, run: apt-get install ${missing[*]}"
+  echo "setup: installing ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+create_environment() {
+  [[ -x $python ]] && "$python" -c 'import importlib.util as u; exit(not u.find_spec("pip"))' && return
+  [[ ! -e $venv ]] || fail "$venv has no working Python with pip: remove it and try again"
+  echo "setup: creating .venv"
+  trap 'rm -rf "$venv"' EXIT
+  if has micromamba; then
+    micromamba create -y -q -p "$venv" -c conda-forge python=3.13 pip numpy
+  elif has dpkg-query; then
+    /usr/bin/python3 -m venv "$venv" # the Python whose headers python3-dev holds
+  else
+    python3 -m venv "$venv"
+  fi
+  trap - EXIT
+}
+
+# conda-forge's PyTorch is a small fraction of the size of pip's, which brings CUDA with it.
+install_conda_pytorch() {
+  has micromamba && [[ -d $venv/conda-meta ]] || return 0
+  local version
+  version=$(sed -n 's/^torch==//p' scripts/requirements-test.txt)
+  compgen -G "$venv/conda-meta/pytorch-cpu-$version.json" >/dev/null && return
+  # The benchmark's peer should be PyTorch at its best, which on x86-64 is the MKL build.
+  local build='*'
+  [[ $(uname -m) != x86_64 ]] || build='cpu_mkl*'
+  micromamba install -y -q -p "$venv" -c conda-forge "pytorch-cpu=$version=$build"
+}
+
+# A copy of each requirements file, kept in the environment, says that it has been installed.
+install_python_packages() {
+  local requirements=scripts/requirements-$1.txt
+  local stamp=$venv/.samebits-requirements-$1.txt
+  cmp -s "$requirements" "$stamp" && return
+  echo "setup: installing $requirements"
+  [[ $1 != test ]] || install_conda_pytorch
+  "$python" -m pip install -q -r "$requirements"
+  cp "$requirements" "$stamp"
+}
+
+# The development build leaves its module in python/samebits, so the environment imports the package from there.
+link_package() {
+  echo "$PWD/python" >"$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/samebits-dev.pth"
+}
+
+groups=(build "$@")
+packages=""
+for group in "${groups[@]}"; do
+  [[ -v debian_packages[$group] ]] || fail "unknown argument '$group'; expected test or lint"
+  packages+=" ${debian_packages[$group]}"
+done
+mapfile -t wanted < <(xargs -n 1 <<<"$packages" | sort -u)
+
+install_debian_packages "${wanted[@]}"
+create_environment
+for group in "${groups[@]}"; do install_python_packages "$group"; done
+link_package
