@@ -77,7 +77,7 @@ install_python_packages() {
   cmp -s "$requirements" "$stamp" && return
   echo "setup: installing $requirements"
   [[ $1 != test ]] || install_conda_pytorch
-  "$python" -m pip install -q -r "$requirements"
+  PIP_ROOT_USER_ACTION=ignore "$python" -m pip install -q -r "$requirements"
   cp "$requirements" "$stamp"
 }
 
