@@ -87,7 +87,7 @@ class DotOperand {
   }
 
   // Fills the result's rows to whole vectors.
-  void multiply(Matrix<T> left, const QueryBlock& block, Rows<T> result) const {
+  void multiply(Matrix<T> left, const QueryBlock& block, Rows<T> result, std::span<Lookahead> ahead) const {
     const std::int64_t width = array_.shape[3];
     if (!packed_) clear_last_vectors(block.rows, block.keys, result);
     for (std::int64_t k = 0; k == 0 || k < width; k += kMatmulChunk) {
@@ -95,7 +95,7 @@ class DotOperand {
       const std::int64_t depth = std::min(kMatmulChunk, width - k);
       if (packed_) {
         const ProductSize size{block.rows, round_up(block.keys, kVectorWidth<T>), depth};
-        multiply_panels(left.from(0, k), panels_.below(k), size, join, result);
+        multiply_panels(left.from(0, k), panels_.below(k), size, join, result, ahead);
       } else {
         multiply_transposing(left.from(0, k), matrix_.from(k, 0), {block.rows, block.keys, depth}, join, result);
       }
@@ -127,13 +127,14 @@ class SummedOperand {
                       : Panels<T>{matrix.data, matrix.row_stride};
   }
 
-  void sum(Matrix<T> weights, Matrix<std::uint8_t> visible, const QueryBlock& block, T* sums) const {
+  void sum(Matrix<T> weights, Matrix<std::uint8_t> visible, const QueryBlock& block, T* sums,
+           std::span<Lookahead> ahead) const {
     constexpr std::int64_t kKeysInCache = 256;
     const std::int64_t width = array_.shape[3];
     const Rows<T> result{sums, width};
     for (std::int64_t k = 0; k == 0 || k < block.keys; k += kKeysInCache) {
       multiply_panels(weights.from(0, k), panels_.below(k), {block.rows, width, std::min(kKeysInCache, block.keys - k)},
-                      k == 0 ? Join::Fresh : Join::Resume, result);
+                      k == 0 ? Join::Fresh : Join::Resume, result, ahead);
     }
     if (sizes_.hides_keys() && !all_finite(result.matrix(), 1, block.rows * width)) {
       multiply_kept(weights, visible, panels_, {block.rows, width, block.keys}, Join::Fresh, result);
@@ -147,6 +148,16 @@ class SummedOperand {
   T* memory_;
   Panels<T> panels_{};
 };
+
+// The most elements of one operand of the next head that can wait in the cache.
+template <class T>
+constexpr std::int64_t kMaxLookahead = 65536 / sizeof(T);
+
+template <class T>
+Lookahead lookahead_of(const ArrayRef& array, std::int64_t head) {
+  if (head >= numel(array.shape.first(2)) || numel(array.shape.last(2)) > kMaxLookahead<T>) return {};
+  return {matrix_of<T>(array, head), array.shape[2], array.shape[3]};
+}
 
 template <class T>
 class ForwardWorker {
@@ -169,13 +180,19 @@ class ForwardWorker {
     value_.fetch(head);
     const Matrix<T> query = matrix_of<T>(call_.inputs[AttentionOptions::kQuery], head);
     const std::int64_t width = sizes_.value_width;
+    Lookahead ahead[] = {{},
+                         lookahead_of<T>(call_.inputs[AttentionOptions::kKey], head + 1),
+                         lookahead_of<T>(call_.inputs[AttentionOptions::kValue], head + 1),
+                         lookahead_of<T>(call_.inputs[AttentionOptions::kQuery], head + 1)};
     for (std::int64_t index = part; index < sizes_.blocks(); index += parts) {
       const QueryBlock block = sizes_.block(head, index);
-      key_.multiply(query.from(block.first, 0), block, weights_.weights());
+      T* const result = call_.output.as<T>() + (head * sizes_.queries + block.first) * width;
+      ahead[0] = {Matrix<T>{result, width, 1}, block.rows, width};
+      key_.multiply(query.from(block.first, 0), block, weights_.weights(), ahead);
       weights_.exponentiate(block);
       weights_.drop(block, weights_.weights());
-      T* const result = call_.output.as<T>() + (head * sizes_.queries + block.first) * width;
-      value_.sum(weights_.weights().matrix(), weights_.visible(), block, result);
+
+      value_.sum(weights_.weights().matrix(), weights_.visible(), block, result, ahead);
       for (std::int64_t row = 0; row < block.rows; ++row) {
         // Only a row that sees no key totals zero, and its sums are +0 already.
         const T total = weights_.total(row);
@@ -220,19 +237,32 @@ class GradientWorker {
     key_.fetch(head);
     value_.fetch(head);
     summed_key_.fetch(head);
+    const auto next_head = [&](std::size_t operand) { return lookahead_of<T>(call_.inputs[operand], head + 1); };
+    const auto next_result = [&](const T* result, std::int64_t size) {
+      return head + 1 < sizes_.heads && size <= kMaxLookahead<T> ? Lookahead(Matrix<T>{result + size, 0, 1}, 1, size)
+                                                                 : Lookahead();
+    };
+    Lookahead ahead[] = {{},
+                         next_head(AttentionOptions::kKey),
+                         next_head(AttentionOptions::kValue),
+                         next_head(AttentionOptions::kQuery),
+                         next_head(sizes_.options.gradient()),
+                         next_result(key_grad, key_size),
+                         next_result(value_grad, value_size)};
     for (std::int64_t index = 0; index < sizes_.blocks(); ++index) {
       const QueryBlock block = sizes_.block(head, index);
       const Matrix<T> queries = pack_rows(AttentionOptions::kQuery, block, queries_);
       const Matrix<T> gradients = pack_rows(sizes_.options.gradient(), block, gradients_);
-      key_.multiply(queries, block, weights_.weights());
+      T* const block_grad = query_grad + block.first * sizes_.key_width;
+      ahead[0] = {Matrix<T>{block_grad, sizes_.key_width, 1}, block.rows, sizes_.key_width};
+      key_.multiply(queries, block, weights_.weights(), ahead);
       weights_.exponentiate(block);
-      value_.multiply(gradients, block, weights_.gradients());
+      value_.multiply(gradients, block, weights_.gradients(), ahead);
       weights_.differentiate(block);
       weights_.drop(block, weights_.weights());
-      summed_key_.sum(weights_.gradients().matrix(), weights_.visible(), block,
-                      query_grad + block.first * sizes_.key_width);
-      add_to_keys(weights_.gradients(), queries, block, {key_grad, sizes_.key_width});
-      add_to_keys(weights_.weights(), gradients, block, {value_grad, sizes_.value_width});
+      summed_key_.sum(weights_.gradients().matrix(), weights_.visible(), block, block_grad, ahead);
+      add_to_keys(weights_.gradients(), queries, block, {key_grad, sizes_.key_width}, ahead);
+      add_to_keys(weights_.weights(), gradients, block, {value_grad, sizes_.value_width}, ahead);
     }
     const T scale = *call_.inputs[AttentionOptions::kScale].template as<T>();
     const auto scaled = [scale](Vec<T> sum) { return sum * scale; };
@@ -249,14 +279,15 @@ class GradientWorker {
   }
 
   // Carries each key's chain on over the block's queries.
-  void add_to_keys(Rows<T> weights, Matrix<T> rows, const QueryBlock& block, Rows<T> chains) const {
+  void add_to_keys(Rows<T> weights, Matrix<T> rows, const QueryBlock& block, Rows<T> chains,
+                   std::span<Lookahead> ahead) const {
     const ProductSize size{block.keys, chains.stride, block.rows};
     const Panels<T> panels{rows.data, rows.row_stride};
     const Matrix<T> by_key = weights.matrix().transposed();
     if (sizes_.hides_keys() && !all_finite(rows, block.rows, size.columns)) {
       multiply_kept(by_key, weights_.visible().transposed(), panels, size, Join::Resume, chains);
     } else {
-      multiply_panels(by_key, panels, size, Join::Resume, chains);
+      multiply_panels(by_key, panels, size, Join::Resume, chains, ahead);
     }
   }
 

@@ -50,8 +50,8 @@ class ImageJob {
       });
     }
     grid_.run(call_.output.as<T>(), launch.workspace + weight_bytes(), scratch_bytes(), launch.epilogue,
-              [&](const ProductBlock<T>& block, std::byte* scratch) {
-                compute(block, weights.matrix(), {reinterpret_cast<T*>(scratch), patch_stride_});
+              [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* scratch) {
+                compute(block, next, weights.matrix(), {reinterpret_cast<T*>(scratch), patch_stride_});
               });
   }
 
@@ -76,7 +76,19 @@ class ImageJob {
     }
   }
 
-  void compute(const ProductBlock<T>& block, Matrix<T> weights, Rows<T> patches) const {
+  Upcoming upcoming(const ProductBlock<T>& next, Matrix<T> weights) const {
+    const auto [rows, columns, depth] = next.size;
+    if (rows <= kFewRows) return {};
+    const std::int64_t group = next.batch % window_.groups;
+    // Later chunks read the same channels through other taps.
+    const IndexRange channels{group * summed_ + next.k, std::min(depth, summed_ - next.k)};
+    return {channels.count > 0 ? patches_.lookahead(next.batch / window_.groups, channels, {next.column, columns})
+                               : Lookahead(),
+            {weights.from(group * size_.rows + next.row, next.k), std::min(kBandRows, rows), depth},
+            first_band_of(next)};
+  }
+
+  void compute(const ProductBlock<T>& block, const ProductBlock<T>& next, Matrix<T> weights, Rows<T> patches) const {
     const std::int64_t image = block.batch / window_.groups;
     const std::int64_t group = block.batch % window_.groups;
     const auto [rows, columns, depth] = block.size;
@@ -88,7 +100,7 @@ class ImageJob {
                       patches.from(done, 0));
     }
     multiply_block(weights.from(group * size_.rows + block.row, block.k), Panels<T>{patches.data, patches.stride},
-                   block);
+                   block, upcoming(next, weights));
   }
 
   const KernelCall& call_;
@@ -108,6 +120,18 @@ struct PatchRows {
   std::int64_t channels;  // in a group
 
   std::int64_t count() const { return channels * patches.taps(); }
+
+  // For the last image that the depth reaches into: what comes before is most likely in cache already.
+  Lookahead lookahead(std::int64_t group, IndexRange rows, IndexRange depth) const {
+    const std::int64_t image = (depth.end() - 1) / patches.positions();
+    const std::int64_t origin = image * patches.positions();
+    const std::int64_t first = std::max(depth.first, origin);
+    // A small plane is fetched whole, because the chunk after will start in it.
+    const std::int64_t end = patches.positions() <= 2 * depth.count ? origin + patches.positions() : depth.end();
+    return patches.lookahead(image,
+                             {group * channels + rows.first / patches.taps(), ceil_div(rows.count, patches.taps())},
+                             {first - origin, end - first});
+  }
 
   void gather(std::int64_t group, IndexRange rows, IndexRange depth, Rows<T> to) const {
     const std::int64_t taps = patches.taps();
@@ -143,7 +167,9 @@ class WeightJob {
   void run(const Launch& launch) const {
     T* result = transposed_ ? reinterpret_cast<T*>(launch.workspace) : call_.output.as<T>();
     grid_.run(result, launch.workspace + staging_bytes(), scratch_bytes(), nullptr,
-              [&](const ProductBlock<T>& block, std::byte* memory) { compute(block, memory); });
+              [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
+                compute(block, next, memory);
+              });
     if (!transposed_) return;
     const std::int64_t outputs = gradient_.count();
     const std::int64_t length = input_.count();
@@ -182,13 +208,18 @@ class WeightJob {
   }
   std::int64_t scratch_bytes() const { return measure<Scratch>(grid_.block_size()); }
 
-  void compute(const ProductBlock<T>& block, std::byte* memory) const {
+  void compute(const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) const {
     WorkspaceCutter cutter(memory);
     const Scratch scratch(cutter, grid_.block_size());
     const IndexRange depth{block.k, block.size.depth};
     left().gather(block.batch, {block.row, block.size.rows}, depth, scratch.left);
     right().gather(block.batch, {block.column, block.size.columns}, depth, scratch.right);
-    multiply_block(scratch.left.matrix(), scratch.right.matrix().transposed(), block, scratch.block);
+    Upcoming upcoming;
+    if (next.size.rows != 0) {
+      upcoming.left = left().lookahead(next.batch, {next.row, next.size.rows}, {next.k, next.size.depth});
+      upcoming.right = right().lookahead(next.batch, {next.column, next.size.columns}, {next.k, next.size.depth});
+    }
+    multiply_block(scratch.left.matrix(), scratch.right.matrix().transposed(), block, upcoming, scratch.block);
   }
 
   const KernelCall& call_;

@@ -102,6 +102,22 @@ void Patches<T>::gather(std::int64_t image, IndexRange channels, std::int64_t ta
     clear_border({rows.first, rows.count}, {columns.first, columns.count}, width, channels.count, positions, to);
 }
 
+template <class T>
+Lookahead Patches<T>::lookahead(std::int64_t image, IndexRange channels, IndexRange positions) const {
+  const ShapeView strides = images_.strides;
+  if (strides[3] != 1 || strides[2] != images_.shape[3]) return {};
+  const std::int64_t area = images_.shape[2] * images_.shape[3];
+  const double ratio = static_cast<double>(area) / static_cast<double>(this->positions());
+  const auto place = [&](std::int64_t position, std::int64_t rows) {
+    return std::clamp<std::int64_t>(
+        static_cast<std::int64_t>(static_cast<double>(position) * ratio) + rows * strides[2], 0, area);
+  };
+  const std::int64_t first = place(positions.first, -window_.padding[0]);
+  const std::int64_t end = place(positions.end(), window_.extent(0) - 1 - window_.padding[0]);
+  return {Matrix<T>{images_.as<const T>() + image * strides[0], strides[1], 1}.from(channels.first, first),
+          channels.count, end - first};
+}
+
 template class Patches<float>;
 template class Patches<double>;
 

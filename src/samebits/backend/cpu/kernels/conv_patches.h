@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "samebits/backend/cpu/kernels/matmul_pack.h"
+#include "samebits/backend/cpu/kernels/matmul_tile.h"
 #include "samebits/graph/attrs.h"
 
 SAMEBITS_BEGIN_KERNELS
@@ -30,6 +30,9 @@ class Patches {
 
   // Writes a row for each channel, with a column for each position. Taps and positions count in row-major order.
   void gather(std::int64_t image, IndexRange channels, std::int64_t tap, IndexRange positions, Rows<T> to) const;
+
+  // Roughly what gathering those positions will read, if planes are runs.
+  Lookahead lookahead(std::int64_t image, IndexRange channels, IndexRange positions) const;
 
  private:
   struct AxisReads;

@@ -50,20 +50,31 @@ class MatmulJob {
 
   void run(const Launch& launch) const {
     grid_.run(call_.output.as<T>(), launch.workspace, scratch_bytes(), launch.epilogue,
-              [&](const ProductBlock<T>& block, std::byte* memory) { compute(block, memory); });
+              [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
+                compute(block, next, memory);
+              });
   }
 
  private:
   std::int64_t scratch_bytes() const { return measure<BlockScratch<T>>(grid_.block_size()); }
 
-  void compute(const ProductBlock<T>& block, std::byte* memory) const {
+  std::pair<Matrix<T>, Matrix<T>> operands(const ProductBlock<T>& block) const {
     Matrix<T> a = matrix_of<T>(call_.inputs[0], block.batch * products_.merged);
     Matrix<T> b = matrix_of<T>(call_.inputs[1], block.batch * products_.merged);
     a.row_stride = products_.row_stride;
     if (products_.swapped) b = std::exchange(a, b.transposed()).transposed();
+    return {a.from(block.row, block.k), b.from(block.k, block.column)};
+  }
+
+  void compute(const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) const {
+    Upcoming upcoming;
+    if (const auto [rows, columns, depth] = next.size; rows > 2 * kTileRows) {
+      const auto [a, b] = operands(next);
+      upcoming = {{b, depth, columns}, {a, std::min(kBandRows, rows), depth}, first_band_of(next)};
+    }
+    const auto [a, b] = operands(block);
     WorkspaceCutter cutter(memory);
-    multiply_block(a.from(block.row, block.k), b.from(block.k, block.column), block,
-                   BlockScratch<T>(cutter, grid_.block_size()));
+    multiply_block(a, b, block, upcoming, BlockScratch<T>(cutter, grid_.block_size()));
   }
 
   const KernelCall& call_;

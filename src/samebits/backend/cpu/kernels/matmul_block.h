@@ -22,12 +22,26 @@ struct BlockScratch {
   T* band;
 };
 
+// What the worker's next block reads and writes first.
+struct Upcoming {
+  Lookahead right;
+  Lookahead left;
+  Lookahead result;
+};
+
+template <class T>
+Lookahead first_band_of(const ProductBlock<T>& block) {
+  return {block.result.matrix(), std::min(kBandRows, block.size.rows), block.size.columns};
+}
+
 // `a` and `b` start at the block's first row, column and k. These report the rows they finish.
 template <class T>
-void multiply_block(Matrix<T> a, Matrix<T> b, const ProductBlock<T>& block, BlockScratch<T> scratch);
+void multiply_block(Matrix<T> a, Matrix<T> b, const ProductBlock<T>& block, const Upcoming& upcoming,
+                    BlockScratch<T> scratch);
 // Reads both operands where they are, unless `band` is there for a's rows to be gathered in.
 template <class T>
-void multiply_block(Matrix<T> a, Panels<T> b, const ProductBlock<T>& block, T* band = nullptr);
+void multiply_block(Matrix<T> a, Panels<T> b, const ProductBlock<T>& block, const Upcoming& upcoming,
+                    T* band = nullptr);
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
 SAMEBITS_END_KERNELS

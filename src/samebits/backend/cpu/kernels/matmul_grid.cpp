@@ -44,7 +44,9 @@ ProductGrid<T>::ProductGrid(std::int64_t batches, ProductSize size, int threads,
   threads_ = threads_for_work(vectors * static_cast<double>(size.depth + 1), threads);
 
   std::int64_t row_cuts = ceil_div(size.rows, max_rows);
-  std::int64_t column_cuts = ceil_div(size.columns, kMaxBlockColumns<T>);
+  // A shallow operand may be wider, which makes the result's runs longer.
+  const std::int64_t widening = kMatmulChunk / std::max(block_.depth, kMatmulChunk / 4);
+  std::int64_t column_cuts = ceil_div(size.columns, widening * kMaxBlockColumns<T>);
   cut(row_cuts, column_cuts);
   const auto balanced = [&] { return rectangles() % threads_ == 0 || rectangles() >= 8 * std::int64_t{threads_}; };
   while (!balanced()) {
@@ -56,7 +58,7 @@ ProductGrid<T>::ProductGrid(std::int64_t batches, ProductSize size, int threads,
   }
   if (rectangles() < threads_ && size.depth > kMatmulChunk) {
     const std::int64_t fitting = kWaveBytes / (result_size() * std::int64_t{sizeof(T)});
-    wave_ = std::min(ceil_div(size.depth, kMatmulChunk), std::max(fitting, ceil_div(threads_, rectangles())));
+    wave_ = std::min(chunks(), std::max(fitting, ceil_div(threads_, rectangles())));
   }
 }
 
@@ -74,13 +76,17 @@ std::int64_t ProductGrid<T>::workspace_bytes(std::int64_t scratch_bytes) const {
 }
 
 template <class T>
-ProductBlock<T> ProductGrid<T>::rectangle(std::int64_t index, T* result, int worker) const {
-  const std::int64_t batch = index / (row_blocks_ * column_blocks_);
-  const std::int64_t row = index / column_blocks_ % row_blocks_ * block_.rows;
-  const std::int64_t column = index % column_blocks_ * block_.columns;
+ProductBlock<T> ProductGrid<T>::block_at(std::int64_t rectangle, std::int64_t chunk, T* result, int worker) const {
+  if (rectangle == rectangles() || chunk == chunks()) return {};
+  const std::int64_t batch = rectangle / (row_blocks_ * column_blocks_);
+  const std::int64_t row = rectangle / column_blocks_ % row_blocks_ * block_.rows;
+  const std::int64_t column = rectangle % column_blocks_ * block_.columns;
+  const std::int64_t k = chunk * kMatmulChunk;
   const std::int64_t position = (batch * size_.rows + row) * size_.columns + column;
-  const ProductSize size{std::min(block_.rows, size_.rows - row), std::min(block_.columns, size_.columns - column), 0};
-  return {batch, row, column, 0, size, Join::Fresh, {result + position, size_.columns}, worker, nullptr, position};
+  const ProductSize size{std::min(block_.rows, size_.rows - row), std::min(block_.columns, size_.columns - column),
+                         std::min(block_.depth, size_.depth - k)};
+  const Join join = chunk == 0 || wave_ != 0 ? Join::Fresh : Join::Add;
+  return {batch, row, column, k, size, join, {result + position, size_.columns}, worker, nullptr, position};
 }
 
 template <class T>
@@ -94,12 +100,15 @@ void ProductGrid<T>::run(T* result, std::byte* workspace, std::int64_t scratch_b
   }
   const std::int64_t per_task = ceil_div(rectangles(), 64 * std::int64_t{threads_});
   run_tasks(threads_, ceil_div(rectangles(), per_task), [&](std::int64_t task, int worker) {
+    ProductBlock<T> block = block_at(task * per_task, 0, result, worker);
     for (std::int64_t index = task * per_task; index < std::min(rectangles(), (task + 1) * per_task); ++index) {
-      ProductBlock<T> block = rectangle(index, result, worker);
-      for (; block.k < size_.depth; block.k += kMatmulChunk, block.join = Join::Add) {
-        block.size.depth = std::min(kMatmulChunk, size_.depth - block.k);
-        if (block.k + kMatmulChunk >= size_.depth) block.epilogue = epilogue;
-        compute(block, workspace + worker * scratch_bytes);
+      for (std::int64_t chunk = 0; chunk < chunks(); ++chunk) {
+        const bool last = chunk + 1 == chunks();
+        const ProductBlock<T> next =
+            last ? block_at(index + 1, 0, result, worker) : block_at(index, chunk + 1, result, worker);
+        if (last) block.epilogue = epilogue;
+        compute(block, next, workspace + worker * scratch_bytes);
+        block = next;
       }
     }
   });
@@ -111,15 +120,14 @@ void ProductGrid<T>::run_in_waves(T* result, std::byte* workspace, std::int64_t 
   constexpr std::int64_t kAddedPerTask = 1024;
   T* parts = reinterpret_cast<T*>(workspace + threads_ * scratch_bytes);
   const std::int64_t stride = spread_stride<T>(result_size());
-  const std::int64_t chunks = ceil_div(size_.depth, kMatmulChunk);
-  for (std::int64_t first = 0; first < chunks; first += wave_) {
-    const std::int64_t count = std::min(wave_, chunks - first);
+  for (std::int64_t first = 0; first < chunks(); first += wave_) {
+    const std::int64_t count = std::min(wave_, chunks() - first);
     run_tasks(threads_, count * rectangles(), [&](std::int64_t task, int worker) {
-      const std::int64_t part = task / rectangles();
-      ProductBlock<T> block = rectangle(task % rectangles(), parts + part * stride, worker);
-      block.k = (first + part) * kMatmulChunk;
-      block.size.depth = std::min(kMatmulChunk, size_.depth - block.k);
-      compute(block, workspace + worker * scratch_bytes);
+      const auto block_of = [&](std::int64_t index) {
+        const std::int64_t part = index / rectangles();
+        return block_at(index % rectangles(), first + part, parts + part * stride, worker);
+      };
+      compute(block_of(task), block_of(task + 1), workspace + worker * scratch_bytes);
     });
     run_tasks(threads_, ceil_div(result_size(), kAddedPerTask), [&](std::int64_t task, int /*worker*/) {
       const std::int64_t begin = task * kAddedPerTask;

@@ -41,8 +41,9 @@ int threads_for_work(double vector_fmas, int available);
 template <class T>
 class ProductGrid {
  public:
-  // Must compute the block and report all its rows. `scratch` is the worker's own.
-  using Compute = FunctionRef<void(const ProductBlock<T>& block, std::byte* scratch)>;
+  // Must compute the block and report all its rows. `next` is the worker's likely next block, which has no rows if
+  // there is none, and `scratch` is the worker's own.
+  using Compute = FunctionRef<void(const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* scratch)>;
 
   // Every size but the depth is positive. A block has at most `max_rows` rows.
   ProductGrid(std::int64_t batches, ProductSize size, int threads, std::int64_t max_rows = 512);
@@ -56,9 +57,10 @@ class ProductGrid {
 
  private:
   std::int64_t rectangles() const { return batches_ * row_blocks_ * column_blocks_; }
+  std::int64_t chunks() const { return ceil_div(size_.depth, graph::kMatmulChunk); }
   std::int64_t result_size() const { return batches_ * size_.rows * size_.columns; }
   void cut(std::int64_t row_blocks, std::int64_t column_blocks);
-  ProductBlock<T> rectangle(std::int64_t index, T* result, int worker) const;
+  ProductBlock<T> block_at(std::int64_t rectangle, std::int64_t chunk, T* result, int worker) const;
   void run_in_waves(T* result, std::byte* workspace, std::int64_t scratch_bytes, Compute compute) const;
 
   std::int64_t batches_;

@@ -11,13 +11,10 @@ namespace {
 // The chains of kRows x kVectors whole vectors of a result, in registers.
 template <class T, int kRows, int kVectors>
 struct Chains {
-  SAMEBITS_INLINE Chains(Join join, Rows<T> result) {
+  SAMEBITS_INLINE Chains(Join join, const Rows<T>& result) {
 #pragma GCC unroll 24
     for (int i = 0; i < kRows * kVectors; ++i) sums[i] = zero<T>();
-    if (join == Join::Resume) {
-#pragma GCC unroll 24
-      for (int i = 0; i < kRows * kVectors; ++i) sums[i] = load(place(result, i));
-    }
+    if (join == Join::Resume) each(result, [](Vec<T>& sum, T* place) { sum = load(place); });
   }
 
   SAMEBITS_INLINE void step(const T* a, std::int64_t a_stride, const Vec<T>* b) {
@@ -29,18 +26,33 @@ struct Chains {
     }
   }
 
-  SAMEBITS_INLINE void finish(Join join, Rows<T> result) const {
+  // Takes the step for a's first column and b's first row, and moves both on.
+  SAMEBITS_INLINE void advance(Matrix<T>& a, Panels<T>& b) {
+    Vec<T> row[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) row[v] = load(b.data + v * kVectorWidth<T>);
+    step(a.data, a.row_stride, row);
+    a.data += a.column_stride;
+    b.data += b.row_stride;
+  }
+
+  SAMEBITS_INLINE void finish(Join join, const Rows<T>& result) {
     if (join == Join::Add) {
-#pragma GCC unroll 24
-      for (int i = 0; i < kRows * kVectors; ++i) store(load(place(result, i)) + sums[i], place(result, i));
+      each(result, [](Vec<T>& sum, T* place) { store(load(place) + sum, place); });
     } else {
-#pragma GCC unroll 24
-      for (int i = 0; i < kRows * kVectors; ++i) store(zero<T>() + sums[i], place(result, i));
+      each(result, [](Vec<T>& sum, T* place) { store(zero<T>() + sum, place); });
     }
   }
 
-  SAMEBITS_INLINE static T* place(Rows<T> result, int i) {
-    return result.at(i / kVectors, i % kVectors * kVectorWidth<T>);
+  template <class Visit>
+  SAMEBITS_INLINE void each(Rows<T> result, const Visit& visit) {
+#pragma GCC unroll 6
+    for (int r = 0; r < kRows; ++r, result.data += result.stride) {
+      // Hides the pointer's origin, or the compiler works out every address beforehand and spills them all.
+      asm volatile("" : "+r"(result.data));
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) visit(sums[r * kVectors + v], result.data + v * kVectorWidth<T>);
+    }
   }
 
   Vec<T> sums[kRows * kVectors];
@@ -53,21 +65,23 @@ struct Tile {
   std::int64_t b_stride;
   std::int64_t depth;
   Join join;
+  Lookahead* ahead;
 };
 
 template <class T, int kRows, int kVectors>
 void run_tile(const Tile<T>& tile, Rows<T> result) {
   Chains<T, kRows, kVectors> chains(tile.join, result);
-#pragma GCC unroll 24
-  for (int i = 0; i < kRows * kVectors; ++i) __builtin_prefetch(chains.place(result, i), 1);
-  const T* a = tile.a.data;
-  const T* b = tile.b;
-  for (std::int64_t left = tile.depth; left > 0; --left, a += tile.a.column_stride, b += tile.b_stride) {
-    Vec<T> row[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) row[v] = load(b + v * kVectorWidth<T>);
-    chains.step(a, tile.a.row_stride, row);
+  Matrix<T> a = tile.a;
+  Panels<T> b{tile.b, tile.b_stride};
+  // Lines are asked for no faster than memory can deliver them.
+  constexpr std::int64_t kStepsPerLine = ceil_div(24 * 16, kRows * kVectors * kVectorWidth<float>);
+  std::int64_t left = tile.depth;
+  for (; left >= kStepsPerLine && !tile.ahead->done(); left -= kStepsPerLine) {
+    tile.ahead->step();
+#pragma GCC unroll 1
+    for (std::int64_t i = 0; i < kStepsPerLine; ++i) chains.advance(a, b);
   }
+  for (; left > 0; --left) chains.advance(a, b);
   chains.finish(tile.join, result);
 }
 
@@ -112,9 +126,11 @@ SAMEBITS_INLINE void in_whole_vectors(std::int64_t rows, std::int64_t columns, J
 }  // namespace
 
 template <class T>
-void multiply_panels(Matrix<T> a, Panels<T> b, ProductSize size, Join join, Rows<T> result) {
+void multiply_panels(Matrix<T> a, Panels<T> b, ProductSize size, Join join, Rows<T> result,
+                     std::span<Lookahead> ahead) {
   static constexpr auto kTiles = tile_table<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
-  Tile<T> tile{a, b.data, b.row_stride, size.depth, join};
+  Lookahead nothing;
+  Tile<T> tile{a, b.data, b.row_stride, size.depth, join, &nothing};
   for (std::int64_t c = 0; c < size.columns; c += kPanelWidth<T>, tile.b += b.panel_stride) {
     const std::int64_t columns = std::min(kPanelWidth<T>, size.columns - c);
     const std::int64_t vectors = ceil_div(columns, kVectorWidth<T>);
@@ -123,6 +139,7 @@ void multiply_panels(Matrix<T> a, Panels<T> b, ProductSize size, Join join, Rows
       const std::int64_t left = size.rows - r;
       rows = left <= kTileRows ? left : std::min(kTileRows, ceil_div(left, 2));
       tile.a.data = a.at(r, 0);
+      for (; tile.ahead->done() && !ahead.empty(); ahead = ahead.subspan(1)) tile.ahead = ahead.data();
       const auto run = kTiles[(rows - 1) * kTileVectors + vectors - 1];
       in_whole_vectors(rows, columns, join, result.from(r, c), [&](Rows<T> target) { run(tile, target); });
     }
@@ -135,7 +152,7 @@ void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join,
   const auto run = kTiles[size.rows - 1];
   for (std::int64_t c = 0; c < size.columns; c += kVectorWidth<T>) {
     const std::int64_t columns = std::min(kVectorWidth<T>, size.columns - c);
-    const Tile<T> tile{a, b.at(0, c), b.column_stride, size.depth, join};
+    const Tile<T> tile{a, b.at(0, c), b.column_stride, size.depth, join, nullptr};
     in_whole_vectors(size.rows, columns, join, result.from(0, c), [&](Rows<T> target) { run(tile, columns, target); });
   }
 }
@@ -157,9 +174,9 @@ void multiply_kept(Matrix<T> a, Matrix<std::uint8_t> keep, Panels<T> b, ProductS
   }
 }
 
-#define SAMEBITS_INSTANTIATE(T)                                                         \
-  template void multiply_panels(Matrix<T>, Panels<T>, ProductSize, Join, Rows<T>);      \
-  template void multiply_transposing(Matrix<T>, Matrix<T>, ProductSize, Join, Rows<T>); \
+#define SAMEBITS_INSTANTIATE(T)                                                                          \
+  template void multiply_panels(Matrix<T>, Panels<T>, ProductSize, Join, Rows<T>, std::span<Lookahead>); \
+  template void multiply_transposing(Matrix<T>, Matrix<T>, ProductSize, Join, Rows<T>);                  \
   template void multiply_kept(Matrix<T>, Matrix<std::uint8_t>, Panels<T>, ProductSize, Join, Rows<T>);
 SAMEBITS_INSTANTIATE(float)
 SAMEBITS_INSTANTIATE(double)

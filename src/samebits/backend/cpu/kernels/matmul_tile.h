@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <utility>
 
 #include "samebits/backend/cpu/kernels/matmul_pack.h"
 
@@ -25,8 +27,51 @@ struct ProductSize {
   std::int64_t depth;
 };
 
+// Memory that later work will need. The tiles ask for it a line at a time between their fmas, where waiting is free.
+class Lookahead {
+ public:
+  Lookahead() = default;
+  // Empty unless the matrix's rows or columns are runs.
+  template <class T>
+  Lookahead(Matrix<T> matrix, std::int64_t rows, std::int64_t columns) {
+    constexpr std::int64_t kBytes = sizeof(T);
+    if (matrix.column_stride != 1) {
+      matrix = matrix.transposed();
+      std::swap(rows, columns);
+    }
+    if (matrix.column_stride != 1) return;
+    run_ = reinterpret_cast<std::intptr_t>(matrix.data);
+    stride_ = matrix.row_stride * kBytes;
+    length_ = columns * kBytes;
+    runs_ = rows;
+    if (stride_ == length_) length_ *= std::exchange(runs_, 1);
+    line_ = run_ & -kLine;
+  }
+
+  bool done() const { return runs_ <= 0; }
+
+  SAMEBITS_INLINE void step() {
+    __builtin_prefetch(reinterpret_cast<const void*>(line_), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    line_ += kLine;
+    if (line_ < run_ + length_) return;
+    run_ += stride_;
+    line_ = run_ & -kLine;
+    --runs_;
+  }
+
+ private:
+  static constexpr std::intptr_t kLine = 64;
+  std::intptr_t line_ = 0;
+  std::intptr_t run_ = 0;
+  std::int64_t stride_ = 0;
+  std::int64_t length_ = 0;
+  std::int64_t runs_ = 0;
+};
+
+// Works through `ahead` in order, as far as it gets.
 template <class T>
-void multiply_panels(Matrix<T> a, Panels<T> b, ProductSize size, Join join, Rows<T> result);
+void multiply_panels(Matrix<T> a, Panels<T> b, ProductSize size, Join join, Rows<T> result,
+                     std::span<Lookahead> ahead = {});
 
 // Up to this many rows do not repay packing a right operand that needs transposing.
 inline constexpr std::int64_t kFewRows = 4;
