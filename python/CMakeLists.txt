@@ -8,6 +8,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN samebits ${binding_sources})
 target_link_libraries(_core PRIVATE samebits)
+set_source_files_properties(bindings/module.cpp PROPERTIES COMPILE_DEFINITIONS SAMEBITS_VERSION="${PROJECT_VERSION}")
 # Keeps the library's symbols private, which also makes its internal calls direct.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -5,6 +5,7 @@
 #include <nanobind/nanobind.h>
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -21,12 +22,12 @@ namespace nb = nanobind;
 
 // A tensor, or an undefined one for None.
 struct OptionalTensor : Tensor {};
-// Integers given as one sequence or as separate arguments, as in view(2, 3).
-struct Sizes : Shape {};
 // Dimensions to reduce; None gives the empty list, which means all.
 struct Dims : Shape {};
-// A generator, or the default one for None.
+// A generator, or the default one for None, for plain nanobind definitions.
 struct OptionalGenerator : Generator {};
+// Sizes where one bare integer would more likely be a mistake, as in randint(0, 10).
+struct SizeList : Shape {};
 // The CPU, however it is spelled, or None. Loading any other device throws.
 struct Device {};
 // A result that Python sees as a Size.
@@ -58,7 +59,7 @@ SAMEBITS_CONVERTER(double, "samebits._types.Number");
 SAMEBITS_CONVERTER(std::string_view, "str");
 SAMEBITS_CONVERTER(Scalar, "samebits._types.Number");
 SAMEBITS_CONVERTER(Shape, "samebits._types.Ints");
-SAMEBITS_CONVERTER(Sizes, "samebits._types.Ints");
+SAMEBITS_CONVERTER(SizeList, "collections.abc.Sequence[int]");
 SAMEBITS_CONVERTER(Dims, "samebits._types.Ints | None");
 SAMEBITS_CONVERTER(DType, "samebits._types.dtype");
 SAMEBITS_CONVERTER(Device, "samebits._types.device | str | None");
@@ -66,6 +67,7 @@ SAMEBITS_CONVERTER(Tensor, "Tensor");
 SAMEBITS_CONVERTER(OptionalTensor, "Tensor | None");
 SAMEBITS_CONVERTER(Operand, "Tensor | samebits._types.Number");
 SAMEBITS_CONVERTER(std::vector<Tensor>, "collections.abc.Sequence[Tensor]");
+SAMEBITS_CONVERTER(Generator, "Generator | None");
 SAMEBITS_CONVERTER(OptionalGenerator, "Generator | None");
 SAMEBITS_CONVERTER(nb::handle, "object");
 #undef SAMEBITS_CONVERTER
@@ -98,8 +100,15 @@ bool is_numpy_array(nb::handle value);
 bool is_numpy_scalar(nb::handle value);
 // A short description for messages, such as "str" or "list of (int, float)".
 std::string describe_type(nb::handle value);
-// A member of a module, imported on first use and never released. Keep it in a static.
+// A member of a module, imported on first use into `cache`, a static, and never released.
 nb::handle import_member(nb::handle& cache, const char* module, const char* name);
+
+// The position of `value` among `choices`, or else an ArgumentError of `error_type`.
+int find_choice(std::string_view name, std::string_view value, std::initializer_list<std::string_view> choices,
+                PyObject* error_type);
+
+// A copy of a number, a NumPy array, a tensor or nested sequences of them. Defined with from_numpy.
+Tensor tensor_from_data(nb::handle data, std::optional<DType> dtype = {});
 
 // An undefined tensor gives None.
 nb::object to_python(Tensor tensor);

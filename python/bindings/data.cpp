@@ -1,0 +1,204 @@
+// Copies between tensors and Python's data: numbers, nested sequences and NumPy arrays.
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "registry.h"
+#include "samebits/core/check.h"
+#include "samebits/core/float_environment.h"
+#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/creation.h"
+#include "samebits/tensor/gate.h"
+
+namespace samebits::python {
+namespace {
+
+constexpr std::size_t kSignalCheckPeriod = 1 << 16;
+
+// The type of a NumPy array's or scalar's elements. With `widen`, one that samebits lacks gives a type that holds all
+// its values, if there is one.
+DType dtype_of_array(nb::handle array, bool widen) {
+  const nb::object type = array.attr("dtype");
+  const nb::object kind_name = type.attr("kind");
+  const auto kind = load<std::string_view>(kind_name);
+  const auto size = nb::cast<int>(type.attr("itemsize"));
+  if (kind == "b") return DType::Bool;
+  if (kind == "u" && size == 1) return DType::UInt8;
+  if (kind == "i" && (size == 4 || size == 8)) return size == 4 ? DType::Int32 : DType::Int64;
+  if (kind == "f" && (size == 4 || size == 8)) return size == 4 ? DType::Float32 : DType::Float64;
+  if (widen && (kind == "i" || kind == "u") && size < 8) return DType::Int64;
+  if (widen && kind == "f" && size < 4) return DType::Float32;
+  throw ArgumentError(PyExc_TypeError,
+                      fmt::format("expected NumPy data of bool, uint8, int32, int64, float32 or float64, got {}",
+                                  nb::str(nb::handle(type)).c_str()));
+}
+
+Tensor copy_array(nb::handle array, bool widen) {
+  const DType dtype = dtype_of_array(array, widen);
+  // Only an array in the other byte order, of a narrower type or out of alignment is copied here too.
+  static nb::handle require;
+  const nb::object native = import_member(require, "numpy", "require")(array, to_string(dtype).data(), "AE");
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(native.ptr(), &buffer, PyBUF_STRIDED_RO) != 0) nb::raise_python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
+  const Shape shape(buffer.shape, buffer.shape + buffer.ndim);
+  Shape strides(buffer.strides, buffer.strides + buffer.ndim);
+  for (std::int64_t& stride : strides) stride /= buffer.itemsize;
+  return from_array({static_cast<std::byte*>(buffer.buf), dtype, shape, strides});
+}
+
+Tensor from_numpy(nb::handle array) {
+  if (is_numpy_array(array)) return copy_array(array, false);
+  throw ArgumentError(PyExc_TypeError, "expected a NumPy array, got " + describe_type(array));
+}
+
+// Reads numbers in nested sequences, where a tensor or an array counts as the lists it would give.
+class NestedReader {
+ public:
+  explicit NestedReader(std::optional<DType> dtype) : requested_(dtype) {}
+
+  Tensor read(nb::handle data) {
+    visit(data, 0, true);
+    const DType dtype = requested_.value_or(inferred_.value_or(DType::Float32));
+    const std::size_t size = size_of(dtype);
+    std::vector<std::byte> bytes(values_.size() * size);
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      if (!values_[i].fits(dtype)) {
+        throw ArgumentError(PyExc_RuntimeError,
+                            fmt::format("{} does not fit {}", values_[i].to_string(), to_string(dtype)));
+      }
+      const std::uint64_t bits = values_[i].bits_as(dtype);
+      std::memcpy(&bytes[i * size], &bits, size);
+    }
+    return from_bytes(bytes, shape_, dtype);
+  }
+
+ private:
+  // `infer` is false inside a tensor or an array, whose own dtype has been counted. The depth is at most kMaxRank.
+  void visit(nb::handle data, std::size_t depth, bool infer) {
+    if (++visits_ % kSignalCheckPeriod == 0 && PyErr_CheckSignals() != 0) nb::raise_python_error();
+    const Tensor* tensor = as_tensor(data);
+    if (is_number(data)) {
+      visit_number(data, depth, infer);
+    } else if (infer && (tensor != nullptr || is_numpy_array(data))) {
+      include(tensor != nullptr ? tensor->dtype() : dtype_of_array(data, requested_.has_value()));
+      const FloatEnvironmentGuard environment;
+      visit(data.attr("tolist")(), depth, false);
+    } else if (PySequence_Check(data.ptr()) != 0 && !PyUnicode_Check(data.ptr()) && !PyBytes_Check(data.ptr())) {
+      visit_sequence(data, depth, infer);
+    } else {
+      throw ArgumentError(PyExc_TypeError, "expected numbers or sequences of them, got " + describe_type(data));
+    }
+  }
+
+  void visit_number(nb::handle data, std::size_t depth, bool infer) {
+    if (depth != shape_.size()) refuse_ragged(depth, "a number");
+    if (!shape_is_known_) settle_shape();
+    const bool wants_float = requested_ && is_floating(*requested_);
+    values_.push_back(wants_float && PyLong_Check(data.ptr()) ? load<double>(data) : load<Scalar>(data));
+    if (!infer || requested_) return;
+    include(is_numpy_scalar(data) ? dtype_of_array(data, false) : values_.back().default_dtype());
+  }
+
+  void visit_sequence(nb::handle data, std::size_t depth, bool infer) {
+    const auto length = static_cast<std::int64_t>(nb::len(data));
+    if (!shape_is_known_) {
+      if (depth == kMaxRank) throw ArgumentError(PyExc_ValueError, fmt::format("got over {} dimensions", kMaxRank));
+      shape_.push_back(length);
+      if (length == 0) settle_shape();
+    }
+    if (depth == shape_.size() || shape_[depth] != length) refuse_ragged(depth, fmt::format("length {}", length));
+    for (std::int64_t i = 0; i < length; ++i) {
+      const nb::object item = nb::steal(PySequence_GetItem(data.ptr(), i));
+      if (!item) nb::raise_python_error();
+      visit(item, depth + 1, infer);
+    }
+  }
+
+  // The first number, or the first empty sequence, completes the shape.
+  void settle_shape() {
+    shape_is_known_ = true;
+    check_shape("tensor", shape_);
+    check_fits_memory("tensor", DType::Float64, shape_);
+    values_.reserve(static_cast<std::size_t>(numel(shape_)));
+  }
+
+  [[noreturn]] void refuse_ragged(std::size_t depth, std::string_view found) const {
+    const std::string expected = depth < shape_.size() ? fmt::format("length {}", shape_[depth]) : "a number";
+    throw ArgumentError(PyExc_ValueError,
+                        fmt::format("the data is ragged: expected {} at dimension {}, got {}", expected, depth, found));
+  }
+
+  void include(DType dtype) { inferred_ = promote_types(inferred_.value_or(dtype), dtype); }
+
+  std::optional<DType> requested_;
+  std::optional<DType> inferred_;
+  Shape shape_;
+  bool shape_is_known_ = false;
+  std::vector<Scalar> values_;
+  std::size_t visits_ = 0;
+};
+
+// The array cannot be made writable, as its memory is a bytes object's.
+nb::object snapshot_as_array(std::string_view op, const Tensor& self) {
+  check_fits_memory(op, self.dtype(), self.shape());
+  const std::size_t size = static_cast<std::size_t>(self.numel()) * size_of(self.dtype());
+  const nb::object bytes = nb::steal(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
+  if (!bytes) {
+    PyErr_Clear();
+    fail<OutOfMemoryError>("{}: no memory for a copy of {} bytes", op, size);
+  }
+  self.copy_to({reinterpret_cast<std::byte*>(PyBytes_AS_STRING(bytes.ptr())), size});
+  static nb::handle ndarray;
+  return import_member(ndarray, "numpy", "ndarray")(to_python(self.shape()), to_string(self.dtype()).data(), bytes);
+}
+
+nb::object to_numpy(const Tensor& self, bool force) {
+  SAMEBITS_CHECK(force || !self.requires_grad() || !is_grad_enabled(),
+                 "numpy: the tensor requires grad; use detach().numpy()");
+  return snapshot_as_array("numpy", self);
+}
+
+nb::object to_list(const Tensor& self) {
+  const nb::object array = snapshot_as_array("tolist", self);
+  const FloatEnvironmentGuard environment;
+  return array.attr("tolist")();
+}
+
+Tensor as_tensor_op(nb::handle data, std::optional<DType> dtype, Device /*device*/) {
+  const Tensor* tensor = as_tensor(data);
+  return tensor != nullptr ? to(*tensor, dtype.value_or(tensor->dtype())) : tensor_from_data(data, dtype);
+}
+
+}  // namespace
+
+Tensor tensor_from_data(nb::handle data, std::optional<DType> dtype) {
+  Tensor copy;
+  if (const Tensor* tensor = as_tensor(data)) {
+    copy = clone(tensor->detach());
+  } else if (is_numpy_array(data)) {
+    copy = copy_array(data, dtype.has_value());
+  } else {
+    return NestedReader(dtype).read(data);
+  }
+  return to(copy, dtype.value_or(copy.dtype()));
+}
+
+void bind_data(Registry& registry) {
+  registry.define(kFactoryFunction, "tensor(data, *, dtype=None)", tensor_from_data);
+  registry.define(kFunction, "as_tensor(data, dtype=None, device=None)", as_tensor_op);
+  registry.define(kFunction, "from_numpy(ndarray: samebits._types.Array)", from_numpy);
+  registry.define(kFactoryMethod, "new_tensor(self, data, *, dtype=None)",
+                  [](const Tensor& self, nb::handle data, std::optional<DType> dtype) {
+                    return tensor_from_data(data, dtype.value_or(self.dtype()));
+                  });
+  registry.define(kMethod, "numpy(self, *, force=False) -> samebits._types.Array", to_numpy);
+  registry.define(kMethod, "tolist(self) -> typing.Any", to_list);
+  registry.define_in_python(
+      "__array__(self, dtype: typing.Any = None, copy: bool | None = None) -> samebits._types.Array");
+  // Makes NumPy's operators defer to a tensor on their right.
+  registry.tensor_class().attr("__array_priority__") = 1000;
+}
+
+}  // namespace samebits::python

@@ -1,0 +1,151 @@
+#include "registry.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "samebits/core/check.h"
+#include "samebits/ops/in_place.h"
+
+namespace samebits::python {
+
+struct Registry::Overloads {
+  struct Overload {
+    Signature signature;
+    Callable callable;
+    bool is_in_place;
+    bool is_factory;
+  };
+
+  nb::object call(const Call& call) const {
+    const ModeGuard modes;
+    try {
+      for (const Overload& overload : list) {
+        Arguments arguments;
+        if (overload.signature.match(call, arguments, nullptr)) return run(overload, arguments);
+      }
+      throw ArgumentError(PyExc_TypeError, explain_mismatch(call));
+    } catch (const ArgumentError& error) {
+      raise(name, error);
+    }
+  }
+
+  nb::object run(const Overload& overload, const Arguments& arguments) const {
+    const std::size_t count = overload.signature.size();
+    if (overload.is_factory) load<Device>(arguments.values[count - 2]);
+    nb::object result = overload.callable.invoke(overload.callable.function, arguments);
+    const Tensor* tensor = as_tensor(result);
+    if (tensor == nullptr || count == 0) return result;
+    if (overload.is_factory && load<bool>(arguments.values[count - 1])) tensor->requires_grad_();
+    const nb::handle first = arguments.values[0];
+    const Tensor* input = as_tensor(first);
+    if (input == nullptr) return result;
+    if (overload.is_in_place) update_(name, *input, *tensor);
+    return overload.is_in_place || tensor->is_same(*input) ? nb::borrow(first) : result;
+  }
+
+  std::string explain_mismatch(const Call& call) const {
+    std::string text = "the arguments fit none of these:";
+    for (const Overload& overload : list) {
+      Arguments arguments;
+      std::string problem;
+      overload.signature.match(call, arguments, &problem);
+      if (list.size() == 1) return problem;
+      const std::string parameters = without_modules(overload.signature.to_string(call.self.is_valid()));
+      text += fmt::format("\n  {}{}: {}", name, parameters, problem);
+    }
+    return text;
+  }
+
+  std::string name;
+  std::vector<Overload> list;
+};
+
+void raise(std::string_view op, const ArgumentError& error) {
+  PyErr_SetString(error.type, fmt::format("{}: {}", op, error.what()).c_str());
+  nb::raise_python_error();
+}
+
+Registry::Registry(nb::module_& module)
+    : module_(module),
+      tensor_class_(module, "Tensor", nb::dynamic_attr(), nb::is_weak_referenceable(),
+                    "An array of one dtype, with PyTorch's views, in-place ops and gradients.") {}
+
+void Registry::add(Form forms, std::string_view declaration, const Callable& callable) {
+  const std::size_t open = declaration.find('(');
+  const std::size_t close = declaration.rfind(')');
+  std::string parameters(declaration.substr(open + 1, close - open - 1));
+  const std::size_t arrow = declaration.find("-> ", close);
+  SAMEBITS_CHECK(arrow != std::string_view::npos || callable.result_annotation != nullptr, "{} needs a result type",
+                 declaration);
+  const std::string_view result =
+      arrow == std::string_view::npos ? callable.result_annotation : declaration.substr(arrow + 3);
+
+  std::vector<ParameterType> types(callable.types.begin(), callable.types.end());
+  const bool is_factory = (forms & kFactory) != 0;
+  if (is_factory) {
+    parameters += ", device=None, requires_grad=False";
+    types.push_back({Converter<Device>::kAnnotation, accepts<Device>});
+    types.push_back({Converter<bool>::kAnnotation, accepts<bool>});
+  }
+  const Signature signature(parameters, types);
+
+  for (std::size_t start = 0; start < open;) {
+    const std::size_t end = std::min(declaration.find('|', start), open);
+    const std::string name(declaration.substr(start, end - start));
+    for (const Form form : {kFunction, kMethod, kInPlace}) {
+      if ((forms & form) == 0) continue;
+      publish(form == kInPlace ? name + "_" : name, form, signature, callable, is_factory, result);
+    }
+    start = end + 1;
+  }
+}
+
+// Each overload is a nanobind overload too, for the sake of its stub. The first of them answers every call.
+void Registry::publish(const std::string& name, Form form, const Signature& signature, const Callable& callable,
+                       bool is_factory, std::string_view result) {
+  const bool is_method = form != kFunction;
+  std::shared_ptr<Overloads>& overloads = overloads_[{name, is_method}];
+  if (overloads == nullptr) overloads = std::make_shared<Overloads>(Overloads{name, {}});
+  overloads->list.push_back({signature, callable, form == kInPlace, is_factory});
+
+  const std::string stub = fmt::format("def {}{} -> {}", name, signature.to_string(is_method), result);
+  if (is_method) {
+    const auto method = [overloads](nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
+      return overloads->call({self, args, kwargs});
+    };
+    tensor_class_.def(name.c_str(), method, nb::sig(stub.c_str()));
+  } else {
+    const auto function = [overloads](const nb::args& args, const nb::kwargs& kwargs) {
+      return overloads->call({{}, args, kwargs});
+    };
+    module_.def(name.c_str(), function, nb::sig(stub.c_str()));
+  }
+}
+
+void Registry::define_property(const char* name, std::string_view annotation, nb::object (*get)(const Tensor& self),
+                               void (*set)(const Tensor& self, nb::handle value)) {
+  const std::string getter_stub = fmt::format("def {}(self) -> {}", name, annotation);
+  const auto getter = [get](const Tensor& self) {
+    const ModeGuard modes;
+    return get(self);
+  };
+  if (set == nullptr) {
+    tensor_class_.def_prop_ro(name, getter, nb::sig(getter_stub.c_str()));
+    return;
+  }
+  const std::string setter_stub = fmt::format("def {}(self, value: {}, /) -> None", name, annotation);
+  tensor_class_.def_prop_rw(name, getter, set, nb::for_getter(nb::sig(getter_stub.c_str())),
+                            nb::for_setter(nb::sig(setter_stub.c_str())), nb::for_setter(nb::arg("value").none()));
+}
+
+void Registry::define_in_python(std::string_view declaration) {
+  const std::string name(declaration.substr(0, declaration.find('(')));
+  const std::size_t start = name.find_first_not_of('_');
+  const std::string body = name.substr(start, name.find_last_not_of('_') + 1 - start);
+  const auto method = [body](nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
+    return nb::module_::import_("samebits._protocols").attr(body.c_str())(self, *args, **kwargs);
+  };
+  tensor_class_.def(name.c_str(), method, nb::sig(fmt::format("def {}", declaration).c_str()));
+}
+
+}  // namespace samebits::python

@@ -1,0 +1,80 @@
+"""Top-level functions that only rearrange their arguments."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias, TypeGuard
+
+from samebits import _core, _types
+from samebits._core import Generator, Tensor, default_generator
+
+
+class HasState(Protocol):
+    def state_dict(self) -> Mapping[str, Any]: ...
+
+
+Digestible: TypeAlias = "Tensor | HasState | Mapping[str, Digestible] | Iterable[Digestible]"
+
+
+def is_tensor(obj: object) -> TypeGuard[Tensor]:
+    return isinstance(obj, Tensor)
+
+
+def get_default_dtype() -> _types.dtype:
+    return _types.float32
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seeds the default generator, and returns it."""
+    return default_generator.manual_seed(seed)
+
+
+def initial_seed() -> int:
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    default_generator.set_state(new_state)
+
+
+def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str | None = None) -> tuple[Tensor, ...]:
+    """One view of each vector, broadcast along the dimensions of the others."""
+    given = tensors[0] if len(tensors) == 1 and isinstance(tensors[0], list | tuple) else tensors
+    vectors = [tensor for tensor in given if isinstance(tensor, Tensor)]
+    if len(vectors) != len(given):
+        raise TypeError(f"meshgrid: expected tensors, got {[type(item).__name__ for item in given]}")
+    if len({vector.dtype for vector in vectors}) != 1 or any(vector.dim() > 1 for vector in vectors):
+        found = [(vector.dtype, tuple(vector.shape)) for vector in vectors]
+        raise RuntimeError(f"meshgrid: expected one or more vectors of one dtype, got {found}")
+    if indexing not in (None, "ij", "xy"):
+        raise RuntimeError(f"meshgrid: expected indexing to be 'ij' or 'xy', got {indexing!r}")
+    dims = list(range(len(vectors)))
+    if indexing == "xy":
+        dims[:2] = reversed(dims[:2])
+    return _core.broadcast_tensors(
+        *(vector.view([-1 if dim == own else 1 for dim in dims]) for own, vector in enumerate(vectors))
+    )
+
+
+def _tensors_in(value: object) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif hasattr(value, "state_dict"):
+        yield from _tensors_in(value.state_dict())
+    elif isinstance(value, Mapping):
+        yield from _tensors_in(value.values())
+    elif isinstance(value, Iterable) and not isinstance(value, str | bytes | set | frozenset):
+        for item in value:
+            yield from _tensors_in(item)
+    else:
+        raise TypeError(f"digest: expected tensors, modules or sequences of them, got {type(value).__name__}")
+
+
+def digest(x: Digestible) -> str:
+    """32 hex digits that depend on the dtypes, shapes and values in `x`, in order, and on no name.
+
+    `x` is a tensor, something with a `state_dict()` of tensors, or a sequence or mapping of those.
+    """
+    return _core.digest(list(_tensors_in(x)))

@@ -1,0 +1,168 @@
+"""The small value types of the API. The compiled module imports this on first use."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, overload
+
+import numpy as np
+import numpy.typing as npt
+
+if TYPE_CHECKING:
+    from samebits._core import Tensor
+
+Number: TypeAlias = "int | float | np.integer[Any] | np.floating[Any] | np.bool_"
+Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+Array: TypeAlias = npt.NDArray[Any]
+Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
+Gradients: TypeAlias = "Tensor | Iterable[Tensor | None] | None"
+
+
+class OutOfMemoryError(RuntimeError, MemoryError):
+    """A value, or the work to compute it, does not fit in memory."""
+
+    __module__ = "samebits"
+
+
+class Size(tuple[int, ...]):
+    """A tensor's shape."""
+
+    __module__ = "samebits"
+    __slots__ = ()
+
+    def numel(self) -> int:
+        return math.prod(self)
+
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> int: ...
+    @overload
+    def __getitem__(self, key: slice) -> Size: ...
+    def __getitem__(self, key: SupportsIndex | slice) -> int | Size:
+        if isinstance(key, slice):
+            return Size(tuple.__getitem__(self, key))
+        return tuple.__getitem__(self, key)
+
+    def __add__(self, other: tuple[Any, ...]) -> Size:
+        return Size(tuple.__add__(self, other))
+
+    def __radd__(self, other: tuple[Any, ...]) -> Size:
+        return Size(tuple.__add__(other, self)) if isinstance(other, tuple) else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"samebits.Size({list(self)})"
+
+
+class ValuesAndIndices(NamedTuple):
+    """The result of max, min, sort and topk."""
+
+    values: Tensor
+    indices: Tensor
+
+
+@dataclass(frozen=True)
+class Node:
+    """The op that autograd recorded for a tensor, as `grad_fn` shows it."""
+
+    _op: str
+
+    def name(self) -> str:
+        return "".join(word.capitalize() for word in self._op.split("_")) + "Backward"
+
+    def __repr__(self) -> str:
+        return f"<{self.name()}>"
+
+
+@dataclass(frozen=True, init=False)
+class device:
+    """Where a tensor lives. The CPU is the only device."""
+
+    __module__ = "samebits"
+
+    type: str = "cpu"
+    index: None = None
+
+    def __init__(self, type: str | device, index: int | None = None) -> None:
+        if not isinstance(type, str | device):
+            raise TypeError(f"device: expected a string, got {builtins.type(type).__name__}")
+        name = str(type) if index is None else f"{type}:{index}"
+        if name not in ("cpu", "cpu:0"):
+            raise RuntimeError(f"device: the only device is 'cpu', got '{name}'")
+
+    def __str__(self) -> str:
+        return self.type
+
+    def __repr__(self) -> str:
+        return f"device(type='{self.type}')"
+
+
+CPU = device("cpu")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class dtype:
+    """An element type. There is one object for each."""
+
+    __module__ = "samebits"
+
+    _name: str
+    itemsize: int
+    is_signed: builtins.bool = True
+    is_floating_point: builtins.bool = False
+
+    def __repr__(self) -> str:
+        return f"samebits.{self._name}"
+
+    def __reduce__(self) -> str:
+        return self._name
+
+
+bool = dtype("bool", 1, is_signed=False)
+uint8 = dtype("uint8", 1, is_signed=False)
+int32 = dtype("int32", 4)
+int64 = dtype("int64", 8)
+float32 = dtype("float32", 4, is_floating_point=True)
+float64 = dtype("float64", 8, is_floating_point=True)
+
+# Epsilon, the smallest normal number, the largest finite one, and the decimal resolution.
+_FLOAT_LIMITS = {
+    float32: (1.1920928955078125e-07, 1.1754943508222875e-38, 3.4028234663852886e38, 1e-6),
+    float64: (2.220446049250313e-16, 2.2250738585072014e-308, 1.7976931348623157e308, 1e-15),
+}
+_INTEGER_LIMITS = {uint8: (0, 255), int32: (-(2**31), 2**31 - 1), int64: (-(2**63), 2**63 - 1)}
+
+
+class finfo:
+    """The limits of a floating-point dtype."""
+
+    __module__ = "samebits"
+
+    def __init__(self, type: dtype = float32) -> None:
+        if type not in _FLOAT_LIMITS:
+            raise TypeError(f"finfo: expected a floating-point dtype, got {type!r}")
+        self.dtype = type._name
+        self.bits = 8 * type.itemsize
+        self.eps, self.tiny, self.max, self.resolution = _FLOAT_LIMITS[type]
+        self.smallest_normal = self.tiny
+        self.min = -self.max
+
+    def __repr__(self) -> str:
+        return f"finfo(min={self.min:g}, max={self.max:g}, eps={self.eps:g}, tiny={self.tiny:g}, dtype={self.dtype})"
+
+
+class iinfo:
+    """The limits of an integer dtype."""
+
+    __module__ = "samebits"
+
+    def __init__(self, type: dtype) -> None:
+        if type not in _INTEGER_LIMITS:
+            raise TypeError(f"iinfo: expected an integer dtype, got {type!r}")
+        self.dtype = type._name
+        self.bits = 8 * type.itemsize
+        self.min, self.max = _INTEGER_LIMITS[type]
+
+    def __repr__(self) -> str:
+        return f"iinfo(min={self.min}, max={self.max}, dtype={self.dtype})"
