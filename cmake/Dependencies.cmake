@@ -29,5 +29,6 @@ endfunction()
 
 find_package(Threads REQUIRED)
 samebits_find_package(fmt libfmt-dev)
+samebits_find_package(ZLIB zlib1g-dev)
 samebits_find_library(samebits_highway HEADER hwy/highway.h DEBIAN libhwy-dev)
 samebits_find_library(samebits_xxhash HEADER xxhash.h DEBIAN libxxhash-dev)

@@ -1,0 +1,14 @@
+#pragma once
+
+// The parts of bind_training.
+
+#include "bindings.h"
+
+namespace samebits::python {
+
+using Guarded = nb::call_guard<ModeGuard>;
+
+void bind_optim(nb::module_& module);
+void bind_loading(nb::module_& module);
+
+}  // namespace samebits::python

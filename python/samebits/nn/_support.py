@@ -1,0 +1,30 @@
+"""What the layers share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import samebits
+from samebits import _types
+from samebits.nn.parameter import Parameter
+
+Ints: TypeAlias = int | Sequence[int]
+Device: TypeAlias = _types.device | str | None
+DType: TypeAlias = _types.dtype | None
+
+
+def new_parameter(shape: Sequence[int], device: Device, dtype: DType) -> Parameter:
+    return Parameter(samebits.zeros(shape, device=device, dtype=dtype))
+
+
+def as_tuple(values: Ints, length: int) -> tuple[int, ...]:
+    """A sequence as it is, or one number `length` times."""
+    return tuple(values) if isinstance(values, Sequence) else (values,) * length
+
+
+def refuse_unsupported(owner: str, **arguments: tuple[object, object]) -> None:
+    """Takes (given, only supported value) for each of PyTorch's arguments that samebits does not implement."""
+    for name, (given, supported) in arguments.items():
+        if given != supported:
+            raise NotImplementedError(f"{owner}: {name}={given!r} is not supported; it must be {supported!r}")

@@ -1,0 +1,31 @@
+"""The tensor type that modules register as trainable."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import samebits
+from samebits._core import Tensor
+
+__all__ = ["Parameter"]
+
+
+class Parameter(Tensor):
+    """A leaf that shares `data`'s elements. Assigning one to a module's attribute makes it a parameter."""
+
+    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
+        if data is None:
+            data = samebits.zeros(0)
+        if not isinstance(data, Tensor):
+            raise TypeError(f"Parameter: expected a tensor, got {type(data).__name__}")
+        super().__init__(data.detach())
+        self.requires_grad_(requires_grad)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return type(self), (self.detach(), self.requires_grad), self.__dict__
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
+        return type(self)(self.detach().clone(), self.requires_grad)
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "samebits/tensor/tensor.h"
+
+namespace samebits::utils::data {
+
+// Reads an array in the IDX format of MNIST and its kin, gzipped or not. 8-bit and 16-bit signed integers become int32.
+// A file that is missing, damaged, or shorter or longer than its header says gives a ValueError that names it.
+Tensor read_idx(const std::string& path);
+
+}  // namespace samebits::utils::data

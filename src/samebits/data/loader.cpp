@@ -1,0 +1,44 @@
+#include "samebits/data/loader.h"
+
+#include "samebits/core/check.h"
+#include "samebits/ops/indexing.h"
+#include "samebits/ops/views.h"
+
+namespace samebits::utils::data {
+
+TensorDataset::TensorDataset(std::vector<Tensor> tensors) : tensors_(std::move(tensors)) {
+  SAMEBITS_CHECK_AS(ValueError, !tensors_.empty(), "TensorDataset: expected at least one tensor");
+  for (const Tensor& tensor : tensors_) {
+    SAMEBITS_CHECK_AS(ValueError, tensor.dim() > 0, "TensorDataset: expected tensors with rows, got shape []");
+    SAMEBITS_CHECK_AS(ValueError, tensor.size(0) == size(),
+                      "TensorDataset: expected tensors with equally many rows, got shapes {} and {}",
+                      to_string(tensors_.front().shape()), to_string(tensor.shape()));
+  }
+}
+
+std::vector<Tensor> TensorDataset::operator[](std::int64_t item) const {
+  std::vector<Tensor> rows;
+  rows.reserve(tensors_.size());
+  for (const Tensor& tensor : tensors_) rows.push_back(select(tensor, 0, item));
+  return rows;
+}
+
+std::vector<Tensor> TensorDataset::batch(const Tensor& items) const {
+  std::vector<Tensor> rows;
+  rows.reserve(tensors_.size());
+  for (const Tensor& tensor : tensors_) rows.push_back(index_select(tensor, 0, items));
+  return rows;
+}
+
+DataLoader::Iterator::Iterator(DataLoader& loader)
+    : loader_(&loader), pass_(loader.order_.begin_pass(loader.dataset_.size())) {
+  ++*this;
+}
+
+DataLoader::Iterator& DataLoader::Iterator::operator++() {
+  const std::optional<Tensor> items = loader_->order_.next(pass_);
+  batch_ = items ? loader_->dataset_.batch(*items) : std::vector<Tensor>{};
+  return *this;
+}
+
+}  // namespace samebits::utils::data

@@ -1,0 +1,91 @@
+#include "samebits/nn/state.h"
+
+#include <map>
+#include <string_view>
+
+#include "samebits/core/check.h"
+#include "samebits/core/thread_state.h"
+#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/creation.h"
+#include "samebits/tensor/write.h"
+
+namespace samebits::nn {
+namespace {
+
+std::string list_keys(std::string_view kind, const std::vector<std::string>& keys) {
+  std::string text;
+  for (const std::string& key : keys) {
+    text += text.empty() ? fmt::format("\n  {} key(s): \"{}\"", kind, key) : fmt::format(", \"{}\"", key);
+  }
+  return text;
+}
+
+}  // namespace
+
+IncompatibleKeys load_tensors(const NamedTensors& targets, const NamedTensors& given, bool strict) {
+  std::map<std::string_view, Tensor> unused;
+  for (const auto& [name, value] : given) {
+    SAMEBITS_CHECK(value.defined(), "load_state_dict: \"{}\" is an undefined tensor", name);
+    SAMEBITS_CHECK(unused.emplace(name, value).second, "load_state_dict: the key \"{}\" is given twice", name);
+  }
+
+  const NoGradGuard untracked;
+  Transaction writes;
+  IncompatibleKeys keys;
+  std::string problems;
+  for (const auto& [name, target] : targets) {
+    const auto entry = unused.extract(name);
+    if (entry.empty()) {
+      keys.missing_keys.push_back(name);
+    } else if (entry.mapped().shape() != target.shape()) {
+      problems += fmt::format("\n  size mismatch for {}: expected shape {}, got {}", name, to_string(target.shape()),
+                              to_string(entry.mapped().shape()));
+    } else {
+      writes.write("load_state_dict", target, to(entry.mapped(), target.dtype()));
+    }
+  }
+  for (const auto& entry : given) {
+    if (unused.contains(entry.first)) keys.unexpected_keys.push_back(entry.first);
+  }
+  if (strict) problems += list_keys("Missing", keys.missing_keys) + list_keys("Unexpected", keys.unexpected_keys);
+  SAMEBITS_CHECK(problems.empty(), "load_state_dict: the state does not fit the module:{}", problems);
+  writes.commit();
+  return keys;
+}
+
+void convert_tensors(const std::vector<Tensor>& tensors, DType dtype) {
+  SAMEBITS_CHECK_AS(ValueError, is_floating(dtype), "Module.to: expected a floating-point dtype, got {}",
+                    to_string(dtype));
+  struct Conversion {
+    Tensor target;
+    Tensor data;
+    Tensor grad;
+  };
+  const NoGradGuard untracked;
+  std::vector<Conversion> conversions;
+  for (const Tensor& tensor : tensors) {
+    if (!tensor.is_floating_point() || tensor.dtype() == dtype) continue;
+    SAMEBITS_CHECK(tensor.is_leaf(), "Module.to: cannot convert a result of {} in place; detach() it first",
+                   tensor.grad_fn_name());
+    conversions.push_back({tensor, to(tensor, dtype), tensor.grad().defined() ? to(tensor.grad(), dtype) : Tensor()});
+  }
+  for (const auto& [target, data, grad] : conversions) {
+    target.set_grad({});
+    target.set_data(data);
+    target.set_grad(grad);
+  }
+}
+
+void zero_grad(const std::vector<Tensor>& parameters, bool set_to_none) {
+  if (set_to_none) {
+    for (const Tensor& parameter : parameters) parameter.set_grad({});
+    return;
+  }
+  Transaction writes;
+  for (const Tensor& parameter : parameters) {
+    if (const Tensor grad = parameter.grad(); grad.defined()) writes.write("zero_grad", grad, zeros_like(grad));
+  }
+  writes.commit();
+}
+
+}  // namespace samebits::nn

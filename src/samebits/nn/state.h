@@ -1,0 +1,29 @@
+#pragma once
+
+// Changes to many of a model's tensors at once, for modules in any language.
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "samebits/tensor/tensor.h"
+
+namespace samebits::nn {
+
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+struct IncompatibleKeys {
+  std::vector<std::string> missing_keys;
+  std::vector<std::string> unexpected_keys;
+};
+
+// Copies each of `given` into the target of its name, converting dtypes. Shapes must agree and, if `strict`, so must
+// the sets of names. Changes nothing if it throws.
+IncompatibleKeys load_tensors(const NamedTensors& targets, const NamedTensors& given, bool strict);
+
+// Converts the floating-point tensors among `tensors`, and their gradients, keeping their handles.
+void convert_tensors(const std::vector<Tensor>& tensors, DType dtype);
+
+void zero_grad(const std::vector<Tensor>& parameters, bool set_to_none = true);
+
+}  // namespace samebits::nn

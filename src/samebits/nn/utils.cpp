@@ -1,0 +1,85 @@
+#include "samebits/nn/utils.h"
+
+#include <cmath>
+#include <unordered_set>
+
+#include "samebits/core/check.h"
+#include "samebits/core/float_environment.h"
+#include "samebits/core/thread_state.h"
+#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/arrange.h"
+#include "samebits/ops/creation.h"
+#include "samebits/ops/functions.h"
+#include "samebits/ops/ordering.h"
+#include "samebits/ops/reduction.h"
+#include "samebits/tensor/write.h"
+
+namespace samebits::nn::utils {
+namespace {
+
+// Each gradient once, and none without elements.
+std::vector<Tensor> gradients_of(const std::vector<Tensor>& parameters) {
+  std::vector<Tensor> gradients;
+  std::unordered_set<const TensorImpl*> seen;
+  for (const Tensor& parameter : parameters) {
+    const Tensor grad = parameter.grad();
+    if (grad.defined() && grad.numel() > 0 && seen.insert(&grad.impl()).second) gradients.push_back(grad);
+  }
+  return gradients;
+}
+
+// One tensor's share of the norm, before the root.
+Tensor share_of(const Tensor& gradient, double p) {
+  if (p == 2) return sum(gradient * gradient);
+  if (std::isinf(p)) return amax(abs(gradient));
+  return sum(p == 1 ? abs(gradient) : pow(abs(gradient), p));
+}
+
+Tensor joint_norm(const std::vector<Tensor>& gradients, double p) {
+  if (gradients.empty()) return zeros({});
+  DType dtype = DType::Float32;
+  for (const Tensor& gradient : gradients) dtype = promote_types(dtype, gradient.dtype());
+  std::vector<Tensor> shares;
+  shares.reserve(gradients.size());
+  for (const Tensor& gradient : gradients) shares.push_back(to(share_of(gradient, p), dtype));
+  if (std::isinf(p)) return amax(stack(shares));
+  Tensor total = sum(sort(stack(shares)).values);
+  if (p == 1) return total;
+  return p == 2 ? sqrt(total) : pow(total, in_default_float_environment([&] { return 1 / p; }));
+}
+
+}  // namespace
+
+Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, double norm_type,
+                       bool error_if_nonfinite) {
+  SAMEBITS_CHECK_AS(ValueError, max_norm >= 0, "clip_grad_norm_: expected a max_norm of at least 0, got {}", max_norm);
+  SAMEBITS_CHECK_AS(ValueError, norm_type > 0, "clip_grad_norm_: expected a positive norm_type or inf, got {}",
+                    norm_type);
+  const NoGradGuard untracked;
+  Transaction writes;
+  const std::vector<Tensor> gradients = gradients_of(parameters);
+  Tensor total = joint_norm(gradients, norm_type);
+  SAMEBITS_CHECK(!error_if_nonfinite || std::isfinite(total.item().to_double()),
+                 "clip_grad_norm_: the gradients' norm of order {} is non-finite ({}), so they cannot be clipped",
+                 norm_type, total.item().to_string());
+  constexpr double kEpsilon = 1e-6;
+  const Tensor scale = minimum(max_norm / (total + kEpsilon), 1.0);
+  for (const Tensor& gradient : gradients) {
+    writes.write("clip_grad_norm_", gradient, gradient * to(scale, gradient.dtype()));
+  }
+  writes.commit();
+  return total;
+}
+
+void clip_grad_value_(const std::vector<Tensor>& parameters, double clip_value) {
+  SAMEBITS_CHECK_AS(ValueError, clip_value >= 0, "clip_grad_value_: expected a clip_value of at least 0, got {}",
+                    clip_value);
+  const NoGradGuard untracked;
+  Transaction writes;
+  for (const Tensor& gradient : gradients_of(parameters)) {
+    writes.write("clip_grad_value_", gradient, clamp(gradient, -clip_value, clip_value));
+  }
+  writes.commit();
+}
+
+}  // namespace samebits::nn::utils
