@@ -43,8 +43,12 @@ void check(const Convolution& conv, RandomOperands& operands, bool any_layout = 
 TEST(Conv, RandomWindowsAndLayouts) {
   for (int i = 0; i < 240 && !HasFailure(); ++i) {
     RandomOperands operands{kFloatTypes[i % 2], i % 5 == 0 ? 0.01 : 0, std::mt19937_64(i)};
-    Window window{.groups = operands.between(1, 3)};
-    Shape input{operands.between(1, 2), window.groups * operands.between(1, 3)};
+    // Few channels and many are computed in different ways.
+    const auto channels = [&] {
+      return operands.between(0, 2) == 0 ? operands.between(8, 17) : operands.between(1, 3);
+    };
+    Window window{.groups = operands.between(1, 2)};
+    Shape input{operands.between(1, 2), window.groups * channels()};
     for (std::size_t axis = 0; axis < 2; ++axis) {
       window.size[axis] = operands.between(1, 3);
       window.stride[axis] = i % 4 < 2 ? 1 : operands.between(1, 3);
@@ -53,7 +57,7 @@ TEST(Conv, RandomWindowsAndLayouts) {
       const std::int64_t least = std::max<std::int64_t>(window.extent(axis) - 2 * window.padding[axis], 1);
       input.push_back(least + operands.between(0, axis == 0 ? 6 : 20));
     }
-    check({input, window.groups * operands.between(1, 4), window}, operands, i % 3 != 0, {1});
+    check({input, window.groups * channels(), window}, operands, i % 3 != 0, {1});
   }
 }
 
@@ -73,6 +77,8 @@ TEST(Conv, PlanesOfSeveralBlocks) {
     check({{1, 2, 37, 41}, 3, {.size = {3, 2}}}, operands);
     check({{1, 2, 70, 75}, 3, {.size = {3, 3}, .stride = {2, 2}, .padding = {1, 1}}}, operands);
     check({{1, 1, 1, 2500}, 2, {.size = {1, 5}, .padding = {0, 2}}}, operands);
+    check({{1, 16, 18, 17}, 16, kSame3x3}, operands);
+    check({{1, 16, 3, 531}, 16, {.size = {2, 2}, .stride = {2, 2}, .padding = {1, 1}}}, operands);
   }
 }
 
@@ -89,6 +95,8 @@ TEST(Conv, PaddingIsMultipliedIn) {
     RandomOperands operands{dtype, 0.05};
     check({{2, 2, 4, 5}, 9, kSame3x3}, operands);
     check({{2, 9, 6, 7}, 2, {.size = {3, 3}, .stride = {2, 2}, .padding = {4, 4}}}, operands);
+    RandomOperands few_specials{dtype, 0.002};
+    check({{1, 16, 6, 7}, 16, {.size = {3, 3}, .stride = {2, 2}, .padding = {4, 4}}}, few_specials);
   }
 }
 

@@ -51,19 +51,6 @@ struct Sizes {
   std::int64_t block_rows;
 };
 
-template <class T>
-bool all_finite(Matrix<T> values, std::int64_t rows, std::int64_t columns) {
-  Mask<T> found = first_lanes<T>(0);
-  for (std::int64_t r = 0; r < rows; ++r) {
-    for (std::int64_t c = 0; c < columns; c += kVectorWidth<T>) {
-      const std::int64_t left = columns - c;
-      found = found ||
-              is_nan((left >= kVectorWidth<T> ? load(values.at(r, c)) : load_partial(values.at(r, c), left)) * T{0});
-    }
-  }
-  return !any(found);
-}
-
 template <class T, class Change>
 SAMEBITS_INLINE void change_each(T* values, std::int64_t count, const Change& change) {
   std::int64_t i = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "samebits/backend/cpu/kernels/conv_direct.h"
 #include "samebits/backend/cpu/kernels/conv_patches.h"
 #include "samebits/backend/cpu/kernels/matmul_block.h"
 #include "samebits/core/thread_pool.h"
@@ -28,15 +29,14 @@ void share_copying(std::int64_t items, std::int64_t item_size, int threads, cons
 // Conv and ConvInputGrad: for each image and group, [result channel, (tap, summed channel)] times
 // [(tap, summed channel), position].
 template <class T>
-class ImageJob {
+class PatchJob {
  public:
-  ImageJob(const KernelCall& call, int threads)
+  PatchJob(const KernelCall& call, int threads)
       : call_(call),
-        window_(Window::from(call.attrs)),
-        patches_(call.inputs[0], window_, plane_of(call.output), call.op == Op::ConvInputGrad),
-        summed_(call.inputs[0].shape[1] / window_.groups),
-        size_{call.output.shape[1] / window_.groups, patches_.positions(), patches_.taps() * summed_},
-        grid_(call.output.shape[0] * window_.groups, size_, threads),
+        sum_(call),
+        patches_(call.inputs[0], sum_.window, plane_of(call.output), sum_.backwards),
+        size_{sum_.results, patches_.positions(), sum_.depth()},
+        grid_(call.output.shape[0] * sum_.window.groups, size_, threads),
         patch_stride_(spread_stride<T>(grid_.block_size().columns)),
         weight_stride_(spread_stride<T>(size_.depth)) {}
 
@@ -62,41 +62,35 @@ class ImageJob {
 
   // Writes the weights of one result channel in the order of the sum.
   void order_weights(std::int64_t channel, Rows<T> weights) const {
-    const ArrayRef& weight = call_.inputs[1];
-    const ShapeView strides = weight.strides;
-    const bool forwards = call_.op == Op::Conv;
-    const std::int64_t offset = forwards
-                                    ? channel * strides[0]
-                                    : channel / size_.rows * summed_ * strides[0] + channel % size_.rows * strides[1];
-    const std::int64_t run = strides[2] == window_.size[1] * strides[3] ? patches_.taps() : window_.size[1];
-    for (std::int64_t tap = 0; tap < patches_.taps(); tap += run) {
-      const Matrix<T> from{weight.as<const T>() + offset + tap / run * strides[2], strides[3],
-                           strides[forwards ? 1 : 0]};
-      copy_matrix(from, run, summed_, Rows<T>{weights.at(channel, tap * summed_), summed_});
+    const T* first = call_.inputs[1].template as<const T>() + channel % sum_.results * sum_.result_stride;
+    for (std::int64_t tap = 0; tap < sum_.taps; tap += sum_.tap_run) {
+      const Matrix<T> from{first + sum_.weight_offset(channel / sum_.results, tap), sum_.weight_strides[3],
+                           sum_.summed_stride};
+      copy_matrix(from, sum_.tap_run, sum_.summed, Rows<T>{weights.at(channel, tap * sum_.summed), sum_.summed});
     }
   }
 
   Upcoming upcoming(const ProductBlock<T>& next, Matrix<T> weights) const {
     const auto [rows, columns, depth] = next.size;
     if (rows <= kFewRows) return {};
-    const std::int64_t group = next.batch % window_.groups;
+    const std::int64_t group = next.batch % sum_.window.groups;
     // Later chunks read the same channels through other taps.
-    const IndexRange channels{group * summed_ + next.k, std::min(depth, summed_ - next.k)};
-    return {channels.count > 0 ? patches_.lookahead(next.batch / window_.groups, channels, {next.column, columns})
+    const IndexRange channels{group * sum_.summed + next.k, std::min(depth, sum_.summed - next.k)};
+    return {channels.count > 0 ? patches_.lookahead(next.batch / sum_.window.groups, channels, {next.column, columns})
                                : Lookahead(),
             {weights.from(group * size_.rows + next.row, next.k), std::min(kBandRows, rows), depth},
             first_band_of(next)};
   }
 
   void compute(const ProductBlock<T>& block, const ProductBlock<T>& next, Matrix<T> weights, Rows<T> patches) const {
-    const std::int64_t image = block.batch / window_.groups;
-    const std::int64_t group = block.batch % window_.groups;
+    const std::int64_t image = block.batch / sum_.window.groups;
+    const std::int64_t group = block.batch % sum_.window.groups;
     const auto [rows, columns, depth] = block.size;
     clear_last_vectors(depth, columns, patches);
     for (std::int64_t done = 0, count = 0; done < depth; done += count) {
       const std::int64_t k = block.k + done;
-      count = std::min(summed_ - k % summed_, depth - done);
-      patches_.gather(image, {group * summed_ + k % summed_, count}, k / summed_, {block.column, columns},
+      count = std::min(sum_.summed - k % sum_.summed, depth - done);
+      patches_.gather(image, {group * sum_.summed + k % sum_.summed, count}, k / sum_.summed, {block.column, columns},
                       patches.from(done, 0));
     }
     multiply_block(weights.from(group * size_.rows + block.row, block.k), Panels<T>{patches.data, patches.stride},
@@ -104,13 +98,46 @@ class ImageJob {
   }
 
   const KernelCall& call_;
-  Window window_;
+  ImageSum sum_;
   Patches<T> patches_;
-  std::int64_t summed_;  // channels in a group
   ProductSize size_;
   ProductGrid<T> grid_;
   std::int64_t patch_stride_;
   std::int64_t weight_stride_;
+};
+
+// Picks the way that takes fewer vector fmas for each step of the sum, counting other work at its rough worth.
+template <class T>
+Kernel image_kernel(const KernelCall& call) {
+  const ImageSum sum(call);
+  const std::int64_t area = call.output.shape[2] * call.output.shape[3];
+  const auto ratio = [](std::int64_t a, std::int64_t b) { return static_cast<double>(a) / static_cast<double>(b); };
+  const Kernel by_patches = kernel_of_job<PatchJob<T>>(/*has_epilogue=*/true);
+  if (sum.depth() == 0) return by_patches;
+  const Window::Pair phases = sum.backwards ? sum.window.stride : Window::Pair{1, 1};
+  const std::int64_t gathering = sum.window.stride[1] == 1 ? 6 : 20;
+  const double patch_cost = ratio(ceil_div(area, kVectorWidth<T>) * (sum.results + gathering), area);
+
+  // The direct way runs along a row, which takes as long as three positions at least. Each result is then transposed.
+  const std::int64_t row = ceil_div(call.output.shape[3], phases[1]);
+  const double direct_cost = ratio(std::max<std::int64_t>(row, 3) * ceil_div(sum.results, kVectorWidth<T>), row) *
+                                 (ratio(1, phases[0] * phases[1]) + ratio(8, sum.depth())) +
+                             ratio(8, sum.taps * kVectorWidth<T>);
+  return direct_cost < patch_cost ? direct_conv_kernel(dtype_of<T>()) : by_patches;
+}
+
+template <class T>
+class ImageJob {
+ public:
+  ImageJob(const KernelCall& call, int threads) : call_(call), kernel_(image_kernel<T>(call)), threads_(threads) {}
+
+  std::size_t workspace_bytes() const { return kernel_.workspace_bytes(call_, threads_); }
+  void run(const Launch& launch) const { kernel_.run(call_, launch); }
+
+ private:
+  const KernelCall& call_;
+  Kernel kernel_;
+  int threads_;
 };
 
 // One operand of the weight gradient: for each group, [(channel, tap), (image, position)].

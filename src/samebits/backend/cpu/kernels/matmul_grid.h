@@ -11,6 +11,11 @@
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 
+// As one run where the rows touch.
+inline Region region_of(std::int64_t begin, std::int64_t length, std::int64_t rows, std::int64_t stride) {
+  return length == stride ? Region{begin, rows * length} : Region{begin, length, rows, stride};
+}
+
 // One chunk of one rectangle of one product.
 template <class T>
 struct ProductBlock {
@@ -28,10 +33,7 @@ struct ProductBlock {
   // Tells the epilogue, if there is one, of the rectangle's rows [first, first + count).
   void report(std::int64_t first, std::int64_t count) const {
     if (epilogue == nullptr) return;
-    const std::int64_t begin = position + first * result.stride;
-    const bool one_run = size.columns == result.stride;
-    (*epilogue)(one_run ? Region{begin, count * size.columns} : Region{begin, size.columns, count, result.stride},
-                worker);
+    (*epilogue)(region_of(position + first * result.stride, size.columns, count, result.stride), worker);
   }
 };
 

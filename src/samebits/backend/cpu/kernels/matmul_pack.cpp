@@ -100,6 +100,19 @@ void clear_matrix(std::int64_t rows, std::int64_t columns, Rows<T> to) {
 }
 
 template <class T>
+bool all_finite(Matrix<T> values, std::int64_t rows, std::int64_t columns) {
+  Mask<T> found = first_lanes<T>(0);
+  for (std::int64_t r = 0; r < rows; ++r) {
+    for (std::int64_t c = 0; c < columns; c += kVectorWidth<T>) {
+      const std::int64_t left = columns - c;
+      found = found ||
+              is_nan((left >= kVectorWidth<T> ? load(values.at(r, c)) : load_partial(values.at(r, c), left)) * T{0});
+    }
+  }
+  return !any(found);
+}
+
+template <class T>
 Panels<T> pack_panels(Matrix<T> from, std::int64_t rows, std::int64_t columns, T* to) {
   const std::int64_t width = std::min(kPanelWidth<T>, round_up(columns, kVectorWidth<T>));
   // Either way the source is read as a few long runs at a time.
@@ -117,6 +130,7 @@ Panels<T> pack_panels(Matrix<T> from, std::int64_t rows, std::int64_t columns, T
   template void copy_matrix(Matrix<T>, std::int64_t, std::int64_t, Rows<T>); \
   template void pack_matrix(Matrix<T>, std::int64_t, std::int64_t, Rows<T>); \
   template void clear_matrix(std::int64_t, std::int64_t, Rows<T>);           \
+  template bool all_finite(Matrix<T>, std::int64_t, std::int64_t);           \
   template Panels<T> pack_panels(Matrix<T>, std::int64_t, std::int64_t, T*);
 SAMEBITS_INSTANTIATE(float)
 SAMEBITS_INSTANTIATE(double)

@@ -132,6 +132,10 @@ SAMEBITS_INLINE void clear_last_vectors(std::int64_t rows, std::int64_t columns,
   for (std::int64_t r = 0; r < rows; ++r) store(zero<T>(), to.at(r, columns - ragged));
 }
 
+// For a matrix whose rows are runs.
+template <class T>
+bool all_finite(Matrix<T> values, std::int64_t rows, std::int64_t columns);
+
 // The elements that pack_panels writes to.
 template <class T>
 constexpr std::int64_t panels_size(std::int64_t rows, std::int64_t columns) {

@@ -61,45 +61,48 @@ struct Chains {
 template <class T>
 struct Tile {
   Matrix<T> a;
-  const T* b;
-  std::int64_t b_stride;
-  std::int64_t depth;
+  Panels<T> b;
+  std::span<const Stretch> stretches;
   Join join;
   Lookahead* ahead;
 };
 
 template <class T, int kRows, int kVectors>
 void run_tile(const Tile<T>& tile, Rows<T> result) {
-  Chains<T, kRows, kVectors> chains(tile.join, result);
-  Matrix<T> a = tile.a;
-  Panels<T> b{tile.b, tile.b_stride};
   // Lines are asked for no faster than memory can deliver them.
-  constexpr std::int64_t kStepsPerLine = ceil_div(24 * 16, kRows * kVectors * kVectorWidth<float>);
-  std::int64_t left = tile.depth;
-  for (; left >= kStepsPerLine && !tile.ahead->done(); left -= kStepsPerLine) {
-    tile.ahead->step();
+  constexpr std::int64_t kFloatFmasPerLine = 384;
+  constexpr std::int64_t kStepsPerLine = ceil_div(kFloatFmasPerLine, kVectorWidth<float> * kRows * kVectors);
+  Chains<T, kRows, kVectors> chains(tile.join, result);
+  for (const Stretch& stretch : tile.stretches) {
+    Matrix<T> a = tile.a;
+    a.data += stretch.a_offset;
+    Panels<T> b = tile.b.below(stretch.b_row);
+    std::int64_t left = stretch.steps;
+    for (; left >= kStepsPerLine && !tile.ahead->done(); left -= kStepsPerLine) {
+      tile.ahead->step();
 #pragma GCC unroll 1
-    for (std::int64_t i = 0; i < kStepsPerLine; ++i) chains.advance(a, b);
+      for (std::int64_t i = 0; i < kStepsPerLine; ++i) chains.advance(a, b);
+    }
+    for (; left > 0; --left) chains.advance(a, b);
   }
-  for (; left > 0; --left) chains.advance(a, b);
   chains.finish(tile.join, result);
 }
 
-// Here `tile.b` has `columns` runs, at most a vector's worth, `tile.b_stride` apart.
+// For at most a vector's worth of columns.
 template <class T, int kRows>
-void run_transposing_tile(const Tile<T>& tile, std::int64_t columns, Rows<T> result) {
+void run_transposing_tile(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result) {
   constexpr std::int64_t kWidth = kVectorWidth<T>;
-  Chains<T, kRows, 1> chains(tile.join, result);
-  for (std::int64_t k = 0; k < tile.depth; k += kWidth) {
-    const std::int64_t length = std::min(kWidth, tile.depth - k);
+  Chains<T, kRows, 1> chains(join, result);
+  for (std::int64_t k = 0; k < size.depth; k += kWidth) {
+    const std::int64_t length = std::min(kWidth, size.depth - k);
     Vec<T> square[kWidth];
-    load_transposed(tile.b + k, tile.b_stride, columns, length, square);
+    load_transposed(b.data + k, b.column_stride, size.columns, length, square);
 #pragma GCC unroll 16
     for (std::int64_t i = 0; i < kWidth; ++i) {
-      if (i < length) chains.step(tile.a.at(0, k + i), tile.a.row_stride, square + i);
+      if (i < length) chains.step(a.at(0, k + i), a.row_stride, square + i);
     }
   }
-  chains.finish(tile.join, result);
+  chains.finish(join, result);
 }
 
 template <class T, int... kIndex>
@@ -126,12 +129,12 @@ SAMEBITS_INLINE void in_whole_vectors(std::int64_t rows, std::int64_t columns, J
 }  // namespace
 
 template <class T>
-void multiply_panels(Matrix<T> a, Panels<T> b, ProductSize size, Join join, Rows<T> result,
-                     std::span<Lookahead> ahead) {
+void multiply_stretches(Matrix<T> a, Panels<T> b, std::span<const Stretch> stretches, ProductSize size, Join join,
+                        Rows<T> result, std::span<Lookahead> ahead) {
   static constexpr auto kTiles = tile_table<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
   Lookahead nothing;
-  Tile<T> tile{a, b.data, b.row_stride, size.depth, join, &nothing};
-  for (std::int64_t c = 0; c < size.columns; c += kPanelWidth<T>, tile.b += b.panel_stride) {
+  Tile<T> tile{a, b, stretches, join, &nothing};
+  for (std::int64_t c = 0; c < size.columns; c += kPanelWidth<T>, tile.b.data += b.panel_stride) {
     const std::int64_t columns = std::min(kPanelWidth<T>, size.columns - c);
     const std::int64_t vectors = ceil_div(columns, kVectorWidth<T>);
     for (std::int64_t r = 0, rows = 0; r < size.rows; r += rows) {
@@ -152,8 +155,10 @@ void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join,
   const auto run = kTiles[size.rows - 1];
   for (std::int64_t c = 0; c < size.columns; c += kVectorWidth<T>) {
     const std::int64_t columns = std::min(kVectorWidth<T>, size.columns - c);
-    const Tile<T> tile{a, b.at(0, c), b.column_stride, size.depth, join, nullptr};
-    in_whole_vectors(size.rows, columns, join, result.from(0, c), [&](Rows<T> target) { run(tile, columns, target); });
+
+    in_whole_vectors(size.rows, columns, join, result.from(0, c), [&](Rows<T> target) {
+      run(a, b.from(0, c), {size.rows, columns, size.depth}, join, target);
+    });
   }
 }
 
@@ -174,9 +179,10 @@ void multiply_kept(Matrix<T> a, Matrix<std::uint8_t> keep, Panels<T> b, ProductS
   }
 }
 
-#define SAMEBITS_INSTANTIATE(T)                                                                          \
-  template void multiply_panels(Matrix<T>, Panels<T>, ProductSize, Join, Rows<T>, std::span<Lookahead>); \
-  template void multiply_transposing(Matrix<T>, Matrix<T>, ProductSize, Join, Rows<T>);                  \
+#define SAMEBITS_INSTANTIATE(T)                                                                                \
+  template void multiply_stretches(Matrix<T>, Panels<T>, std::span<const Stretch>, ProductSize, Join, Rows<T>, \
+                                   std::span<Lookahead>);                                                      \
+  template void multiply_transposing(Matrix<T>, Matrix<T>, ProductSize, Join, Rows<T>);                        \
   template void multiply_kept(Matrix<T>, Matrix<std::uint8_t>, Panels<T>, ProductSize, Join, Rows<T>);
 SAMEBITS_INSTANTIATE(float)
 SAMEBITS_INSTANTIATE(double)

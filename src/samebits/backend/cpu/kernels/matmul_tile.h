@@ -68,10 +68,24 @@ class Lookahead {
   std::int64_t runs_ = 0;
 };
 
-// Works through `ahead` in order, as far as it gets.
+// Consecutive steps of a chain. The first reads `a` moved on by `a_offset` elements, and row `b_row` of `b`.
+struct Stretch {
+  std::int64_t a_offset;
+  std::int64_t b_row;
+  std::int64_t steps;
+};
+
+// The chains run through the stretches, so `size.depth` is not used. Works through `ahead` in order, as far as it gets.
+template <class T>
+void multiply_stretches(Matrix<T> a, Panels<T> b, std::span<const Stretch> stretches, ProductSize size, Join join,
+                        Rows<T> result, std::span<Lookahead> ahead);
+
 template <class T>
 void multiply_panels(Matrix<T> a, Panels<T> b, ProductSize size, Join join, Rows<T> result,
-                     std::span<Lookahead> ahead = {});
+                     std::span<Lookahead> ahead = {}) {
+  const Stretch all{0, 0, size.depth};
+  multiply_stretches(a, b, {&all, 1}, size, join, result, ahead);
+}
 
 // Up to this many rows do not repay packing a right operand that needs transposing.
 inline constexpr std::int64_t kFewRows = 4;
