@@ -49,8 +49,9 @@ lint: ## Run clang-format, ruff, mypy and clang-tidy
 	@echo clang-format; clang-format --dry-run --Werror $(CXX_FILES)
 	$(PYTHON) -m ruff format --check -q
 	$(PYTHON) -m ruff check
-	$(PYTHON) -m mypy
 	$(CONFIGURE) -DSAMEBITS_TESTS=ON >/dev/null
+	$(BUILD) --target _core # for the module's type stubs
+	$(PYTHON) -m mypy
 	$(PYTHON) scripts/tidy.py build/release --jobs $(JOBS)
 
 format: ## Reformat the C++ and Python sources
@@ -60,4 +61,4 @@ format: ## Reformat the C++ and Python sources
 	$(PYTHON) -m ruff format -q
 
 clean: ## Remove what was built, and keep .venv
-	rm -rf build dist python/samebits/*.so
+	rm -rf build dist python/samebits/_core.*

@@ -45,7 +45,7 @@ def run(*command, cwd):
 @pytest.fixture
 def source(tmp_path):
     """A copy of the sources. A build in its build/NAME finds the checkout's objects in ccache."""
-    litter = shutil.ignore_patterns(".*", "build", "dist", "__pycache__", "*.so")
+    litter = shutil.ignore_patterns(".git", ".venv", ".*_cache", ".hypothesis", "build", "dist")
     return shutil.copytree(ROOT, tmp_path / "source", ignore=litter)
 
 
