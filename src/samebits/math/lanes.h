@@ -103,7 +103,7 @@ SAMEBITS_INLINE T copysign(T magnitude, T sign) {
 }
 template <Real T>
 SAMEBITS_INLINE bool is_nan(T x) {
-  return x != x;
+  return __builtin_isnan(x) != 0;
 }
 
 // The cheap minimum and maximum: they return b when the two are equal or either is NaN.

@@ -1,6 +1,8 @@
 // Building blocks of the elementary functions: the float formats, powers of two and polynomials.
 #pragma once
 
+#include <type_traits>
+
 #include "samebits/math/coefficients.h"
 #include "samebits/math/lanes.h"
 
@@ -63,11 +65,14 @@ SAMEBITS_INLINE V times_power_of_two(V x, V n) {
   return x * from_exponent(half) * from_exponent(whole - half);
 }
 
+template <const auto& kCoefficients>
+inline constexpr int kTerms = std::extent_v<std::remove_reference_t<decltype(kCoefficients)>>;
+
 // c[first] + c[first + step] x + c[first + 2 step] x^2 + ...
 template <const auto& kCoefficients, int kFirst, int kStep, class V>
 SAMEBITS_INLINE V horner(V x) {
   constexpr auto kCoefficient = kCoefficients[kFirst];
-  if constexpr (kFirst + kStep < sizeof(kCoefficients) / sizeof(kCoefficient)) {
+  if constexpr (kFirst + kStep < kTerms<kCoefficients>) {
     return fma(horner<kCoefficients, kFirst + kStep, kStep>(x), x, kCoefficient);
   } else {
     return V(kCoefficient);
@@ -77,7 +82,7 @@ SAMEBITS_INLINE V horner(V x) {
 // Horner's rule. Past its third term, a long polynomial runs as even and odd chains to shorten the wait.
 template <const auto& kCoefficients, class V>
 SAMEBITS_INLINE V polynomial(V x) {
-  if constexpr (sizeof(kCoefficients) / sizeof(kCoefficients[0]) <= 10) {
+  if constexpr (kTerms<kCoefficients> <= 10) {
     return horner<kCoefficients, 0, 1>(x);
   } else {
     const V square = x * x;
