@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "samebits/tensor/tape.h"
+
+namespace samebits::autograd {
+
+// One walk of the tape from some roots.
+//
+// Nodes are numbered in depth-first post-order and run from the highest number down, each adding its contributions as
+// it goes. That alone fixes the order of every sum.
+class Pass {
+ public:
+  // With `targets`, only the nodes on the way to them run.
+  Pass(std::vector<Edge> roots, const std::vector<Edge>& targets);
+
+  // `seeds` has the gradient of each root.
+  void run(const std::vector<Tensor>& seeds, bool retain_graph);
+
+  // Afterwards: a target's gradient, undefined if none reached it.
+  Tensor gradient_of(const Edge& target) const;
+  // Afterwards: the gradient of each leaf reached and of each tensor that retains one, in a fixed order.
+  const std::vector<std::pair<Tensor, Tensor>>& collected() const { return collected_; }
+
+ private:
+  struct Entry {
+    TapeNode* node;
+    std::vector<Tensor> grads;  // by output
+    bool runs = false;
+    bool is_target = false;
+  };
+
+  void number_nodes(const std::vector<Edge>& targets);
+  bool wants(const Edge& edge) const;
+  void add(const Edge& edge, const Tensor& contribution);
+  void run_node(Entry& entry, bool retain_graph);
+
+  std::vector<Edge> roots_;
+  bool has_targets_;
+  std::vector<Entry> entries_;  // in post-order
+  std::unordered_map<const TapeNode*, std::size_t> entry_of_;
+  std::unordered_map<const TensorImpl*, std::size_t> leaf_position_;  // in collected_
+  std::vector<std::pair<Tensor, Tensor>> collected_;
+};
+
+}  // namespace samebits::autograd

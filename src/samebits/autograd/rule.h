@@ -1,0 +1,70 @@
+#pragma once
+
+// Derivative rules, written as ops. Every rounding in them is part of the numerics version.
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "samebits/tensor/tape.h"
+
+namespace samebits::autograd {
+
+// What a rule sees of one recorded op.
+class Context {
+ public:
+  Context(const TapeNode& node, std::span<const Tensor> grads, const std::vector<bool>& needed)
+      : node_(node), grads_(grads), needed_(needed) {}
+
+  // The gradient of the result, in its shape and dtype. Of several results, some may have an undefined one.
+  const Tensor& grad() const { return grads_[0]; }
+  std::span<const Tensor> grads() const { return grads_; }
+
+  // Values at the time of the call, for a rule that declares that it reads them. An absent input is undefined.
+  const Tensor& input(std::size_t i) const { return node_.inputs[i].saved; }
+  const Tensor& result() const { return node_.saved_result; }
+
+  std::size_t input_count() const { return node_.inputs.size(); }
+  const Shape& shape(std::size_t i) const { return node_.inputs[i].shape; }
+  DType dtype(std::size_t i) const { return node_.inputs[i].dtype; }
+  const OpAttrs& attrs() const { return node_.attrs; }
+  bool needs(std::size_t i) const { return needed_[i]; }
+
+ private:
+  const TapeNode& node_;
+  std::span<const Tensor> grads_;
+  const std::vector<bool>& needed_;
+};
+
+// The values that a derivative reads, which are all that the tape saves.
+using Reads = std::uint8_t;
+inline constexpr Reads kNothing = 0, kFirst = 1, kSecond = 2, kThird = 4, kAllInputs = 0x7f, kResult = 0x80;
+
+// The gradient of one input. It may have any shape that the input broadcasts to, and any float dtype: the engine sums
+// and converts it.
+struct Partial {
+  Reads reads = kNothing;
+  Tensor (*compute)(const Context&) = nullptr;
+};
+
+struct Rule {
+  // One entry an input, up to the last that can have a gradient.
+  std::vector<Partial> partials;
+  // Or, where the gradients share work or the inputs vary in number, one function that fills in those needed.
+  Reads joint_reads = kNothing;
+  void (*joint)(const Context&, std::span<Tensor> gradients) = nullptr;
+};
+
+inline Rule joint_rule(Reads reads, void (*compute)(const Context&, std::span<Tensor>)) { return {{}, reads, compute}; }
+
+// By op name.
+using Rules = std::unordered_map<std::string_view, Rule>;
+void add_arithmetic_rules(Rules& rules);
+void add_function_rules(Rules& rules);
+void add_reduction_rules(Rules& rules);
+void add_movement_rules(Rules& rules);
+void add_network_rules(Rules& rules);
+
+}  // namespace samebits::autograd

@@ -1,0 +1,154 @@
+#include "samebits/ops/creation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "samebits/core/check.h"
+#include "samebits/core/float_environment.h"
+#include "samebits/graph/build.h"
+#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/internal/operands.h"
+#include "samebits/ops/logic.h"
+#include "samebits/tensor/gate.h"
+#include "samebits/tensor/impl.h"
+
+namespace samebits {
+namespace {
+
+void copy_elements(const ArrayRef& array, std::byte* out) {
+  const auto size = static_cast<std::int64_t>(size_of(array.dtype));
+  Shape shape(array.shape.begin(), array.shape.end());
+  Shape strides(array.strides.begin(), array.strides.end());
+  collapse_dims(shape, strides);
+  std::int64_t run = size;
+  if (!shape.empty() && strides.back() == 1) run *= std::exchange(shape.back(), 1);
+  for_each_offset(shape, strides, [&](std::int64_t offset) {
+    std::memcpy(out, array.data + offset * size, static_cast<std::size_t>(run));
+    out += run;
+  });
+}
+
+Tensor filled(std::string_view op, const Shape& shape, Scalar value, DType dtype) {
+  check_fits_memory(op, dtype, shape);
+  const Tensor element = internal::as_fill_value(op, value, dtype);
+  return run_op(op, {}, [&] { return wrap(graph::broadcast_to(node_of(element), shape)); });
+}
+
+// Keeps the input's order in memory, as PyTorch does.
+Tensor filled_like(std::string_view op, const Tensor& input, Scalar value, std::optional<DType> dtype) {
+  const Layout& layout = input.impl().layout;
+  if (layout.is_contiguous() || layout.overlaps_itself()) {
+    return filled(op, layout.shape, value, dtype.value_or(input.dtype()));
+  }
+  const Shape order = layout.memory_order();
+  Tensor result = filled(op, layout.permuted(order).shape, value, dtype.value_or(input.dtype()));
+  result.impl().layout = result.impl().layout.permuted(inverse_permutation(order));
+  return result;
+}
+
+Tensor positions(std::string_view op, const Shape& shape, DType result) {
+  check_fits_memory(op, result, shape);
+  return wrap(graph::iota(shape));
+}
+
+std::int64_t arange_length(Scalar start, Scalar end, Scalar step) {
+  constexpr std::uint64_t kTooMany = std::uint64_t{1} << 62;
+  const double from = start.to_double();
+  const double to = end.to_double();
+  const double by = step.to_double();
+  const bool exact = !start.is_floating() && !end.is_floating() && !step.is_floating();
+  const std::int64_t length = in_default_float_environment([&]() -> std::int64_t {
+    if (!std::isfinite(from) || !std::isfinite(to) || by == 0 || std::isnan(by)) return -1;
+    if (!exact) {
+      const double count = std::ceil((to - from) / by);
+      return (by > 0 ? to < from : to > from) ? -1 : static_cast<std::int64_t>(std::min(count, double{kTooMany}));
+    }
+    const std::int64_t low = by > 0 ? start.to_int() : end.to_int();
+    const std::int64_t high = by > 0 ? end.to_int() : start.to_int();
+    if (high <= low) return high == low ? 0 : -1;
+    const std::uint64_t span = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+    const auto stride = static_cast<std::uint64_t>(step.to_int());
+    return static_cast<std::int64_t>(std::min((span - 1) / (by > 0 ? stride : 0 - stride) + 1, kTooMany));
+  });
+  SAMEBITS_CHECK(length >= 0, "arange: expected finite bounds and a non-zero step towards the end, got {} to {} by {}",
+                 start.to_string(), end.to_string(), step.to_string());
+  return length;
+}
+
+}  // namespace
+
+Tensor from_array(const ArrayRef& array) {
+  const Shape shape(array.shape.begin(), array.shape.end());
+  check_fits_memory("tensor", array.dtype, shape);
+  SAMEBITS_CHECK(array.strides.size() == shape.size(), "tensor: expected {} strides, got {}", shape.size(),
+                 array.strides.size());
+  return run_op("tensor", {}, [&] {
+    auto buffer = std::make_shared<Buffer>(static_cast<std::size_t>(numel(shape)) * size_of(array.dtype));
+    std::byte* data = buffer->data();
+    if (buffer->size() > 0) copy_elements(array, data);
+    if (array.dtype == DType::Bool) {
+      std::transform(data, data + buffer->size(), data, [](std::byte b) { return std::min(b, std::byte{1}); });
+    }
+    return wrap(graph::input(array.dtype, shape, std::move(buffer)));
+  });
+}
+
+Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dtype) {
+  check_shape("tensor", shape);
+  const std::size_t expected = static_cast<std::size_t>(numel(shape)) * size_of(dtype);
+  SAMEBITS_CHECK(bytes.size() == expected, "tensor: {}{} takes {} bytes, got {}", to_string(dtype), to_string(shape),
+                 expected, bytes.size());
+  return from_array({const_cast<std::byte*>(bytes.data()), dtype, shape, contiguous_strides(shape)});
+}
+
+Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype) {
+  return filled("full", shape, value, dtype.value_or(value.default_dtype()));
+}
+Tensor zeros(const Shape& shape, DType dtype) { return filled("zeros", shape, 0, dtype); }
+Tensor ones(const Shape& shape, DType dtype) { return filled("ones", shape, 1, dtype); }
+Tensor empty(const Shape& shape, DType dtype) { return filled("empty", shape, 0, dtype); }
+
+Tensor full_like(const Tensor& input, Scalar value, std::optional<DType> dtype) {
+  return filled_like("full_like", input, value, dtype);
+}
+Tensor zeros_like(const Tensor& input, std::optional<DType> dtype) {
+  return filled_like("zeros_like", input, 0, dtype);
+}
+Tensor ones_like(const Tensor& input, std::optional<DType> dtype) { return filled_like("ones_like", input, 1, dtype); }
+Tensor empty_like(const Tensor& input, std::optional<DType> dtype) {
+  return filled_like("empty_like", input, 0, dtype);
+}
+
+Tensor arange(Scalar end, std::optional<DType> dtype) { return arange(0, end, 1, dtype); }
+
+Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype) {
+  const bool real = start.is_floating() || end.is_floating() || step.is_floating();
+  const DType result = dtype.value_or(real ? DType::Float32 : DType::Int64);
+  SAMEBITS_CHECK(result != DType::Bool, "arange: expected a numeric dtype, got bool");
+  const std::int64_t length = arange_length(start, end, step);
+  return run_op("arange", {}, [&] {
+    return to(to(positions("arange", {length}, result), real ? DType::Float64 : DType::Int64) * step + start, result);
+  });
+}
+
+Tensor linspace(double start, double end, std::int64_t steps, DType dtype) {
+  SAMEBITS_CHECK(steps >= 0, "linspace: expected a number of steps of at least 0, got {}", steps);
+  SAMEBITS_CHECK(dtype != DType::Bool, "linspace: expected a numeric dtype, got bool");
+  if (steps == 1) return filled("linspace", {1}, start, dtype);
+  const double step = in_default_float_environment([&] { return (end - start) / static_cast<double>(steps - 1); });
+  return run_op("linspace", {}, [&] {
+    // Each half counts from its own end, so both ends are exact.
+    const Tensor i = to(positions("linspace", {steps}, dtype), DType::Float64);
+    return to(where(lt(i, steps / 2), i * step + start, end - (steps - 1 - i) * step), dtype);
+  });
+}
+
+Tensor eye(std::int64_t n, std::optional<std::int64_t> m, DType dtype) {
+  const std::int64_t columns = m.value_or(n);
+  check_fits_memory("eye", dtype, {n, columns});
+  return run_op("eye", {}, [&] { return to(eq(wrap(graph::iota({n, 1})), wrap(graph::iota({columns}))), dtype); });
+}
+
+}  // namespace samebits

@@ -1,0 +1,85 @@
+#include "samebits/ops/internal/placement.h"
+
+#include "samebits/core/check.h"
+#include "samebits/graph/build.h"
+#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/internal/operands.h"
+#include "samebits/ops/views.h"
+#include "samebits/tensor/gate.h"
+#include "samebits/tensor/impl.h"
+#include "samebits/tensor/write.h"
+
+namespace samebits::internal {
+
+using graph::Op;
+
+OpAttrs to_attrs(const Layout& layout) {
+  Shape ints = layout.shape;
+  ints.append(layout.strides.begin(), layout.strides.end());
+  ints.push_back(layout.offset);
+  return {ints};
+}
+
+Layout to_layout(const OpAttrs& attrs) {
+  const std::int64_t* sizes = attrs.ints.begin();
+  const std::size_t rank = attrs.ints.size() / 2;
+  return {Shape(sizes, sizes + rank), Shape(sizes + rank, sizes + 2 * rank), attrs.ints.back()};
+}
+
+Tensor extract(const Tensor& source, const Layout& layout) {
+  return run_op("extract", {source}, to_attrs(layout), [&] { return wrap(node_of(packed(source), layout)); });
+}
+
+Tensor embed(const Tensor& base, const Tensor& value, const Layout& layout) {
+  return run_op("embed", {base, value}, to_attrs(layout),
+                [&] { return wrap(written(node_of(base), layout, value), Layout::contiguous(base.shape())); });
+}
+
+Tensor take(const Tensor& input, std::int64_t axis, const Tensor& index) {
+  return run_op("gather", {input, index}, {{axis}}, [&] {
+    return wrap(graph::make(Op::Gather, {node_of(input), node_of(index)}, {axis}));
+  });
+}
+
+Tensor put(const Tensor& input, std::int64_t axis, const Tensor& index, const Tensor& source, bool accumulate) {
+  if (accumulate && input.dtype() == DType::Bool) {
+    return to(put(to(input, DType::Int64), axis, index, to(source, DType::Int64), true), DType::Bool);
+  }
+  return run_op(accumulate ? "scatter_add" : "scatter", {input, index, source}, {{axis}}, [&] {
+    return wrap(graph::make(accumulate ? Op::ScatterAdd : Op::Scatter,
+                            {node_of(input), node_of(index), node_of(source)}, {axis}));
+  });
+}
+
+Tensor spread_index(const Tensor& index, Shape shape, std::int64_t axis) {
+  Shape line(shape.size(), 1);
+  line[axis] = shape[axis] = index.numel();
+  return expand(reshape(index, line), shape);
+}
+
+Tensor take_slices(const Tensor& input, std::int64_t axis, const Tensor& index) {
+  return take(input, axis, spread_index(index, input.shape(), axis));
+}
+
+std::vector<std::int64_t> read_integers(std::string_view op, const Tensor& index) {
+  SAMEBITS_CHECK(index.dtype() == DType::Int64 || index.dtype() == DType::Int32,
+                 "{}: expected indices of dtype int64 or int32, got {}", op, to_string(index.dtype()));
+  return to(index, DType::Int64).to_vector<std::int64_t>();
+}
+
+Tensor checked_indices(std::string_view op, std::string_view what, const Tensor& index, std::int64_t size,
+                       std::optional<std::int64_t> ignored) {
+  // An expanded dimension repeats its values, so one of them is enough.
+  Tensor distinct = index.detach();
+  Layout& layout = distinct.impl().layout;
+  for (std::size_t d = 0; d < layout.shape.size(); ++d) {
+    if (layout.strides[d] == 0 && layout.shape[d] > 1) layout.shape[d] = 1;
+  }
+  for (const std::int64_t value : read_integers(op, distinct)) {
+    SAMEBITS_CHECK_AS(IndexError, (value >= 0 && value < size) || value == ignored,
+                      "{}: {} {} is out of range, expected at least 0 and less than {}", op, what, value, size);
+  }
+  return to(index, DType::Int64);
+}
+
+}  // namespace samebits::internal

@@ -1,0 +1,139 @@
+#include "samebits/ops/logic.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "samebits/core/check.h"
+#include "samebits/graph/build.h"
+#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/internal/operands.h"
+#include "samebits/ops/reduction.h"
+#include "samebits/tensor/gate.h"
+#include "samebits/tensor/impl.h"
+
+namespace samebits {
+namespace {
+
+using graph::Op;
+using internal::as_tensor;
+using internal::binary_op;
+using internal::promote;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Tensor compare(std::string_view op, Op primitive, const Operand& a, const Operand& b) {
+  DType dtype = promote({a, b});
+  // A number that the tensor's dtype cannot hold is compared by its value, not wrapped.
+  for (const Operand* operand : {&a, &b}) {
+    if (!operand->is_tensor() && !operand->scalar().fits(dtype)) dtype = DType::Int64;
+  }
+  return binary_op(op, primitive, dtype, a, b);
+}
+
+Tensor select_by(std::string_view op, const Tensor& condition, const Tensor& a, const Tensor& b, DType dtype) {
+  SAMEBITS_CHECK(condition.dtype() == DType::Bool, "{}: expected a condition of dtype bool, got {}", op,
+                 to_string(condition.dtype()));
+  const std::initializer_list<Tensor> inputs{condition, a, b};
+  return run_op("where", inputs, [&] { return internal::map_elements(op, Op::Where, dtype, inputs); });
+}
+
+Tensor triangle(std::string_view op, const Tensor& input, std::int64_t diagonal, bool lower) {
+  SAMEBITS_CHECK(input.dim() >= 2, "{}: expected at least 2 dimensions, got shape {}", op, to_string(input.shape()));
+  const Tensor last_column =
+      wrap(graph::iota({input.size(-2), 1})) + std::clamp(diagonal, -input.size(-2), input.size(-1));
+  const Tensor column = wrap(graph::iota({input.size(-1)}));
+  return where(lower ? le(column, last_column) : ge(column, last_column), input, false);
+}
+
+}  // namespace
+
+Tensor eq(const Operand& a, const Operand& b) { return compare("eq", Op::Equal, a, b); }
+Tensor ne(const Operand& a, const Operand& b) { return compare("ne", Op::NotEqual, a, b); }
+Tensor lt(const Operand& a, const Operand& b) { return compare("lt", Op::Less, a, b); }
+Tensor le(const Operand& a, const Operand& b) { return compare("le", Op::LessEqual, a, b); }
+Tensor gt(const Operand& a, const Operand& b) { return compare("gt", Op::Less, b, a); }
+Tensor ge(const Operand& a, const Operand& b) { return compare("ge", Op::LessEqual, b, a); }
+
+Tensor isnan(const Tensor& input) { return ne(input, input); }
+
+Tensor isinf(const Tensor& input) {
+  return input.is_floating_point() ? eq(abs(input.detach()), kInfinity) : isnan(input);
+}
+
+Tensor isfinite(const Tensor& input) {
+  return input.is_floating_point() ? lt(abs(input.detach()), kInfinity) : eq(input, input);
+}
+
+Tensor isclose(const Tensor& a, const Tensor& b, double rtol, double atol, bool equal_nan) {
+  internal::check_same_dtype("isclose", "a second tensor", b, a);
+  internal::broadcast_shape("isclose", a.shape(), b.shape());
+  SAMEBITS_CHECK(rtol >= 0 && atol >= 0, "isclose: expected tolerances of at least 0, got rtol {} and atol {}", rtol,
+                 atol);
+  return run_op("isclose", {a, b}, [&] {
+    const DType dtype = a.is_floating_point() ? a.dtype() : DType::Float64;
+    const Tensor reference = to(b, dtype);
+    const Tensor error = abs(to(a, dtype) - reference);
+    const Tensor close = bitwise_or(eq(a, b), bitwise_and(isfinite(error), le(error, atol + abs(reference * rtol))));
+    return equal_nan ? bitwise_or(close, bitwise_and(isnan(a), isnan(b))) : close;
+  });
+}
+
+bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol, bool equal_nan) {
+  const Tensor verdict = all(isclose(a, b, rtol, atol, equal_nan));
+  return verdict.item().to_int() != 0;
+}
+
+bool equal(const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape()) return false;
+  const Tensor verdict = all(eq(a, b));
+  return verdict.item().to_int() != 0;
+}
+
+Tensor logical_not(const Tensor& input) { return internal::unary_op("logical_not", Op::Not, DType::Bool, input); }
+Tensor logical_and(const Tensor& a, const Tensor& b) { return binary_op("logical_and", Op::And, DType::Bool, a, b); }
+Tensor logical_or(const Tensor& a, const Tensor& b) { return binary_op("logical_or", Op::Or, DType::Bool, a, b); }
+Tensor logical_xor(const Tensor& a, const Tensor& b) { return binary_op("logical_xor", Op::Xor, DType::Bool, a, b); }
+
+Tensor bitwise_not(const Tensor& input) { return internal::unary_op("bitwise_not", Op::Not, input.dtype(), input); }
+Tensor bitwise_and(const Operand& a, const Operand& b) {
+  return binary_op("bitwise_and", Op::And, promote({a, b}), a, b);
+}
+Tensor bitwise_or(const Operand& a, const Operand& b) { return binary_op("bitwise_or", Op::Or, promote({a, b}), a, b); }
+Tensor bitwise_xor(const Operand& a, const Operand& b) {
+  return binary_op("bitwise_xor", Op::Xor, promote({a, b}), a, b);
+}
+Tensor bitwise_left_shift(const Operand& a, const Operand& b) {
+  return binary_op("bitwise_left_shift", Op::ShiftLeft, promote({a, b}), a, b);
+}
+Tensor bitwise_right_shift(const Operand& a, const Operand& b) {
+  return binary_op("bitwise_right_shift", Op::ShiftRight, promote({a, b}), a, b);
+}
+
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
+  const DType dtype = promote({a, b});
+  const auto choice = [&](const Operand& x) {
+    return x.is_tensor() ? x.tensor() : internal::as_fill_value("where", x, dtype);
+  };
+  return select_by("where", condition, choice(a), choice(b), dtype);
+}
+
+Tensor masked_fill(const Tensor& input, const Tensor& mask, const Operand& value) {
+  const Tensor fill = internal::as_fill_value("masked_fill", value, input.dtype());
+  SAMEBITS_CHECK(mask.dtype() == DType::Bool, "masked_fill: expected a mask of dtype bool, got {}",
+                 to_string(mask.dtype()));
+  return select_by("masked_fill", logical_not(mask), input, fill, input.dtype());
+}
+
+Tensor nan_to_num(const Tensor& input, double nan, std::optional<double> posinf, std::optional<double> neginf) {
+  if (!input.is_floating_point()) return clone(input);
+  const double largest =
+      input.dtype() == DType::Float32 ? double{std::numeric_limits<float>::max()} : std::numeric_limits<double>::max();
+  const auto value = [&](double number) { return as_tensor(number, input.dtype()); };
+  const Tensor infinite = where(gt(input, 0), value(posinf.value_or(largest)), value(neginf.value_or(-largest)));
+  return where(isfinite(input), input, where(isnan(input), value(nan), infinite));
+}
+
+Tensor tril(const Tensor& input, std::int64_t diagonal) { return triangle("tril", input, diagonal, true); }
+Tensor triu(const Tensor& input, std::int64_t diagonal) { return triangle("triu", input, diagonal, false); }
+
+}  // namespace samebits

@@ -1,0 +1,199 @@
+#include "samebits/ops/loss.h"
+
+#include "samebits/core/check.h"
+#include "samebits/core/float_environment.h"
+#include "samebits/ops/activation.h"
+#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/functions.h"
+#include "samebits/ops/internal/operands.h"
+#include "samebits/ops/internal/placement.h"
+#include "samebits/ops/logic.h"
+#include "samebits/ops/reduction.h"
+#include "samebits/ops/views.h"
+#include "samebits/tensor/gate.h"
+
+namespace samebits {
+namespace {
+
+Tensor reduce(const Tensor& losses, Reduction reduction) {
+  if (reduction == Reduction::None) return losses;
+  return reduction == Reduction::Mean ? mean(losses) : sum(losses);
+}
+
+Tensor weighted(const Tensor& losses, const Tensor& weight) { return weight.defined() ? losses * weight : losses; }
+
+std::int64_t class_axis(const Tensor& input) { return input.dim() == 1 ? 0 : 1; }
+
+// Class weights in the shape that broadcasts against the input.
+Tensor per_class(const Tensor& weight, const Tensor& input) {
+  if (!weight.defined()) return weight;
+  Shape shape(input.shape().size(), 1);
+  shape[class_axis(input)] = weight.numel();
+  return reshape(weight, shape);
+}
+
+// Returns the number of classes.
+std::int64_t check_scores(std::string_view op, const Tensor& input, const Tensor& weight) {
+  internal::check_floating(op, input);
+  SAMEBITS_CHECK_AS(ValueError, input.dim() >= 1 && input.size(class_axis(input)) > 0,
+                    "{}: expected an input of [C] or [N, C, ...] with at least one class, got shape {}", op,
+                    to_string(input.shape()));
+  const std::int64_t classes = input.size(class_axis(input));
+  internal::check_same_dtype(op, "a weight", weight, input);
+  SAMEBITS_CHECK(!weight.defined() || weight.shape() == Shape{classes},
+                 "{}: expected one weight for each of the {} classes, got shape {}", op, classes,
+                 to_string(weight.shape()));
+  return classes;
+}
+
+Tensor checked_labels(std::string_view op, const Tensor& input, const Tensor& target, const ClassLossOptions& options) {
+  const std::int64_t classes = check_scores(op, input, options.weight);
+  Shape shape = input.shape();
+  shape.erase_at(class_axis(input));
+  SAMEBITS_CHECK_AS(ValueError, target.shape() == shape || (shape.empty() && target.numel() == 1),
+                    "{}: expected a target of shape {} for an input of {}, got {}", op, to_string(shape),
+                    to_string(input.shape()), to_string(target.shape()));
+  const Tensor labels = target.dtype() == DType::UInt8 ? to(target, DType::Int64) : target;
+  return reshape(internal::checked_indices(op, "target", labels, classes, options.ignore_index), shape);
+}
+
+struct LabelLoss {
+  std::int64_t ignore_index;
+  Reduction reduction;
+  double smoothing;
+
+  Tensor operator()(const Tensor& log_probabilities, const Tensor& labels, const Tensor& weight) const {
+    const std::int64_t axis = class_axis(log_probabilities);
+    const Tensor counted = ne(labels, ignore_index);
+    const Tensor index = unsqueeze(where(counted, labels, 0), axis);
+    const auto pick = [&](const Tensor& by_class) {
+      return squeeze(internal::take(expand(by_class, log_probabilities.shape()), axis, index), {axis});
+    };
+    const Tensor class_weight = per_class(weight, log_probabilities);
+    const Tensor label_weight = weight.defined() ? pick(class_weight) : Tensor();
+
+    Tensor losses = -weighted(pick(log_probabilities), label_weight);
+    if (smoothing > 0) {
+      const Tensor uniform = -mean(weighted(log_probabilities, class_weight), {axis});
+      losses = losses * in_default_float_environment([&] { return 1 - smoothing; }) + uniform * smoothing;
+    }
+    losses = where(counted, losses, 0);
+    if (reduction != Reduction::Mean) return reduce(losses, reduction);
+    return sum(losses) / sum(weight.defined() ? where(counted, label_weight, 0) : to(counted, losses.dtype()));
+  }
+};
+
+Tensor soft_cross_entropy(const Tensor& input, const Tensor& target, const ClassLossOptions& options,
+                          double smoothing) {
+  const std::int64_t classes = check_scores("cross_entropy", input, options.weight);
+  SAMEBITS_CHECK(options.ignore_index < 0, "cross_entropy: ignore_index needs class indices, but the target is {}",
+                 to_string(target.dtype()));
+  const double kept = in_default_float_environment([&] { return 1 - smoothing; });
+  const double spread = in_default_float_environment([&] { return smoothing / static_cast<double>(classes); });
+  return run_formula("cross_entropy", {input, target, options.weight}, [=, reduction = options.reduction](Inputs in) {
+    const std::int64_t axis = class_axis(in[0]);
+    const Tensor probabilities = smoothing > 0 ? in[1] * kept + spread : in[1];
+    return reduce(-sum(weighted(log_softmax(in[0], axis) * probabilities, per_class(in[2], in[0])), {axis}), reduction);
+  });
+}
+
+// A loss that is `penalty(input - target)` for each element.
+template <class Penalty>
+Tensor distance_loss(std::string_view op, const Tensor& input, const Tensor& target, Reduction reduction,
+                     Penalty penalty) {
+  SAMEBITS_CHECK(is_floating(result_type(input, target)), "{}: expected floating-point tensors, got {} and {}", op,
+                 to_string(input.dtype()), to_string(target.dtype()));
+  internal::broadcast_shape(op, input.shape(), target.shape());
+  return run_formula(op, {input, target}, [=](Inputs in) { return reduce(penalty(in[0] - in[1]), reduction); });
+}
+
+void check_binary(std::string_view op, const Tensor& input, const Tensor& target, const Tensor& weight) {
+  internal::check_floating(op, input);
+  internal::check_floating(op, target);
+  SAMEBITS_CHECK_AS(ValueError, target.shape() == input.shape(),
+                    "{}: expected a target of the input's shape {}, got {}", op, to_string(input.shape()),
+                    to_string(target.shape()));
+  if (weight.defined()) internal::check_broadcasts_to(op, "a weight", weight.shape(), input.shape());
+}
+
+void check_unit_interval(std::string_view what, const Tensor& values) {
+  const Tensor inside = all(bitwise_and(ge(values, 0), le(values, 1)));
+  SAMEBITS_CHECK(inside.item().to_int() != 0, "binary_cross_entropy: expected {} from 0 to 1, got values from {} to {}",
+                 what, min(values).item().to_string(), max(values).item().to_string());
+}
+
+}  // namespace
+
+Tensor nll_loss(const Tensor& input, const Tensor& target, const ClassLossOptions& options) {
+  const LabelLoss loss{options.ignore_index, options.reduction, 0};
+  return run_formula("nll_loss", {input, checked_labels("nll_loss", input, target, options), options.weight},
+                     [=](Inputs in) { return loss(in[0], in[1], in[2]); });
+}
+
+Tensor cross_entropy(const Tensor& input, const Tensor& target, const ClassLossOptions& options,
+                     double label_smoothing) {
+  SAMEBITS_CHECK(label_smoothing >= 0 && label_smoothing <= 1,
+                 "cross_entropy: expected label_smoothing from 0 to 1, got {}", label_smoothing);
+  if (target.is_floating_point() && target.shape() == input.shape()) {
+    return soft_cross_entropy(input, target, options, label_smoothing);
+  }
+  const LabelLoss loss{options.ignore_index, options.reduction, label_smoothing};
+  return run_formula("cross_entropy", {input, checked_labels("cross_entropy", input, target, options), options.weight},
+                     [=](Inputs in) { return loss(log_softmax(in[0], class_axis(in[0])), in[1], in[2]); });
+}
+
+Tensor mse_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
+  return distance_loss("mse_loss", input, target, reduction, [](const Tensor& d) { return square(d); });
+}
+
+Tensor l1_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
+  return distance_loss("l1_loss", input, target, reduction, [](const Tensor& d) { return abs(d); });
+}
+
+Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, Reduction reduction, double beta) {
+  SAMEBITS_CHECK(beta >= 0, "smooth_l1_loss: expected a beta of at least 0, got {}", beta);
+  if (beta == 0) return l1_loss(input, target, reduction);
+  const double half = in_default_float_environment([&] { return beta / 2; });
+  return distance_loss("smooth_l1_loss", input, target, reduction, [=](const Tensor& d) {
+    const Tensor size = abs(d);
+    const Tensor near = lt(size, beta);
+    return where(near, square(where(near, d, 0)) * 0.5 / beta, size - half);
+  });
+}
+
+Tensor huber_loss(const Tensor& input, const Tensor& target, Reduction reduction, double delta) {
+  SAMEBITS_CHECK(delta > 0, "huber_loss: expected a delta greater than 0, got {}", delta);
+  const double half = in_default_float_environment([&] { return delta / 2; });
+  return distance_loss("huber_loss", input, target, reduction, [=](const Tensor& d) {
+    const Tensor size = abs(d);
+    const Tensor near = lt(size, delta);
+    return where(near, square(where(near, d, 0)) * 0.5, (size - half) * delta);
+  });
+}
+
+Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight, Reduction reduction) {
+  check_binary("binary_cross_entropy", input, target, weight);
+  internal::check_same_dtype("binary_cross_entropy", "a target", target, input);
+  check_unit_interval("an input", input);
+  check_unit_interval("a target", target);
+  return run_formula("binary_cross_entropy", {input, target, weight}, [=](Inputs in) {
+    const Tensor& x = in[0];
+    const Tensor& y = in[1];
+    const Tensor losses = run_op("binary_cross_entropy_terms", {x, y},
+                                 [&] { return (y - 1) * maximum(log1p(-x), -100) - y * maximum(log(x), -100); });
+    return reduce(weighted(losses, in[2]), reduction);
+  });
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const Tensor& weight,
+                                        Reduction reduction, const Tensor& pos_weight) {
+  constexpr std::string_view kOp = "binary_cross_entropy_with_logits";
+  check_binary(kOp, input, target, weight);
+  if (pos_weight.defined()) internal::check_broadcasts_to(kOp, "a pos_weight", pos_weight.shape(), input.shape());
+  return run_formula(kOp, {input, target, weight, pos_weight}, [=](Inputs in) {
+    const Tensor emphasis = in[3].defined() ? (in[3] - 1) * in[1] + 1 : Tensor();
+    return reduce(weighted((1 - in[1]) * in[0] - weighted(logsigmoid(in[0]), emphasis), in[2]), reduction);
+  });
+}
+
+}  // namespace samebits
