@@ -31,6 +31,13 @@ TEST_F(Interpreter, SharesLargeProgramsBetweenThreads) {
   }
 }
 
+TEST_F(Interpreter, CopiesOverlappingWindows) {
+  for (const DType dtype : {DType::Bool, DType::Float32, DType::Int64}) {
+    const NodePtr windows = graph::view(input({7, 30, 31}, dtype), {7, 14, 29, 3, 3}, {930, 62, 1, 31, 1});
+    ASSERT_TRUE(matches_reference({windows}, kThreadCounts));
+  }
+}
+
 TEST_F(Interpreter, KeepsMoreTransposedLoadsThanItHasPanels) {
   NodePtr total = input({50, 70});
   for (int i = 0; i < 7; ++i) total = total - input({50, 70}, DType::Float32, Layout::Transposed);

@@ -42,7 +42,7 @@ TEST_F(Pool, TakesAnyWindow) {
       window.stride[axis] = 1 + below(3);
       window.dilation[axis] = 1 + below(2);
       window.padding[axis] = below(window.size[axis] / 2 + 1);
-      const std::int64_t size = shape[2 + axis] = window.extent(axis) + below(8);
+      const std::int64_t size = shape[2 + axis] = window.extent(axis) + below(axis == 0 ? 8 : 40);
       const std::int64_t span = size + 2 * window.padding[axis] - window.extent(axis);
       output[axis] = span / window.stride[axis] + 1;
       const bool may_overhang = output[axis] * window.stride[axis] < size + window.padding[axis];
@@ -51,6 +51,12 @@ TEST_F(Pool, TakesAnyWindow) {
     const NodePtr x = input(shape, any_of(kFloatTypes), any_of(kLayouts), trial % 2 == 0 ? 0.8 : 0);
     ASSERT_TRUE(matches_reference(pool_and_gradient(x, window, output), {1})) << to_string(window.attrs());
   }
+}
+
+TEST_F(Pool, TakesAStrideBeyond32Bits) {
+  const Window window{.size = {2, 3}, .stride = {1, std::int64_t{1} << 33}, .padding = {1, 1}, .dilation = {1, 2}};
+  const NodePtr x = input({2, 9, 4, 5}, DType::Float32, Layout::Contiguous, 0.5);
+  EXPECT_TRUE(matches_reference(pool_and_gradient(x, window, {5, 1})));
 }
 
 TEST_F(Pool, SharesPlanesBetweenThreadsWithAnEpilogue) {

@@ -62,22 +62,44 @@ void Interpreter::read_load(int load, const Frame& frame, std::int64_t position,
   read_elements({frame.origins[load], access.dtype, access.shape, access.strides}, position, count, to);
 }
 
-inline void Interpreter::execute(const std::vector<TileProgram::Operation>& operations, const Frame& frame,
-                                 std::int64_t position, std::int64_t count) const {
+[[gnu::always_inline]] inline void Interpreter::execute(const TileProgram::Operation& operation, const Frame& frame,
+                                                        std::int64_t position, std::int64_t count) const {
   using Kind = TileProgram::Operation::Kind;
   std::byte* const* values = frame.values;
-  for (const TileProgram::Operation& operation : operations) {
-    std::byte* out = values[operation.result];
-    if (operation.tile != nullptr) [[likely]] {
-      const auto [a, b, c] = operation.operands;
-      const TileOperands operands{{values[a], values[b], values[c]}, operation.uniform_operands};
-      operation.tile(out, operands, operation.kind == Kind::Uniform ? 1 : count);
-    } else if (operation.kind == Kind::Gather) {
-      read_load(operation.result, frame, position, count, out);
-    } else {
-      const plan::Program& source = *program_.program;
-      operation.source(out, memory_.args(source.code[operation.result - source.loads.size()].args), position, count);
+  std::byte* out = values[operation.result];
+  const auto [a, b, c] = operation.operands;
+  if (operation.tile != nullptr) [[likely]] {
+    const TileOperands operands{{values[a], values[b], values[c]}, operation.uniform_operands};
+    operation.tile(out, operands, operation.kind == Kind::Uniform ? 1 : count);
+  } else if (operation.kind == Kind::Gather) {
+    read_load(a, frame, position, count, out);
+  } else {
+    const plan::Program& source = *program_.program;
+    operation.source(out, memory_.args(source.code[operation.result - source.loads.size()].args), position, count);
+  }
+}
+
+// Left alone, a tile first waits for memory and then computes with the memory idle. Asking for a slice of a later tile
+// before each operation lets the two overlap.
+inline void Interpreter::execute_tile(const Frame& frame, std::int64_t position, std::int64_t count,
+                                      std::int64_t ahead) const {
+  constexpr std::int64_t kLineBytes = 64;
+  constexpr std::int64_t kSliceUnit = 16;
+  const std::int64_t end = std::min(position + ahead + count, program_.program->size);
+  std::int64_t next = program_.prefetched_streams > 0 && ahead > 0 ? position + ahead : end;
+  const std::int64_t slice = next < end ? round_up(count / std::ssize(program_.body) + 1, kSliceUnit) : 0;
+  for (const TileProgram::Operation& operation : program_.body) {
+    if (next < end) {
+      const std::int64_t stop = std::min(next + slice, end);
+      for (const TileProgram::Stream& stream : std::span(program_.streams).first(program_.prefetched_streams)) {
+        const std::byte* origin = frame.origins[stream.value];
+        for (std::int64_t at = next * stream.width; at < stop * stream.width; at += kLineBytes) {
+          __builtin_prefetch(origin + at, 0, 2);
+        }
+      }
+      next = stop;
     }
+    execute(operation, frame, position, count);
   }
 }
 
@@ -89,7 +111,7 @@ void Interpreter::set_up(const Frame& frame) const {
   }
   for (const auto& [value, offset] : program_.temporaries) frame.values[value] = frame.scratch + offset;
   std::fill_n(frame.cursors, program_.stretches.size(), Cursor{});
-  execute(program_.prologue, frame, 0, 1);
+  for (const TileProgram::Operation& operation : program_.prologue) execute(operation, frame, 0, 1);
 }
 
 void Interpreter::seek(const TileProgram::Stretch& stretch, const Frame& frame, Cursor& cursor, std::int64_t position,
@@ -113,7 +135,8 @@ void Interpreter::seek(const TileProgram::Stretch& stretch, const Frame& frame, 
             load.strides[outer - 1] * stretch.width};
 }
 
-const std::byte* Interpreter::run(std::int64_t begin, std::int64_t end, int worker, std::byte* spare) const {
+const std::byte* Interpreter::run(const Span& span, int worker, std::byte* spare) const {
+  const auto [begin, end, ahead] = span;
   const Frame frame = frame_of(worker);
   const bool fills_spare = program_.result >= 0 && !program_.result_is_stream;
   for (std::int64_t position = program_.body.empty() ? end : begin; position < end;) {
@@ -139,18 +162,20 @@ const std::byte* Interpreter::run(std::int64_t begin, std::int64_t end, int work
       frame.values[stream.value] = frame.origins[stream.value] + position * stream.width;
     }
     if (fills_spare) frame.values[program_.result] = spare + (position - begin) * program_.result_width;
-    execute(program_.body, frame, position, stop - position);
+    execute_tile(frame, position, stop - position, ahead);
     position = stop;
   }
   return program_.result_is_stream ? frame.origins[program_.result] + begin * program_.result_width : spare;
 }
 
 void Interpreter::run(const Region& region, int worker) const {
-  const bool dense = region.stride == region.length;
-  const std::int64_t length = dense ? region.rows * region.length : region.length;
-  for (std::int64_t row = 0; row < (dense ? 1 : region.rows); ++row) {
+  if (region.rows == 1 || region.stride == region.length) {
+    run(Span{region.begin, region.begin + region.rows * region.length}, worker);
+    return;
+  }
+  for (std::int64_t row = 0; row < region.rows; ++row) {
     const std::int64_t begin = region.begin + row * region.stride;
-    run(begin, begin + length, worker);
+    run(Span{begin, begin + region.length, row + 1 < region.rows ? region.stride : 0}, worker);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "samebits/backend/cpu/memory.h"
+#include "samebits/backend/cpu/span.h"
 #include "samebits/backend/cpu/tile_program.h"
 
 namespace samebits::cpu {
@@ -16,9 +17,9 @@ class Interpreter {
 
   Interpreter(const TileProgram& program, const Memory& memory, std::byte* workspace, int threads);
 
-  // Runs the positions [begin, end). If the program has a result, returns where those elements of it lie: in a slot,
-  // or else in `spare`, which must have room for them.
-  const std::byte* run(std::int64_t begin, std::int64_t end, int worker, std::byte* spare = nullptr) const;
+  // Runs the span. If the program has a result, returns where those elements of it lie: in a slot, or else in `spare`,
+  // which must have room for them.
+  const std::byte* run(const Span& span, int worker, std::byte* spare = nullptr) const;
   void run(const Region& region, int worker) const;
 
  private:
@@ -40,8 +41,9 @@ class Interpreter {
   void set_up(const Frame& frame) const;
   void seek(const TileProgram::Stretch& stretch, const Frame& frame, Cursor& cursor, std::int64_t position,
             std::int64_t end) const;
-  void execute(const std::vector<TileProgram::Operation>& operations, const Frame& frame, std::int64_t position,
+  void execute(const TileProgram::Operation& operation, const Frame& frame, std::int64_t position,
                std::int64_t count) const;
+  void execute_tile(const Frame& frame, std::int64_t position, std::int64_t count, std::int64_t ahead) const;
   void read_load(int load, const Frame& frame, std::int64_t position, std::int64_t count, std::byte* to) const;
 
   const TileProgram& program_;

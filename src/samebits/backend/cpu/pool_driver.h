@@ -1,6 +1,6 @@
 #pragma once
 
-// MaxPool and MaxPoolGrad for any window and any strides, with a way in for the vectorised common case.
+// The part of MaxPool and MaxPoolGrad that is the same on every instruction set.
 
 #include <cstdint>
 
@@ -17,10 +17,33 @@ struct PoolBatch {
   std::int64_t height;
   std::int64_t width;
 };
-// Serves a 2 x 2 window of stride 2 that stays inside the planes.
-using HalvingFunction = void (*)(const PoolBatch& planes);
+
+// Up to kMostWindows neighbouring windows of one plane. All of them read the rows that start at the positions `top`,
+// `top + row_step`, ... below `bottom`. Their columns may lie outside the plane.
+struct WindowRun {
+  static constexpr std::int64_t kMostWindows = 16;
+
+  const void* plane;
+  std::int64_t width;
+  std::int64_t top;
+  std::int64_t bottom;
+  std::int64_t row_step;
+  std::int64_t left;  // the first window's first column
+  std::int64_t stride;
+  std::int64_t extent;
+  std::int64_t dilation;
+  std::int64_t windows;
+};
+
+struct PoolFunctions {
+  // Serves a 2 x 2 window of stride 2 that stays inside the planes.
+  void (*halve)(const PoolBatch& planes);
+  // Writes the position of each window's first maximum, and anything to the rest of kMostWindows places. Positions and
+  // columns must fit in 32 bits.
+  void (*find_maxima)(const WindowRun& run, std::int64_t* positions);
+};
 
 std::size_t pool_workspace_bytes(const KernelCall& call, int threads);
-void run_pool(const KernelCall& call, const Launch& launch, HalvingFunction halve);
+void run_pool(const KernelCall& call, const Launch& launch, const PoolFunctions& functions);
 
 }  // namespace samebits::cpu

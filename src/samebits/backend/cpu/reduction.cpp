@@ -59,8 +59,8 @@ void Reducer::run(const TileProgram& program, const Memory& memory, std::byte* w
   const Interpreter interpreter(program, memory, workspace + layout.add(Interpreter::workspace_bytes(program, workers)),
                                 workers);
   const std::byte* totals = nullptr;
-  const auto input = [&](std::int64_t begin, std::int64_t end, int worker, std::byte* spare) {
-    return totals != nullptr ? totals + begin * width_of(dtype_) : interpreter.run(begin, end, worker, spare);
+  const auto input = [&](const Span& span, int worker, std::byte* spare) {
+    return totals != nullptr ? totals + span.begin * width_of(dtype_) : interpreter.run(span, worker, spare);
   };
   for (const ReductionPass& pass : passes_) {
     std::byte* out = pass.is_last() ? result : workspace + layout.add(totals_bytes(pass));

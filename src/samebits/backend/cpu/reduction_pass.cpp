@@ -19,6 +19,13 @@ constexpr std::int64_t kWidestStrip = 1024;
 constexpr std::int64_t kMostShortRows = 256;
 constexpr std::int64_t kRowCost = 64;
 
+// The run that follows in memory belongs to the next row, which is too far off for the processor to foresee.
+void copy_and_prefetch_next(const std::byte* from, std::byte* to, std::int64_t bytes) {
+  constexpr std::int64_t kLineBytes = 64;
+  std::memcpy(to, from, bytes);
+  for (std::int64_t at = bytes; at < 2 * bytes; at += kLineBytes) __builtin_prefetch(from + at, 0, 2);
+}
+
 }  // namespace
 
 struct ReductionPass::Worker {
@@ -29,7 +36,7 @@ struct ReductionPass::Worker {
   std::byte* lanes;  // for a strip's lanes, or the extremes that are being sought
 
   const std::byte* read(std::int64_t position, std::int64_t count) const {
-    return input(position, position + count, index, spare);
+    return input({position, position + count}, index, spare);
   }
   std::int64_t* indices() const { return reinterpret_cast<std::int64_t*>(out); }
 };
@@ -100,8 +107,8 @@ const std::byte* ReductionPass::read_row(const Worker& worker, std::int64_t oute
   Walk<1>(reduced_shape_, {reduced_strides_}).for_each_block(first, end, [&](const Block<1>& block) {
     for (std::int64_t run = 0; run < block.rows; ++run) {
       const std::int64_t position = start + block.offset[0] + run * block.row_stride[0];
-      const std::byte* values = worker.input(position, position + block.columns, worker.index, to);
-      if (values != to) std::memcpy(to, values, block.columns * width_);
+      const std::byte* values = worker.input({position, position + block.columns}, worker.index, to);
+      if (values != to) copy_and_prefetch_next(values, to, block.columns * width_);
       to += block.columns * width_;
     }
   });
@@ -164,7 +171,9 @@ void ReductionPass::read_strip_rows(const Worker& worker, const Strip& strip, st
     const std::int64_t row = strip.first_row + begin;
     const std::int64_t rows = run == length_ ? end - begin : std::min(end - begin, run - row % run);
     const std::int64_t position = strip.position + offset_of(row, reduced_shape_, reduced_strides_);
-    visit(begin, rows, worker.read(position, rows * strip.columns));
+    const std::int64_t to_next_visit = (functions_.find == nullptr ? kSumLanes : lane_group_) * columns_;
+    visit(begin, rows,
+          worker.input({position, position + rows * strip.columns, to_next_visit}, worker.index, worker.spare));
     begin += rows;
   }
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "samebits/backend/cpu/reduction_functions.h"
+#include "samebits/backend/cpu/span.h"
 #include "samebits/core/function_ref.h"
 #include "samebits/core/shape.h"
 
@@ -16,9 +17,9 @@ namespace samebits::cpu {
 // two may each stand for several interleaved dimensions. The output is [outer, blocks, columns].
 class ReductionPass {
  public:
-  // Gives the input's positions [begin, end), at most kSumBlock of them, either in place or in `spare`. The pass asks
+  // Gives a span of the input, at most kSumBlock positions, either in place or in `spare`. The pass asks
   // for each position once.
-  using Input = FunctionRef<const std::byte*(std::int64_t begin, std::int64_t end, int worker, std::byte* spare)>;
+  using Input = FunctionRef<const std::byte*(const Span& span, int worker, std::byte* spare)>;
 
   // The shape is not empty. `cost` is that of producing one input element, in the unit of parallel.h.
   ReductionPass(const ReductionFunctions& functions, DType dtype, ShapeView shape, ShapeView axes, std::int64_t cost);

@@ -75,8 +75,9 @@ void BoundStep::run(const Memory& memory, std::byte* workspace, int threads) con
   const TileProgram& program = *program_;
   if (reducer_) return reducer_->run(program, memory, workspace, threads);
   const Interpreter interpreter(program, memory, workspace, workers_for(program, threads));
-  for_each_range(program.program->size, program.grain, threads,
-                 [&](std::int64_t begin, std::int64_t end, int worker) { interpreter.run(begin, end, worker); });
+  for_each_range(program.program->size, program.grain, threads, [&](std::int64_t begin, std::int64_t end, int worker) {
+    interpreter.run(Span{begin, end}, worker);
+  });
 }
 
 std::size_t BoundStep::footprint() const {

@@ -9,6 +9,7 @@ namespace {
 
 // Below this many bytes a loop beats a call to memcpy.
 constexpr std::int64_t kShortRunBytes = 32;
+constexpr std::int64_t kLargestWindow = 16;
 
 template <class T>
 struct Matrix {
@@ -59,6 +60,9 @@ void transpose(Matrix<const T> from, Matrix<T> to, std::int64_t rows, std::int64
     const std::int64_t bottom = std::min(top + kBand, square_rows);
     for (std::int64_t left = 0; left < square_columns; left += kBand) {
       const std::int64_t right = std::min(left + kBand, square_columns);
+      for (std::int64_t column = right; column < std::min(right + kBand, columns); ++column) {
+        __builtin_prefetch(from.at(top, column));
+      }
       for (std::int64_t row = top; row < bottom; row += 4) {
         for (std::int64_t column = left; column < right; column += 4) {
           transpose_square(from.from(row, column), to.from(row, column));
@@ -90,9 +94,7 @@ Matrix<T> matrix_of(const Block<N>& block, std::size_t array, std::byte* data) {
   return {reinterpret_cast<T*>(data) + block.offset[array], block.row_stride[array], block.column_stride[array]};
 }
 
-}  // namespace
-
-void read_elements(const ArrayRef& from, std::int64_t begin, std::int64_t count, std::byte* to) {
+void read_blocks(const ArrayRef& from, std::int64_t begin, std::int64_t count, std::byte* to) {
   const Walk<1> walk(from.shape, {from.strides});
   visit_width(from.dtype, [&]<class T>(T) {
     walk.for_each_block(begin, begin + count, [&](const Block<1>& block) {
@@ -100,6 +102,38 @@ void read_elements(const ArrayRef& from, std::int64_t begin, std::int64_t count,
       copy_matrix(matrix_of<const T>(block, 0, from.data), target, block.rows, block.columns);
     });
   });
+}
+
+// For arrays whose last two dimensions are tiny, as a pooling window is. Reads `count` whole windows from `first` on.
+template <class T>
+void read_windows(const ArrayRef& from, std::int64_t first, std::int64_t count, T* to) {
+  const std::size_t outer = from.shape.size() - 2;
+  std::array<std::int64_t, kLargestWindow> taps;
+  const std::int64_t area = numel(from.shape.last(2));
+  for (std::int64_t i = 0; i < area; ++i) taps[i] = offset_of(i, from.shape.last(2), from.strides.last(2));
+  const Walk<1> walk(from.shape.first(outer), {from.strides});
+  walk.for_each_block(first, first + count, [&](const Block<1>& block) {
+    const Matrix<const T> corners = matrix_of<const T>(block, 0, from.data);
+    for (std::int64_t i = 0; i < area; ++i) {
+      const Matrix<T> target{to + (block.position - first) * area + i, block.columns * area, area};
+      copy_plainly<T>({corners.data + taps[i], corners.row_stride, corners.column_stride}, target, block.rows,
+                      block.columns);
+    }
+  });
+}
+
+}  // namespace
+
+void read_elements(const ArrayRef& from, std::int64_t begin, std::int64_t count, std::byte* to) {
+  const std::int64_t area = from.shape.size() > 2 ? numel(from.shape.last(2)) : 0;
+  if (area == 0 || area > kLargestWindow || count < 4 * area) return read_blocks(from, begin, count, to);
+  const std::int64_t first = ceil_div(begin, area);
+  const std::int64_t windows = (begin + count) / area - first;
+  const std::int64_t head = first * area - begin;
+  const std::int64_t done = head + windows * area;
+  read_blocks(from, begin, head, to);
+  visit_width(from.dtype, [&]<class T>(T) { read_windows(from, first, windows, reinterpret_cast<T*>(to) + head); });
+  read_blocks(from, begin + done, count - done, to + done * width_of(from.dtype));
 }
 
 void copy_array(const ArrayRef& from, std::byte* to, ShapeView to_strides, int threads) {

@@ -17,9 +17,14 @@ using graph::Op;
 using Operation = TileProgram::Operation;
 
 // A tile's registers and streams should stay in the first-level cache together.
-constexpr std::int64_t kTileBytes = 32 << 10;
+constexpr std::int64_t kTileBytes = 24 << 10;
 constexpr std::int64_t kShortestTile = 64;
 constexpr std::int64_t kLongestTile = 2048;
+
+// Smaller arrays are likely to be in cache, and shorter programs keep the processor's own prefetcher busy.
+constexpr std::int64_t kSmallestPrefetched = 32 << 10;
+constexpr std::size_t kShortestPrefetching = 3;
+constexpr int kMostPrefetched = 8;
 
 constexpr std::int64_t kPanelRows = 16;
 constexpr std::int64_t kLongestPanel = 64 << 10;
@@ -76,10 +81,14 @@ class Translator {
     out_.streams.reserve(program_.loads.size() + 1);
     int value = 0;
     for (const plan::Access& load : program_.loads) add_load(value++, load);
+    const auto loaded_streams = static_cast<int>(out_.streams.size());
     for (const plan::Instruction& instruction : program_.code) add_instruction(value++, instruction);
     if (result >= 0) expose(result);
     out_.value_count = static_cast<int>(values_.size());
     allocate_temporaries();
+    if (program_.size >= kSmallestPrefetched && out_.body.size() >= (result >= 0 ? 1 : kShortestPrefetching)) {
+      out_.prefetched_streams = std::min(loaded_streams, kMostPrefetched);
+    }
     out_.cost = std::max<std::int64_t>(out_.cost, 1);
     out_.grain = round_up(grain_for(out_.cost), longest_panel_ > 0 ? longest_panel_ : out_.tile);
   }
@@ -136,11 +145,19 @@ class Translator {
     }
   }
 
+  void add_gather(int load, int result) {
+    out_.body.push_back({.kind = Operation::Kind::Gather, .result = result, .operands = {load}});
+    out_.cost += std::abs(program_.loads[load].strides.back()) <= 1 ? 2 * kMemoryCost : kScalarCost;
+  }
+
   // Strided loads are gathered as late as possible, to hold a register briefly.
   void gather_if_pending(int value) {
-    if (!std::exchange(values_[value].pending, false)) return;
-    out_.body.push_back({.kind = Operation::Kind::Gather, .result = value});
-    out_.cost += std::abs(program_.loads[value].strides.back()) <= 1 ? 2 * kMemoryCost : kScalarCost;
+    if (std::exchange(values_[value].pending, false)) add_gather(value, value);
+  }
+
+  bool copies_pending_load(const plan::Instruction& instruction) const {
+    const ValueInfo& operand = values_[instruction.operands[0]];
+    return instruction.op == Op::Cast && operand.pending && operand.dtype == instruction.dtype;
   }
 
   Operation bind(Op op, int result, std::span<const int> operands) {
@@ -176,6 +193,8 @@ class Translator {
       SAMEBITS_CHECK(source != nullptr, "{}: no {} kernel for {}", graph::info(instruction.op).name, isa_.name,
                      to_string(instruction.dtype));
       out_.body.push_back({.kind = Operation::Kind::Source, .result = value, .source = source});
+    } else if (copies_pending_load(instruction)) {
+      add_gather(instruction.operands[0], value);
     } else {
       pace = Pace::Constant;
       for (const int operand : instruction.operands) pace = std::max(pace, values_[operand].pace);

@@ -20,7 +20,7 @@ struct TileProgram {
       Elements,  // `tile` on every element
       Uniform,   // `tile` on one element
       Source,    // `source`, for the instruction `result`
-      Gather,    // reads the strided load `result`
+      Gather,    // reads the strided load that is its first operand
     };
     Kind kind = Kind::Elements;
     std::uint8_t uniform_operands = 0;
@@ -60,9 +60,10 @@ struct TileProgram {
   const plan::Program* program;
   std::vector<Operation> prologue;  // what is the same at every position
   std::vector<Operation> body;
-  std::vector<Stream> streams;
+  std::vector<Stream> streams;  // loads first
   std::vector<Stretch> stretches;
   std::vector<Temporary> temporaries;
+  int prefetched_streams = 0;  // the first so many
   int value_count = 0;
   int result = -1;
   int result_width = 0;

@@ -1,4 +1,4 @@
-// MaxPool and MaxPoolGrad under a 2 x 2 window of stride 2.
+// The inner loops of MaxPool and MaxPoolGrad.
 
 #include <algorithm>
 #include <limits>
@@ -139,23 +139,53 @@ void halve_gradient(const PoolBatch& batch) {
   }
 }
 
-template <HalvingFunction kHalve>
-void run(const KernelCall& call, const Launch& launch) {
-  run_pool(call, launch, kHalve);
+template <class T>
+SAMEBITS_INLINE Vec<T> gather(const T* from, Vec<math::IntOf<T>> index) {
+#if SAMEBITS_HIGHWAY
+  return hn::GatherIndex(Tag<T>(), from, index.raw);
+#else
+  return from[index];
+#endif
+}
+
+// One window a lane.
+template <class T>
+void find_maxima(const WindowRun& run, std::int64_t* positions) {
+  using Int = math::IntOf<T>;
+  constexpr Int kOutside = std::numeric_limits<Int>::min();
+  const T* x = static_cast<const T*>(run.plane);
+  Int starts[WindowRun::kMostWindows];
+  for (Int i = 0; i < WindowRun::kMostWindows; ++i)
+    starts[i] = static_cast<Int>(run.left) + i * static_cast<Int>(run.stride);
+  for (std::int64_t i = 0; i < run.windows; i += kLanes<T>) {
+    const Vec<Int> start = load(starts + i);
+    Vec<Int> best = splat(kOutside);
+    Vec<Int> where = zero<Int>();
+    for (std::int64_t row = run.top; row < run.bottom; row += run.row_step) {
+      for (std::int64_t tap = 0; tap < run.extent; tap += run.dilation) {
+        const Vec<Int> column = start + static_cast<Int>(tap);
+        const Mask<T> inside = column > Int{-1} && column < static_cast<Int>(run.width);
+        const Vec<Int> at = select(inside, column, Int{0}) + static_cast<Int>(row);
+        const Vec<Int> order = select(inside, order_of<T>(gather<T>(x, at)), kOutside);
+        where = select(order > best, at, where);
+        best = greater(order, best);
+      }
+    }
+    store(where, starts + i);
+  }
+  for (std::int64_t i = 0; i < WindowRun::kMostWindows; ++i) positions[i] = starts[i];
 }
 
 template <class T>
-Kernel kernel_of(graph::Op op) {
-  if (op == graph::Op::MaxPool) return {pool_workspace_bytes, run<halve<T>>, true};
-  if (op == graph::Op::MaxPoolGrad) return {pool_workspace_bytes, run<halve_gradient<T>>, true};
-  return {};
+void run(const KernelCall& call, const Launch& launch) {
+  run_pool(call, launch, {call.op == graph::Op::MaxPool ? halve<T> : halve_gradient<T>, find_maxima<T>});
 }
 
 }  // namespace
 
 Kernel pool_kernel(graph::Op op, DType dtype) {
-  if (!is_floating(dtype)) return {};
-  return dtype == DType::Float32 ? kernel_of<float>(op) : kernel_of<double>(op);
+  if (!is_floating(dtype) || (op != graph::Op::MaxPool && op != graph::Op::MaxPoolGrad)) return {};
+  return {pool_workspace_bytes, dtype == DType::Float32 ? run<float> : run<double>, true};
 }
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
