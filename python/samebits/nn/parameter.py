@@ -21,11 +21,11 @@ class Parameter(Tensor):
         super().__init__(data.detach())
         self.requires_grad_(requires_grad)
 
-    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return type(self), (self.detach(), self.requires_grad), self.__dict__
-
     def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
-        return type(self)(self.detach().clone(), self.requires_grad)
+        """As in PyTorch, the copy has no gradient."""
+        duplicate: Parameter = super().__deepcopy__(memo)  # type: ignore[assignment]
+        duplicate.grad = None
+        return duplicate
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"

@@ -153,7 +153,7 @@ class SequentialLR(LRScheduler):
     def __init__(self, optimizer: Optimizer, schedulers: Sequence[LRScheduler], milestones: Sequence[int]) -> None:
         if len(schedulers) != len(milestones) + 1:
             raise ValueError(
-                f"SequentialLR: expected one more scheduler than milestones, got {len(schedulers)} and {len(milestones)}"
+                f"SequentialLR: expected {len(milestones) + 1} schedulers for these milestones, got {len(schedulers)}"
             )
         if any(scheduler.optimizer is not optimizer for scheduler in schedulers):
             raise ValueError("SequentialLR: expected every scheduler to belong to the same optimizer")
@@ -177,9 +177,7 @@ class SequentialLR(LRScheduler):
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         states = state_dict.get("_schedulers", ())
         if len(states) != len(self._schedulers):
-            raise ValueError(
-                f"SequentialLR: expected the state of {len(self._schedulers)} schedulers, got {len(states)}"
-            )
+            raise ValueError(f"SequentialLR: expected {len(self._schedulers)} schedulers' states, got {len(states)}")
         for scheduler, state in zip(self._schedulers, states, strict=True):
             scheduler.load_state_dict(state)
         super().load_state_dict({"base_lrs": self.base_lrs, **state_dict})

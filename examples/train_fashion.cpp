@@ -1,0 +1,191 @@
+// Trains a small CNN on Fashion-MNIST. It is the twin of train_fashion.py: the same flags give the same digest.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <csignal>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "samebits/samebits.h"
+
+namespace {
+
+using namespace samebits;
+using std::int64_t;
+using utils::data::DataLoader;
+using utils::data::TensorDataset;
+
+constexpr const char* kUsage = R"(usage: train_fashion [OPTIONS]
+Trains a small CNN on Fashion-MNIST.
+  --data DIR       folder of the four IDX files (default: /usr/share/datasets/fashion-mnist)
+  --steps N        optimizer steps (default: 1000)
+  --batch N        images in a step (default: 128)
+  --width N        channels of the first convolution (default: 32)
+  --test-images N  most images to test on (default: 10000)
+  --seed N         seed of the weights, the order and the dropout (default: 0)
+)";
+
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+struct Interrupted : std::exception {};
+
+volatile std::sig_atomic_t interrupted = 0;
+
+void stop_if_interrupted() {
+  if (interrupted != 0) throw Interrupted();
+}
+
+struct Flags {
+  std::filesystem::path data = "/usr/share/datasets/fashion-mnist";
+  int64_t steps = 1000;
+  int64_t batch = 128;
+  int64_t width = 32;
+  int64_t test_images = 10000;
+  int64_t seed = 0;
+};
+
+int64_t parse_count(const std::string& flag, const std::string& text, int64_t least) {
+  std::int32_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || value < least) {
+    throw UsageError(flag + ": expected an integer from " + std::to_string(least) + " to 2147483647, got '" + text +
+                     "'");
+  }
+  return value;
+}
+
+Flags parse_flags(const std::vector<std::string>& words) {
+  Flags flags;
+  const std::map<std::string, int64_t*> counts = {{"--steps", &flags.steps},
+                                                  {"--batch", &flags.batch},
+                                                  {"--width", &flags.width},
+                                                  {"--test-images", &flags.test_images},
+                                                  {"--seed", &flags.seed}};
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::size_t equals = words[i].find('=');
+    const std::string flag = words[i].substr(0, equals);
+    if (flag != "--data" && !counts.contains(flag)) throw UsageError("unknown argument " + flag);
+    if (equals == std::string::npos && i + 1 == words.size()) throw UsageError(flag + ": expected a value");
+    const std::string value = equals == std::string::npos ? words[++i] : words[i].substr(equals + 1);
+    if (flag == "--data") {
+      flags.data = value;
+    } else {
+      *counts.at(flag) = parse_count(flag, value, flag == "--seed" ? 0 : 1);
+    }
+  }
+  return flags;
+}
+
+Tensor read_part(const std::filesystem::path& folder, const std::string& name) {
+  for (const std::filesystem::path& path : {folder / (name + ".gz"), folder / name}) {
+    if (std::filesystem::exists(path)) return utils::data::read_idx(path);
+  }
+  throw ValueError("found no " + name + " in " + folder.string() +
+                   "; install Debian's dataset-fashion-mnist, or pass --data DIR");
+}
+
+TensorDataset read_split(const std::filesystem::path& folder, const std::string& split, int64_t most = INT64_MAX) {
+  const Tensor images = read_part(folder, split + "-images-idx3-ubyte");
+  const Tensor labels = read_part(folder, split + "-labels-idx1-ubyte");
+  if (labels.dim() != 1 || labels.numel() == 0 || images.shape() != Shape{labels.numel(), 28, 28}) {
+    throw ValueError("expected 28 x 28 images with one label each in " + folder.string() + ", got shapes " +
+                     to_string(images.shape()) + " and " + to_string(labels.shape()));
+  }
+  return TensorDataset({slice(unsqueeze(images, 1), 0, 0, most), to(slice(labels, 0, 0, most), DType::Int64)});
+}
+
+nn::Sequential make_model(int64_t width) {
+  const auto stage = [](int64_t inputs, int64_t outputs) {
+    return nn::Sequential{nn::Conv2d(inputs, outputs, {3}, {.padding = {1}}, false), nn::BatchNorm2d(outputs),
+                          nn::MaxPool2d({2}), nn::ReLU()};
+  };
+  return {
+      stage(1, width),  stage(width, 2 * width),  nn::Flatten(), nn::Linear(2 * width * 7 * 7, 4 * width), nn::ReLU(),
+      nn::Dropout(0.1), nn::Linear(4 * width, 10)};
+}
+
+Tensor scaled(const Tensor& pixels) { return to(pixels, DType::Float32) / 255; }
+
+void show_progress(int64_t step, int64_t steps, double loss) {
+  if (isatty(STDERR_FILENO) == 0) return;
+  constexpr int kBarWidth = 40;
+  const std::string bar(static_cast<std::size_t>(step * kBarWidth / steps), '#');
+  std::fprintf(stderr, "\rtraining [%-*s] %s/%s loss %.3f%s", kBarWidth, bar.c_str(), std::to_string(step).c_str(),
+               std::to_string(steps).c_str(), loss, step == steps ? "\n" : " ");
+}
+
+void train(nn::Sequential& model, const TensorDataset& data, const Flags& flags) {
+  using namespace optim::lr_scheduler;
+  DataLoader loader(data, {.batch_size = std::min(flags.batch, data.size()), .shuffle = true, .drop_last = true});
+  optim::AdamW optimizer(model.parameters(), {.lr = 3e-3, .weight_decay = 0.05});
+  const int64_t warm_up = flags.steps / 10;
+  LRScheduler scheduler(optimizer,
+                        SequentialLR{{LinearLR{0.1, 1, warm_up}, CosineAnnealingLR{flags.steps - warm_up}}, {warm_up}});
+  for (int64_t step = 0; step < flags.steps;) {
+    for (const std::vector<Tensor>& batch : loader) {
+      stop_if_interrupted();
+      optimizer.zero_grad();
+      const Tensor loss = cross_entropy(model(scaled(batch[0])), batch[1]);
+      backward(loss);
+      optimizer.step();
+      scheduler.step();
+      show_progress(++step, flags.steps, loss.item().to_double());
+      if (step == flags.steps) break;
+    }
+  }
+}
+
+int64_t count_correct(nn::Sequential& model, const TensorDataset& data) {
+  const NoGradGuard untracked;
+  model.eval();
+  int64_t correct = 0;
+  for (const std::vector<Tensor>& batch : DataLoader(data, {.batch_size = 250})) {
+    stop_if_interrupted();
+    correct += sum(eq(argmax(model(scaled(batch[0])), 1), batch[1])).item().to_int();
+  }
+  return correct;
+}
+
+void run(const Flags& flags) {
+  const TensorDataset training_data = read_split(flags.data, "train");
+  const TensorDataset test_data = read_split(flags.data, "t10k", flags.test_images);
+  manual_seed(flags.seed);
+  nn::Sequential model = make_model(flags.width);
+  train(model, training_data, flags);
+  const double percent =
+      100.0 * static_cast<double>(count_correct(model, test_data)) / static_cast<double>(test_data.size());
+  std::printf("test accuracy: %.2f%% of %s images\n", percent, std::to_string(test_data.size()).c_str());
+  std::printf("digest: %s\n", digest(model).c_str());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::signal(SIGINT, [](int /*signal*/) { interrupted = 1; });
+  try {
+    const std::vector<std::string> words(argv + 1, argv + argc);
+    if (std::any_of(words.begin(), words.end(), [](const auto& word) { return word == "--help" || word == "-h"; })) {
+      std::fputs(kUsage, stdout);
+    } else {
+      run(parse_flags(words));
+    }
+    return 0;
+  } catch (const Interrupted&) {
+    std::fputs("\ninterrupted\n", stderr);
+    return 130;
+  } catch (const UsageError& error) {
+    std::fprintf(stderr, "%serror: %s\n", kUsage, error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,100 @@
+"""Trains a small CNN on Fashion-MNIST. train_fashion.cpp is its twin: the same flags give the same digest."""
+
+import argparse
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import samebits
+import samebits.nn.functional as F
+from example_support import add_count, run, show_progress, warm_up_then_cosine
+from samebits import Tensor, nn
+from samebits.utils.data import DataLoader, TensorDataset, read_idx
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=Path("/usr/share/datasets/fashion-mnist"),
+        metavar="DIR",
+        help="folder of the four IDX files (default: %(default)s)",
+    )
+    add_count(parser, "--steps", 1000, "optimizer steps")
+    add_count(parser, "--batch", 128, "images in a step")
+    add_count(parser, "--width", 32, "channels of the first convolution")
+    add_count(parser, "--test-images", 10000, "most images to test on")
+    add_count(parser, "--seed", 0, "seed of the weights, the order and the dropout", least=0)
+    return parser.parse_args()
+
+
+def read_part(folder: Path, name: str) -> Tensor:
+    for path in (folder / f"{name}.gz", folder / name):
+        if path.exists():
+            return read_idx(path)
+    raise ValueError(f"found no {name} in {folder}; install Debian's dataset-fashion-mnist, or pass --data DIR")
+
+
+def read_split(folder: Path, split: str, most: int | None = None) -> TensorDataset:
+    images = read_part(folder, f"{split}-images-idx3-ubyte")
+    labels = read_part(folder, f"{split}-labels-idx1-ubyte")
+    if labels.dim() != 1 or labels.numel() == 0 or images.shape != (labels.numel(), 28, 28):
+        shapes = f"{list(images.shape)} and {list(labels.shape)}"
+        raise ValueError(f"expected 28 x 28 images with one label each in {folder}, got shapes {shapes}")
+    return TensorDataset(images.unsqueeze(1)[:most], labels[:most].long())
+
+
+def make_model(width: int) -> nn.Module:
+    def stage(inputs: int, outputs: int) -> nn.Module:
+        convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+        return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.MaxPool2d(2), nn.ReLU())
+
+    return nn.Sequential(
+        stage(1, width),
+        stage(width, 2 * width),
+        nn.Flatten(),
+        nn.Linear(2 * width * 7 * 7, 4 * width),
+        nn.ReLU(),
+        nn.Dropout(0.1),
+        nn.Linear(4 * width, 10),
+    )
+
+
+def scaled(pixels: Tensor) -> Tensor:
+    return pixels.float() / 255
+
+
+def train(model: nn.Module, data: TensorDataset, steps: int, batch: int) -> Iterator[float]:
+    loader = DataLoader(data, batch_size=min(batch, len(data)), shuffle=True, drop_last=True)
+    optimizer = samebits.optim.AdamW(model.parameters(), lr=3e-3, weight_decay=0.05)
+    scheduler = warm_up_then_cosine(optimizer, steps)
+    epochs = itertools.chain.from_iterable(itertools.repeat(loader))
+    for images, labels in itertools.islice(epochs, steps):
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model(scaled(images)), labels)
+        loss.backward()
+        optimizer.step()
+        scheduler.step()
+        yield loss.item()
+
+
+@samebits.no_grad()
+def count_correct(model: nn.Module, data: TensorDataset) -> int:
+    model.eval()
+    return sum(int((model(scaled(images)).argmax(1) == labels).sum()) for images, labels in DataLoader(data, 250))
+
+
+def main() -> None:
+    flags = parse_flags()
+    training_data = read_split(flags.data, "train")
+    test_data = read_split(flags.data, "t10k", flags.test_images)
+    samebits.manual_seed(flags.seed)
+    model = make_model(flags.width)
+    show_progress(train(model, training_data, flags.steps, flags.batch), flags.steps)
+    print(f"test accuracy: {100 * count_correct(model, test_data) / len(test_data):.2f}% of {len(test_data)} images")
+    print(f"digest: {samebits.digest(model)}")
+
+
+if __name__ == "__main__":
+    run(main)

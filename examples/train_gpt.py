@@ -1,0 +1,125 @@
+"""Trains a byte-level GPT on a text, and lets it write a sample."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+import samebits
+import samebits.nn.functional as F
+from example_support import add_count, run, show_progress, warm_up_then_cosine
+from samebits import Tensor, nn
+
+BYTE_VALUES = 256
+HEADS = 4
+DROPOUT = 0.1
+TEMPERATURE = 0.7
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--text",
+        type=Path,
+        default=Path("/usr/share/common-licenses/GPL-3"),
+        metavar="FILE",
+        help="what to learn from (default: %(default)s)",
+    )
+    add_count(parser, "--steps", 1000, "optimizer steps")
+    add_count(parser, "--batch", 16, "passages in a step")
+    add_count(parser, "--context", 64, "bytes in a passage")
+    add_count(parser, "--width", 128, f"features of a byte, a multiple of {HEADS}")
+    add_count(parser, "--layers", 3, "transformer blocks")
+    add_count(parser, "--sample", 400, "bytes to write at the end", least=0)
+    add_count(parser, "--seed", 0, "seed of the weights, the passages, the dropout and the sample", least=0)
+    flags = parser.parse_args()
+    if flags.width % HEADS != 0:
+        parser.error(f"argument --width: expected a multiple of {HEADS}, got {flags.width}")
+    return flags
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
+        self.dropout = nn.Dropout(DROPOUT)
+
+    def forward(self, x: Tensor) -> Tensor:
+        q, k, v = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in self.qkv(self.norm(x)).chunk(3, dim=2))
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)
+        x = x + self.dropout(self.out(mixed))
+        return x.add(self.dropout(self.mlp(x)))
+
+
+class Gpt(nn.Module):
+    def __init__(self, context: int, width: int, layers: int) -> None:
+        super().__init__()
+        self.token, self.position = nn.Embedding(BYTE_VALUES, width), nn.Embedding(context, width)
+        self.blocks = nn.Sequential(*(Block(width) for _ in range(layers)))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, BYTE_VALUES))
+        for table in (self.token, self.position):
+            nn.init.normal_(table.weight, std=0.1)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.blocks(self.token(tokens) + self.position.weight[: tokens.shape[1]]))
+        return logits
+
+
+def read_text(path: Path, context: int) -> Tensor:
+    text = path.read_bytes()
+    if len(text) <= context:
+        raise ValueError(f"{path} has {len(text)} bytes, but a context of {context} needs at least {context + 1}")
+    return samebits.from_numpy(np.frombuffer(text, dtype=np.uint8))
+
+
+def train(model: Gpt, text: Tensor, steps: int, batch: int, context: int) -> Iterator[float]:
+    matrices, vectors = ([p for p in model.parameters() if p.dim() == rank] for rank in (2, 1))
+    groups = [{"params": matrices, "weight_decay": 0.1}, {"params": vectors, "weight_decay": 0.0}]
+    optimizer = samebits.optim.AdamW(groups, lr=4e-3, betas=(0.9, 0.99))
+    scheduler = warm_up_then_cosine(optimizer, steps)
+    for _ in range(steps):
+        passages = text[samebits.randint(0, len(text) - context, (batch, 1)) + samebits.arange(context + 1)].long()
+        optimizer.zero_grad()
+        loss = F.cross_entropy(model(passages[:, :-1]).flatten(0, 1), passages[:, 1:].flatten())
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        scheduler.step()
+        yield loss.item()
+
+
+@samebits.no_grad()
+def write_sample(model: Gpt, prompt: list[int], length: int, context: int) -> bytes:
+    model.eval()
+    tokens = list(prompt)
+    for _ in range(length):
+        logits = model(samebits.tensor([tokens[-context:]]))[0, -1]
+        tokens.append(int(samebits.multinomial(F.softmax(logits / TEMPERATURE, dim=0), 1)))
+    return bytes(tokens[len(prompt) :])
+
+
+def printable(sample: bytes) -> str:
+    """An untrained model writes any byte, and a terminal would obey some of them."""
+    text = "".join(c if c.isprintable() or c == "\n" else "?" for c in sample.decode(errors="replace"))
+    return text.encode(sys.stdout.encoding, errors="replace").decode(sys.stdout.encoding)
+
+
+def main() -> None:
+    flags = parse_flags()
+    text = read_text(flags.text, flags.context)
+    samebits.manual_seed(flags.seed)
+    model = Gpt(flags.context, flags.width, flags.layers)
+    loss = show_progress(train(model, text, flags.steps, flags.batch, flags.context), flags.steps)
+    sample = write_sample(model, text[: flags.context].tolist(), flags.sample, flags.context)
+    print(f"last loss: {loss:.3f}\nsample:\n{printable(sample)}")
+    print(f"digest: {samebits.digest(model)}")
+
+
+if __name__ == "__main__":
+    run(main)
