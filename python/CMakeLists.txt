@@ -21,8 +21,7 @@ endif()
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package_directory})
 
 add_custom_command(TARGET _core POST_BUILD
-                   COMMAND ${Python_EXECUTABLE} ${NB_DIR}/stubgen.py --quiet --include-private --module _core
-                           --import ${package_directory} --output-file ${package_directory}/_core.pyi
+                   COMMAND ${Python_EXECUTABLE} -I ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package_directory}
                    VERBATIM)
 
 if(SKBUILD)
