@@ -41,13 +41,14 @@ void check(const Convolution& conv, RandomOperands& operands, bool any_layout = 
 }
 
 TEST(Conv, RandomWindowsAndLayouts) {
-  for (int i = 0; i < 240 && !HasFailure(); ++i) {
+  for (int i = 0; i < 280 && !HasFailure(); ++i) {
     RandomOperands operands{kFloatTypes[i % 2], i % 5 == 0 ? 0.01 : 0, std::mt19937_64(i)};
     // Few channels and many are computed in different ways.
+    const bool depthwise = i % 7 == 0;
     const auto channels = [&] {
-      return operands.between(0, 2) == 0 ? operands.between(8, 17) : operands.between(1, 3);
+      return depthwise ? 1 : operands.between(0, 2) == 0 ? operands.between(8, 17) : operands.between(1, 3);
     };
-    Window window{.groups = operands.between(1, 2)};
+    Window window{.groups = depthwise ? operands.between(9, 20) : operands.between(1, 2)};
     Shape input{operands.between(1, 2), window.groups * channels()};
     for (std::size_t axis = 0; axis < 2; ++axis) {
       window.size[axis] = operands.between(1, 3);
@@ -78,6 +79,8 @@ TEST(Conv, PlanesOfSeveralBlocks) {
     check({{1, 2, 70, 75}, 3, {.size = {3, 3}, .stride = {2, 2}, .padding = {1, 1}}}, operands);
     check({{1, 1, 1, 2500}, 2, {.size = {1, 5}, .padding = {0, 2}}}, operands);
     check({{1, 16, 18, 17}, 16, kSame3x3}, operands);
+    check({{2, 9, 37, 31}, 9, {.size = {3, 3}, .padding = {1, 1}, .groups = 9}}, operands);
+    check({{1, 9, 3, 1100}, 9, {.size = {2, 2}, .groups = 9}}, operands);
     check({{1, 16, 3, 531}, 16, {.size = {2, 2}, .stride = {2, 2}, .padding = {1, 1}}}, operands);
   }
 }
@@ -86,7 +89,7 @@ TEST(Conv, ThreadsShareImagesGroupsAndChunks) {
   const std::vector<int> threads{1, 2, 3, 7};
   RandomOperands operands{DType::Float32};
   check({{8, 1, 28, 28}, 20, kSame3x3}, operands, false, threads);
-  check({{4, 12, 20, 20}, 12, {.size = {3, 3}, .padding = {1, 1}, .groups = 12}}, operands, false, threads);
+  check({{4, 20, 20, 20}, 20, {.size = {3, 3}, .padding = {1, 1}, .groups = 20}}, operands, false, threads);
   check({{1, 64, 5, 5}, 70, kSame3x3}, operands, false, threads);
 }
 

@@ -1,7 +1,9 @@
-// Convolution and its gradients, as products with a patch matrix that is gathered one block at a time.
+// Convolution and its gradients as products with a patch matrix that is gathered one block at a time, and the choice
+// between that and the direct and depthwise ways.
 
 #include <algorithm>
 
+#include "samebits/backend/cpu/kernels/conv_depthwise.h"
 #include "samebits/backend/cpu/kernels/conv_direct.h"
 #include "samebits/backend/cpu/kernels/conv_patches.h"
 #include "samebits/backend/cpu/kernels/matmul_block.h"
@@ -104,40 +106,6 @@ class PatchJob {
   ProductGrid<T> grid_;
   std::int64_t patch_stride_;
   std::int64_t weight_stride_;
-};
-
-// Picks the way that takes fewer vector fmas for each step of the sum, counting other work at its rough worth.
-template <class T>
-Kernel image_kernel(const KernelCall& call) {
-  const ImageSum sum(call);
-  const std::int64_t area = call.output.shape[2] * call.output.shape[3];
-  const auto ratio = [](std::int64_t a, std::int64_t b) { return static_cast<double>(a) / static_cast<double>(b); };
-  const Kernel by_patches = kernel_of_job<PatchJob<T>>(/*has_epilogue=*/true);
-  if (sum.depth() == 0) return by_patches;
-  const Window::Pair phases = sum.backwards ? sum.window.stride : Window::Pair{1, 1};
-  const std::int64_t gathering = sum.window.stride[1] == 1 ? 6 : 20;
-  const double patch_cost = ratio(ceil_div(area, kVectorWidth<T>) * (sum.results + gathering), area);
-
-  // The direct way runs along a row, which takes as long as three positions at least. Each result is then transposed.
-  const std::int64_t row = ceil_div(call.output.shape[3], phases[1]);
-  const double direct_cost = ratio(std::max<std::int64_t>(row, 3) * ceil_div(sum.results, kVectorWidth<T>), row) *
-                                 (ratio(1, phases[0] * phases[1]) + ratio(8, sum.depth())) +
-                             ratio(8, sum.taps * kVectorWidth<T>);
-  return direct_cost < patch_cost ? direct_conv_kernel(dtype_of<T>()) : by_patches;
-}
-
-template <class T>
-class ImageJob {
- public:
-  ImageJob(const KernelCall& call, int threads) : call_(call), kernel_(image_kernel<T>(call)), threads_(threads) {}
-
-  std::size_t workspace_bytes() const { return kernel_.workspace_bytes(call_, threads_); }
-  void run(const Launch& launch) const { kernel_.run(call_, launch); }
-
- private:
-  const KernelCall& call_;
-  Kernel kernel_;
-  int threads_;
 };
 
 // One operand of the weight gradient: for each group, [(channel, tap), (image, position)].
@@ -257,11 +225,51 @@ class WeightJob {
   ProductGrid<T> grid_;
 };
 
+// Picks the way that takes fewer vector fmas for each step of the sum, counting other work at its rough worth.
+template <class T>
+Kernel image_kernel(const KernelCall& call) {
+  const ImageSum sum(call);
+  const std::int64_t area = call.output.shape[2] * call.output.shape[3];
+  const auto ratio = [](std::int64_t a, std::int64_t b) { return static_cast<double>(a) / static_cast<double>(b); };
+  const Kernel by_patches = kernel_of_job<PatchJob<T>>(/*has_epilogue=*/true);
+  if (sum.depth() == 0) return by_patches;
+  const Window::Pair phases = sum.backwards ? sum.window.stride : Window::Pair{1, 1};
+  const std::int64_t gathering = sum.window.stride[1] == 1 ? 6 : 20;
+  const double patch_cost = ratio(ceil_div(area, kVectorWidth<T>) * (sum.results + gathering), area);
+
+  // The direct way runs along a row, which takes as long as three positions at least. Each result is then transposed.
+  const std::int64_t row = ceil_div(call.output.shape[3], phases[1]);
+  const double direct_cost = ratio(std::max<std::int64_t>(row, 3) * ceil_div(sum.results, kVectorWidth<T>), row) *
+                                 (ratio(1, phases[0] * phases[1]) + ratio(8, sum.depth())) +
+                             ratio(8, sum.taps * kVectorWidth<T>);
+  return direct_cost < patch_cost ? direct_conv_kernel(dtype_of<T>()) : by_patches;
+}
+
+template <class T>
+Kernel choose_kernel(const KernelCall& call) {
+  if (const Kernel kernel = depthwise_conv_kernel(call); kernel.run != nullptr) return kernel;
+  return call.op == Op::ConvWeightGrad ? kernel_of_job<WeightJob<T>>(/*has_epilogue=*/false) : image_kernel<T>(call);
+}
+
+template <class T>
+class ChosenJob {
+ public:
+  ChosenJob(const KernelCall& call, int threads) : call_(call), kernel_(choose_kernel<T>(call)), threads_(threads) {}
+
+  std::size_t workspace_bytes() const { return kernel_.workspace_bytes(call_, threads_); }
+  void run(const Launch& launch) const { kernel_.run(call_, launch); }
+
+ private:
+  const KernelCall& call_;
+  Kernel kernel_;
+  int threads_;
+};
+
 }  // namespace
 
 Kernel conv_kernel(Op op, DType dtype) {
-  if (op == Op::Conv || op == Op::ConvInputGrad) return floating_kernel<ImageJob>(dtype, /*has_epilogue=*/true);
-  if (op == Op::ConvWeightGrad) return floating_kernel<WeightJob>(dtype, /*has_epilogue=*/false);
+  if (op == Op::Conv || op == Op::ConvInputGrad) return floating_kernel<ChosenJob>(dtype, /*has_epilogue=*/true);
+  if (op == Op::ConvWeightGrad) return floating_kernel<ChosenJob>(dtype, /*has_epilogue=*/false);
   return {};
 }
 
