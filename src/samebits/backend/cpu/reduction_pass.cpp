@@ -171,16 +171,16 @@ void ReductionPass::read_strip_rows(const Worker& worker, const Strip& strip, st
     const std::int64_t row = strip.first_row + begin;
     const std::int64_t rows = run == length_ ? end - begin : std::min(end - begin, run - row % run);
     const std::int64_t position = strip.position + offset_of(row, reduced_shape_, reduced_strides_);
-    const std::int64_t to_next_visit = (functions_.find == nullptr ? kSumLanes : lane_group_) * columns_;
-    visit(begin, rows,
-          worker.input({position, position + rows * strip.columns, to_next_visit}, worker.index, worker.spare));
+    visit(
+        begin, rows,
+        worker.input({position, position + rows * strip.columns, lane_group_ * columns_}, worker.index, worker.spare));
     begin += rows;
   }
 }
 
 // A lane is a row of accumulators, so neighbouring lanes take neighbouring rows in one elementwise call.
 void ReductionPass::accumulate_lanes(const Worker& worker, const Strip& strip, std::int64_t first_lane,
-                                     std::byte* lanes) const {
+                                     std::int64_t end_lane, std::byte* lanes) const {
   const auto accumulate = [&](std::int64_t row, std::int64_t rows, const std::byte* values) {
     std::byte* totals = lanes + row % kSumLanes * strip.columns * width_;
     TileOperands operands{{totals, values, nullptr}, 0};
@@ -190,8 +190,10 @@ void ReductionPass::accumulate_lanes(const Worker& worker, const Strip& strip, s
     }
     functions_.combine(totals, operands, rows * strip.columns);
   };
-  for (std::int64_t row = first_lane; row < strip.rows; row += kSumLanes) {
-    read_strip_rows(worker, strip, row, std::min(row + lane_group_, strip.rows), accumulate);
+  for (std::int64_t round = 0; round < strip.rows; round += kSumLanes) {
+    for (std::int64_t row = round + first_lane; row < std::min(round + end_lane, strip.rows); row += lane_group_) {
+      read_strip_rows(worker, strip, row, std::min(row + lane_group_, strip.rows), accumulate);
+    }
   }
 }
 
@@ -229,9 +231,7 @@ void ReductionPass::run_items(const Worker& worker, std::int64_t begin, std::int
       search_strip(worker, strip_of(item));
     } else {
       const Strip strip = strip_of(item);
-      for (std::int64_t lane = 0; lane < std::min(kSumLanes, strip.rows); lane += lane_group_) {
-        accumulate_lanes(worker, strip, lane, worker.lanes);
-      }
+      accumulate_lanes(worker, strip, 0, kSumLanes, worker.lanes);
       fold_lanes(strip, worker.lanes, worker.out);
     }
   }
@@ -248,10 +248,12 @@ void ReductionPass::run(Input input, std::byte* out, std::byte* workspace, int t
     return;
   }
   std::byte* lanes = worker_at(0).lanes;
+  const int shares = workers(threads);
+  const auto first_lane = [&](std::int64_t share) { return kSumLanes / lane_group_ * share / shares * lane_group_; };
   for (std::int64_t item = 0; item < items_; ++item) {
     const Strip strip = strip_of(item);
-    run_tasks(workers(threads), kSumLanes / lane_group_, [&](std::int64_t group, int index) {
-      accumulate_lanes(worker_at(index), strip, group * lane_group_, lanes);
+    run_tasks(shares, shares, [&](std::int64_t share, int index) {
+      accumulate_lanes(worker_at(index), strip, first_lane(share), first_lane(share + 1), lanes);
     });
     fold_lanes(strip, lanes, out);
   }

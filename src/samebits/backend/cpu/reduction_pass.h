@@ -52,7 +52,8 @@ class ReductionPass {
   template <class Visit>
   void read_strip_rows(const Worker& worker, const Strip& strip, std::int64_t begin, std::int64_t end,
                        const Visit& visit) const;
-  void accumulate_lanes(const Worker& worker, const Strip& strip, std::int64_t first_lane, std::byte* lanes) const;
+  void accumulate_lanes(const Worker& worker, const Strip& strip, std::int64_t first_lane, std::int64_t end_lane,
+                        std::byte* lanes) const;
   void fold_lanes(const Strip& strip, std::byte* lanes, std::byte* out) const;
   void search_strip(const Worker& worker, const Strip& strip) const;
 
