@@ -5,7 +5,7 @@ import sys
 import types
 from pathlib import Path
 
-from nanobind.stubgen import StubGen
+from nanobind.stubgen import StubGen  # type: ignore[import-untyped]
 
 module_directory = Path(sys.argv[1])
 

@@ -59,6 +59,9 @@ std::optional<DType> find_dtype(nb::handle value) {
   for (int code = 0; code < kDTypeCount; ++code) {
     if (to_python(static_cast<DType>(code)).is(value)) return static_cast<DType>(code);
   }
+  if (value.is(&PyBool_Type)) return DType::Bool;
+  if (value.is(&PyLong_Type)) return DType::Int64;
+  if (value.is(&PyFloat_Type)) return DType::Float64;
   return std::nullopt;
 }
 

@@ -33,7 +33,7 @@ void bind_module(nb::module_& module) {
   // Objects that a daemon thread or another extension still holds at exit are no fault of ours.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
-  module.attr("__version__") = SAMEBITS_VERSION;
+  module.attr("version") = SAMEBITS_VERSION;
 
   Registry registry(module);
   for (const auto bind :

@@ -8,7 +8,9 @@
 
 #include "registry.h"
 #include "samebits/core/check.h"
+#include "samebits/ops/arithmetic.h"
 #include "samebits/ops/creation.h"
+#include "samebits/ops/views.h"
 
 namespace samebits::python {
 namespace {
@@ -136,6 +138,10 @@ void bind_random(Registry& registry) {
   registry.define(kMethod, "uniform_(self, from_=0.0, to=1.0, *, generator=None)", uniform_);
   registry.define(kMethod, "normal_(self, mean=0.0, std=1.0, *, generator=None)", normal_);
   registry.define(kMethod, "bernoulli_(self, p=0.5, *, generator=None)", bernoulli_);
+  registry.define(kInPlace, "bernoulli(self, p, *, generator=None)",
+                  [](const Tensor& self, const Tensor& p, const Generator& generator) {
+                    return to(bernoulli(expand(p.detach(), self.shape()), generator), self.dtype());
+                  });
   registry.define(kMethod, "exponential_(self, lambd=1.0, *, generator=None)", exponential_);
   registry.define(kFunction, "dropout(input, p, training, generator=None)", dropout);
   registry.define(kFunction, "dropout2d(input, p, training, generator=None)", dropout2d);

@@ -44,8 +44,7 @@ void bind_shapes(Registry& registry) {
   registry.define(kFunctionAndMethod, "flatten(input, start_dim=0, end_dim=-1)", flatten);
   registry.define(kFunctionAndMethod, "unflatten(input, dim, sizes)", unflatten);
   registry.define(kFunctionAndMethod, "squeeze(input)", [](const Tensor& input) { return squeeze(input); });
-  registry.define(kFunctionAndMethod, "squeeze(input, dim)",
-                  [](const Tensor& input, const Shape& dims) { return squeeze(input, dims); });
+  define_with_list(registry, "squeeze", "dim", squeeze);
   registry.define(kFunctionAndMethod, "unsqueeze(input, dim)", unsqueeze);
   registry.define(kFunctionAndMethod, "transpose|swapdims(input, dim0, dim1)", transpose);
   registry.define(kFunctionAndMethod, "swapaxes(input, axis0, axis1)", transpose);

@@ -88,6 +88,8 @@ void bind_tensor(Registry& registry) {
 
   registry.define(kMethod, "size(self)", [](const Tensor& self) { return Size{self.shape()}; });
   registry.define(kMethod, "size(self, dim)", [](const Tensor& self, std::int64_t dim) { return self.size(dim); });
+  registry.define(kMethod, "size(self, dim: None)",  // an integer has taken the overload above
+                  [](const Tensor& self, std::optional<std::int64_t> /*dim*/) { return Size{self.shape()}; });
   registry.define(kMethod, "stride(self)", [](const Tensor& self) { return self.strides(); });
   registry.define(kMethod, "stride(self, dim)", stride);
   registry.define(kMethod, "dim|ndimension(self)", [](const Tensor& self) { return self.dim(); });

@@ -5,8 +5,8 @@
 from math import e, inf, nan, pi
 
 from samebits._core import (
-    Generator, Tensor, __version__, abs, acos, acosh, add, addcdiv, addcmul, addmm, all, allclose, amax, amin, any,
-    arange, argmax, argmin, argsort, as_tensor, asin, asinh, atan, atan2, atanh, available_isas, bernoulli, bitwise_and,
+    Generator, Tensor, abs, acos, acosh, add, addcdiv, addcmul, addmm, all, allclose, amax, amin, any, arange, argmax,
+    argmin, argsort, as_tensor, asin, asinh, atan, atan2, atanh, available_isas, bernoulli, bitwise_and,
     bitwise_left_shift, bitwise_not, bitwise_or, bitwise_right_shift, bitwise_xor, bmm, broadcast_tensors, broadcast_to,
     cat, ceil, chunk, clamp, clamp_max, clamp_min, clear_plan_cache, clip, clone, concat, concatenate, cos, cosh,
     count_nonzero, cumsum, default_generator, detach, diag, diagonal, div, divide, dot, einsum, empty, empty_like, eq,
@@ -22,6 +22,7 @@ from samebits._core import (
     stack, std, sub, subtract, sum, swapaxes, swapdims, sync, t, take_along_dim, tan, tanh, tensor, tile, topk,
     transpose, tril, triu, true_divide, trunc, unbind, unflatten, unsqueeze, var, where, zeros, zeros_like,
 )  # fmt: skip
+from samebits._core import version as __version__
 from samebits._types import (
     OutOfMemoryError, Size, bool, device, dtype, finfo, float32, float64, iinfo, int32, int64, uint8, float32 as float,
     float64 as double, int32 as int, int64 as long,
@@ -30,16 +31,16 @@ from samebits._functions import (
     digest, get_default_dtype, get_rng_state, initial_seed, is_tensor, manual_seed, meshgrid, set_rng_state,
 )  # fmt: skip
 from samebits._grad_mode import enable_grad, no_grad, set_grad_enabled
-from samebits import autograd, nn, optim, utils
+from samebits import autograd, cuda, nn, optim, utils
 
-__all__ = [
+__all__ = [  # noqa: RUF022
     "Generator", "OutOfMemoryError", "Size", "Tensor", "__version__", "abs", "acos", "acosh", "add", "addcdiv",
     "addcmul", "addmm", "all", "allclose", "amax", "amin", "any", "arange", "argmax", "argmin", "argsort", "as_tensor",
     "asin", "asinh", "atan", "atan2", "atanh", "autograd", "available_isas", "bernoulli", "bitwise_and",
     "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bmm", "bool",
     "broadcast_tensors", "broadcast_to", "cat", "ceil", "chunk", "clamp", "clamp_max", "clamp_min", "clear_plan_cache",
-    "clip", "clone", "concat", "concatenate", "cos", "cosh", "count_nonzero", "cumsum", "default_generator", "detach",
-    "device", "diag", "diagonal", "digest", "div", "divide", "dot", "double", "dtype", "e", "einsum", "empty",
+    "clip", "clone", "concat", "concatenate", "cos", "cosh", "count_nonzero", "cuda", "cumsum", "default_generator",
+    "detach", "device", "diag", "diagonal", "digest", "div", "divide", "dot", "double", "dtype", "e", "einsum", "empty",
     "empty_like", "enable_grad", "eq", "equal", "erf", "erfc", "exp", "exp2", "expm1", "eye", "finfo", "flatten",
     "flip", "float", "float32", "float64", "floor", "floor_divide", "fma", "fmod", "frac", "from_numpy", "full",
     "full_like", "gather", "ge", "get_default_dtype", "get_isa", "get_log_compiles", "get_mode", "get_num_threads",
