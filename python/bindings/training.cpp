@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "samebits/autograd/zero_grad.h"
 #include "samebits/nn/init.h"
 #include "samebits/nn/layer_support.h"
 #include "samebits/nn/state.h"
@@ -83,7 +84,7 @@ void bind_model_state(nb::module_& module) {
       },
       Guarded());
   module.def("_convert_tensors", nn::convert_tensors, Guarded());
-  module.def("_zero_grad", nn::zero_grad, Guarded());
+  module.def("_zero_grad", autograd::zero_grad, Guarded());
   module.def("_clip_grad_norm", nn::utils::clip_grad_norm_, Guarded());
   module.def("_clip_grad_value", nn::utils::clip_grad_value_, Guarded());
 }

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "samebits/autograd/zero_grad.h"
 #include "samebits/nn/state.h"
 #include "samebits/ops/digest.h"
 #include "samebits/tensor/tensor.h"
@@ -55,7 +56,7 @@ class Module {
   // Converts floating-point parameters and buffers in place.
   Module& to(DType dtype);
   Module& requires_grad_(bool enabled = true);
-  void zero_grad(bool set_to_none = true) const { nn::zero_grad(parameters(), set_to_none); }
+  void zero_grad(bool set_to_none = true) const { autograd::zero_grad(parameters(), set_to_none); }
 
   // The tree, as Python's repr shows it.
   std::string repr() const;

@@ -76,16 +76,4 @@ void convert_tensors(const std::vector<Tensor>& tensors, DType dtype) {
   }
 }
 
-void zero_grad(const std::vector<Tensor>& parameters, bool set_to_none) {
-  if (set_to_none) {
-    for (const Tensor& parameter : parameters) parameter.set_grad({});
-    return;
-  }
-  Transaction writes;
-  for (const Tensor& parameter : parameters) {
-    if (const Tensor grad = parameter.grad(); grad.defined()) writes.write("zero_grad", grad, zeros_like(grad));
-  }
-  writes.commit();
-}
-
 }  // namespace samebits::nn

@@ -24,6 +24,4 @@ IncompatibleKeys load_tensors(const NamedTensors& targets, const NamedTensors& g
 // Converts the floating-point tensors among `tensors`, and their gradients, keeping their handles.
 void convert_tensors(const std::vector<Tensor>& tensors, DType dtype);
 
-void zero_grad(const std::vector<Tensor>& parameters, bool set_to_none = true);
-
 }  // namespace samebits::nn

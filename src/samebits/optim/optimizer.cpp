@@ -3,10 +3,10 @@
 #include <map>
 #include <utility>
 
+#include "samebits/autograd/zero_grad.h"
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/core/thread_state.h"
-#include "samebits/nn/state.h"
 #include "samebits/optim/rules.h"
 #include "samebits/tensor/impl.h"
 
@@ -80,7 +80,7 @@ void Optimizer<Options>::add_param_group(std::vector<Tensor> params, const Optio
 
 template <class Options>
 void Optimizer<Options>::zero_grad(bool set_to_none) const {
-  nn::zero_grad(params_of(groups_), set_to_none);
+  autograd::zero_grad(params_of(groups_), set_to_none);
 }
 
 template <class Options>
