@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
 import samebits
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "train_fashion.py"
-SHORT_RUN = ["--steps=60", "--batch=32", "--width=8", "--test-images=1000"]
+SHORT_RUN = ["--steps=40", "--batch=32", "--width=8", "--test-images=500"]
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,10 @@ def main() -> int:
         "C++": [args.build.resolve() / "examples" / "train_fashion"],
     }
 
-    console = Console(width=max(Console().width, 100))
+    console = Console()
     numbers = (Column(title, justify="right") for title in ("Seconds", "Accuracy"))
-    table = Table("Language", "Threads", "ISA", "Mode", *numbers, "Digest", title="A small CNN on Fashion-MNIST")
+    table = Table("Program", "Threads", "ISA", "Mode", *numbers, "Digest", box=box.SIMPLE_HEAD, show_edge=False)
+    print("Training a small CNN on Fashion-MNIST, from the same seed, in several ways.\n", flush=True)
     digests: list[str] = []
     for setting in all_settings():
         start = time.monotonic()
@@ -71,13 +73,13 @@ def main() -> int:
             accuracy, digest = train([*programs[setting.language], *SHORT_RUN, *options], setting)
         digests.append(digest)
         colour = "green" if digest == digests[0] else "red"
-        table.add_row(*setting.cells(), f"{time.monotonic() - start:.1f}", accuracy, f"[{colour}]{digest}")
+        table.add_row(*setting.cells(), f"{time.monotonic() - start:.1f}", accuracy, f"[{colour}]{digest[:12]}")
     console.print(table)
 
     if len(set(digests)) > 1:
         print(f"demo: {len(digests)} runs ended in {len(set(digests))} different digests", file=sys.stderr)
         return 1
-    print(f"All {len(digests)} runs ended in the same weights, bit for bit.\ndigest: {digests[0]}")
+    print(f"\nAll {len(digests)} runs ended in the same weights, bit for bit.\ndigest: {digests[0]}")
     return 0
 
 

@@ -15,11 +15,11 @@ import jobs
 import samebits
 
 THREADS = [1, 2, 3, 7]
-# Odd sizes, for partial vectors and tiles, and large enough that every kind of kernel is shared among threads.
+# Odd sizes, for partial vectors and tiles; and large enough that products and elementwise steps are split.
 SHRUNK = {
-    "mlp": jobs.Spec("mlp", batch=67, width=300),
+    "mlp": jobs.Spec("mlp", batch=131, width=300),
     "cnn": jobs.Spec("cnn", batch=19, width=10),
-    "gpt": jobs.Spec("gpt", batch=5, width=72, context=61, dropout=0.1),
+    "gpt": jobs.Spec("gpt", batch=9, width=72, context=61, dropout=0.1),
 }
 TINY = {
     "mlp": jobs.Spec("mlp", batch=8, width=16),
