@@ -9,19 +9,19 @@ using graph::Op;
 using graph::Value;
 using Home = Slot::Home;
 
-// Overwriting an input commits a run to finish. To keep Ctrl-C prompt, that is allowed only once the steps that remain
-// produce at most this many elements: seconds of work.
-constexpr std::int64_t kUninterruptibleElements = std::int64_t{1} << 28;
+// Overwriting an input commits a run to finish, deaf to Ctrl-C. So it is allowed only where the heavy steps that remain
+// produce at most this many times the input's elements. Where they produce more, a new buffer costs next to nothing.
+constexpr double kUninterruptibleRatio = 16;
 
-int find_first_overwriting_step(const graph::Graph& graph, const Schedule& schedule) {
-  std::int64_t remaining = 0;
-  for (int step = static_cast<int>(schedule.steps.size()) - 1; step > 0; --step) {
+// By step: the elements that later steps produce, not counting plain elementwise ones such as an optimizer's.
+std::vector<double> heavy_work_after(const graph::Graph& graph, const Schedule& schedule) {
+  std::vector<double> work(schedule.steps.size(), 0);
+  for (std::size_t step = work.size(); step-- > 1;) {
     const Value& first = graph.values[schedule.steps[step][0]];
-    // Elementwise work is quick for its size, and an optimizer's must all be in place.
-    if (info(first.op).kind != graph::Kind::Elementwise) remaining += numel(first.shape);
-    if (remaining > kUninterruptibleElements) return step;
+    const bool heavy = info(first.op).kind == graph::Kind::Kernel || info(first.op).kind == graph::Kind::Composite;
+    work[step - 1] = work[step] + (heavy ? static_cast<double>(numel(first.shape)) : 0);
   }
-  return 0;
+  return work;
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ SlotTable::SlotTable(const graph::Graph& graph, const Schedule& schedule, Plan& 
       plan_(plan),
       last_use_(graph.values.size(), -1),
       slot_(graph.values.size(), -1),
-      first_overwriting_step_(find_first_overwriting_step(graph, schedule)) {
+      work_after_(heavy_work_after(graph, schedule)) {
   for (std::size_t index = 0; index < graph.values.size(); ++index) {
     for (const int operand : graph.values[index].operands) {
       int& last = last_use_[holder_of(graph, operand)];
@@ -49,7 +49,8 @@ bool SlotTable::lives_in_input(int value) const {
 bool SlotTable::may_overwrite(int value, int step) const {
   const Value& node = graph_.values[value];
   if (outlives(value, step) || node.op == Op::Scalar) return false;
-  return node.op != Op::Input || (node.overwritable && step >= first_overwriting_step_);
+  return node.op != Op::Input ||
+         (node.overwritable && work_after_[step] <= kUninterruptibleRatio * static_cast<double>(numel(node.shape)));
 }
 
 int SlotTable::slot_of(int value) {

@@ -30,7 +30,7 @@ class SlotTable {
   Plan& plan_;
   std::vector<int> last_use_;
   std::vector<int> slot_;
-  int first_overwriting_step_;
+  std::vector<double> work_after_;
 };
 
 }  // namespace samebits::plan
