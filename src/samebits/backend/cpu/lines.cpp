@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -64,7 +65,7 @@ void cumsum(const T* from, T* to, const Lines& lines, int threads) {
   });
 }
 
-// An integer that orders elements as graph::ordered_before does, and compares without a branch.
+// An integer that orders elements as graph::ordered_before does.
 template <class T>
 std::uint64_t order_key(T value) {
   if constexpr (std::is_floating_point_v<T>) {
@@ -72,7 +73,7 @@ std::uint64_t order_key(T value) {
     constexpr int kSignBit = 8 * sizeof(T) - 1;
     const auto bits = std::bit_cast<Bits>(value);
     const Bits flip = (Bits{0} - (bits >> kSignBit)) | (Bits{1} << kSignBit);
-    return (bits ^ flip) | (Bits{0} - Bits{value != value});
+    return (bits ^ flip) | (Bits{0} - Bits{std::isnan(value)});
   } else {
     return static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(std::numeric_limits<T>::lowest());
   }
