@@ -6,7 +6,6 @@
 #include "samebits/core/check.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::nn {
