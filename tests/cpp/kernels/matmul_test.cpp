@@ -58,8 +58,12 @@ TEST(Matmul, ThreadsShareRowsColumnsAndChunks) {
     EXPECT_TRUE(
         kernels_match_reference(product(operands, 1, 300, 1100, Layout::RowMajor, Layout::Transposed), threads));
     EXPECT_TRUE(kernels_match_reference(product(operands, 7, 12000, 10), threads));
-    EXPECT_TRUE(kernels_match_reference(product(operands, 1, 300000, 1), threads));
   }
+}
+
+TEST(Matmul, ChunksInSeveralWaves) {
+  RandomOperands operands{DType::Float32};
+  EXPECT_TRUE(kernels_match_reference(product(operands, 1, 1100000, 1), {3}));
 }
 
 TEST(Matmul, BatchesWithAnyStrides) {

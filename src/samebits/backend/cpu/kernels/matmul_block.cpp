@@ -11,7 +11,8 @@ void multiply_block(Matrix<T> a, Panels<T> b, const ProductBlock<T>& block, cons
   // Steps along k that are far apart fall into a few cache sets, and into a page each.
   const bool gather = band != nullptr && a.row_stride == 1 && std::abs(a.column_stride) > kBandRows;
   // A shallow product spends its time writing the result, which goes fastest a few rows at a time.
-  const std::int64_t band_rows = depth < 24 ? kTileRows : kBandRows;
+  constexpr std::int64_t kShallow = 24;
+  const std::int64_t band_rows = depth < kShallow ? kTileRows : kBandRows;
   Lookahead ahead[3];
   bool nearly_done = false;
   for (std::int64_t row = 0; row < rows; row += band_rows) {
@@ -40,9 +41,9 @@ template <class T>
 void multiply_block(Matrix<T> a, Matrix<T> b, const ProductBlock<T>& block, const Upcoming& upcoming,
                     BlockScratch<T> scratch) {
   const auto [rows, columns, depth] = block.size;
-  const bool dense = b.row_stride == columns && columns <= kPanelWidth<T> && columns % kVectorWidth<T> == 0;
-  if (b.column_stride == 1 && dense)
-    return multiply_block(a, Panels<T>{b.data, b.row_stride}, block, upcoming, scratch.band);
+  const bool one_panel =
+      b.column_stride == 1 && b.row_stride == columns && columns <= kPanelWidth<T> && columns % kVectorWidth<T> == 0;
+  if (one_panel) return multiply_block(a, Panels<T>{b.data, b.row_stride}, block, upcoming, scratch.band);
 
   if (b.row_stride == 1 && rows <= kFewRows) {
     multiply_transposing(a, b, block.size, block.join, block.result);

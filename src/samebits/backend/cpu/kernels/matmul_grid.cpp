@@ -17,7 +17,7 @@ constexpr std::int64_t kMaxBlockColumns = 1024 / sizeof(T);
 constexpr std::int64_t kMinBlockRows = 4 * kTileRows;
 constexpr std::int64_t kMinBlockColumns = 64;
 // The partial results of one wave of chunks.
-constexpr std::int64_t kWaveBytes = 1 << 20;
+constexpr std::int64_t kWaveBytes = 1 << 18;
 
 template <class T>
 void add_in_order(const T* parts, std::int64_t count, std::int64_t stride, std::int64_t length, bool fresh, T* total) {
@@ -57,7 +57,7 @@ ProductGrid<T>::ProductGrid(std::int64_t batches, ProductSize size, int threads,
     cut(row_cuts, column_cuts);
   }
   if (rectangles() < threads_ && size.depth > kMatmulChunk) {
-    const std::int64_t fitting = kWaveBytes / (result_size() * std::int64_t{sizeof(T)});
+    const std::int64_t fitting = kWaveBytes / (spread_stride<T>(result_size()) * std::int64_t{sizeof(T)});
     wave_ = std::min(chunks(), std::max(fitting, ceil_div(threads_, rectangles())));
   }
 }
