@@ -21,16 +21,16 @@
 
 namespace samebits::python {
 
-enum Form : std::uint8_t {
-  kFunction = 1,
-  kMethod = 2,   // the first parameter is `self`
-  kInPlace = 4,  // the method `name_`, which writes the result to `self`
-  kFactory = 8,  // also takes the keywords `device` and `requires_grad`
-  kFunctionAndMethod = kFunction | kMethod,
-  kEveryForm = kFunction | kMethod | kInPlace,
-  kFactoryFunction = kFactory | kFunction,
-  kFactoryMethod = kFactory | kMethod,
-};
+// A set of the forms that an op takes.
+using Form = unsigned;
+inline constexpr Form kFunction = 1;
+inline constexpr Form kMethod = 2;   // the first parameter is `self`
+inline constexpr Form kInPlace = 4;  // the method `name_`, which writes the result to `self`
+inline constexpr Form kFactory = 8;  // also takes the keywords `device` and `requires_grad`
+inline constexpr Form kFunctionAndMethod = kFunction | kMethod;
+inline constexpr Form kEveryForm = kFunction | kMethod | kInPlace;
+inline constexpr Form kFactoryFunction = kFactory | kFunction;
+inline constexpr Form kFactoryMethod = kFactory | kMethod;
 
 // Results of other types are annotated in the declaration, after "->".
 template <class T>

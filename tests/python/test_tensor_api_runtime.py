@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 import textwrap
@@ -88,6 +89,17 @@ def test_metrics_count_compiles_and_hits():
 @pytest.mark.parametrize("variable", ["SAMEBITS_MODE", "SAMEBITS_ISA", "SAMEBITS_THREADS", "SAMEBITS_LOG"])
 def test_a_bad_variable_fails_the_import(variable):
     assert f"ValueError: {variable}" in run_script("import samebits", **{variable: "bogus"}).stderr
+
+
+def test_running_out_of_memory_names_the_line_that_asked_for_it():
+    script = """
+        import resource, samebits
+        resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+        large = samebits.nn.functional.relu(samebits.ones(1).expand(2**28))
+        large[0].item()
+    """
+    result = run_script(script, SAMEBITS_THREADS="1", OMP_NUM_THREADS="1")
+    assert re.search(r"OutOfMemoryError: relu.*<string>:4", result.stderr), result.stderr
 
 
 def test_exit_is_quiet_with_tensors_alive_and_a_daemon_thread_at_work():
