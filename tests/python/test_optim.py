@@ -1,5 +1,6 @@
 """Optimizers and schedules."""
 
+import contextlib
 import copy
 import math
 import pickle
@@ -80,14 +81,15 @@ def test_optimizer_agrees_with_pytorch(source, dtype, tolerance):
 def test_adamw_is_one_kernel_a_parameter_and_a_new_rate_compiles_nothing(amsgrad):
     parameters = make_parameters(samebits, np.float32)
     optimizer = optim.AdamW(parameters, amsgrad=amsgrad)
-    take_steps(samebits, optimizer, range(2))
-    for seed, rate in enumerate([0.5, 0.0, 1.0, 0.9]):
+    counts = []
+    for seed, rate in enumerate([0.1, 0.1, 0.5, 0.0, 1.0, 0.9]):
         optimizer.param_groups[0]["lr"] = rate
         give_gradients(samebits, parameters, seed)
         samebits.sync()
         samebits.reset_metrics()
         optimizer.step()
-        assert (samebits.metrics()["kernels"], samebits.metrics()["compiles"]) == (len(parameters), 0)
+        counts.append((samebits.metrics()["kernels"], samebits.metrics()["compiles"]))
+    assert counts[2:] == [(len(parameters), 0)] * 4
 
 
 def test_the_order_of_parameters_changes_no_bit():
@@ -288,3 +290,28 @@ def test_a_long_cosine_schedule_does_not_drift():
     rates = [pair[0] for pair in rates_of(*scheduled(samebits, f"[CosineAnnealingLR(o, {steps})]"), steps + 1)]
     np.testing.assert_allclose(rates, 0.05 * (1 + np.cos(np.linspace(0, math.pi, steps + 1))), rtol=0, atol=1e-14)
     assert rates[-1] == 0
+
+
+def test_a_step_updates_parameters_and_state_in_their_own_memory():
+    parameter = nn.Parameter(samebits.ones(1 << 20))
+    optimizer = optim.AdamW([parameter])
+    take_steps(samebits, optimizer, range(2))
+    samebits.reset_metrics()
+    before = samebits.metrics()["live_bytes"]
+    optimizer.step()
+    assert samebits.metrics()["peak_bytes"] - before < 1 << 20
+
+
+def test_catching_a_bad_label_is_skipping_its_batch():
+    def train(labels):
+        samebits.manual_seed(0)
+        model = nn.Linear(3, 4)
+        optimizer = optim.AdamW(model.parameters())
+        for label in labels:
+            with contextlib.suppress(IndexError):
+                optimizer.zero_grad()
+                nn.functional.cross_entropy(model(samebits.ones(1, 3)), samebits.tensor([label])).backward()
+                optimizer.step()
+        return digest_of(optimizer)
+
+    assert train([0, 3, 4, 1]) == train([0, 3, 1]) != train([0, 3])

@@ -126,9 +126,9 @@ class _BatchNorm(_Norm):
     def forward(self, input: Tensor) -> Tensor:
         # Switching tracking off later freezes the statistics, which evaluation still uses.
         frozen = self.training and not self.track_running_stats
-        statistics = (None, None, None) if frozen else (self.running_mean, self.running_var, self.num_batches_tracked)
+        mean, var, count = [None] * 3 if frozen else [self.running_mean, self.running_var, self.num_batches_tracked]
         return _core._batch_norm_layer(
-            self._rank, input, *statistics, self.weight, self.bias, self.training, self.momentum, self.eps
+            self._rank, input, mean, var, count, self.weight, self.bias, self.training, self.momentum, self.eps
         )
 
 

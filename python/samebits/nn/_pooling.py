@@ -97,4 +97,7 @@ class AdaptiveAvgPool1d(_AdaptiveAvgPool):
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPool):
     def forward(self, input: Tensor) -> Tensor:
-        return F.adaptive_avg_pool2d(input, self.output_size)
+        sizes = self.output_size
+        if isinstance(sizes, Sequence) and len(sizes) == 2:  # None keeps a size
+            sizes = [input.size(dim) if size is None else size for dim, size in enumerate(sizes, -2)]
+        return F.adaptive_avg_pool2d(input, sizes)

@@ -23,7 +23,7 @@ class Parameter(Tensor):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Parameter:
         """As in PyTorch, the copy has no gradient."""
-        duplicate: Parameter = super().__deepcopy__(memo)  # type: ignore[assignment]
+        duplicate: Parameter = super().__deepcopy__(memo)
         duplicate.grad = None
         return duplicate
 

@@ -27,7 +27,7 @@ class LRScheduler:
         if last_epoch >= 0 and any("initial_lr" not in group for group in optimizer.param_groups):
             raise KeyError(f"{name}: resuming from last_epoch={last_epoch} needs 'initial_lr' in every group")
         self.optimizer = optimizer
-        self.base_lrs: list[float] = [group.setdefault("initial_lr", group["lr"]) for group in optimizer.param_groups]
+        self.base_lrs: list[Any] = [group.setdefault("initial_lr", group["lr"]) for group in optimizer.param_groups]
         self._go_to(last_epoch + 1)
 
     def get_lr(self) -> list[float]:
