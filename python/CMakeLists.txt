@@ -8,7 +8,9 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN samebits ${binding_sources})
 target_link_libraries(_core PRIVATE samebits)
-set_source_files_properties(bindings/module.cpp PROPERTIES COMPILE_DEFINITIONS SAMEBITS_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(_core PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
+# What Python 3.13's headers find for themselves under GCC and Clang, but not under clang-tidy 14.
+target_compile_definitions(_core PRIVATE _Py_USE_GCC_BUILTIN_ATOMICS=1)
 # Keeps the library's symbols private, which also makes its internal calls direct.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
