@@ -1,0 +1,43 @@
+"""Every public op has a case in the table."""
+
+import re
+from pathlib import Path
+
+from op_table import CASES
+
+import samebits
+
+SOURCE = Path(__file__).parents[2] / "src" / "samebits"
+
+# The C++ functions that Python reaches under another name.
+PYTHON_NAMES = {
+    "from_array": "from_numpy",
+    "from_bytes": "from_numpy",
+    "index": "__getitem__",
+    "slice": "__getitem__",
+    "stddev": "std",
+    "update_": "exp_",
+    "max_pool1d_with_indices": "max_pool1d",
+    "max_pool2d_with_indices": "max_pool2d",
+}
+
+
+def declared_ops():
+    headers = "".join(header.read_text() for header in (SOURCE / "ops").glob("*.h"))
+    returned = r"(?:inline )?(?:Tensor|const Tensor&|std::vector<Tensor>|ValuesAndIndices|DType|bool)"
+    functions = re.findall(r"^  X\(\w+, (\w+)\)", (SOURCE / "graph" / "op.h").read_text(), re.MULTILINE)
+    return {*re.findall(rf"^{returned} (\w+)\(", headers, re.MULTILINE), *functions}
+
+
+def used_names():
+    return set().union(*(case.names() for case in CASES))
+
+
+def test_every_op_of_the_headers_has_a_case():
+    declared = declared_ops()
+    assert {"add", "add_", "erf", "split", "topk", "equal", "conv2d"} <= declared
+    assert {PYTHON_NAMES.get(name, name) for name in declared} - used_names() == set()
+
+
+def test_every_function_of_nn_functional_has_a_case():
+    assert set(samebits.nn.functional.__all__) - used_names() == set()
