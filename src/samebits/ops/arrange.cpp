@@ -67,6 +67,14 @@ Tensor pad_constant(Tensor input, const Shape& padding, Scalar value) {
 
 Tensor pad_from_edges(const Tensor& input, std::int64_t axis, std::int64_t before, std::int64_t after, PadMode mode) {
   const std::int64_t size = input.size(axis);
+  // As in PyTorch, the circular mode crops first, and wraps what is left.
+  const std::int64_t kept = size + std::min<std::int64_t>(before, 0) + std::min<std::int64_t>(after, 0);
+  if (mode == PadMode::Circular && kept < size) {
+    SAMEBITS_CHECK(kept >= 0, "pad: padding ({}, {}) crops more than the {} elements of dimension {}", before, after,
+                   size, axis);
+    return pad_from_edges(narrow(input, axis, std::max<std::int64_t>(-before, 0), kept), axis,
+                          std::max<std::int64_t>(before, 0), std::max<std::int64_t>(after, 0), mode);
+  }
   const std::int64_t most = mode == PadMode::Reflect ? size - 1 : (mode == PadMode::Circular ? size : kHugeSize);
   SAMEBITS_CHECK(size > 0 && std::max(before, after) <= most && size + before + after >= 0,
                  "pad: padding ({}, {}) does not suit dimension {} of size {} in this mode", before, after, axis, size);

@@ -8,6 +8,7 @@
 #include "samebits/core/thread_state.h"
 #include "samebits/graph/build.h"
 #include "samebits/ops/arithmetic.h"
+#include "samebits/ops/creation.h"
 #include "samebits/ops/functions.h"
 #include "samebits/ops/internal/composites.h"
 #include "samebits/ops/internal/operands.h"
@@ -93,9 +94,11 @@ Statistics batch_statistics(const Tensor& input, const Statistics& running, doub
   SAMEBITS_CHECK_AS(ValueError, count != 1,
                     "batch_norm: expected more than 1 value per channel in training, got shape {}",
                     to_string(input.shape()));
+  // An empty batch moves nothing, and must not put NaN into the weight's gradient.
+  if (count == 0) return {zeros({input.size(1)}, input.dtype()), ones({input.size(1)}, input.dtype())};
   const Tensor center = mean(input, axes);
   const Tensor squares = sum(square(input - per_channel(center, input)), axes);
-  if (running.mean.defined() && count > 0) {
+  if (running.mean.defined()) {
     const double rest = in_default_float_environment([&] { return 1 - momentum; });
     Transaction update;
     update.write("batch_norm", running.mean, running.mean * rest + center * momentum);

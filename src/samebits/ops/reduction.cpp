@@ -155,7 +155,11 @@ Tensor norm(const Tensor& input, double p, const Shape& dims, bool keepdim) {
     if (p == 1) return sum(abs(x), axes, keepdim);
     if (p == 2) return power_flat_at_zero(sum(square(x), axes, keepdim), 0.5);
     if (std::isinf(p)) return p > 0 ? amax(abs(x), axes, keepdim) : amin(abs(x), axes, keepdim);
-    if (p < 0) return pow(sum(pow(abs(x), p), axes, keepdim), root);
+    if (p < 0) {
+      // One zero makes the norm 0, and flat in every element.
+      const Tensor zero = eq(x, 0);
+      return pow(sum(pow(where(zero, 1, abs(x)), p), axes, keepdim), root) * logical_not(any(zero, axes, keepdim));
+    }
     return power_flat_at_zero(sum(power_flat_at_zero(abs(x), p), axes, keepdim), root);
   });
 }
