@@ -54,8 +54,8 @@ class Block(nn.Module):
         q, k, v = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in self.qkv(self.norm(x)).chunk(3, dim=2))
         mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)
         x = x + self.dropout(self.out(mixed))
-        x = x + self.dropout(self.mlp(x))
-        return x
+        output: Tensor = x + self.dropout(self.mlp(x))
+        return output
 
 
 class Gpt(nn.Module):

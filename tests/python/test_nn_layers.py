@@ -135,6 +135,7 @@ def test_dropout_drops_only_in_training():
         ("Linear(2, 2, device='cuda')", (RuntimeError, ValueError), "cuda"),
         ("Conv2d(4, 6, 3, groups=4)", ValueError, "groups"),
         ("Conv2d(4, 6, (3, 3, 3))", ValueError, "kernel_size"),
+        ("Conv2d(4, 6, 2.5)", TypeError, "Conv2d: .*2.5"),
         ("Conv2d(4, 6, 3, stride=0)", ValueError, "stride"),
         ("Conv2d(4, 6, 3, stride=2, padding='same')", ValueError, "stride of 1"),
         ("Conv2d(4, 6, 3, padding='full')", ValueError, "full"),

@@ -229,6 +229,7 @@ def test_a_subclass_keeps_its_own_state():
         ("LinearLR(SGD([p]), 0)", ValueError, "start_factor"),
         ("ConstantLR(SGD([p]), 2)", ValueError, "factor"),
         ("CosineAnnealingLR(SGD([p]), 0)", ValueError, "T_max"),
+        ("CosineAnnealingLR(SGD([p]), 2.5)", TypeError, "CosineAnnealingLR: .*2.5"),
         ("StepLR(SGD([p]), 0)", ValueError, "step_size"),
         ("StepLR(SGD([p]), 1, last_epoch=3)", KeyError, "initial_lr"),
         ("LambdaLR(SGD([p]), [abs, abs])", ValueError, "one for each group"),

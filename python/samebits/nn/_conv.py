@@ -33,9 +33,11 @@ class _Conv(Module):
         if isinstance(padding, str) and padding not in ("same", "valid"):
             raise ValueError(f"{name}: expected numbers, 'same' or 'valid' as padding, got {padding!r}")
         amounts = 0 if isinstance(padding, str) else padding
-        shape = _core._conv_weight_shape(
-            self._rank, in_channels, out_channels, kernel_size, stride, amounts, dilation, groups, padding == "same"
-        )
+        sizes = in_channels, out_channels, kernel_size, stride, amounts, dilation, groups
+        try:
+            shape = _core._conv_weight_shape(self._rank, *sizes, padding == "same")
+        except TypeError:
+            raise TypeError(f"{name}: expected integers as the sizes, got {sizes}") from None
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
         self.kernel_size = tuple(shape[2:])
         self.stride, self.dilation = as_tuple(stride, self._rank), as_tuple(dilation, self._rank)

@@ -53,7 +53,11 @@ class LRScheduler:
 
     def _each_group(self, formula: Callable[..., float], *settings: float) -> list[float]:
         rates = zip(self.optimizer.param_groups, self.base_lrs, strict=True)
-        return [formula(group["lr"], base_lr, self.last_epoch, *settings) for group, base_lr in rates]
+        try:
+            return [formula(group["lr"], base_lr, self.last_epoch, *settings) for group, base_lr in rates]
+        except TypeError:
+            name = type(self).__name__
+            raise TypeError(f"{name}: expected numbers, and integers for counts of epochs, got {settings}") from None
 
     def get_last_lr(self) -> list[float]:
         return list(self._last_lr)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, SupportsIndex, TypeVar
 
 import samebits
 from samebits import _core
@@ -87,7 +88,7 @@ class DataLoader:
             )
         if num_workers != 0:
             raise NotImplementedError(f"DataLoader: num_workers={num_workers!r} is not supported; it must be 0")
-        if not isinstance(batch_size, int) or isinstance(batch_size, bool):
+        if not isinstance(batch_size, SupportsIndex) or isinstance(batch_size, bool) or batch_size > sys.maxsize:
             raise ValueError(f"DataLoader: expected a positive integer as batch_size, got {batch_size!r}")
         self._order = _core._BatchOrder(batch_size, bool(shuffle), bool(drop_last), generator)
         self._batch_size, self._drop_last, self._generator = batch_size, bool(drop_last), generator

@@ -70,12 +70,12 @@ class Module {
   Tensor register_buffer(std::string name, Tensor tensor, bool persistent = true);
   // The reference lasts as long as this module, or a copy of it.
   template <class M>
-  M& register_module(std::string name, M module) {
-    return register_module(std::move(name), std::make_shared<M>(std::move(module)));
+  M& register_module(const std::string& name, M module) {
+    return register_module(name, std::make_shared<M>(std::move(module)));
   }
   template <class M>
-  M& register_module(std::string name, std::shared_ptr<M> module) {
-    add_child(std::move(name), module);
+  M& register_module(const std::string& name, std::shared_ptr<M> module) {
+    add_child(name, module);
     return *module;
   }
 

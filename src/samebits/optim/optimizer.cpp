@@ -108,10 +108,12 @@ void Optimizer<Options>::load_state_dict(const StateDict& saved) {
   for (std::size_t i = 0; i < groups_.size(); ++i) groups_[i].options = saved.param_groups[i];
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
 #define SAMEBITS_INSTANTIATE(Options)                                                  \
   template void check_groups(const std::vector<ParamGroup<Options>>&);                 \
   template void step_groups(const std::vector<ParamGroup<Options>>&, OptimizerState&); \
   template class Optimizer<Options>;
+// NOLINTEND(bugprone-macro-parentheses)
 SAMEBITS_INSTANTIATE(SGDOptions)
 SAMEBITS_INSTANTIATE(AdamOptions)
 SAMEBITS_INSTANTIATE(AdamWOptions)
