@@ -1,6 +1,7 @@
 #include "samebits/ops/arithmetic.h"
 
 #include "samebits/core/check.h"
+#include "samebits/core/float_environment.h"
 #include "samebits/ops/functions.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/logic.h"
@@ -24,6 +25,10 @@ bool is_bool(const Operand& x) { return (x.is_tensor() ? x.tensor().dtype() : x.
 void check_factor(std::string_view op, std::string_view what, Scalar factor, DType dtype) {
   SAMEBITS_CHECK(is_floating(dtype) || !factor.is_floating(), "{}: expected an integer {} for {} tensors, got {}", op,
                  what, to_string(dtype), factor.to_string());
+}
+
+void check_broadcast(std::string_view op, const Tensor& a, const Tensor& b, const Tensor& c) {
+  internal::broadcast_shape(op, internal::broadcast_shape(op, a.shape(), b.shape()), c.shape());
 }
 
 Tensor add_scaled(std::string_view op, Op primitive, const Operand& a, const Operand& b, Scalar alpha) {
@@ -171,18 +176,29 @@ Tensor lerp(const Tensor& start, const Tensor& end, const Operand& weight) {
   internal::check_floating("lerp", start);
   internal::check_same_dtype("lerp", "an end", end, start);
   const Tensor share = as_tensor(weight, start.dtype());
-  internal::broadcast_shape("lerp", internal::broadcast_shape("lerp", start.shape(), end.shape()), share.shape());
-  return run_formula("lerp", {start, end, share}, [](Inputs in) {
-    // Counting from the nearer end makes the weights 0 and 1 exact.
-    const Tensor w = to(in[2], in[0].dtype());
+  check_broadcast("lerp", start, end, share);
+  // Counting from the nearer end makes the weights 0 and 1 exact.
+  if (weight.is_tensor()) {
+    return run_formula("lerp", {start, end, share}, [](Inputs in) {
+      const Tensor w = to(in[2], in[0].dtype());
+      const Tensor span = in[1] - in[0];
+      return where(lt(abs(w), 0.5), in[0] + w * span, in[1] - span * (1 - w));
+    });
+  }
+  // A number takes its side here, which saves the kernels that would decide it.
+  const double w = share.item().to_double();
+  const double rest = in_default_float_environment([&] { return 1 - w; });
+  return run_formula("lerp", {start, end}, [=](Inputs in) {
     const Tensor span = in[1] - in[0];
-    return where(lt(abs(w), 0.5), in[0] + w * span, in[1] - span * (1 - w));
+    return w > -0.5 && w < 0.5 ? in[0] + w * span : in[1] - span * rest;
   });
 }
 
 Tensor addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
   const DType dtype = promote({input, tensor1, tensor2});
+  SAMEBITS_CHECK(dtype != DType::Bool, "addcmul: not defined for bool, expected a numeric dtype");
   check_factor("addcmul", "value", value, dtype);
+  check_broadcast("addcmul", input, tensor1, tensor2);
   return run_formula("addcmul", {input, tensor1, tensor2},
                      [=](Inputs in) { return to(in[0], dtype) + to(in[1], dtype) * value * to(in[2], dtype); });
 }
@@ -192,6 +208,7 @@ Tensor addcdiv(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2
                  "addcdiv: expected a floating-point tensor1 or tensor2, got {} and {}", to_string(tensor1.dtype()),
                  to_string(tensor2.dtype()));
   const DType dtype = promote({input, tensor1, tensor2});
+  check_broadcast("addcdiv", input, tensor1, tensor2);
   return run_formula("addcdiv", {input, tensor1, tensor2},
                      [=](Inputs in) { return to(in[0], dtype) + to(in[1], dtype) * value / to(in[2], dtype); });
 }
