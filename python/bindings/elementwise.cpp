@@ -108,7 +108,7 @@ void bind_elementwise(Registry& registry) {
   registry.define(kMethod, "fill_(self, value)", fill_);
   registry.define(kMethod, "zero_(self)", zero_);
   registry.define(
-      kFunction, "update_(input, result, op)",
+      kFunction, "_update(input, result, op)",
       [](const Tensor& input, const Tensor& result, std::string_view op) { return update_(op, input, result); });
 }
 

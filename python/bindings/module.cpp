@@ -36,9 +36,10 @@ void bind_module(nb::module_& module) {
   module.attr("version") = SAMEBITS_VERSION;
 
   Registry registry(module);
-  for (const auto bind :
-       {bind_runtime, bind_tensor, bind_data, bind_autograd, bind_operators, bind_creation, bind_random,
-        bind_elementwise, bind_reductions, bind_shapes, bind_indexing, bind_products, bind_functional}) {
+  for (const auto bind : {bind_runtime, bind_tensor, bind_data, bind_autograd, bind_operators}) bind(registry);
+  registry.begin_ops();
+  for (const auto bind : {bind_creation, bind_random, bind_elementwise, bind_reductions, bind_shapes, bind_indexing,
+                          bind_products, bind_functional}) {
     bind(registry);
   }
   // Last, because in the stub the methods `int`, `float` and `bool` hide those types from whatever follows them.

@@ -10,7 +10,9 @@
 #include "samebits/core/check.h"
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/creation.h"
+#include "samebits/ops/in_place.h"
 #include "samebits/ops/views.h"
+#include "samebits/tensor/write.h"
 
 namespace samebits::python {
 namespace {
@@ -109,6 +111,14 @@ Tensor integers(std::int64_t low, std::int64_t high, const Shape& shape, const G
   return randint(low, high, shape, dtype.value_or(DType::Int64), generator);
 }
 
+// A target that cannot be written is refused before the draw is taken.
+template <Tensor (*kDrop)(const Tensor&, double, bool, const Generator&)>
+Tensor drop(const Tensor& input, double p, bool training, bool inplace, const Generator& generator) {
+  if (!inplace || !training || p == 0) return kDrop(input, p, training, generator);
+  check_writable("dropout", input);
+  return update_("dropout", input, kDrop(input, p, training, generator));
+}
+
 }  // namespace
 
 void bind_random(Registry& registry) {
@@ -143,8 +153,8 @@ void bind_random(Registry& registry) {
                     return to(bernoulli(expand(p.detach(), self.shape()), generator), self.dtype());
                   });
   registry.define(kMethod, "exponential_(self, lambd=1.0, *, generator=None)", exponential_);
-  registry.define(kFunction, "dropout(input, p, training, generator=None)", dropout);
-  registry.define(kFunction, "dropout2d(input, p, training, generator=None)", dropout2d);
+  registry.define(kFunction, "dropout(input, p, training, inplace=False, generator=None)", drop<dropout>);
+  registry.define(kFunction, "dropout2d(input, p, training, inplace=False, generator=None)", drop<dropout2d>);
 }
 
 }  // namespace samebits::python

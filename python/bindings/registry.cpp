@@ -26,7 +26,24 @@ struct Registry::Overloads {
       throw ArgumentError(PyExc_TypeError, explain_mismatch(call));
     } catch (const ArgumentError& error) {
       raise(name, error);
+    } catch (const IndexError& error) {
+      rethrow_named(error);
+    } catch (const ValueError& error) {
+      rethrow_named(error);
+    } catch (const OutOfMemoryError& error) {
+      rethrow_named(error);
+    } catch (const Error& error) {
+      rethrow_named(error);
     }
+  }
+
+  // An op that is made of others may fail in one of them. The message then starts with both names.
+  template <class Exception>
+  [[noreturn]] void rethrow_named(const Exception& error) const {
+    const auto stem = [](std::string_view op) { return op.substr(0, op.find_last_not_of('_') + 1); };
+    const std::string_view message = error.what();
+    if (!is_op || stem(message.substr(0, message.find(':'))) == stem(name)) throw;
+    fail<Exception>("{}: {}", name, message);
   }
 
   nb::object run(const Overload& overload, const Arguments& arguments) const {
@@ -57,6 +74,7 @@ struct Registry::Overloads {
   }
 
   std::string name;
+  bool is_op;
   std::vector<Overload> list;
 };
 
@@ -105,7 +123,8 @@ void Registry::publish(const std::string& name, Form form, const Signature& sign
                        bool is_factory, std::string_view result) {
   const bool is_method = form != kFunction;
   std::shared_ptr<Overloads>& overloads = overloads_[{name, is_method}];
-  if (overloads == nullptr) overloads = std::make_shared<Overloads>(Overloads{name, {}});
+  const bool is_op = defines_ops_ && !name.starts_with('_');
+  if (overloads == nullptr) overloads = std::make_shared<Overloads>(Overloads{name, is_op, {}});
   overloads->list.push_back({signature, callable, form == kInPlace, is_factory});
 
   const std::string stub = fmt::format("def {}{} -> {}", name, signature.to_string(is_method), result);

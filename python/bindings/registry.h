@@ -84,6 +84,9 @@ class Registry {
  public:
   explicit Registry(nb::module_& module);
 
+  // Each public function defined from here on is an op, whose failures all start with its name.
+  void begin_ops() { defines_ops_ = true; }
+
   nb::module_& module() { return module_; }
   nb::class_<Tensor>& tensor_class() { return tensor_class_; }
 
@@ -114,6 +117,7 @@ class Registry {
   nb::class_<Tensor> tensor_class_;
   // By name, and whether they are methods.
   std::map<std::pair<std::string, bool>, std::shared_ptr<Overloads>> overloads_;
+  bool defines_ops_ = false;
 };
 
 }  // namespace samebits::python

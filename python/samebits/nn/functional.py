@@ -50,7 +50,7 @@ __all__ = [
 
 
 def _deliver(op: str, input: Tensor, result: Tensor, inplace: bool) -> Tensor:
-    return _core.update_(input, result, op) if inplace and result is not input else result
+    return _core._update(input, result, op) if inplace else result
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -82,8 +82,8 @@ def mish(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    return _deliver("dropout", input, _core.dropout(input, p, training), inplace)
+    return _core.dropout(input, p, training, inplace)
 
 
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    return _deliver("dropout2d", input, _core.dropout2d(input, p, training), inplace)
+    return _core.dropout2d(input, p, training, inplace)
