@@ -193,6 +193,7 @@ Tensor roll(const Tensor& input, const Shape& shifts, const Shape& dims) {
   SAMEBITS_CHECK(shifts.size() == std::max<std::size_t>(dims.size(), 1),
                  "roll: expected one shift for each dimension, got {} for {}", to_string(shifts), to_string(dims));
   if (dims.empty()) return reshape(roll(flatten(input), shifts, {0}), input.shape());
+  SAMEBITS_CHECK_AS(IndexError, input.dim() > 0, "roll: got dimensions {}, but the tensor has none", to_string(dims));
   Tensor result = input;
   for (std::size_t i = 0; i < dims.size(); ++i) {
     const std::int64_t size = input.size(wrap_dim("roll", dims[i], input.dim()));

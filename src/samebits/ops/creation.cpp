@@ -148,6 +148,7 @@ Tensor linspace(double start, double end, std::int64_t steps, DType dtype) {
 Tensor eye(std::int64_t n, std::optional<std::int64_t> m, DType dtype) {
   const std::int64_t columns = m.value_or(n);
   check_fits_memory("eye", dtype, {n, columns});
+  if (n == 0 || columns == 0) return filled("eye", {n, columns}, 0, dtype);
   return run_op("eye", {}, [&] { return to(eq(wrap(graph::iota({n, 1})), wrap(graph::iota({columns}))), dtype); });
 }
 

@@ -128,11 +128,15 @@ Tensor average(std::string_view op, const Tensor& input, const Pool& pool, const
   return reshape(sums / (uniform ? Operand(divisors[0]) : Operand(tensor(divisors))), pool.shape);
 }
 
+// An empty batch may have images of any size, whose windows must not be listed.
+Tensor without_windows(const Tensor& input, const Pool& pool) { return reshape(clone(input), pool.shape); }
+
 Tensor avg_pool(std::string_view op, std::int64_t spatial_dims, const Tensor& input, const Shape& kernel_size,
                 const AvgPoolOptions& options) {
   SAMEBITS_CHECK(options.divisor_override != 0, "{}: expected a divisor_override other than 0", op);
   const Pool pool =
       plan_pool(op, spatial_dims, input, kernel_size, {options.stride, options.padding, {1}, options.ceil_mode});
+  if (input.numel() == 0) return without_windows(input, pool);
   const graph::Window& window = pool.sliding.window;
   const Shape image = pool.sliding.image_shape(input.shape());
   const Shape result = pool.sliding.image_shape(pool.shape);
@@ -155,6 +159,7 @@ Tensor adaptive_avg_pool(std::string_view op, std::int64_t spatial_dims, const T
   Pool pool = plan_pool(op, spatial_dims, input, {1}, {});
   std::copy(counts.end() - spatial_dims, counts.end(), pool.shape.end() - spatial_dims);
   check_fits_memory(op, input.dtype(), pool.shape);
+  if (input.numel() == 0) return without_windows(input, pool);
   check_fits_memory(op, DType::Int64, {counts[0], counts[1], 4});
   const Shape image = pool.sliding.image_shape(input.shape());
   Spans spans;

@@ -106,6 +106,7 @@ Tensor drop(std::string_view op, const Tensor& input, const Shape& mask_shape, d
   internal::check_probability(op, p);
   if (!training || p == 0) return input;
   internal::check_floating(op, input);
+  check_fits_memory(op, input.dtype(), input.shape());
   const Tensor kept = internal::dropout_mask(mask_shape, p, generator);
   const double scale = internal::dropout_scale(p);
   return run_op("dropout", {input, kept}, {{}, scale}, [&] { return where(kept, input * scale, 0); });
