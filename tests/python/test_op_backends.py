@@ -1,6 +1,8 @@
 """Every way to compute gives the reference's bits, in values and gradients, whatever the inputs' layout."""
 
 import pytest
+
+import samebits
 from op_table import by_op
 from op_table.case import EXTREME, FLOATS, ORDINARY, SPECIAL, TIES
 from op_table.running import (
@@ -14,8 +16,6 @@ from op_table.running import (
     sliced,
     transposed,
 )
-
-import samebits
 
 GROUPS = by_op()
 SETTINGS = [

@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-from op_table import CASES
-
 import samebits
+from op_table import CASES
 
 SOURCE = Path(__file__).parents[2] / "src" / "samebits"
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from op_table import by_op
-from op_table.running import Failures, cotangent, is_differentiable, run
 
 import samebits
+from op_table import by_op
+from op_table.running import Failures, cotangent, is_differentiable, run
 
 STEP = 1e-6
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 import pytest
+
+import samebits
 from op_table import by_op
 from op_table.case import FLOATS, ORDINARY, SPECIAL, TIES
 from op_table.running import Failures, run
-
-import samebits
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -35,8 +35,10 @@ AVOIDED = [
     # Padding is read as +0, which an infinite weight turns into NaN. Some of PyTorch's kernels skip it.
     (np.isinf, "conv1d conv2d"),
     (np.isnan, "conv1d conv2d"),
-    # C's pow(-inf, -0.5) is 0, and gelu(inf) is inf. PyTorch gives NaN for both.
-    (np.isinf, "pow gelu"),
+    # To the power of -0.5, -inf is 0 and -0 is inf, as in C. PyTorch takes 1 / sqrt.
+    (lambda array: np.isneginf(array) | is_minus_zero(array), "pow"),
+    # gelu(inf) is inf; in PyTorch's float32 it is NaN.
+    (np.isposinf, "gelu"),
     # The remainder is exact; PyTorch's is NaN where the quotient overflows.
     (is_tiny, "fmod remainder"),
     # The order of a product decides whether it underflows before it meets an infinity.
@@ -45,6 +47,7 @@ AVOIDED = [
 # The sign of a zero result follows from each library's own formula, or from a sum that starts at +0.
 OWN_SIGN_OF_ZERO = {
     "add", "sub", "minimum", "fma", "lerp", "gelu", "cumsum", "avg_pool1d", "avg_pool2d", "cross_entropy",
+    "layer_norm", "group_norm",
 }  # fmt: skip
 # The kinds of values on which an op is not compared, and why.
 NOT_COMPARED = {
@@ -118,6 +121,12 @@ def test_float_to_integer_saturates():
     assert x.int().tolist() == [0, 2**31 - 1, -(2**31), 2**31 - 1, -1, 300]
     assert x.long().tolist() == [0, 2**63 - 1, -(2**63), 2**63 - 1, -1, 300]
     assert x.byte().tolist() == [0, 255, 0, 255, 0, 255]
+
+
+def test_a_number_that_the_dtype_cannot_hold_is_compared_by_its_value():
+    x = samebits.tensor([0, 44, 255], dtype=samebits.uint8)
+    assert (x > -1).all()
+    assert not (x == 300).any()
 
 
 def test_topk_is_stable():

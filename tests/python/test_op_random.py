@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from op_table.running import computing_with
 
 import samebits
+from op_table.running import computing_with
 from samebits.nn import functional as F
 
 LOW = 0xFFFFFFFF
@@ -183,7 +183,6 @@ def scope():
         "torch.randn(3, device='nowhere')",
         "torch.randint(3, 3, (2,))",
         "torch.randint(0, 300, (2,), dtype=torch.uint8)",
-        "torch.randint(0, 3, (2,), requires_grad=True)",
         "torch.randperm(-1)",
         "torch.normal(x, -x)",
         "torch.bernoulli(x * 2)",

@@ -111,7 +111,7 @@ class Case:
         """The results as a list. `namespace` is samebits or torch."""
         scope = {"torch": namespace, "F": namespace.nn.functional, "dtype": getattr(namespace, dtype)}
         scope.update(zip("abcde", tensors, strict=False), inf=np.inf)
-        statements, expression = compiled(namespace.__name__ == "torch" and self.peer_code or self.code)
+        statements, expression = compiled((namespace.__name__ == "torch" and self.peer_code) or self.code)
         exec(statements, scope)
         return flattened(eval(expression, scope))
 

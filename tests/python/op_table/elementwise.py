@@ -35,7 +35,8 @@ add("add sub", ["torch.$(a, b, alpha=3)", "y = a.clone(); y.$_(b, alpha=2); y"],
 add("add sub", "torch.$(a, b, alpha=-0.5)", *TWO)
 add("add mul eq ne lt le gt ge", ["a.$(2)", "a.$(0.5)", "a.$(True)"], real(19), real(), dtypes=ALL)
 add("sub", "a - 2, 2 - a, a - 0.1, 0.1 - a, -a", real(19), real(), dtypes=NUMBERS)
-add("mul", "a * a + a, 3 * a * a", real(5, 13), real(131, 257), dtypes=NUMBERS)
+add("mul", "a * a + a, 3 * a * a", real(5, 13), dtypes=NUMBERS)
+add("mul", "(a * b + a).tanh()", (real(257, 521), real(521)))  # enough to share between threads
 add("div", "a / b", *DIVISIONS, *MIXED, dtypes=NUMBERS)
 add("div", "a / 3, a / 0.1, 3 / a", positive(19), dtypes=ALL)
 add("div", ["a.div(b, rounding_mode='trunc')", "a.div(b, rounding_mode='floor')"], *DIVISIONS, dtypes=NUMBERS)

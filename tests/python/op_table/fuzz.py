@@ -27,7 +27,9 @@ HUGE = [f"({number})" for number in (10**12, 2**57, 2**62, 2**63 - 1, 2**64, -(2
 REAL = ["0.5", "(-0.0)", "1e300", "inf", "(-inf)", "(inf - inf)"]
 OTHER = ["None", "True", "'mean'", "()", "(1, 1)", "(0, -1)", "(2, 10**12)", "(1,) * 70", "[]", "[a, b]", "torch.int32"]
 SHAPES = [(), (1,), (0,), (3,), (3, 0), (0, 3), (1, 1), (3, 3), (2, 3, 3), (1, 0, 1), (1, 3, 3, 3), (1,) * 9]
-NUMBER = re.compile(r"(?<![\w.'])\d+(\.\d+)?(?![\w.'])")
+# No elements, but a loop over the other dimensions would never end.
+SHAPES += [(10**12, 0), (0, 10**12), (1, 10**12, 0), (0, 3, 10**12), (1, 3, 10**12, 0), (0, 3, 3, 10**12)]
+NUMBER = re.compile(r"(?<![\w.'])(?<!e-)\d+(\.\d+)?(?![\w.'])")
 
 
 def public_ops():
@@ -47,7 +49,9 @@ def odd_input(rng):
 
 
 def any_call(rng, op):
-    arguments = [rng.choice(rng.choice(["abc", "abc", SMALL, SMALL, HUGE, REAL, OTHER])) for _ in range(rng.randrange(4))]
+    arguments = [
+        rng.choice(rng.choice(["abc", "abc", SMALL, SMALL, HUGE, REAL, OTHER])) for _ in range(rng.randrange(4))
+    ]
     if not op.startswith("a.") and rng.random() < 0.8:
         arguments.insert(0, "a")
     return Case(op, f"{op}({', '.join(arguments)})", tuple(odd_input(rng) for _ in range(3)), ALL)
@@ -62,7 +66,7 @@ def changed_case(rng, case):
             code = code[: number.start()] + rng.choice(SMALL * 3 + HUGE + REAL) + code[number.end() :]
         elif inputs:
             i = rng.randrange(len(inputs))
-            resized = tuple(rng.choice([size, size, 0, 1, 2]) for size in inputs[i].shape)
+            resized = tuple(size and rng.choice([size, size, 0, 1, 2]) for size in inputs[i].shape)
             inputs[i] = rng.choice([odd_input(rng), dataclasses.replace(inputs[i], shape=resized)])
     return dataclasses.replace(case, code=code, inputs=tuple(inputs))
 

@@ -36,6 +36,7 @@ add("max_pool2d", calls("a", *MAX_WINDOWS, "(3, 2), (1, 2), (1, 0), (1, 2)"), *P
 add("max_pool2d", "F.max_pool2d(a, 2)", real(2, 3, 6, 70))
 add("avg_pool1d", calls("a", *AVG_WINDOWS), *LINES)
 add("avg_pool2d", calls("a", *AVG_WINDOWS, "(3, 2), (1, 2), (1, 0)", "3, 2, 1, divisor_override=5"), *PLANES)
+add("avg_pool1d", "F.avg_pool1d(a, 2)", real(0, 3, 10**12), peer_code="a[..., ::2]")
 add("adaptive_avg_pool1d", calls("a", "1", "4", "13"), *LINES)
 add("adaptive_avg_pool2d", calls("a", "1", "(3, 4)", "(9, 2)"), *PLANES)
 
@@ -76,7 +77,9 @@ add(ATTENTION, calls("a, a, a", "is_causal=True"), real(2, 3, 5, 7))
 
 
 def reductions(*options):
-    return [f"{option}{', ' * bool(option)}reduction='{name}'" for option in options for name in ("mean", "sum", "none")]
+    return [
+        f"{option}{', ' * bool(option)}reduction='{name}'" for option in options for name in ("mean", "sum", "none")
+    ]
 
 
 def labelled(*shape):
@@ -86,8 +89,13 @@ def labelled(*shape):
 
 LABELLED = labelled(19, 5), labelled(5), labelled(3, 5, 2, 3), labelled(0, 5)
 add("nll_loss cross_entropy", calls("a, b", *reductions("", "c, ignore_index=2")), *LABELLED)
-add("cross_entropy", calls("a, b", *reductions("label_smoothing=0.2", "c, ignore_index=2, label_smoothing=0.2")), *LABELLED)
+add(
+    "cross_entropy",
+    calls("a, b", *reductions("label_smoothing=0.2", "c, ignore_index=2, label_smoothing=0.2")),
+    *LABELLED,
+)
 add("nll_loss cross_entropy", calls("a, b.masked_fill(b > 2, -100)", "", "c"), LABELLED[0], labelled(3, 301))
+add("cross_entropy", "F.$(F.pad(a, (0, 2), value=-inf), b, F.pad(c, (0, 2)), ignore_index=2)", LABELLED[0])
 SOFT = [(a, probability(*a.shape), weight) for a, _, weight in LABELLED]
 add("cross_entropy", calls("a, b", *reductions("", "c, label_smoothing=0.2")), *SOFT)
 

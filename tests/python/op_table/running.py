@@ -24,7 +24,7 @@ def transposed(namespace, array):
 
 def sliced(namespace, array):
     """Every other element of a larger tensor, from an offset."""
-    surroundings = np.full([2 * size + 1 for size in array.shape], 77).astype(array.dtype)
+    surroundings = np.full([size and 2 * size + 1 for size in array.shape], 77).astype(array.dtype)
     part = (slice(1, None, 2),) * array.ndim
     surroundings[part] = array
     return namespace.from_numpy(surroundings)[part]

@@ -21,6 +21,7 @@ add("arange", "torch.$(5), torch.$(2, 5.5), torch.$(-1, 1, 0.3, dtype=dtype), to
 add("linspace", [f"torch.linspace(1, 97, {steps}, dtype=dtype)" for steps in (0, 1, 2, 33)], dtypes=NUMBERS)
 add("linspace", "torch.linspace(0.3, -2.5, 10, dtype=dtype)")
 add("eye", "torch.eye(3, dtype=dtype), torch.eye(2, 5, dtype=dtype), torch.eye(5, 2), torch.eye(0)", dtypes=ALL)
+add("eye", "torch.eye(0, 10**12), torch.zeros(0, 10**12).tril(1)")
 add("tensor", "torch.$([[1, 0], [0, 1]], dtype=dtype), torch.$([]), torch.$(2.5), torch.$([True, 2])", dtypes=ALL)
 add("from_numpy", "torch.from_numpy(a.numpy().T[::2])", real(3, 5, 4, constant=True), dtypes=ALL)
 
