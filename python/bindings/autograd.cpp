@@ -42,23 +42,17 @@ std::vector<Tensor> nonempty_tensor_list(std::string_view name, nb::handle value
   return tensors;
 }
 
-void refuse_create_graph(bool create_graph) {
-  if (create_graph) throw ArgumentError(PyExc_NotImplementedError, "create_graph=True is not supported");
-}
-
 void run_backward(nb::handle roots, nb::handle gradients, std::optional<bool> retain_graph, bool create_graph,
                   nb::handle inputs) {
-  refuse_create_graph(create_graph);
   autograd::backward(nonempty_tensor_list("tensors", roots), tensor_list("gradient", gradients, true),
-                     retain_graph.value_or(false),
+                     {retain_graph, create_graph},
                      inputs.is_none() ? std::vector<Tensor>() : nonempty_tensor_list("inputs", inputs));
 }
 
 std::vector<Tensor> run_grad(nb::handle outputs, nb::handle inputs, nb::handle gradients,
                              std::optional<bool> retain_graph, bool create_graph, std::optional<bool> allow_unused) {
-  refuse_create_graph(create_graph);
   return autograd::grad(nonempty_tensor_list("outputs", outputs), nonempty_tensor_list("inputs", inputs),
-                        tensor_list("grad_outputs", gradients, true), retain_graph.value_or(false),
+                        tensor_list("grad_outputs", gradients, true), {retain_graph, create_graph},
                         allow_unused.value_or(false));
 }
 

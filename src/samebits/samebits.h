@@ -3,6 +3,11 @@
 // The whole public interface.
 
 #include "samebits/autograd/backward.h"
+#include "samebits/autograd/checkpoint.h"
+#include "samebits/autograd/forward_ad.h"
+#include "samebits/autograd/function.h"
+#include "samebits/autograd/hooks.h"
+#include "samebits/autograd/saved_tensors.h"
 #include "samebits/core/error.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/data/idx.h"
@@ -35,6 +40,8 @@
 #include "samebits/optim/lr_scheduler.h"
 #include "samebits/optim/optimizer.h"
 #include "samebits/runtime/metrics.h"
+#include "samebits/runtime/parallel.h"
 #include "samebits/runtime/pending.h"
+#include "samebits/runtime/profiler.h"
 #include "samebits/runtime/settings.h"
 #include "samebits/tensor/tensor.h"

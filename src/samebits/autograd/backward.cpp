@@ -1,13 +1,22 @@
 #include "samebits/autograd/backward.h"
 
+#include <pthread.h>
+
+#include <list>
+#include <mutex>
 #include <unordered_set>
+#include <utility>
 
 #include "samebits/autograd/pass.h"
 #include "samebits/core/check.h"
+#include "samebits/core/page_heap.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/creation.h"
 #include "samebits/ops/internal/operands.h"
+#include "samebits/ops/views.h"
+#include "samebits/runtime/host.h"
+#include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/write.h"
 
@@ -39,56 +48,118 @@ std::vector<Tensor> seeds_of(std::string_view op, const std::vector<Tensor>& roo
       SAMEBITS_CHECK(root.numel() == 1, "{}: only a scalar root has an implicit gradient; pass one for shape {}", op,
                      to_string(root.shape()));
     }
-    seeds.push_back(seed.defined() ? to(snapshot(seed), root.dtype()) : ones(root.shape(), root.dtype()));
+    seeds.push_back(seed.defined() ? to(clone(seed), root.dtype()) : ones(root.shape(), root.dtype()));
   }
   return seeds;
 }
 
-Pass run_pass(std::string_view op, const std::vector<Tensor>& roots, const std::vector<Tensor>& gradients,
-              const std::vector<Tensor>& inputs, bool retain_graph) {
-  Pass pass(edges_of(op, "root", roots), edges_of(op, "input", inputs));
-  pass.run(seeds_of(op, roots, gradients), retain_graph);
-  return pass;
+// The pass that a user asked for, with the callbacks queued during it.
+class UserPass : ScopeGuard {
+ public:
+  explicit UserPass(BackwardOptions options)
+      : options_(options), mode_(options.create_graph), outer_(std::exchange(innermost, this)) {}
+  ~UserPass() { innermost = outer_; }
+
+  Pass run(std::string_view op, const std::vector<Tensor>& roots, const std::vector<Tensor>& gradients,
+           const std::vector<Tensor>& inputs) const {
+    Pass pass(edges_of(op, "root", roots), edges_of(op, "input", inputs));
+    pass.run(seeds_of(op, roots, gradients), options_.retain_graph.value_or(options_.create_graph));
+    return pass;
+  }
+
+  // A callback may queue more.
+  void run_callbacks() {
+    for (; !callbacks_.empty(); callbacks_.pop_front()) callbacks_.front()();
+  }
+
+  static void queue(std::function<void()> callback) {
+    SAMEBITS_CHECK(innermost != nullptr, "queue_callback: expected to be called during a backward pass");
+    innermost->callbacks_.push_back(std::move(callback));
+  }
+
+ private:
+  static inline constinit thread_local UserPass* innermost = nullptr;
+
+  BackwardOptions options_;
+  GradModeGuard mode_;
+  UserPass* outer_;
+  std::list<std::function<void()>> callbacks_;
+};
+
+// A gradient as a contiguous tensor of its own, with its history and tangent if it has any.
+Tensor handed_out(const Tensor& gradient) {
+  return is_recorded({&gradient, 1}) ? contiguous(clone(gradient)) : internal::packed(gradient);
 }
 
 // Everything that can fail comes before the first change.
-void accumulate(const std::vector<std::pair<Tensor, Tensor>>& gradients) {
-  const NoGradGuard untracked;
+void add_to_grads(const std::vector<std::pair<Tensor, Tensor>>& gradients) {
   Transaction additions;
-  std::vector<std::pair<Tensor, Tensor>> firsts;
+  std::vector<std::pair<Tensor, Tensor>> replacements;
   for (const auto& [tensor, gradient] : gradients) {
     if (!gradient.defined() || !tensor.requires_grad()) continue;
     SAMEBITS_CHECK(gradient.shape() == tensor.shape() && gradient.dtype() == tensor.dtype(),
                    "backward: a tensor was {}{} in the forward pass, but is now {}{}", to_string(gradient.dtype()),
                    to_string(gradient.shape()), to_string(tensor.dtype()), to_string(tensor.shape()));
-    if (const Tensor earlier = tensor.grad(); earlier.defined()) {
-      additions.write("backward", earlier, earlier + gradient);
+    const Tensor earlier = tensor.grad();
+    const Tensor total = earlier.defined() ? earlier + gradient : gradient;
+    if (earlier.defined() && !is_recorded({&total, 1}) && !earlier.requires_grad()) {
+      additions.write("backward", earlier, total);
     } else {
-      firsts.emplace_back(tensor, internal::packed(gradient));
+      replacements.emplace_back(tensor, handed_out(total));
     }
   }
   additions.commit();
-  for (const auto& [tensor, gradient] : firsts) tensor.set_grad(gradient);
+  for (const auto& [tensor, gradient] : replacements) tensor.set_grad(gradient);
+}
+
+// Never destroyed, and never held across a fork.
+std::mutex& accumulation_mutex() {
+  static std::mutex* const mutex = [] {
+    const auto unlock = [] { accumulation_mutex().unlock(); };
+    PageHeap::instance();  // its handler must be the later to lock: accumulating frees buffers
+    pthread_atfork([] { accumulation_mutex().lock(); }, unlock, unlock);
+    return new std::mutex;
+  }();
+  return *mutex;
+}
+
+// Under the lock no plan runs and no callback is called: either could wait for a thread that wants the lock.
+void accumulate(const std::vector<std::pair<Tensor, Tensor>>& gradients) {
+  {
+    const runtime::EvaluationPause pause;
+    const ExcludeLayersGuard unobserved(DispatchSet(DispatchLayer::Trace) | DispatchLayer::Profiler);
+    std::unique_lock lock(accumulation_mutex(), std::try_to_lock);
+    if (!lock) runtime::host().run_blocking([&] { lock.lock(); });
+    add_to_grads(gradients);
+  }
+  runtime::after_op();
 }
 
 }  // namespace
 
-void backward(const std::vector<Tensor>& roots, const std::vector<Tensor>& gradients, bool retain_graph,
+void queue_callback(std::function<void()> callback) { UserPass::queue(std::move(callback)); }
+
+void backward(const std::vector<Tensor>& roots, const std::vector<Tensor>& gradients, BackwardOptions options,
               const std::vector<Tensor>& inputs) {
-  const Pass pass = run_pass("backward", roots, gradients, inputs, retain_graph);
-  if (inputs.empty()) return accumulate(pass.collected());
-  std::vector<std::pair<Tensor, Tensor>> chosen;
-  std::unordered_set<const TensorImpl*> seen;
-  for (const Tensor& input : inputs) {
-    if (seen.insert(&input.impl()).second) chosen.emplace_back(input, pass.gradient_of(gradient_edge(input)));
+  UserPass user_pass(options);
+  std::vector<std::pair<Tensor, Tensor>> found;
+  {
+    const Pass pass = user_pass.run("backward", roots, gradients, inputs);
+    if (inputs.empty()) found = pass.collected();
+    std::unordered_set<const TensorImpl*> seen;
+    for (const Tensor& input : inputs) {
+      if (seen.insert(&input.impl()).second) found.emplace_back(input, pass.gradient_of(gradient_edge(input)));
+    }
   }
-  accumulate(chosen);
+  accumulate(found);
+  user_pass.run_callbacks();
 }
 
 std::vector<Tensor> grad(const std::vector<Tensor>& roots, const std::vector<Tensor>& inputs,
-                         const std::vector<Tensor>& gradients, bool retain_graph, bool allow_unused) {
+                         const std::vector<Tensor>& gradients, BackwardOptions options, bool allow_unused) {
   SAMEBITS_CHECK_AS(ValueError, !inputs.empty(), "grad: expected at least one input");
-  const Pass pass = run_pass("grad", roots, gradients, inputs, retain_graph);
+  UserPass user_pass(options);
+  const Pass pass = user_pass.run("grad", roots, gradients, inputs);
   std::vector<Tensor> results;
   results.reserve(inputs.size());
   for (const Tensor& input : inputs) {
@@ -96,8 +167,9 @@ std::vector<Tensor> grad(const std::vector<Tensor>& roots, const std::vector<Ten
     SAMEBITS_CHECK(gradient.defined() || allow_unused,
                    "grad: input {} was not used in the graph; pass allow_unused=True if that is intended",
                    results.size());
-    results.push_back(gradient.defined() ? internal::packed(gradient) : gradient);
+    results.push_back(gradient.defined() ? handed_out(gradient) : gradient);
   }
+  user_pass.run_callbacks();
   return results;
 }
 

@@ -16,10 +16,11 @@ namespace samebits::autograd {
 // it goes. That alone fixes the order of every sum.
 class Pass {
  public:
-  // With `targets`, only the nodes on the way to them run.
-  Pass(std::vector<Edge> roots, const std::vector<Edge>& targets);
+  // With `targets`, only the nodes on the way to them run. Nodes older than the sequence number `oldest` are not
+  // visited.
+  Pass(std::vector<Edge> roots, const std::vector<Edge>& targets, std::uint64_t oldest = 0);
 
-  // `seeds` has the gradient of each root.
+  // `seeds` has the gradient of each root. The rules run in the caller's modes, so in grad mode they are recorded.
   void run(const std::vector<Tensor>& seeds, bool retain_graph);
 
   // Afterwards: a target's gradient, undefined if none reached it.
@@ -29,7 +30,7 @@ class Pass {
 
  private:
   struct Entry {
-    TapeNode* node;
+    std::shared_ptr<TapeNode> node;
     std::vector<Tensor> grads;  // by output
     bool runs = false;
     bool is_target = false;
@@ -39,9 +40,11 @@ class Pass {
   bool wants(const Edge& edge) const;
   void add(const Edge& edge, const Tensor& contribution);
   void run_node(Entry& entry, bool retain_graph);
+  void propagate(Entry& entry, bool retain_graph);
 
   std::vector<Edge> roots_;
   bool has_targets_;
+  std::uint64_t oldest_;
   std::vector<Entry> entries_;  // in post-order
   std::unordered_map<const TapeNode*, std::size_t> entry_of_;
   std::unordered_map<const TensorImpl*, std::size_t> leaf_position_;  // in collected_

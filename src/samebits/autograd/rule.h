@@ -1,6 +1,8 @@
 #pragma once
 
-// Derivative rules, written as ops. Every rounding in them is part of the numerics version.
+// Derivative rules, written as ops. Every rounding in them is part of the numerics version. Higher derivatives and
+// forward mode come from differentiating the rules, so a rule must be linear in the gradient, and use only ops that
+// have rules themselves.
 
 #include <cstdint>
 #include <span>
@@ -8,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "samebits/core/function_ref.h"
 #include "samebits/tensor/tape.h"
 
 namespace samebits::autograd {
@@ -15,17 +18,21 @@ namespace samebits::autograd {
 // What a rule sees of one recorded op.
 class Context {
  public:
-  Context(const TapeNode& node, std::span<const Tensor> grads, const std::vector<bool>& needed)
-      : node_(node), grads_(grads), needed_(needed) {}
+  // `values` has one entry an input, and then the node's extras.
+  Context(const TapeNode& node, std::span<const Tensor> values, std::span<const Tensor> grads,
+          const std::vector<bool>& needed)
+      : node_(node), values_(values), grads_(grads), needed_(needed) {}
 
   // The gradient of the result, in its shape and dtype. Of several results, some may have an undefined one.
   const Tensor& grad() const { return grads_[0]; }
   std::span<const Tensor> grads() const { return grads_; }
 
   // Values at the time of the call, for a rule that declares that it reads them. An absent input is undefined.
-  const Tensor& input(std::size_t i) const { return node_.inputs[i].saved; }
-  const Tensor& result() const { return node_.saved_result; }
+  const Tensor& input(std::size_t i) const { return values_[i]; }
+  const Tensor& result() const { return extras()[0]; }
+  std::span<const Tensor> extras() const { return values_.subspan(input_count()); }
 
+  const TapeNode& node() const { return node_; }
   std::size_t input_count() const { return node_.inputs.size(); }
   const Shape& shape(std::size_t i) const { return node_.inputs[i].shape; }
   DType dtype(std::size_t i) const { return node_.inputs[i].dtype; }
@@ -34,6 +41,7 @@ class Context {
 
  private:
   const TapeNode& node_;
+  std::span<const Tensor> values_;
   std::span<const Tensor> grads_;
   const std::vector<bool>& needed_;
 };
@@ -59,6 +67,12 @@ struct Rule {
 
 inline Rule joint_rule(Reads reads, void (*compute)(const Context&, std::span<Tensor>)) { return {{}, reads, compute}; }
 
+// The derivative of `formula`, which must compute the op from its inputs.
+void differentiate_formula(FunctionRef<Tensor(Inputs)> formula, const Context& context, std::span<Tensor> gradients);
+
+// The needed gradients of a recorded op, each in its input's shape and dtype or undefined.
+std::vector<Tensor> differentiate(const Context& context);
+
 // By op name.
 using Rules = std::unordered_map<std::string_view, Rule>;
 void add_arithmetic_rules(Rules& rules);
@@ -66,5 +80,7 @@ void add_function_rules(Rules& rules);
 void add_reduction_rules(Rules& rules);
 void add_movement_rules(Rules& rules);
 void add_network_rules(Rules& rules);
+void add_second_order_rules(Rules& rules);
+const Rule& find_rule(std::string_view op);
 
 }  // namespace samebits::autograd

@@ -44,17 +44,11 @@ Tensor power_exponent(C c) {
   return where(bitwise_and(eq(base, 0), ge(c.input(1), 0)), 0, c.grad() * (c.result() * log(base)));
 }
 
-void clamp_gradients(C c, std::span<Tensor> gradients) {
+// The bounds are numbers, of which one may be absent.
+Tensor clamp_gradient(C c) {
   const Tensor& x = c.input(0);
-  const Tensor& low = c.input(1);
-  const Tensor& high = c.input(2);
-  const bool both = low.defined() && high.defined();
-  const auto gate = [&](const Tensor& open) { return where(open, c.grad(), 0); };
-  if (c.needs(0)) {
-    gradients[0] = gate(both ? bitwise_and(ge(x, low), le(x, high)) : (low.defined() ? ge(x, low) : le(x, high)));
-  }
-  if (c.needs(1)) gradients[1] = gate(both ? bitwise_and(lt(x, low), lt(low, high)) : lt(x, low));
-  if (c.needs(2)) gradients[2] = gate(both ? bitwise_or(gt(x, high), lt(high, low)) : gt(x, high));
+  const Tensor above = c.input(1).defined() ? where(gt(x, c.input(1)), c.grad(), 0) : c.grad();
+  return c.input(2).defined() ? where(lt(x, c.input(2)), above, 0) : above;
 }
 
 }  // namespace
@@ -82,9 +76,11 @@ void add_arithmetic_rules(Rules& rules) {
   rules["remainder"] = {{same, {kBoth, [](C c) { return -c.grad() * floor_divide(c.input(0), c.input(1)); }}}};
   rules["pow_scalar"] = {{{kFirst, scalar_power}}};
   rules["pow"] = {{{kBoth, power_base}, {kBoth | kResult, power_exponent}}};
-  rules["maximum"] = {{{kBoth, share_unless_first_is_less}, {kBoth, share_unless_first_is_greater}}};
-  rules["minimum"] = {{{kBoth, share_unless_first_is_greater}, {kBoth, share_unless_first_is_less}}};
-  rules["clamp"] = joint_rule(kAllInputs, clamp_gradients);
+  rules["maximum"] =
+      rules["clamp_min"] = {{{kBoth, share_unless_first_is_less}, {kBoth, share_unless_first_is_greater}}};
+  rules["minimum"] =
+      rules["clamp_max"] = {{{kBoth, share_unless_first_is_greater}, {kBoth, share_unless_first_is_less}}};
+  rules["clamp"] = {{{kAllInputs, clamp_gradient}}};
   rules["where"] = {{{},
                      {kFirst, [](C c) { return where(c.input(0), c.grad(), 0); }},
                      {kFirst, [](C c) { return where(c.input(0), 0, c.grad()); }}}};

@@ -9,6 +9,7 @@
 #include "samebits/ops/logic.h"
 #include "samebits/ops/reduction.h"
 #include "samebits/ops/views.h"
+#include "samebits/tensor/gate.h"
 
 namespace samebits::autograd {
 namespace {
@@ -29,20 +30,24 @@ Tensor row_norm_input_gradient(C c) {
   return internal::normalize_rows({weight.defined() ? c.grad() * weight : c.grad(), c.input(0)}, c.attrs());
 }
 
-// Inputs: x, weight, bias, mean, 1 / deviation. attrs: 1 if those statistics are the batch's own.
+// Inputs: x, weight, bias, mean, 1 / deviation. attrs: 1 if those statistics are the batch's own; epsilon.
 void batch_norm_gradients(C c, std::span<Tensor> gradients) {
   const Tensor& x = c.input(0);
   const Tensor& weight = c.input(1);
-  const Tensor& inverse = c.input(4);
   const Shape axes = internal::batch_axes(x);
+  const bool training = c.attrs().ints[0] != 0;
+  // For a higher derivative the batch's statistics must be functions of x again. They come out the same.
+  const bool rederive = training && is_recorded({&x, 1});
+  const Tensor center = rederive ? mean(x, axes) : c.input(3);
   // Each use subtracts anew: that is cheaper than storing the difference.
-  const auto centered = [&] { return x - per_channel(c.input(3), x); };
+  const auto centered = [&] { return x - per_channel(center, x); };
+  const Tensor inverse = rederive ? rsqrt(mean(square(centered()), axes) + c.attrs().real) : c.input(4);
   gradients[2] = sum(c.grad(), axes);
   gradients[1] = sum(c.grad() * centered(), axes) * inverse;
   if (!c.needs(0)) return;
 
   const Tensor scale = per_channel(weight.defined() ? inverse * weight : inverse, x);
-  if (c.attrs().ints[0] == 0) {
+  if (!training) {
     gradients[0] = c.grad() * scale;
     return;
   }
@@ -88,10 +93,11 @@ void add_network_rules(Rules& rules) {
       rules["rms_norm"] = {{{kFirst | kSecond, row_norm_input_gradient},
                             {kFirst, [](C c) { return c.grad() * internal::normalize_rows({c.input(0)}, c.attrs()); }},
                             {kNothing, [](C c) { return c.grad(); }}}};
+  rules["normalize"] = {{{kFirst, [](C c) { return internal::normalize_rows({c.grad(), c.input(0)}, c.attrs()); }}}};
   rules["batch_norm"] = joint_rule(kAllInputs, batch_norm_gradients);
-  rules["conv1d"] = rules["conv2d"] = {{{kSecond, sliding_gradient<Op::ConvInputGrad, 0, 1>},
-                                        {kFirst, sliding_gradient<Op::ConvWeightGrad, 1, 0>},
-                                        {kNothing, conv_bias_gradient}}};
+  rules["conv"] = rules["conv1d"] = rules["conv2d"] = {{{kSecond, sliding_gradient<Op::ConvInputGrad, 0, 1>},
+                                                        {kFirst, sliding_gradient<Op::ConvWeightGrad, 1, 0>},
+                                                        {kNothing, conv_bias_gradient}}};
   rules["max_pool"] = {{{kFirst, sliding_gradient<Op::MaxPoolGrad, 0, 0>}}};
   rules["scaled_dot_product_attention"] = joint_rule(kAllInputs, attention_gradients);
   rules["dropout"] = {{{kSecond, [](C c) { return where(c.input(1), c.grad() * c.attrs().real, 0); }}}};

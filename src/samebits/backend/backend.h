@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -27,6 +28,17 @@ struct RunOptions {
   int threads;
   // Cheap enough to ask between kernels, on the calling thread.
   FunctionRef<bool()> interrupted;
+  // If not null, receives the time at which each kernel starts, and then that at which the last ends.
+  std::chrono::steady_clock::time_point* times = nullptr;
+
+  void mark_time(std::size_t kernel) const {
+    if (times != nullptr) times[kernel] = std::chrono::steady_clock::now();
+  }
+};
+
+struct KernelInfo {
+  std::string name;
+  int cause;  // the index of the argument whose node it mainly computes
 };
 
 // A compiled graph. It is immutable: several threads may run it at once.
@@ -41,6 +53,7 @@ class Executable {
                                                     const RunOptions& options) const = 0;
 
   virtual std::size_t kernel_count() const = 0;
+  virtual KernelInfo kernel_info(std::size_t kernel) const = 0;
   // The memory that this object takes, which counts against the plan cache's bound.
   virtual std::size_t footprint() const = 0;
   virtual std::string describe() const = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace samebits {
 
@@ -8,7 +9,8 @@ namespace samebits {
 // this one as RuntimeError.
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  // The message also gets the thread's debug tags.
+  explicit Error(const std::string& message);
 };
 
 // An index, a label or a dimension number outside its range.

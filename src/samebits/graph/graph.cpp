@@ -32,7 +32,7 @@ int append_decomposition(Graph& graph, const Value& composite) {
       if (operand->walk_index < 0) path.emplace_back(operand, 0);
       continue;
     }
-    Value value{node->op, node->dtype, false, node->shape, node->attrs, {}, {-1, node->args}};
+    Value value{node->op, node->dtype, false, node->shape, node->attrs, {}, {-1, node->args}, composite.cause};
     for (const NodePtr& operand : node->operands()) value.operands.push_back(operand->walk_index);
     node->walk_index = static_cast<int>(graph.values.size());
     graph.values.push_back(std::move(value));

@@ -26,6 +26,7 @@ struct Value {
   Attrs attrs;
   InlineVector<int, 4> operands;
   ArgsRef args;
+  int cause = -1;  // the captured node that it computes, or helps to
 
   std::size_t bytes() const { return static_cast<std::size_t>(numel(shape)) * size_of(dtype); }
 };

@@ -127,7 +127,7 @@ Graph decode(const Key& key) {
     value.op = header.op;
     value.dtype = static_cast<DType>(header.dtype_and_flag & ~kOverwritable);
     value.overwritable = (header.dtype_and_flag & kOverwritable) != 0;
-    value.args.source = index++;
+    value.args.source = value.cause = index++;
     read(value.shape, header.rank);
     read(value.attrs, header.attr_count);
     read(value.operands, header.operand_count);

@@ -3,10 +3,11 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <string>
+
 #include <vector>
 
 #include "samebits/core/buffer.h"
+#include "samebits/core/origin.h"
 #include "samebits/graph/attrs.h"
 #include "samebits/graph/op.h"
 
@@ -47,7 +48,7 @@ class Node {
   std::int32_t walk_index = -1;          // its place in the walk that is under way, or -1
   bool running = false;                  // a plan that computes it is under way
   std::atomic<std::int32_t> handles{0};  // tensor storages that hold it
-  std::unique_ptr<std::string> origin;   // for large values: the op and call that made it
+  std::shared_ptr<const Origin> origin;  // for large values, and while op callbacks watch
 
  private:
   std::vector<NodePtr> operands_;

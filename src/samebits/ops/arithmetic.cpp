@@ -160,10 +160,14 @@ Tensor clamp(const Tensor& input, const std::optional<Operand>& min, const std::
   };
   const Tensor low = bound(min);
   const Tensor high = bound(max);
-  return run_op("clamp", {input, low, high}, [&] {
-    const Tensor raised = min ? map_elements("clamp", Op::Maximum, dtype, {input, low}) : input;
-    return max ? map_elements("clamp", Op::Minimum, dtype, {raised, high}) : raised;
-  });
+  const auto limit = [dtype](Inputs in) {
+    const Tensor raised = in[1].defined() ? binary_op("clamp_min", Op::Maximum, dtype, in[0], in[1]) : in[0];
+    return in[2].defined() ? binary_op("clamp_max", Op::Minimum, dtype, raised, in[2]) : raised;
+  };
+  // As in PyTorch, an input equal to a bound shares the gradient with a tensor, and gets none against a number.
+  const std::initializer_list<Tensor> inputs{input, low, high};
+  if ((min && min->is_tensor()) || (max && max->is_tensor())) return run_formula("clamp", inputs, limit);
+  return run_op("clamp", inputs, [&] { return limit(inputs); });
 }
 
 Tensor fma(const Operand& a, const Operand& b, const Operand& c) {

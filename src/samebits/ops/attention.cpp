@@ -9,6 +9,8 @@
 #include "samebits/ops/arrange.h"
 #include "samebits/ops/internal/composites.h"
 #include "samebits/ops/internal/operands.h"
+#include "samebits/ops/logic.h"
+#include "samebits/ops/matmul.h"
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
@@ -111,6 +113,16 @@ std::array<Tensor, 3> internal::attention_grads(Inputs inputs, bool causal, cons
 Tensor internal::attention_mask_grad(Inputs inputs, bool causal, const Tensor& gradient) {
   return run_gradient(Op::AttentionMaskGrad, inputs, causal, gradient,
                       Problem(inputs[kQuery], inputs[kKey], inputs[kValue]).scores_shape());
+}
+
+Tensor internal::masked_chain(const Tensor& a, const Tensor& b, const Tensor& keep) {
+  return run_op("masked_chain", {a, b, keep}, [&] {
+    return wrap(graph::make(Op::MaskedChain, {node_of(a), node_of(b), node_of(keep)}));
+  });
+}
+
+Tensor internal::masked_product(const Tensor& a, const Tensor& b, const Tensor& keep) {
+  return run_op("masked_product", {a, b, keep}, [&] { return where(keep, matmul(a, b), 0); });
 }
 
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,

@@ -5,7 +5,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
-#include "samebits/core/thread_state.h"
+
 #include "samebits/graph/build.h"
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/creation.h"
@@ -88,7 +88,6 @@ struct Statistics {
 
 // Also moves the running statistics, if there are any, towards them.
 Statistics batch_statistics(const Tensor& input, const Statistics& running, double momentum) {
-  const NoGradGuard untracked;
   const Shape axes = internal::batch_axes(input);
   const std::int64_t count = internal::reduced_count(input.shape(), axes);
   SAMEBITS_CHECK_AS(ValueError, count != 1,
@@ -149,9 +148,9 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor&
                  kOp);
 
   const Statistics running{running_mean, running_var};
-  const Statistics used = training ? batch_statistics(input, running, momentum) : running;
+  const Statistics used = training ? batch_statistics(input.detach(), running, momentum) : running;
   const Tensor inverse_deviation = rsqrt(used.variance + eps);
-  return run_op(kOp, {input, weight, bias, used.mean, inverse_deviation}, {{training ? 1 : 0}}, [&] {
+  return run_op(kOp, {input, weight, bias, used.mean, inverse_deviation}, {{training ? 1 : 0}, eps}, [&] {
     const Tensor scale = weight.defined() ? inverse_deviation * weight : inverse_deviation;
     const Tensor result = (input - per_channel(used.mean, input)) * per_channel(scale, input);
     return bias.defined() ? result + per_channel(bias, input) : result;

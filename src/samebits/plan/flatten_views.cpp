@@ -38,7 +38,8 @@ class ViewFlattener {
 
   int copy_of(int view) {
     if (copies_[view] < 0) {
-      const int copy = append({Op::Cast, graph_.values[view].dtype, false, graph_.values[view].shape, {}, {view}, {}});
+      const Value& read = graph_.values[view];
+      const int copy = append({Op::Cast, read.dtype, false, read.shape, {}, {view}, {}, read.cause});
       copies_[view] = copy;
     }
     return copies_[view];

@@ -53,7 +53,9 @@ class Lowering {
         reduction = index;
       } else {
         step.call = lower_call(index);
+        step.cause = graph_.values[index].cause;
       }
+      if (!step.call) step.cause = graph_.values[index].cause;
     }
     if (!computed_.empty() || reduction >= 0) lower_program(step, reduction);
   }

@@ -26,6 +26,20 @@ std::size_t footprint(const Plan& plan) {
   return bytes;
 }
 
+std::string name_of(const Step& step) {
+  constexpr std::size_t kLongestListed = 4;
+  std::string name;
+  const auto add = [&](std::string_view part) { (name += name.empty() ? "" : "+") += part; };
+  if (step.call) add(info(step.call->op).name);
+  if (step.program && step.program->code.size() > kLongestListed) {
+    add(fmt::format("fused({} ops)", step.program->code.size()));
+  } else if (step.program) {
+    for (const Instruction& instruction : step.program->code) add(info(instruction.op).name);
+  }
+  if (step.reduction) add(info(step.reduction->op).name);
+  return name;
+}
+
 std::string to_string(const Plan& plan) {
   std::string text;
   for (const Step& step : plan.steps) {

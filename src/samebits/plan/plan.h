@@ -84,6 +84,7 @@ struct Step {
   std::optional<Call> call;
   std::optional<Program> program;
   std::optional<Reduction> reduction;
+  int cause = -1;  // that of its call, or else of its last value
 };
 
 struct Plan {
@@ -109,6 +110,9 @@ Plan make_plan(graph::Graph graph, const Target& target);
 
 // The memory that the plan itself takes.
 std::size_t footprint(const Plan& plan);
+
+// A short name for profiles, such as "matmul+add+maximum".
+std::string name_of(const Step& step);
 
 // One line a step.
 std::string to_string(const Plan& plan);

@@ -9,6 +9,7 @@
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/runtime/host.h"
+#include "samebits/runtime/op_callback.h"
 #include "samebits/runtime/settings.h"
 #include "samebits/runtime/shared_state.h"
 
@@ -60,11 +61,14 @@ class Evaluation {
   Evaluation(const Evaluation&) = delete;
   Evaluation& operator=(const Evaluation&) = delete;
 
-  // The number of nodes run, or nothing if interrupted.
-  std::optional<std::size_t> run() {
+  // The number of nodes run, or nothing if interrupted. If callbacks watch, `kernels` gets what they are to hear.
+  std::optional<std::size_t> run(std::vector<OpEvent>& kernels) {
     if (capture_.outputs.empty()) return 0;
     const FloatEnvironmentGuard environment;
     if (plan_ == nullptr) compile();
+    // Described beforehand, since nothing may fail once the plan has overwritten an input.
+    if (is_observed()) kernels = describe_kernels();
+    std::vector<Clock::time_point> times(kernels.empty() ? 0 : kernels.size() + 1);
     const Clock::time_point start = Clock::now();
     Clock::time_point last_poll = start;
     const auto interrupted = [&] {
@@ -74,11 +78,15 @@ class Evaluation {
       return host().interrupt_pending();
     };
     try {
-      results_ = plan_->run(arguments_, {get_num_threads(), interrupted});
+      results_ = plan_->run(arguments_, {get_num_threads(), interrupted, times.empty() ? nullptr : times.data()});
     } catch (const OutOfMemoryError& error) {
       fail<OutOfMemoryError>("{}: {}", describe_largest(), error.what());
     }
     execute_seconds_ = seconds_since(start);
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      kernels[i].begin = times[i];
+      kernels[i].end = times[i + 1];
+    }
     return results_ ? std::optional(pending_count_) : std::nullopt;
   }
 
@@ -110,6 +118,16 @@ class Evaluation {
                stderr);
   }
 
+  std::vector<OpEvent> describe_kernels() const {
+    std::vector<OpEvent> kernels;
+    kernels.reserve(plan_->kernel_count());
+    for (std::size_t i = 0; i < plan_->kernel_count(); ++i) {
+      backend::KernelInfo kernel = plan_->kernel_info(i);
+      kernels.push_back({std::move(kernel.name), capture_.nodes[kernel.cause]->origin, {}, {}});
+    }
+    return kernels;
+  }
+
   // The likeliest cause of running out of memory.
   std::string describe_largest() const {
     const graph::Node* largest = capture_.nodes[capture_.outputs[0]].get();
@@ -120,7 +138,8 @@ class Evaluation {
     for (const NodePtr& node : capture_.nodes) {
       if (!node->is_evaluated() && rank(*node) > rank(*largest)) largest = node.get();
     }
-    return fmt::format("{} with a result of {}{}", largest->origin ? *largest->origin : info(largest->op).name,
+    return fmt::format("{} with a result of {}{}",
+                       largest->origin ? largest->origin->describe() : std::string(info(largest->op).name),
                        to_string(largest->dtype), to_string(largest->shape));
   }
 
@@ -147,8 +166,12 @@ std::size_t evaluate(std::span<const NodePtr> roots, std::span<const NodePtr> re
   if (std::all_of(roots.begin(), roots.end(), [](const NodePtr& root) { return root->is_evaluated(); })) return 0;
   for (;;) {
     std::optional<std::size_t> count;
-    host().run_blocking([&] { count = Evaluation(roots, released).run(); });
-    if (count) return *count;
+    std::vector<OpEvent> kernels;
+    host().run_blocking([&] { count = Evaluation(roots, released).run(kernels); });
+    if (count) {
+      for (const OpEvent& kernel : kernels) notify(&OpCallback::on_kernel, kernel);
+      return *count;
+    }
     host().handle_interrupt();
   }
 }

@@ -15,7 +15,7 @@ struct Host {
   bool (*interrupt_pending)() = [] { return false; };
   // Then called outside run_blocking. It throws to stop; if it returns, the run starts again.
   void (*handle_interrupt)() = [] {};
-  // The user's file and line, or nothing. Asked only for ops with large results.
+  // The user's file and line, or nothing. Asked for large results, and while profiling or detecting anomalies.
   std::string (*call_site)() = [] { return std::string(); };
 };
 

@@ -26,7 +26,8 @@ struct Pending {
   std::size_t prune_at = kSizeLimit;
   std::int64_t recent = 0;   // weight since the last evaluation, so that a loop is cut at the same places
   std::int64_t backlog = 0;  // weight that reads have left behind
-  int pauses = 0;
+  int size_limit_pauses = 0;
+  int evaluation_pauses = 0;
 };
 thread_local Pending pending;
 
@@ -81,9 +82,10 @@ void track(const NodePtr& node) {
 }
 
 void after_op() {
+  if (pending.evaluation_pauses > 0) return;
   if (get_mode() == Mode::Eager) {
     sync();
-  } else if (pending.recent >= kSizeLimit && pending.pauses == 0) {
+  } else if (pending.recent >= kSizeLimit && pending.size_limit_pauses == 0) {
     evaluate_what_fits();
   }
 }
@@ -92,7 +94,7 @@ void read(const NodePtr& node) {
   if (node->is_evaluated()) return;
   const auto evaluated = static_cast<std::int64_t>(evaluate({&node, 1}));
   pending.backlog += std::max<std::int64_t>(std::exchange(pending.recent, 0) - evaluated, 0);
-  if (pending.backlog >= kSizeLimit && pending.pauses == 0) evaluate_what_fits();
+  if (pending.backlog >= kSizeLimit && pending.size_limit_pauses == 0) evaluate_what_fits();
 }
 
 void sync_with(std::span<const NodePtr> required, std::span<const NodePtr> released) {
@@ -106,8 +108,10 @@ void sync_with(std::span<const NodePtr> required, std::span<const NodePtr> relea
   forget_pending();
 }
 
-SizeLimitPause::SizeLimitPause() { ++pending.pauses; }
-SizeLimitPause::~SizeLimitPause() { --pending.pauses; }
+SizeLimitPause::SizeLimitPause() { ++pending.size_limit_pauses; }
+SizeLimitPause::~SizeLimitPause() { --pending.size_limit_pauses; }
+EvaluationPause::EvaluationPause() { ++pending.evaluation_pauses; }
+EvaluationPause::~EvaluationPause() { --pending.evaluation_pauses; }
 
 }  // namespace runtime
 

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "samebits/core/thread_state.h"
 #include "samebits/graph/node.h"
 
 namespace samebits {
@@ -27,12 +28,17 @@ void read(const graph::NodePtr& node);
 void sync_with(std::span<const graph::NodePtr> required, std::span<const graph::NodePtr> released);
 
 // Suspends the size limit on this thread, for work that is about to be evaluated anyway.
-class SizeLimitPause {
+class SizeLimitPause : ScopeGuard {
  public:
   SizeLimitPause();
   ~SizeLimitPause();
-  SizeLimitPause(const SizeLimitPause&) = delete;
-  SizeLimitPause& operator=(const SizeLimitPause&) = delete;
+};
+
+// Makes after_op do nothing on this thread, in any mode, so that ops can be recorded under a lock.
+class EvaluationPause : ScopeGuard {
+ public:
+  EvaluationPause();
+  ~EvaluationPause();
 };
 
 }  // namespace runtime

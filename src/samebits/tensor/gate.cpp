@@ -5,9 +5,11 @@
 
 #include "samebits/core/check.h"
 #include "samebits/core/thread_state.h"
-#include "samebits/runtime/host.h"
+#include "samebits/graph/watcher.h"
+#include "samebits/runtime/op_callback.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tangent.h"
 
 namespace samebits {
 namespace {
@@ -19,19 +21,36 @@ void admit_large(std::string_view name, const graph::NodePtr& value) {
   check_fits_memory(name, value->dtype, value->shape);
   // Only a node that no other thread can see may be changed without the runtime's lock.
   if (value.use_count() > 1) return;
-  const std::string site = runtime::host().call_site();
-  value->origin = std::make_unique<std::string>(site.empty() ? std::string(name) : fmt::format("{} at {}", name, site));
+  value->origin = runtime::current_origin(name);
 }
+
+class InsideOp : ScopeGuard {
+ public:
+  InsideOp() { detail::thread_modes.inside_op = true; }
+  ~InsideOp() { detail::thread_modes.inside_op = was_inside_; }
+
+ private:
+  bool was_inside_ = thread_modes().inside_op;
+};
+
+// Marks the nodes of an op, so that their kernels can be charged to it.
+class OriginStamp final : graph::NodeWatcher {
+ public:
+  explicit OriginStamp(std::shared_ptr<const Origin> origin) : origin_(std::move(origin)) {}
+
+ private:
+  void on_node(const graph::NodePtr& node) override { node->origin = origin_; }
+  std::shared_ptr<const Origin> origin_;
+};
 
 Tensor make_view(const Tensor& source, Layout layout) {
   Tensor view = source.detach();
   TensorImpl& impl = view.impl();
   impl.layout = std::move(layout);
-  // A view of a tracked tensor that is made with grad mode off stays outside autograd.
-  if (is_grad_enabled() || !source.requires_grad()) {
-    impl.base = source.impl().base != nullptr ? source.impl().base : source.shared_impl();
-    impl.writes = impl.base->writes;
-  }
+  const TensorImpl& parent = source.impl();
+  impl.base = parent.base != nullptr ? parent.base : source.shared_impl();
+  impl.writes = impl.base->writes;
+  impl.is_untracked_view = parent.is_untracked_view || (!thread_modes().tracks_gradients() && source.requires_grad());
   return view;
 }
 
@@ -45,17 +64,34 @@ void check_fits_memory(std::string_view op, DType dtype, const Shape& shape) {
                     to_string(dtype), to_string(shape), bytes, memory_limit());
 }
 
-bool is_recorded(Inputs inputs) {
-  return is_grad_enabled() && std::any_of(inputs.begin(), inputs.end(),
-                                          [](const Tensor& input) { return input.defined() && input.requires_grad(); });
+bool needs_gradient(Inputs inputs) {
+  return thread_modes().tracks_gradients() && std::any_of(inputs.begin(), inputs.end(), [](const Tensor& input) {
+           return input.defined() && input.requires_grad();
+         });
+}
+
+bool needs_tangent(Inputs inputs) {
+  return thread_modes().tracks_tangents() && std::any_of(inputs.begin(), inputs.end(), [](const Tensor& input) {
+           return input.defined() && tangent_of(input) != nullptr;
+         });
+}
+
+void run_as_one_op(std::string_view name, FunctionRef<void()> body) {
+  const bool reported = !thread_modes().inside_op && runtime::is_observed();
+  const InsideOp inside;
+  if (!reported) return body();
+  OpEvent event{std::string(name), runtime::current_origin(name), std::chrono::steady_clock::now(), {}};
+  {
+    const OriginStamp stamp(event.origin);
+    body();
+  }
+  event.end = std::chrono::steady_clock::now();
+  runtime::notify(&OpCallback::on_op, event);
 }
 
 Tensor run_op(const OpCall& call, FunctionRef<Tensor()> compute) {
   Tensor result;
-  {
-    const NoGradGuard inside;
-    result = compute();
-  }
+  run_as_one_op(call.name, [&] { result = compute(); });
   // The computation may have returned an input or a view, but the result must be a tensor of its own.
   if (result.shared_impl().use_count() > 1 || result.impl().storage.use_count() > 1) result = snapshot(result);
   if (const graph::NodePtr& value = result.impl().storage->value(); value->bytes() >= kLargeBytes) {
@@ -72,6 +108,7 @@ Tensor run_formula(std::string_view name, std::initializer_list<Tensor> inputs, 
 
 Tensor run_view(std::string_view name, const Tensor& source, Layout layout, OpAttrs attrs) {
   Tensor view = make_view(source, std::move(layout));
+  run_as_one_op(name, [] {});
   if (is_recorded({&source, 1})) autograd_layer().record({name, {&source, 1}, std::move(attrs)}, {&view, 1});
   return view;
 }
@@ -80,6 +117,7 @@ std::vector<Tensor> run_views(std::string_view name, const Tensor& source, std::
   std::vector<Tensor> views;
   views.reserve(layouts.size());
   for (Layout& layout : layouts) views.push_back(make_view(source, std::move(layout)));
+  run_as_one_op(name, [] {});
   if (is_recorded({&source, 1})) autograd_layer().record({name, {&source, 1}, std::move(attrs)}, views);
   return views;
 }

@@ -1,7 +1,8 @@
 #pragma once
 
-// The one gate that every op passes through. It computes the op with grad mode off, shows it to the layers, and lets
-// the runtime decide whether to run what is pending. So each op is one node for autograd, whatever it is made of.
+// The one gate that every op passes through. It computes the op out of the layers' sight, shows it to those in the
+// thread's dispatch set, and lets the runtime decide whether to run what is pending. So each op is one node for
+// autograd and one event for a profile, whatever it is made of.
 
 #include <initializer_list>
 #include <span>
@@ -30,8 +31,13 @@ class Layer {
 // Defined by the autograd folder, which lies above this one.
 Layer& autograd_layer();
 
-// Whether autograd would record an op on these.
-bool is_recorded(Inputs inputs);
+// Whether autograd would put an op on these on the tape, give it a tangent, or do either.
+bool needs_gradient(Inputs inputs);
+bool needs_tangent(Inputs inputs);
+inline bool is_recorded(Inputs inputs) { return needs_gradient(inputs) || needs_tangent(inputs); }
+
+// Runs the body of the op `name`: the ops within it reach no layer, and the thread's op callbacks hear of it as one.
+void run_as_one_op(std::string_view name, FunctionRef<void()> body);
 
 // An op with a new result. If that can carry a gradient, autograd must have a rule of this name.
 Tensor run_op(const OpCall& call, FunctionRef<Tensor()> compute);

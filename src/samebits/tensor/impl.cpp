@@ -38,17 +38,23 @@ graph::NodePtr node_of(const Tensor& tensor, const Layout& layout) {
 
 Tensor snapshot(const Tensor& tensor) { return wrap(tensor.impl().storage->value(), tensor.impl().layout); }
 
-Edge gradient_edge(const Tensor& tensor) {
+TensorImpl& settled(const Tensor& tensor) {
   TensorImpl& impl = tensor.impl();
-  if (impl.leaf_requires_grad) return {nullptr, 0, tensor.shared_impl()};
-  if (impl.base != nullptr && impl.writes != impl.base->writes) {
-    // The base was written since this view was made: the view now reads the written value.
-    impl.writes = impl.base->writes;
-    const GradModeGuard recording(true);
-    const Tensor base(impl.base);
-    autograd_layer().record({"read_region", {&base, 1}, Region::of(base, tensor).attrs()}, {&tensor, 1});
-  }
-  return impl.history;
+  if (impl.base == nullptr || impl.writes == impl.base->writes) return impl;
+  // The base was written since this view was made, so the view now reads the written value, whatever the modes are.
+  impl.writes = impl.base->writes;
+  impl.history = {};
+  impl.tangent = nullptr;
+  const ThreadLocalStateGuard defaults{ThreadLocalState{}};
+  set_grad_enabled(!impl.is_untracked_view);
+  const Tensor base(impl.base);
+  autograd_layer().record({"read_region", {&base, 1}, Region::of(base, tensor).attrs()}, {&tensor, 1});
+  return impl;
+}
+
+Edge gradient_edge(const Tensor& tensor) {
+  const TensorImpl& impl = settled(tensor);
+  return impl.leaf_requires_grad ? Edge{nullptr, 0, tensor.shared_impl()} : impl.history;
 }
 
 }  // namespace samebits

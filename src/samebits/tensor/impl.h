@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "samebits/core/thread_state.h"
 #include "samebits/graph/node.h"
 #include "samebits/tensor/layout.h"
 #include "samebits/tensor/tape.h"
@@ -24,9 +25,11 @@ class Storage {
   const graph::NodePtr& value() const { return value_; }
   // Returns the value before.
   graph::NodePtr replace(graph::NodePtr value);
+  bool is_inference() const { return is_inference_; }
 
  private:
   graph::NodePtr value_;
+  bool is_inference_ = is_inference_mode_enabled();
 };
 
 struct TensorImpl {
@@ -35,10 +38,16 @@ struct TensorImpl {
 
   bool leaf_requires_grad = false;
   Tensor grad;
-  // The op that made it, as an edge without a leaf. A view's is out of date if `writes` differs from its base's.
-  Edge history;
+  std::vector<std::shared_ptr<HookSlot>> leaf_hooks;
+
+  // Read these two through settled(): a view's are out of date if its `writes` differs from its base's.
+  Edge history;  // where its gradient goes, unless it is a leaf
+  std::shared_ptr<Tangent> tangent;
+
   // For a view, the tensor that autograd sees writes through it as writes to. A base is never a view itself.
   std::shared_ptr<TensorImpl> base;
+  // A view of a tensor that requires grad, made while gradients were not tracked. It never gets a history.
+  bool is_untracked_view = false;
   // How many writes autograd has recorded for the base.
   std::uint64_t writes = 0;
 };
@@ -54,6 +63,9 @@ graph::NodePtr node_of(const Tensor& tensor, const Layout& layout);
 
 // The tensor's present elements, safe from later writes and outside autograd. Copies nothing.
 Tensor snapshot(const Tensor& tensor);
+
+// The tensor, with its history and tangent brought up to date.
+TensorImpl& settled(const Tensor& tensor);
 
 // Where the tensor's gradient goes.
 Edge gradient_edge(const Tensor& tensor);

@@ -85,10 +85,9 @@ Scalar Tensor::item() const {
 
 bool Tensor::requires_grad() const { return impl().leaf_requires_grad || !is_leaf(); }
 
-bool Tensor::is_leaf() const {
-  const TensorImpl& self = impl();
-  return self.history.node == nullptr && (self.base == nullptr || self.writes == self.base->writes);
-}
+bool Tensor::is_leaf() const { return !settled(*this).history; }
+
+bool Tensor::is_inference() const { return impl().storage->is_inference(); }
 
 const Tensor& Tensor::requires_grad_(bool enabled) const {
   if (!is_leaf()) {
@@ -98,12 +97,22 @@ const Tensor& Tensor::requires_grad_(bool enabled) const {
   }
   SAMEBITS_CHECK(!enabled || is_floating_point(), "requires_grad_: expected a floating-point tensor, got {}",
                  to_string(dtype()));
+  SAMEBITS_CHECK(
+      !enabled || !is_inference() || is_inference_mode_enabled(),
+      "requires_grad_: an inference tensor cannot be made to require grad outside inference mode; clone() it");
   impl().leaf_requires_grad = enabled;
-  if (enabled) impl().base = nullptr;
+  if (enabled) {
+    impl().base = nullptr;
+    impl().is_untracked_view = false;
+  }
   return *this;
 }
 
-std::string_view Tensor::grad_fn_name() const { return is_leaf() ? "" : gradient_edge(*this).node->name; }
+std::string_view Tensor::grad_fn_name() const {
+  const Edge& history = settled(*this).history;
+  if (!history) return "";
+  return history.node != nullptr ? history.node->name : "saved_leaf";
+}
 
 Tensor Tensor::grad() const { return impl().grad; }
 
@@ -117,8 +126,8 @@ void Tensor::set_grad(const Tensor& grad) const {
 
 void Tensor::retain_grad() const {
   SAMEBITS_CHECK(requires_grad(), "retain_grad: expected a tensor that requires grad");
-  if (is_leaf()) return;
   const Edge edge = gradient_edge(*this);
+  if (edge.node == nullptr) return;
   std::erase_if(edge.node->retained, [&](const auto& entry) { return entry.second.lock() == impl_; });
   edge.node->retained.emplace_back(edge.output, impl_);
 }
@@ -136,8 +145,9 @@ void Tensor::set_data(const Tensor& data) const {
                  to_string(dtype()), to_string(shape()), to_string(data.dtype()), to_string(data.shape()));
   SAMEBITS_CHECK(!requires_grad() || data.is_floating_point(),
                  "data: a tensor that requires grad must be floating point, got {}", to_string(data.dtype()));
-  TensorImpl& self = impl();
-  gradient_edge(*this);  // settles a view's history while it still has its base
+  TensorImpl& self = settled(*this);
+  self.tangent = nullptr;
+  self.is_untracked_view = false;
   self.storage = data.impl().storage;
   self.layout = data.impl().layout;
   self.base = nullptr;

@@ -63,6 +63,10 @@ class Tensor {
   void set_grad(const Tensor& grad) const;
   // Makes backward passes fill grad() although this is no leaf.
   void retain_grad() const;
+  // Whether it was made in inference mode, or is a view of such a tensor. Outside that mode it cannot be written, made
+  // to
+  // require grad, or saved for backward; clone() gives a normal one.
+  bool is_inference() const;
   // The same elements, outside autograd.
   Tensor detach() const;
   // Makes this handle and its copies refer to the elements of `data`, as `tensor.data = data` does in PyTorch.

@@ -45,8 +45,9 @@ void record_write(const Tensor& target, const Tensor& value, WriteKind kind) {
   const Tensor& base = inputs[0];
   if (!base.is_floating_point() || !is_recorded(inputs)) return;
   const Edge before = base.impl().history;
-  if (kind == WriteKind::Update && base.is_same(target) && !value.is_leaf()) {
-    base.impl().history = gradient_edge(value);
+  if (kind == WriteKind::Update && base.is_same(target) && !value.impl().leaf_requires_grad) {
+    if (thread_modes().tracks_gradients()) base.impl().history = gradient_edge(value);
+    if (thread_modes().tracks_tangents()) base.impl().tangent = settled(value).tangent;
   } else {
     autograd_layer().record({"write_region", inputs, Region::of(base, target).attrs()}, {&base, 1});
   }
@@ -103,8 +104,14 @@ void check_writable(std::string_view op, const Tensor& target) {
       !target.impl().layout.overlaps_itself(),
       "{}: cannot write to an expanded tensor (shape {}, strides {}), whose elements share memory; clone() it", op,
       to_string(target.shape()), to_string(target.strides()));
+  SAMEBITS_CHECK(!target.is_inference() || is_inference_mode_enabled(),
+                 "{}: an inference tensor cannot be changed in place outside inference mode; clone() it", op);
+  if (!thread_modes().tracks_gradients()) return;
+  SAMEBITS_CHECK(
+      !target.impl().is_untracked_view,
+      "{}: a view that was made with grad mode off cannot be changed in place with it on; do both in one mode", op);
   const Tensor base = base_of(target);
-  SAMEBITS_CHECK(!is_grad_enabled() || !base.impl().leaf_requires_grad,
+  SAMEBITS_CHECK(!base.impl().leaf_requires_grad,
                  "{}: {} leaf tensor that requires grad cannot be changed in place; do it under no_grad", op,
                  base.is_same(target) ? "a" : "a view of a");
 }
@@ -112,7 +119,7 @@ void check_writable(std::string_view op, const Tensor& target) {
 void write(std::string_view op, const Tensor& target, const Tensor& value, WriteKind kind) {
   check_write(op, target, value);
   record_write(target, value, kind);
-  store(target, value);
+  run_as_one_op(op, [&] { store(target, value); });
   runtime::after_op();
 }
 

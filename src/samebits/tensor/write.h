@@ -33,7 +33,8 @@ enum class WriteKind : std::uint8_t {
   Replace,  // nothing, as in copy_
 };
 
-// Refuses a target that cannot be written: an expanded tensor, or in grad mode a leaf that requires grad or its view.
+// Refuses a target that cannot be written: an expanded tensor, an inference tensor outside that mode, or in grad mode a
+// leaf that requires grad or its view.
 void check_writable(std::string_view op, const Tensor& target);
 
 // Sets `target` and all that aliases it to `value`, which has its shape and dtype, and records that for autograd.

@@ -48,12 +48,18 @@ class CpuExecutable final : public backend::Executable {
     const Memory memory{slots, arguments};
     for (std::size_t i = 0; i < steps_.size(); ++i) {
       if (i <= plan_.point_of_no_return && options.interrupted()) return std::nullopt;
+      options.mark_time(i);
       steps_[i].run(memory, temporary.data() + workspace, threads);
     }
+    options.mark_time(steps_.size());
     return outputs;
   }
 
   std::size_t kernel_count() const override { return steps_.size(); }
+
+  backend::KernelInfo kernel_info(std::size_t kernel) const override {
+    return {name_of(plan_.steps[kernel]), plan_.steps[kernel].cause};
+  }
 
   std::size_t footprint() const override {
     std::size_t bytes = sizeof(*this) + plan::footprint(plan_) + heap_bytes(steps_);

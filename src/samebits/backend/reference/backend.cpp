@@ -1,6 +1,5 @@
 #include "samebits/backend/reference/backend.h"
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -19,6 +18,7 @@ class Interpreter final : public backend::Executable {
         last_use_(graph_.values.size(), 0) {
     for (std::size_t i = 0; i < graph_.values.size(); ++i) {
       strides_.push_back(contiguous_strides(graph_.values[i].shape));
+      if (info(graph_.values[i].op).kind != graph::Kind::Leaf) kernels_.push_back(i);
       for (const int operand : graph_.values[i].operands) last_use_[operand] = i;
     }
     for (const int output : graph_.outputs) last_use_[output] = graph_.values.size();
@@ -27,23 +27,27 @@ class Interpreter final : public backend::Executable {
   std::optional<std::vector<BufferPtr>> run(std::span<const backend::Argument> arguments,
                                             const backend::RunOptions& options) const override {
     std::vector<BufferPtr> buffers(graph_.values.size());
+    std::size_t kernel = 0;
     for (std::size_t i = 0; i < buffers.size(); ++i) {
       if (options.interrupted()) return std::nullopt;
+      if (kernel < kernels_.size() && kernels_[kernel] == i) options.mark_time(kernel++);
       compute(i, arguments, buffers);
       for (const int operand : graph_.values[i].operands) {
         if (last_use_[operand] == i) buffers[operand].reset();
       }
     }
+    options.mark_time(kernel);
     std::vector<BufferPtr> outputs;
     outputs.reserve(graph_.outputs.size());
     for (const int output : graph_.outputs) outputs.push_back(buffers[output]);
     return outputs;
   }
 
-  std::size_t kernel_count() const override {
-    return static_cast<std::size_t>(std::count_if(graph_.values.begin(), graph_.values.end(), [](const Value& value) {
-      return info(value.op).kind != graph::Kind::Leaf;
-    }));
+  std::size_t kernel_count() const override { return kernels_.size(); }
+
+  backend::KernelInfo kernel_info(std::size_t kernel) const override {
+    const Value& value = graph_.values[kernels_[kernel]];
+    return {std::string(info(value.op).name), value.cause};
   }
 
   std::size_t footprint() const override { return graph_.values.size() * (sizeof(Value) + sizeof(Shape)); }
@@ -78,6 +82,7 @@ class Interpreter final : public backend::Executable {
   graph::Graph graph_;
   std::vector<std::size_t> last_use_;
   std::vector<Shape> strides_;
+  std::vector<std::size_t> kernels_;  // the values that are no leaves
 };
 
 class ReferenceBackend final : public backend::Backend {

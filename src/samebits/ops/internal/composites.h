@@ -53,6 +53,11 @@ enum AttentionInput : std::uint8_t { kQuery, kKey, kValue, kScale, kMask, kKept,
 std::array<Tensor, 3> attention_grads(Inputs inputs, bool causal, const Tensor& gradient);
 Tensor attention_mask_grad(Inputs inputs, bool causal, const Tensor& gradient);
 
+// Products of matrices with equal batch dimensions, in which what `keep` excludes plays no part even if it is NaN.
+// masked_chain is a @ b over the kept entries of a; masked_product is the kept entries of a @ b, and 0 elsewhere.
+Tensor masked_chain(const Tensor& a, const Tensor& b, const Tensor& keep);
+Tensor masked_product(const Tensor& a, const Tensor& b, const Tensor& keep);
+
 // Takes one draw, and gives bools that are each true with probability `p`.
 Tensor chance(const Shape& shape, double p, const Generator& generator);
 void check_probability(std::string_view op, double p);

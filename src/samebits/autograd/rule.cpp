@@ -1,0 +1,71 @@
+#include "samebits/autograd/rule.h"
+
+#include "samebits/autograd/pass.h"
+#include "samebits/autograd/recording.h"
+#include "samebits/core/check.h"
+#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/reduction.h"
+#include "samebits/ops/views.h"
+#include "samebits/tensor/impl.h"
+
+namespace samebits::autograd {
+
+const Rule& find_rule(std::string_view op) {
+  // Never destroyed: other threads may still record at exit.
+  static const Rules* const rules = [] {
+    auto* all = new Rules;
+    for (const auto add : {add_arithmetic_rules, add_function_rules, add_reduction_rules, add_movement_rules,
+                           add_network_rules, add_second_order_rules}) {
+      add(*all);
+    }
+    return all;
+  }();
+  const auto found = rules->find(op);
+  SAMEBITS_CHECK(found != rules->end(), "{}: this op has no derivative", op);
+  return found->second;
+}
+
+// Records the formula again on stand-ins for its inputs, and walks that. Values that its derivative does not read are
+// never computed.
+void differentiate_formula(FunctionRef<Tensor(Inputs)> formula, const Context& context, std::span<Tensor> gradients) {
+  const std::uint64_t oldest = TapeNode::next_sequence();
+  std::vector<Tensor> inputs(context.input_count());
+  std::vector<Edge> targets;
+  Edge root;
+  {
+    const ThreadLocalStateGuard recording(private_recording_state());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      inputs[i] = context.input(i);
+      if (!context.needs(i)) continue;
+      inputs[i] = (inputs[i].is_inference() ? clone(inputs[i]) : expand(inputs[i], inputs[i].shape())).requires_grad_();
+      targets.push_back(gradient_edge(inputs[i]));
+    }
+    root = gradient_edge(formula(inputs));
+  }
+  Pass pass({root}, targets, oldest);
+  pass.run({context.grad()}, thread_modes().tracks_gradients());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (context.needs(i)) gradients[i] = pass.gradient_of(gradient_edge(inputs[i]));
+  }
+}
+
+std::vector<Tensor> differentiate(const Context& context) {
+  const TapeNode& node = context.node();
+  std::vector<Tensor> gradients(node.inputs.size());
+  if (node.rule == nullptr) {
+    differentiate_formula(node.formula, context, gradients);
+  } else if (node.rule->joint != nullptr) {
+    node.rule->joint(context, gradients);
+  } else {
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      if (context.needs(i)) gradients[i] = node.rule->partials.at(i).compute(context);
+    }
+  }
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    const bool wanted = context.needs(i) && gradients[i].defined();
+    gradients[i] = wanted ? to(sum_to_size(gradients[i], context.shape(i)), context.dtype(i)) : Tensor();
+  }
+  return gradients;
+}
+
+}  // namespace samebits::autograd
