@@ -1,6 +1,4 @@
-// Autograd's modes, and the backward pass.
-
-#include <bit>
+// The backward pass.
 
 #include "registry.h"
 #include "samebits/autograd/backward.h"
@@ -8,16 +6,6 @@
 
 namespace samebits::python {
 namespace {
-
-// A ContextVar that holds the packed AutogradState, so that each thread and asyncio task has its own.
-PyObject* modes_variable = nullptr;
-
-nb::int_ pack(AutogradState state) { return nb::int_(std::bit_cast<std::uint8_t>(state)); }
-
-void set_grad_mode(bool enabled) {
-  const nb::int_ modes = pack(AutogradState::current().with_grad_enabled(enabled));
-  if (!nb::steal(PyContextVar_Set(modes_variable, modes.ptr()))) nb::raise_python_error();
-}
 
 // None, a tensor or an iterable of tensors. With `allow_none`, a None among them gives an undefined tensor.
 std::vector<Tensor> tensor_list(std::string_view name, nb::handle value, bool allow_none = false) {
@@ -71,18 +59,7 @@ nb::object grad_fn(const Tensor& self) {
 
 }  // namespace
 
-ModeGuard::ModeGuard() {
-  PyObject* modes = nullptr;
-  if (PyContextVar_Get(modes_variable, nullptr, &modes) != 0) nb::raise_python_error();
-  AutogradState::set_current(std::bit_cast<AutogradState>(nb::cast<std::uint8_t>(nb::steal(modes))));
-}
-
 void bind_autograd(Registry& registry) {
-  modes_variable = PyContextVar_New("samebits.modes", pack(AutogradState()).ptr());
-  if (modes_variable == nullptr) nb::raise_python_error();
-  registry.define(kFunction, "is_grad_enabled()", is_grad_enabled);
-  registry.define(kFunction, "set_grad_enabled(mode)", set_grad_mode);
-
   registry.define(kFunction,
                   "backward(tensors: samebits._types.Tensors, grad_tensors: samebits._types.Gradients=None, "
                   "retain_graph=None, create_graph=False, *, inputs: samebits._types.Tensors | None=None)",

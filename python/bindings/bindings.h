@@ -15,21 +15,20 @@
 
 namespace samebits::python {
 
-// Installs the calling context's autograd modes on this thread. Whatever runs ops needs one:
+// Installs the calling context's thread state on this thread. Whatever runs ops needs one:
 // `nb::call_guard<ModeGuard>()`.
 class ModeGuard {
  public:
   ModeGuard();
-  ~ModeGuard() { AutogradState::set_current(previous_); }
-  ModeGuard(const ModeGuard&) = delete;
-  ModeGuard& operator=(const ModeGuard&) = delete;
 
  private:
-  AutogradState previous_ = AutogradState::current();
+  ThreadLocalStateGuard guard_;
 };
 
 class Registry;
 
+void bind_thread_state(Registry& registry);
+void bind_profiler(Registry& registry);
 void bind_runtime(Registry& registry);
 void bind_autograd(Registry& registry);
 void bind_tensor(Registry& registry);

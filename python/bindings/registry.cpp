@@ -153,7 +153,11 @@ void Registry::define_property(const char* name, std::string_view annotation, nb
     return;
   }
   const std::string setter_stub = fmt::format("def {}(self, value: {}, /) -> None", name, annotation);
-  tensor_class_.def_prop_rw(name, getter, set, nb::for_getter(nb::sig(getter_stub.c_str())),
+  const auto setter = [set](const Tensor& self, nb::handle value) {
+    const ModeGuard modes;
+    set(self, value);
+  };
+  tensor_class_.def_prop_rw(name, getter, setter, nb::for_getter(nb::sig(getter_stub.c_str())),
                             nb::for_setter(nb::sig(setter_stub.c_str())), nb::for_setter(nb::arg("value").none()));
 }
 
