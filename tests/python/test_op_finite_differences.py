@@ -27,8 +27,9 @@ def central_difference(case, arrays, position, direction):
     change = 0.0
     for i, (after, before) in enumerate(zip(values(STEP), values(-STEP), strict=True)):
         if after.dtype == np.float64:
-            # A NaN that no input moves, such as the mean of nothing, has no slope.
-            change += np.nansum((after - before) * cotangent(i, after.shape))
+            # A NaN or an infinity that no input moves, such as the mean of nothing, has no slope.
+            with np.errstate(invalid="ignore"):
+                change += np.nansum((after - before) * cotangent(i, after.shape))
     return change / (2 * STEP)
 
 
