@@ -30,19 +30,22 @@ test: build-tests ## Run the C++ and Python tests
 	ctest --preset release -j $(JOBS)
 	$(PYTHON) -m pytest -q
 
-test-full: test ## Also run the slow tests, and the C++ tests under ASan and UBSan
+test-full: test ## Also run the slow tests, and the C++ tests under ASan, UBSan and TSan
 	$(PYTHON) -m pytest -q -m slow
-	cmake --preset asan --log-level=WARNING >/dev/null
-	cmake --build --preset asan -j $(JOBS)
-	ctest --preset asan -j $(JOBS)
+	set -e; for preset in asan tsan; do \
+	  cmake --preset $$preset --log-level=WARNING >/dev/null; \
+	  cmake --build --preset $$preset -j $(JOBS); \
+	  ctest --preset $$preset -j $(JOBS); \
+	done
 
 test-exhaustive: build-tests ## Measure each one-argument float32 function's error over all 2^32 inputs
 	$(BUILD) --target samebits_exhaustive
 	build/release/tests/exhaustive/samebits_exhaustive
 
-bench: build ## Time three training jobs beside PyTorch
+bench: build ## Time three training jobs beside PyTorch, and the thread state
 	@scripts/setup.sh test
 	$(PYTHON) benchmarks/compare.py
+	@echo; build/release/benchmarks/bench_thread_state
 
 lint: ## Run clang-format, ruff, mypy and clang-tidy
 	@scripts/setup.sh lint

@@ -11,8 +11,7 @@ readonly venv=$PWD/.venv
 readonly python=$venv/bin/python
 declare -rA debian_packages=(
   [build]="ca-certificates ccache cmake dataset-fashion-mnist g++ libfmt-dev libhwy-dev libxxhash-dev ninja-build
-    nlohmann-json3-dev
-           python3-dev python3-venv zlib1g-dev"
+           nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
   [test]="libgtest-dev libmpfr-dev librandom123-dev"
   [lint]="clang clang-format clang-tidy libgtest-dev libmpfr-dev librandom123-dev"
 )

@@ -1,0 +1,2 @@
+add_executable(bench_thread_state thread_state.cpp)
+target_link_libraries(bench_thread_state PRIVATE samebits::samebits)
