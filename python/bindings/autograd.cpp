@@ -1,5 +1,7 @@
 // The backward pass.
 
+#include "autograd.h"
+
 #include "registry.h"
 #include "samebits/autograd/backward.h"
 #include "samebits/core/check.h"
@@ -60,6 +62,10 @@ nb::object grad_fn(const Tensor& self) {
 }  // namespace
 
 void bind_autograd(Registry& registry) {
+  bind_autograd_function(registry);
+  bind_autograd_hooks(registry);
+  bind_autograd_transforms(registry);
+
   registry.define(kFunction,
                   "backward(tensors: samebits._types.Tensors, grad_tensors: samebits._types.Gradients=None, "
                   "retain_graph=None, create_graph=False, *, inputs: samebits._types.Tensors | None=None)",

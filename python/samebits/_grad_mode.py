@@ -8,9 +8,9 @@ from samebits import _core
 from samebits._scope import Function, StateScope
 
 
-def _checked(scope: StateScope, mode: object) -> bool:
+def _checked(scope: StateScope, mode: object, name: str = "mode") -> bool:
     if not isinstance(mode, bool):
-        raise TypeError(f"{type(scope).__name__}: expected bool as 'mode', got {type(mode).__name__}")
+        raise TypeError(f"{type(scope).__name__}: expected bool as '{name}', got {type(mode).__name__}")
     return mode
 
 

@@ -69,7 +69,7 @@ class Node:
     _op: str
 
     def name(self) -> str:
-        return "".join(word.capitalize() for word in self._op.split("_")) + "Backward"
+        return "".join(word[:1].upper() + word[1:] for word in self._op.split("_")) + "Backward"
 
     def __repr__(self) -> str:
         return f"<{self.name()}>"

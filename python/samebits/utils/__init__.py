@@ -1,5 +1,5 @@
 """Tools around training."""
 
-from samebits.utils import data
+from samebits.utils import checkpoint, data, hooks
 
-__all__ = ["data"]
+__all__ = ["checkpoint", "data", "hooks"]

@@ -144,7 +144,9 @@ class Application {
         given[i] = zeros_like(inputs_[i]);
       }
     }
-    FunctionContext context{context_.needs_input_grad, context_.saved_tensors, {}, {}};
+    FunctionContext context;
+    context.needs_input_grad = context_.needs_input_grad;
+    context.saved_tensors = context_.saved_for_forward.empty() ? context_.saved_tensors : context_.saved_for_forward;
     for (Tensor& saved : context.saved_tensors) {
       if (const auto output = as_output(saved)) saved = outputs_[*output];
     }

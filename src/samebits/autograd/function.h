@@ -19,6 +19,7 @@ struct FunctionContext {
   std::vector<Tensor> saved_tensors;
 
   // Only `forward` sets these.
+  std::vector<Tensor> saved_for_forward;   // if there are any, `jvp` gets these as its saved_tensors instead
   std::vector<Tensor> dirty;               // inputs that it changed in place; they must be among its results
   std::vector<Tensor> non_differentiable;  // results that carry no gradient
   bool materialize_grads = true;           // pass zeros for a missing gradient or tangent, not an undefined tensor
