@@ -7,6 +7,7 @@
 #include "registry.h"
 #include "samebits/core/check.h"
 #include "samebits/runtime/op_callback.h"
+#include "samebits/runtime/parallel.h"
 
 namespace samebits::python {
 namespace {
@@ -159,6 +160,13 @@ void bind_state_queries(Registry& registry) {
   });
 }
 
+void run_pieces(std::int64_t begin, std::int64_t end, std::int64_t grain_size, nb::handle body) {
+  parallel_for(begin, end, grain_size, [&](std::int64_t first, std::int64_t last) {
+    const PythonCallGuard call;
+    body(first, last);
+  });
+}
+
 }  // namespace
 
 ModeGuard::ModeGuard() : guard_(context_state()) {}
@@ -207,6 +215,7 @@ void bind_thread_state(Registry& registry) {
   if (state_variable == nullptr) nb::raise_python_error();
   bind_state_changes(registry.module());
   bind_state_queries(registry);
+  registry.module().def("_parallel_for", run_pieces, nb::call_guard<ModeGuard>());
 }
 
 }  // namespace samebits::python
