@@ -7,6 +7,8 @@
 
 #include "samebits/data/idx.h"
 #include "samebits/data/loader.h"
+#include "samebits/data/prefetcher.h"
+#include "thread_state.h"
 #include "training.h"
 
 namespace samebits::python {
@@ -27,6 +29,7 @@ void bind_loading(nb::module_& module) {
       .def("batch_count", &BatchOrder::batch_count)
       .def("begin_pass", &BatchOrder::begin_pass, Guarded())
       .def("next", &BatchOrder::next, Guarded())
+      .def("peek", &BatchOrder::peek, Guarded())
       .def("position",
            [](const BatchOrder& self) {
              const auto [epoch, batch, seed] = self.position();
@@ -36,6 +39,18 @@ void bind_loading(nb::module_& module) {
            [](BatchOrder& self, std::int64_t epoch, std::int64_t batch, std::uint64_t seed, std::int64_t item_count) {
              self.restore({epoch, batch, seed}, item_count);
            });
+
+  module.def(
+      "_makes_same_batches",
+      [](const ThreadLocalState& state) { return utils::data::makes_same_batches(state.modes, thread_modes()); },
+      Guarded());
+  module.def("_fetch_ahead", [](const ThreadLocalState& state, nb::handle fetch) {
+    const ThreadLocalStateGuard guard(state);
+    const PythonCallGuard call;
+    nb::object batch;
+    utils::data::fetch_ahead([&] { batch = fetch(); });
+    return batch;
+  });
 
   module.def("_check_dataset_tensors",
              [](std::vector<Tensor> tensors) { const utils::data::TensorDataset checked(std::move(tensors)); });

@@ -108,7 +108,9 @@ def test_collation_is_pytorchs():
     [
         (lambda: numbers(batch_size=0), ValueError, "batch_size"),
         (lambda: numbers(batch_size=None), ValueError, "batch_size"),
-        (lambda: numbers(num_workers=2), NotImplementedError, "num_workers"),
+        (lambda: numbers(num_workers=-1), ValueError, "num_workers"),
+        (lambda: numbers(prefetch_factor=2), ValueError, "needs num_workers"),
+        (lambda: numbers(num_workers=1, prefetch_factor=0), ValueError, "prefetch_factor"),
         (lambda: numbers().load_state_dict({"epoch": 0, "batch": 10, "seed": 0}), ValueError, "batch 10"),
         (lambda: numbers().load_state_dict({"epoch": 0}), ValueError, "keys"),
         (lambda: DataLoader(iter([1])), TypeError, "__len__"),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,6 +12,7 @@ from typing import Any, Generic, SupportsIndex, TypeVar
 import samebits
 from samebits import _core
 from samebits._core import Generator, Tensor
+from samebits.utils._prefetch import Prefetcher
 
 __all__ = ["DataLoader", "Dataset", "TensorDataset", "default_collate", "read_idx"]
 
@@ -65,10 +68,24 @@ def default_collate(batch: Sequence[Any]) -> Any:
     return type(first)(*fields) if hasattr(first, "_fields") else fields
 
 
+def _batches_ahead(num_workers: int, prefetch_factor: int | None) -> int:
+    if num_workers == 0 and prefetch_factor is not None:
+        raise ValueError("DataLoader: prefetch_factor needs num_workers above 0")
+    factor = 2 if prefetch_factor is None else prefetch_factor
+    for name, value, least in (("num_workers", num_workers, 0), ("prefetch_factor", factor, 1)):
+        if not isinstance(value, SupportsIndex) or value < least:
+            raise ValueError(f"DataLoader: expected an integer of at least {least} as {name}, got {value!r}")
+    return num_workers * factor
+
+
 class DataLoader:
-    """Batches of a data set, made in the calling thread. Each loop over the loader is one epoch.
+    """Batches of a data set. Each loop over the loader is one epoch.
 
     Epoch e is shuffled by `randperm` under `generator.fork(e)`, so it takes no draw and depends on none.
+
+    With `num_workers` above 0, one background thread makes `num_workers * prefetch_factor` batches ahead, under the
+    consumer's thread state. The batches and `state_dict()` are the same as without. The data set must then not change
+    during a loop, and may draw only from generators that it makes for the batch, such as forks.
     """
 
     def __init__(
@@ -81,13 +98,13 @@ class DataLoader:
         collate_fn: Callable[[list[Any]], Any] | None = None,
         drop_last: bool = False,
         generator: Generator | None = None,
+        prefetch_factor: int | None = None,
     ) -> None:
         if not hasattr(dataset, "__getitem__") or not hasattr(dataset, "__len__"):
             raise TypeError(
                 f"DataLoader: expected a data set with __getitem__ and __len__, got {type(dataset).__name__}"
             )
-        if num_workers != 0:
-            raise NotImplementedError(f"DataLoader: num_workers={num_workers!r} is not supported; it must be 0")
+        self._batches_ahead = _batches_ahead(num_workers, prefetch_factor)
         if not isinstance(batch_size, SupportsIndex) or isinstance(batch_size, bool) or batch_size > sys.maxsize:
             raise ValueError(f"DataLoader: expected a positive integer as batch_size, got {batch_size!r}")
         self._order = _core._BatchOrder(batch_size, bool(shuffle), bool(drop_last), generator)
@@ -112,8 +129,18 @@ class DataLoader:
 
     def __iter__(self) -> Iterator[Any]:
         epoch = self._order.begin_pass(len(self.dataset))
-        while (items := self._order.next(epoch)) is not None:
-            yield self._fetch(items)
+        if self._batches_ahead == 0:
+            while (items := self._order.next(epoch)) is not None:
+                yield self._fetch(items)
+            return
+        with contextlib.closing(Prefetcher()) as ahead:
+            while True:
+                ahead.drop_stale()
+                while len(ahead) <= self._batches_ahead and (items := self._order.peek(epoch, len(ahead))) is not None:
+                    ahead.request(functools.partial(self._fetch, items))
+                if self._order.next(epoch) is None:
+                    return
+                yield ahead.take()
 
     def _fetch(self, items: Tensor) -> Any:
         dataset = self.dataset

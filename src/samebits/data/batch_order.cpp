@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "samebits/core/check.h"
+#include "samebits/core/thread_state.h"
 #include "samebits/ops/creation.h"
 #include "samebits/ops/random.h"
 #include "samebits/ops/views.h"
@@ -13,6 +14,8 @@ namespace samebits::utils::data {
 BatchOrder::BatchOrder(DataLoaderOptions options) : options_(std::move(options)) {
   SAMEBITS_CHECK_AS(ValueError, options_.batch_size > 0, "DataLoader: expected a positive batch_size, got {}",
                     options_.batch_size);
+  SAMEBITS_CHECK_AS(ValueError, options_.prefetch >= 0, "DataLoader: expected a prefetch of at least 0, got {}",
+                    options_.prefetch);
 }
 
 std::int64_t BatchOrder::batch_count(std::int64_t item_count) const {
@@ -24,18 +27,24 @@ BatchOrder::Pass BatchOrder::begin_pass(std::int64_t item_count) {
   LoaderPosition start = position_;
   if (!restored_ && start.batch > 0) start = {start.epoch + 1};
   if (start.batch == 0) start.seed = options_.generator.initial_seed();
+  const InferenceModeGuard normal(false);  // the pass may go on outside inference mode
   Tensor items = options_.shuffle ? randperm(item_count, DType::Int64, Generator(start.seed).fork({start.epoch}))
                                   : arange(item_count);
   position_ = start;
   return {std::move(items), start};
 }
 
-std::optional<Tensor> BatchOrder::next(Pass& pass) {
+std::optional<Tensor> BatchOrder::peek(const Pass& pass, std::int64_t skipped) const {
   const std::int64_t item_count = pass.items.size(0);
-  const std::int64_t batches = batch_count(item_count);
-  if (pass.position.batch >= batches) return {};
-  const std::int64_t first = pass.position.batch * options_.batch_size;
-  Tensor items = narrow(pass.items, 0, first, std::min(options_.batch_size, item_count - first));
+  if (skipped >= batch_count(item_count) - pass.position.batch) return {};
+  const std::int64_t first = (pass.position.batch + skipped) * options_.batch_size;
+  return narrow(pass.items, 0, first, std::min(options_.batch_size, item_count - first));
+}
+
+std::optional<Tensor> BatchOrder::next(Pass& pass) {
+  std::optional<Tensor> items = peek(pass, 0);
+  if (!items) return {};
+  const std::int64_t batches = batch_count(pass.items.size(0));
 
   // A pass that a later one has overtaken runs on, but no longer moves the loader.
   const bool is_current = pass.position == position_;

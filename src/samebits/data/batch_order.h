@@ -13,6 +13,8 @@ struct DataLoaderOptions {
   bool shuffle = false;
   bool drop_last = false;
   Generator generator = default_generator();
+  // How many batches a background thread makes ahead. The data set must not be written to during such a loop.
+  std::int64_t prefetch = 0;
 };
 
 // Where a loader's next batch comes from. After an epoch's last batch it is the start of the next epoch.
@@ -35,11 +37,14 @@ class BatchOrder {
 
   explicit BatchOrder(DataLoaderOptions options);
 
+  const DataLoaderOptions& options() const { return options_; }
   std::int64_t batch_count(std::int64_t item_count) const;
   // Goes on from a restored position, or else starts an epoch, giving up what is left of an unfinished one.
   Pass begin_pass(std::int64_t item_count);
   // The item numbers of the pass's next batch, as int64; nothing at its end.
   std::optional<Tensor> next(Pass& pass);
+  // What `next` would give after `skipped` more calls.
+  std::optional<Tensor> peek(const Pass& pass, std::int64_t skipped) const;
 
   const LoaderPosition& position() const { return position_; }
   void restore(const LoaderPosition& position, std::int64_t item_count);

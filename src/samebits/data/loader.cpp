@@ -1,6 +1,7 @@
 #include "samebits/data/loader.h"
 
 #include "samebits/core/check.h"
+#include "samebits/data/prefetcher.h"
 #include "samebits/ops/indexing.h"
 #include "samebits/ops/views.h"
 
@@ -32,12 +33,31 @@ std::vector<Tensor> TensorDataset::batch(const Tensor& items) const {
 
 DataLoader::Iterator::Iterator(DataLoader& loader)
     : loader_(&loader), pass_(loader.order_.begin_pass(loader.dataset_.size())) {
+  if (loader.order_.options().prefetch > 0) prefetcher_ = std::make_unique<Prefetcher>();
   ++*this;
 }
 
+DataLoader::Iterator::Iterator(Iterator&& other) noexcept = default;
+DataLoader::Iterator& DataLoader::Iterator::operator=(Iterator&& other) noexcept = default;
+DataLoader::Iterator::~Iterator() = default;
+
+// The next batch, and those that are to be made while it is used.
+void DataLoader::Iterator::request_batches() {
+  prefetcher_->drop_stale();
+  while (prefetcher_->size() <= loader_->order_.options().prefetch) {
+    const std::optional<Tensor> items = loader_->order_.peek(pass_, prefetcher_->size());
+    if (!items) return;
+    prefetcher_->request([dataset = loader_->dataset_, items = *items] { return dataset.batch(items); });
+  }
+}
+
 DataLoader::Iterator& DataLoader::Iterator::operator++() {
-  const std::optional<Tensor> items = loader_->order_.next(pass_);
-  batch_ = items ? loader_->dataset_.batch(*items) : std::vector<Tensor>{};
+  if (prefetcher_ != nullptr) request_batches();
+  if (const std::optional<Tensor> items = loader_->order_.next(pass_)) {
+    batch_ = prefetcher_ != nullptr ? prefetcher_->take() : loader_->dataset_.batch(*items);
+  } else {
+    batch_.clear();
+  }
   return *this;
 }
 

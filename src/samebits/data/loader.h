@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "samebits/tensor/tensor.h"
 
 namespace samebits::utils::data {
+
+class Prefetcher;
 
 // Items that are the rows of some tensors, whose first sizes agree.
 class TensorDataset {
@@ -32,14 +35,21 @@ class DataLoader {
   class Iterator {
    public:
     explicit Iterator(DataLoader& loader);
+    Iterator(Iterator&& other) noexcept;
+    Iterator& operator=(Iterator&& other) noexcept;
+    ~Iterator();
+
     const std::vector<Tensor>& operator*() const { return batch_; }
     Iterator& operator++();
     bool operator==(std::default_sentinel_t /*end*/) const { return batch_.empty(); }
 
    private:
+    void request_batches();
+
     DataLoader* loader_;
     BatchOrder::Pass pass_;
     std::vector<Tensor> batch_;
+    std::unique_ptr<Prefetcher> prefetcher_;
   };
 
   explicit DataLoader(TensorDataset dataset, DataLoaderOptions options = {})

@@ -2,10 +2,14 @@
 
 #include "samebits/core/check.h"
 #include "samebits/math/philox.h"
+#include "samebits/ops/own_generators.h"
 
 namespace samebits {
 
-Generator::Generator(std::uint64_t seed) : shared_(std::make_shared<Shared>()) { manual_seed(seed); }
+Generator::Generator(std::uint64_t seed) : shared_(std::make_shared<Shared>()) {
+  OwnGeneratorsGuard::note_new(shared_);
+  manual_seed(seed);
+}
 
 const Generator& Generator::manual_seed(std::uint64_t seed) const {
   set_state({seed, 0});
@@ -15,6 +19,7 @@ const Generator& Generator::manual_seed(std::uint64_t seed) const {
 Generator::State Generator::get_state() const { return {shared_->key, shared_->draws}; }
 
 void Generator::set_state(State state) const {
+  OwnGeneratorsGuard::check_use(shared_);
   shared_->key = state.key;
   shared_->draws = state.draws;
 }
@@ -34,7 +39,10 @@ Generator Generator::fork(std::span<const std::int64_t> path) const {
   return Generator(key);
 }
 
-Generator::State Generator::next_draw() const { return {shared_->key, shared_->draws++}; }
+Generator::State Generator::next_draw() const {
+  OwnGeneratorsGuard::check_use(shared_);
+  return {shared_->key, shared_->draws++};
+}
 
 const Generator& default_generator() {
   static const Generator generator;
