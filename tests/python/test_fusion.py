@@ -96,6 +96,13 @@ def test_temporaries_reuse_memory():
     assert measure(chain)[1] < 4 * (4 * x.numel())
 
 
+def test_a_long_sum_does_not_need_all_its_terms_at_once():
+    steps = sb.randn(100, 50, 50, requires_grad=True)
+    loss = sum(steps[i].sum() for i in range(100))  # each term's gradient is as large as `steps`
+    assert measure(loss.backward)[1] < 12 * (4 * steps.numel())
+    assert (steps.grad == 1).all()
+
+
 def test_a_value_that_is_still_held_is_never_overwritten():
     x = sb.rand(1000)
     sb.sync()

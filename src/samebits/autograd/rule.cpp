@@ -57,7 +57,9 @@ std::vector<Tensor> differentiate(const Context& context) {
   } else if (node.rule->joint != nullptr) {
     node.rule->joint(context, gradients);
   } else {
-    for (std::size_t i = 0; i < gradients.size(); ++i) {
+    // Last to first, which changes no bit. A layer's input gradient is then its latest product, and can take the next
+    // op's work as its epilogue.
+    for (std::size_t i = gradients.size(); i-- > 0;) {
       if (context.needs(i)) gradients[i] = node.rule->partials.at(i).compute(context);
     }
   }

@@ -37,7 +37,7 @@ void batch_norm_gradients(C c, std::span<Tensor> gradients) {
   const Shape axes = internal::batch_axes(x);
   const bool training = c.attrs().ints[0] != 0;
   // For a higher derivative the batch's statistics must be functions of x again. They come out the same.
-  const bool rederive = training && is_recorded({&x, 1});
+  const bool rederive = training && x.numel() > 0 && is_recorded({&x, 1});
   const Tensor center = rederive ? mean(x, axes) : c.input(3);
   // Each use subtracts anew: that is cheaper than storing the difference.
   const auto centered = [&] { return x - per_channel(center, x); };

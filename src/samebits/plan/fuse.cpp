@@ -14,11 +14,21 @@ using graph::Graph;
 using graph::Kind;
 using graph::Value;
 
+// A step runs where its last value stands, and keeps all it reads alive until then. So a group stops growing at this
+// many large temporaries: a long sum of them must not need them all at once.
+constexpr int kMostHeldTemporaries = 8;
+constexpr std::size_t kLargeBytes = std::size_t{16} << 10;
+
 // A union-find over values, in which a group's representative is its last value.
 class Fuser {
  public:
   Fuser(const Graph& graph, const Target& target)
-      : graph_(graph), target_(target), parent_(graph.values.size(), -1), open_(graph.values.size(), false) {}
+      : graph_(graph),
+        target_(target),
+        parent_(graph.values.size(), -1),
+        open_(graph.values.size(), false),
+        held_(graph.values.size(), 0),
+        last_reader_(graph.values.size(), -1) {}
 
   Schedule run() {
     const int count = static_cast<int>(graph_.values.size());
@@ -60,7 +70,14 @@ class Fuser {
       if (!in_step) close(operand);
     }
     for (const int operand : value.operands) absorb(operand, index);
-    open_[index] = true;
+    for (const int operand : value.operands) note_read(holder_of(graph_, operand), index);
+    open_[index] = held_[index] < kMostHeldTemporaries;
+  }
+
+  void note_read(int holder, int group) {
+    if (parent_[holder] < 0 || group_of(holder) == group || graph_.values[holder].bytes() < kLargeBytes) return;
+    if (last_reader_[holder] < 0 || group_of(last_reader_[holder]) != group) ++held_[group];
+    last_reader_[holder] = group;
   }
 
   void add_reduction(int index) {
@@ -95,13 +112,18 @@ class Fuser {
   }
 
   void absorb(int operand, int into) {
-    if (const int group = group_of(holder_of(graph_, operand)); group >= 0 && open_[group]) parent_[group] = into;
+    const int group = group_of(holder_of(graph_, operand));
+    if (group < 0 || !open_[group]) return;
+    parent_[group] = into;
+    held_[into] += held_[group];
   }
 
   const Graph& graph_;
   const Target& target_;
   std::vector<int> parent_;  // -1 for a value in no group
   std::vector<bool> open_;   // by representative
+  std::vector<int> held_;    // by representative: the large temporaries that the group reads
+  std::vector<int> last_reader_;
   int open_call_ = -1;
 };
 
