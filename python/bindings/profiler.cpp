@@ -83,7 +83,7 @@ void bind_profiler(Registry& registry) {
       .def("watch", watch)
       .def("rows",
            [](const SharedProfiler& self, const std::string& group_by) {
-             nb::list rows;
+             nb::typed<nb::list, nb::typed<nb::tuple, nb::str, nb::str, int, double>> rows;
              for (const Profiler::Row& row : self.profiler->rows(grouping(group_by))) {
                rows.append(nb::make_tuple(text(row.kernel), text(row.source), row.calls, row.seconds));
              }

@@ -104,12 +104,16 @@ void replay(StateChange::Owns owns, const ThreadLocalState& from, const ThreadLo
   set_context_state(std::move(state));
 }
 
+// At exit, older Pythons end the other threads by unwinding them, which would abort the process.
+[[noreturn]] void wait_for_exit() {
+  for (;;) pause();
+}
+
 PyGILState_STATE take_interpreter_lock() {
   try {
     return PyGILState_Ensure();
   } catch (...) {
-    // At exit, older Pythons end any other thread here by unwinding it, which would abort the process.
-    for (;;) pause();
+    wait_for_exit();
   }
 }
 
@@ -154,7 +158,7 @@ void bind_state_queries(Registry& registry) {
   });
   module.def("_tags", [] {
     const ModeGuard modes;
-    nb::list tags;
+    nb::typed<nb::list, nb::str> tags;
     for (const std::string& tag : thread_context().tags) tags.append(to_python(tag));
     return tags;
   });
@@ -179,6 +183,7 @@ InterpreterLock::InterpreterLock() {
 PythonCallGuard::PythonCallGuard() : token_(set_context_state(ThreadLocalState::capture())) {}
 
 PythonCallGuard::~PythonCallGuard() {
+  if (Py_IsInitialized() == 0) wait_for_exit();
   if (PyContextVar_Reset(state_variable, token_.ptr()) != 0) PyErr_WriteUnraisable(state_variable);
 }
 
