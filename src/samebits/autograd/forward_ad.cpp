@@ -92,7 +92,9 @@ void autograd::propagate_tangents(const TapeNode& node, Inputs inputs, std::span
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined()) continue;
     roots.push_back(gradient_edge(gradients[i]));
-    seeds.push_back(tangent_of(inputs[i])->value);
+    // An op such as clone passes its seed on as it is.
+    const Tensor& tangent = tangent_of(inputs[i])->value;
+    seeds.push_back(tracked ? tangent : snapshot(tangent));
   }
 
   set_grad_enabled(tracked);
