@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 from samebits import _core, _tree, autograd
@@ -17,6 +18,9 @@ from samebits._grad_mode import enable_grad, inference_mode, no_grad, set_forwar
 from samebits.autograd import forward_ad
 
 __all__ = ["grad", "grad_and_value", "jvp", "vjp"]
+
+# The recordings whose functions are running.
+_enclosing: ContextVar[tuple[_Recording, ...]] = ContextVar("samebits.recordings", default=())
 
 
 def _tensors(what: str, leaves: list[Any]) -> list[Tensor]:
@@ -56,18 +60,30 @@ class _Recording:
 
     def __init__(self, name: str, func: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool) -> None:
         self.structure = _tree.map_leaves(lambda _: None, primals)
+        self.private: list[Tensor] = []  # its variables, and those of the transforms within it
         given = _tensors(f"{name}'s inputs", _tree.leaves(primals))
         with _outside_inference_mode():
             # A copy keeps the primal's history and tangent, for the transforms around this one.
             self.variables = [primal.clone().requires_grad_() for primal in given]
-            with enable_grad():
+            with self._running(), enable_grad():
                 # Copies again, which `func` may write to.
                 args = _tree.with_leaves(primals, (variable.clone() for variable in self.variables))
                 self.output, self.aux = _split_aux(name, func(*args), has_aux)
         self.outputs = _tensors(f"{name}'s outputs", _tree.leaves(self.output))
 
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[None]:
+        recordings = (*_enclosing.get(), self)
+        for recording in recordings:
+            recording.private += self.variables
+        token = _enclosing.set(recordings)
+        try:
+            yield
+        finally:
+            _enclosing.reset(token)
+
     def _matter_outside(self, tensors: list[Tensor]) -> bool:
-        return _core._reaches_other_leaves(tensors, self.variables)
+        return _core._reaches_other_leaves(tensors, self.private)
 
     def release(self, tree: Any, tracked: bool) -> Any:
         """Drops the histories that serve only this recording."""

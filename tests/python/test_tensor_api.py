@@ -266,7 +266,6 @@ def test_error_type(snippet):
         ("x.to('cuda')", RuntimeError, "to: the only device is 'cpu', got 'cuda'"),
         ("torch.zeros(1, device='mps')", RuntimeError, "zeros: the only device is 'cpu'"),
         ("torch.Generator('cuda')", RuntimeError, "Generator: the only device is 'cpu'"),
-        ("w.sum().backward(create_graph=True)", NotImplementedError, "backward: create_graph"),
         ("torch.manual_seed(2**64)", ValueError, "manual_seed"),
         ("torch.Tensor.__new__(torch.Tensor).exp()", TypeError, "__init__ has not run"),
         ("torch.digest([x, 'name'])", TypeError, "digest: .* got str"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from samebits import _core
@@ -30,7 +31,7 @@ def grad(
         return _core.grad(outputs, inputs, grad_outputs, retain_graph, create_graph, allow_unused=allow_unused)
     if allow_unused is False:
         raise ValueError("grad: expected allow_unused to be True or None with materialize_grads=True, got False")
-    inputs = (inputs,) if isinstance(inputs, Tensor) else tuple(inputs)
+    inputs = tuple(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, Tensor) else (inputs,)
     gradients = _core.grad(outputs, inputs, grad_outputs, retain_graph, create_graph, allow_unused=True)
     return tuple(
         _core.zeros_like(tensor, requires_grad=create_graph) if gradient is None else gradient

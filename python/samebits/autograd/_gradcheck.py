@@ -56,6 +56,8 @@ class _Problem:
         if not self.inputs:
             raise ValueError("gradcheck: expected at least one input that requires grad")
         for position, tensor in self.inputs.items():
+            if any(size > 1 and stride == 0 for size, stride in zip(tensor.shape, tensor.stride(), strict=True)):
+                raise RuntimeError(f"gradcheck: the elements of input {position} share memory; pass a contiguous copy")
             if tensor.dtype != float64:
                 message = f"gradcheck: input {position} is {tensor.dtype}; finite differences need float64"
                 warnings.warn(message, stacklevel=4)
