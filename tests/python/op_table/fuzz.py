@@ -4,6 +4,7 @@ Each call is printed before it runs. Half are the table's cases with a number or
 first checks, and half are any op with any arguments.
 """
 
+import contextlib
 import dataclasses
 import faulthandler
 import random
@@ -29,7 +30,8 @@ OTHER = ["None", "True", "'mean'", "()", "(1, 1)", "(0, -1)", "(2, 10**12)", "(1
 SHAPES = [(), (1,), (0,), (3,), (3, 0), (0, 3), (1, 1), (3, 3), (2, 3, 3), (1, 0, 1), (1, 3, 3, 3), (1,) * 9]
 # No elements, but a loop over the other dimensions would never end.
 SHAPES += [(10**12, 0), (0, 10**12), (1, 10**12, 0), (0, 3, 10**12), (1, 3, 10**12, 0), (0, 3, 3, 10**12)]
-NUMBER = re.compile(r"(?<![\w.'])(?<!e-)\d+(\.\d+)?(?![\w.'])")
+# Not the exponent of a literal, which Python itself would never finish raising.
+NUMBER = re.compile(r"(?<![\w.'])(?<!e-)(?<!\*\*)\d+(\.\d+)?(?![\w.'])")
 
 
 def public_ops():
@@ -95,8 +97,10 @@ def attempt(case, dtype, values):
     samebits.digest(readable)
     if roots := [result for result in readable if result.requires_grad]:
         weights = [samebits.ones_like(root) for root in roots]
-        gradients = samebits.autograd.grad(roots, leaves, weights, allow_unused=True)
-        samebits.digest([gradient for gradient in gradients if gradient is not None])
+        # An operand that was broadcast against an empty one may have a gradient too large to form.
+        with contextlib.suppress(samebits.OutOfMemoryError):
+            gradients = samebits.autograd.grad(roots, leaves, weights, allow_unused=True)
+            samebits.digest([gradient for gradient in gradients if gradient is not None])
     return True
 
 
