@@ -54,7 +54,7 @@ NOT_COMPARED = {
     ("to", SPECIAL): "float to integer saturates; in PyTorch it is undefined",
     ("topk", TIES): "topk is stable; PyTorch's is not",
     ("topk", SPECIAL): "likewise",
-    ("clamp", TIES): "an input that equals a bound takes the whole gradient; in PyTorch 2.14, half or none",
+    ("clamp", TIES): "an input that equals both of two tensor bounds takes a quarter of the gradient; in PyTorch, all",
     ("binary_cross_entropy", TIES): "PyTorch rounds the floor of 1e-12 under the gradient to float32",
     ("scaled_dot_product_attention", SPECIAL): "a masked key contributes nothing, even if it is NaN",
     ("batch_norm", SPECIAL): "PyTorch folds the mean into the bias, where an infinite weight gives NaN",
@@ -135,10 +135,11 @@ def test_topk_is_stable():
     assert x.topk(3, largest=False).indices.tolist() == [0, 3, 2]
 
 
-def test_clamp_passes_the_gradient_at_its_bounds():
-    x = samebits.tensor([-1.0, 0.0, 1.0, 2.0, 3.0], requires_grad=True)
-    x.clamp(0, 2).sum().backward()
-    assert x.grad.tolist() == [0, 1, 1, 1, 0]
+@pytest.mark.parametrize(("as_bound", "at_bound"), [(float, 0), (samebits.tensor, 0.5)])
+def test_the_gradient_of_clamp_at_a_bound(as_bound, at_bound):
+    x = samebits.tensor([-1.0, 0, 0.5, 1, 2], requires_grad=True)
+    x.clamp(as_bound(0.0), as_bound(1.0)).sum().backward()
+    assert x.grad.tolist() == [0, at_bound, 1, at_bound, 0]
 
 
 @pytest.mark.parametrize("poison", [math.nan, math.inf])
