@@ -78,8 +78,8 @@ void replay(StateChange::Owns owns, const ThreadLocalState& from, const ThreadLo
     set_context_state(to);
     return;
   }
-  const ThreadLocalState present = context_state();
-  ThreadLocalState state = present;
+  ThreadLocalState state = context_state();
+  const ThreadLocalState present = state;
   AutogradState& flags = state.modes.autograd;
   if (owns == StateChange::kAllModes) flags = to.modes.autograd;
   const AutogradState old_flags = from.modes.autograd;
