@@ -23,7 +23,7 @@ void bind_loading(nb::module_& module) {
           "__init__",
           [](BatchOrder* self, std::int64_t batch_size, bool shuffle, bool drop_last,
              const std::optional<Generator>& generator) {
-            new (self) BatchOrder({batch_size, shuffle, drop_last, generator.value_or(default_generator())});
+            new (self) BatchOrder({batch_size, shuffle, drop_last, generator});
           },
           "batch_size"_a, "shuffle"_a, "drop_last"_a, "generator"_a.none())
       .def("batch_count", &BatchOrder::batch_count)

@@ -49,6 +49,12 @@ def test_an_epochs_order_is_a_fork_and_takes_no_draw():
         assert samebits.equal(generator.get_state(), before)
 
 
+def test_without_a_generator_each_epoch_takes_a_draw():
+    samebits.manual_seed(5)
+    orders = [epoch_of(numbers(50, batch_size=50, shuffle=True)) for _ in range(3)]
+    assert orders == [[samebits.randperm(50, generator=seeded(5).fork(-1, draw, 0)).tolist()] for draw in range(3)]
+
+
 def test_a_new_loop_starts_a_new_epoch():
     whole, cut, doubled = (numbers(batch_size=2, shuffle=True, generator=seeded(1)) for _ in range(3))
     epochs = [epoch_of(whole) for _ in range(3)]

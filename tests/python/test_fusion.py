@@ -141,4 +141,4 @@ def test_a_loop_that_never_reads_its_total_does_not_pile_up_inputs():
             (other + 1).item()
         return total
 
-    assert measure(accumulate)[1] < 150 * batch.nbytes
+    assert measure(accumulate)[1] < 40 * batch.nbytes

@@ -36,7 +36,7 @@ class Point:
         return [np.zeros_like(moved[i]) if found[i] is None else found[i] for i in self.directions]
 
     def call(self, prepare):
-        """The differentiable inputs as `prepare(tensor, direction)` makes them, and the results with their positions."""
+        """The differentiable inputs as `prepare(tensor, direction)` makes them, and the numbered results."""
         tensors = [samebits.from_numpy(array) for array in self.arrays]
         for i, direction in self.directions.items():
             tensors[i] = prepare(tensors[i], samebits.from_numpy(direction))
@@ -125,3 +125,11 @@ def test_tangents_and_second_derivatives_have_the_reference_bits(op):
         assert_same_bits(outcome("lazy"), outcome("reference"))
 
     check_each(op, check)
+
+
+@pytest.mark.parametrize("activation", ["relu", "leaky_relu"])
+def test_a_piecewise_linear_activation_has_a_second_derivative_of_zero(activation):
+    x = samebits.tensor([-1.0, 2.0], requires_grad=True)
+    y = getattr(samebits.nn.functional, activation)(x).sum()
+    (slope,) = samebits.autograd.grad(y, x, create_graph=True, only_inputs=True)
+    assert samebits.autograd.grad(slope.sum(), x)[0].tolist() == [0, 0]

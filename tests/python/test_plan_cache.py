@@ -105,3 +105,32 @@ def test_each_compile_is_explained(capfd):
     if len(sb.available_isas()) > 1:
         sb.set_isa("portable")
         assert "the same graph is cached, but for" in explanation(x.exp())
+
+
+class PlainDescent(sb.optim.Optimizer):
+    def __init__(self, params):
+        super().__init__(params, {})
+
+    @sb.no_grad()
+    def step(self):
+        for p in self.param_groups[0]["params"]:
+            p.sub_(p.grad, alpha=0.01)
+
+
+@pytest.mark.parametrize("as_optimizer", [True, False])
+def test_a_hand_written_update_that_is_never_read_settles_on_one_plan(as_optimizer):
+    model = sb.nn.Linear(8, 8)
+    optimizer = PlainDescent(model.parameters())
+    step = optimizer.step if as_optimizer else lambda: PlainDescent.step.__wrapped__(optimizer)
+
+    def train(steps):
+        for _ in range(steps):
+            optimizer.zero_grad()
+            model(sb.randn(4, 8)).square().mean().backward()
+            step()
+
+    train(6)
+    sb.reset_metrics()
+    train(2000)
+    assert compiles() == 0
+    assert sb.metrics()["cache_hits"] == (2000 if as_optimizer else 1000)

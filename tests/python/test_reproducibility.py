@@ -202,6 +202,18 @@ def test_ties_go_by_operand_position_and_the_earlier_grad_comes_last():
     assert x.grad.item() == 1.5  # 0.5 + ((big - big) + 1)
 
 
+@pytest.mark.parametrize("op", ["contiguous", "clone", "flatten"])
+def test_an_op_that_copies_only_for_some_layouts_is_one_node_for_all(op):
+    a, b, c = sb.randn(3, 8, 8)
+
+    def gradient(w):
+        y = getattr(w.requires_grad_(), op)()
+        ((y * b.view(y.shape)).sum() + (y * c.view(y.shape)).sum() + (w * a).sum()).backward()
+        return sb.digest(w.grad)
+
+    assert gradient(a.clone()) == gradient(a.T.contiguous().T)
+
+
 def test_reading_a_value_does_not_cut_the_autograd_graph():
     def gradient(read):
         sb.manual_seed(0)

@@ -18,8 +18,9 @@ def grad(
     grad_outputs: Gradients = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    *,
+    only_inputs: bool = True,
     allow_unused: bool | None = None,
+    *,
     materialize_grads: bool = False,
 ) -> tuple[Tensor, ...]:
     """Returns the gradients of `outputs` for `inputs`, and changes no `.grad`.
@@ -27,6 +28,8 @@ def grad(
     An input that the outputs do not depend on is an error. It gives None with `allow_unused`, and zeros with
     `materialize_grads`.
     """
+    if not only_inputs:
+        raise NotImplementedError("grad: only_inputs=False is not supported; use backward to fill .grad")
     if not materialize_grads:
         return _core.grad(outputs, inputs, grad_outputs, retain_graph, create_graph, allow_unused=allow_unused)
     if allow_unused is False:

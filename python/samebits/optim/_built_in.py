@@ -43,7 +43,7 @@ class _BuiltIn(Optimizer):
         super().__init__(params, defaults)
         self._state = _core._OptimizerState()
 
-    @property
+    @property  # type: ignore[misc]  # unlike the base class's, it cannot be assigned to
     def state(self) -> _StateView:
         return _StateView(self._state, params_of(self.param_groups))
 

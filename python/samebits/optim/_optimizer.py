@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
@@ -18,8 +19,24 @@ def params_of(groups: Iterable[Group]) -> list[Any]:
     return [param for group in groups for param in group["params"]]
 
 
+def _then_sync(step: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(step)
+    def synced_step(*args: Any, **kwargs: Any) -> Any:
+        result = step(*args, **kwargs)
+        _core.sync()
+        return result
+
+    return synced_step
+
+
 class Optimizer:
     """Takes tensors, (name, tensor) pairs or groups. A subclass defines `step`, and may keep a dict in `state[p]`."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # Evaluating after each step gives a training loop one graph that repeats. The built-in steps do it themselves.
+        if "step" in vars(cls) and not cls.__module__.startswith("samebits."):
+            cls.step = _then_sync(cls.step)  # type: ignore[method-assign]
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         self.defaults = defaults
@@ -36,6 +53,13 @@ class Optimizer:
         """What the optimizer remembers about each parameter."""
         state: Mapping[Tensor, Any] = self._state
         return state
+
+    @state.setter
+    def state(self, state: Mapping[Tensor, Any]) -> None:
+        self._state = state
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        self.__dict__.update(attributes)
 
     def _ordered(self, params: Any) -> list[Any]:
         # A set's order changes from run to run, and state_dict() goes by position.

@@ -1,4 +1,4 @@
-"""Data sets and a loader whose order depends on a seed and the epoch alone."""
+"""Data sets, and a loader that shuffles reproducibly and can resume mid-epoch."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any, Generic, SupportsIndex, TypeVar
 import samebits
 from samebits import _core
 from samebits._core import Generator, Tensor
+from samebits.nn._support import refuse_unsupported
 from samebits.utils._prefetch import Prefetcher
 
 __all__ = ["DataLoader", "Dataset", "TensorDataset", "default_collate", "read_idx"]
@@ -81,7 +82,8 @@ def _batches_ahead(num_workers: int, prefetch_factor: int | None) -> int:
 class DataLoader:
     """Batches of a data set. Each loop over the loader is one epoch.
 
-    Epoch e is shuffled by `randperm` under `generator.fork(e)`, so it takes no draw and depends on none.
+    Epoch e is shuffled by `randperm` under `generator.fork(e)`, so it takes no draw and depends on none. Without
+    a generator, each epoch takes one draw from the default one.
 
     With `num_workers` above 0, one background thread makes `num_workers * prefetch_factor` batches ahead, under the
     consumer's thread state. The batches and `state_dict()` are the same as without. The data set must then not change
@@ -96,6 +98,7 @@ class DataLoader:
         *,
         num_workers: int = 0,
         collate_fn: Callable[[list[Any]], Any] | None = None,
+        pin_memory: bool = False,
         drop_last: bool = False,
         generator: Generator | None = None,
         prefetch_factor: int | None = None,
@@ -104,6 +107,7 @@ class DataLoader:
             raise TypeError(
                 f"DataLoader: expected a data set with __getitem__ and __len__, got {type(dataset).__name__}"
             )
+        refuse_unsupported("DataLoader", pin_memory=(pin_memory, False))
         self._batches_ahead = _batches_ahead(num_workers, prefetch_factor)
         if not isinstance(batch_size, SupportsIndex) or isinstance(batch_size, bool) or batch_size > sys.maxsize:
             raise ValueError(f"DataLoader: expected a positive integer as batch_size, got {batch_size!r}")

@@ -151,8 +151,9 @@ void backward(const std::vector<Tensor>& roots, const std::vector<Tensor>& gradi
       if (seen.insert(&input.impl()).second) found.emplace_back(input, pass.gradient_of(gradient_edge(input)));
     }
   }
-  accumulate(found);
+  accumulate(std::exchange(found, {}));
   user_pass.run_callbacks();
+  runtime::after_backward();
 }
 
 std::vector<Tensor> grad(const std::vector<Tensor>& roots, const std::vector<Tensor>& inputs,

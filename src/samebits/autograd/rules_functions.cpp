@@ -4,8 +4,10 @@
 
 #include "samebits/autograd/rule.h"
 #include "samebits/ops/arithmetic.h"
+#include "samebits/ops/creation.h"
 #include "samebits/ops/functions.h"
 #include "samebits/ops/logic.h"
+#include "samebits/tensor/gate.h"
 
 namespace samebits::autograd {
 namespace {
@@ -25,6 +27,15 @@ Rule from_input(Derivative /*stateless*/) {
 template <class Derivative>
 Rule from_result(Derivative /*stateless*/) {
   return {{{kResult, [](C c) { return Derivative{}(c.grad(), c.result()); }}}};
+}
+
+// Marks a gradient as a step function of `x`, so that its derivative for x is zero, as in PyTorch, and not missing.
+Tensor stepping_with(const Tensor& x, const Tensor& gradient) {
+  return needs_gradient({&x, 1}) ? run_op("step", {gradient, x}, [&] { return gradient; }) : gradient;
+}
+
+Tensor leaky_relu_gradient(C c) {
+  return stepping_with(c.input(0), where(gt(c.input(0), 0), c.grad(), c.grad() * c.attrs().real));
 }
 
 Tensor over_radius_squared(C c, std::size_t numerator) {
@@ -64,7 +75,9 @@ void add_function_rules(Rules& rules) {
 
   rules["sigmoid"] = from_result([](T g, T y) { return g * ((1 - y) * y); });
   rules["logsigmoid"] = from_input([](T g, T x) { return g / (1 + exp(x)); });
-  rules["relu"] = from_result([](T g, T y) { return where(le(y, 0), 0, g); });
+  rules["relu"] = from_result([](T g, T y) { return stepping_with(y, where(le(y, 0), 0, g)); });
+  rules["leaky_relu"] = {{{kFirst, leaky_relu_gradient}}};
+  rules["step"] = {{{kNothing, [](C c) { return c.grad(); }}, {kNothing, [](C c) { return zeros_like(c.grad()); }}}};
   rules["gelu"] = from_input([](T g, T x) {
     const Tensor cdf = fma(erf(x * (sqrt2 / 2)), 0.5, 0.5);
     return g * fma(x * (inv_sqrtpi / sqrt2), exp(x * x * -0.5), cdf);

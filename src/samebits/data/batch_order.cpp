@@ -11,6 +11,18 @@
 
 namespace samebits::utils::data {
 
+namespace {
+
+std::uint64_t epoch_seed(const DataLoaderOptions& options) {
+  if (options.generator) return options.generator->initial_seed();
+  if (!options.shuffle) return 0;
+  const Generator::State draw = default_generator().next_draw();
+  // No epoch is negative, so this path is apart from those of loaders that were given the generator.
+  return Generator(draw.key).fork({-1, static_cast<std::int64_t>(draw.draws)}).initial_seed();
+}
+
+}  // namespace
+
 BatchOrder::BatchOrder(DataLoaderOptions options) : options_(std::move(options)) {
   SAMEBITS_CHECK_AS(ValueError, options_.batch_size > 0, "DataLoader: expected a positive batch_size, got {}",
                     options_.batch_size);
@@ -26,7 +38,7 @@ std::int64_t BatchOrder::batch_count(std::int64_t item_count) const {
 BatchOrder::Pass BatchOrder::begin_pass(std::int64_t item_count) {
   LoaderPosition start = position_;
   if (!restored_ && start.batch > 0) start = {start.epoch + 1};
-  if (start.batch == 0) start.seed = options_.generator.initial_seed();
+  if (start.batch == 0) start.seed = epoch_seed(options_);
   const InferenceModeGuard normal(false);  // the pass may go on outside inference mode
   Tensor items = options_.shuffle ? randperm(item_count, DType::Int64, Generator(start.seed).fork({start.epoch}))
                                   : arange(item_count);

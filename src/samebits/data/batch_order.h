@@ -12,7 +12,7 @@ struct DataLoaderOptions {
   std::int64_t batch_size = 1;
   bool shuffle = false;
   bool drop_last = false;
-  Generator generator = default_generator();
+  std::optional<Generator> generator = {};
   // How many batches a background thread makes ahead. The data set must not be written to during such a loop.
   std::int64_t prefetch = 0;
 };
@@ -21,12 +21,13 @@ struct DataLoaderOptions {
 struct LoaderPosition {
   std::int64_t epoch = 0;
   std::int64_t batch = 0;
-  std::uint64_t seed = 0;  // the generator's when the epoch began; it matters only within one
+  std::uint64_t seed = 0;  // the epoch's; it matters only within one
   bool operator==(const LoaderPosition&) const = default;
 };
 
 // Decides which items form each batch. Epoch e is shuffled by randperm under generator.fork({e}), so it takes no draw
-// from the generator and depends on none.
+// from the generator and depends on none. Without a generator, each epoch takes one draw from the default one for its
+// seed, so that a loader which is made anew does not repeat an order.
 class BatchOrder {
  public:
   // One pass over the items.

@@ -60,7 +60,9 @@ Tensor hardtanh(const Tensor& input, double min_val, double max_val) {
 }
 
 Tensor leaky_relu(const Tensor& input, double negative_slope) {
-  return activate("leaky_relu", input, [=](const Tensor& x) { return where(gt(x, 0), x, x * negative_slope); });
+  check_floating("leaky_relu", input);
+  return run_op("leaky_relu", {input}, {{}, negative_slope},
+                [&] { return where(gt(input, 0), input, input * negative_slope); });
 }
 
 // Here and below, the branch not taken gets a harmless argument: its gradient of 0 must not meet an infinity.

@@ -89,7 +89,9 @@ Tensor reshape(const Tensor& input, const Shape& shape) {
 }
 
 Tensor contiguous(const Tensor& input) {
-  return input.is_contiguous() ? input : run_op("contiguous", {input}, [&] { return wrap(node_of(input)); });
+  if (!input.is_contiguous()) return run_op("contiguous", {input}, [&] { return wrap(node_of(input)); });
+  // The tape gets its node either way, or the layout would decide how the input's gradient is grouped.
+  return is_recorded({&input, 1}) ? run_view("contiguous", input, layout_of(input)) : input;
 }
 
 Tensor flatten(const Tensor& input, std::int64_t start_dim, std::int64_t end_dim) {

@@ -19,13 +19,14 @@ using graph::NodePtr;
 // interrupt a fused step), and the fresh input data that it keeps alive. Each has a weight in one unit.
 constexpr std::int64_t kSizeLimit = 16384;
 constexpr std::int64_t kElementsPerUnit = std::int64_t{1} << 20;
-constexpr std::int64_t kInputBytesPerUnit = std::int64_t{1} << 14;
+constexpr std::int64_t kInputBytesPerUnit = std::int64_t{1} << 12;
 
 struct Pending {
   std::vector<std::weak_ptr<graph::Node>> nodes;  // in order of creation
   std::size_t prune_at = kSizeLimit;
   std::int64_t recent = 0;   // weight since the last evaluation, so that a loop is cut at the same places
   std::int64_t backlog = 0;  // weight that reads have left behind
+  int backward_passes = 0;   // since the last sync
   int size_limit_pauses = 0;
   int evaluation_pauses = 0;
 };
@@ -44,6 +45,7 @@ std::vector<NodePtr> live_nodes() {
 void forget_pending() {
   pending.nodes.clear();
   pending.recent = pending.backlog = 0;
+  pending.backward_passes = 0;
 }
 
 // Returns the first failure. What failed stays pending, and is tried again only if it is read.
@@ -88,6 +90,10 @@ void after_op() {
   } else if (pending.recent >= kSizeLimit && pending.size_limit_pauses == 0) {
     evaluate_what_fits();
   }
+}
+
+void after_backward() {
+  if (++pending.backward_passes >= 2 && pending.size_limit_pauses == 0) evaluate_what_fits();
 }
 
 void read(const NodePtr& node) {

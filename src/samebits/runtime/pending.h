@@ -21,6 +21,10 @@ void track(const graph::NodePtr& node);
 // Called once an op is recorded. Runs the thread's work in eager mode, or if it has passed the size limit.
 void after_op();
 
+// Called when a backward pass ends. The second since the last sync runs the thread's work: a training loop that
+// never reads or syncs then repeats one small graph, where the size limit would cut it at ever new places.
+void after_backward();
+
 // Evaluates one value for reading.
 void read(const graph::NodePtr& node);
 

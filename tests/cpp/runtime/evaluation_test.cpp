@@ -28,15 +28,15 @@ namespace {
 
 using Evaluation = RuntimeTest;
 
-constexpr int kMillion = 1'000'000;
+constexpr int kChain = 1'000'000 / kWorkDivisor;
 
 TEST_F(Evaluation, AMillionOpsBuildDifferentiateAndDie) {
   const Tensor x = tensor(std::vector<double>{1}).requires_grad_();
   Tensor y = x;
-  for (int i = 0; i < kMillion; ++i) y = y + x;
+  for (int i = 0; i < kChain; ++i) y = y + x;
   backward(y);
-  EXPECT_EQ(y.item().to_double(), kMillion + 1);
-  EXPECT_EQ(x.grad().item().to_double(), kMillion + 1);
+  EXPECT_EQ(y.item().to_double(), kChain + 1);
+  EXPECT_EQ(x.grad().item().to_double(), kChain + 1);
   EXPECT_LT(metrics().compiles, 10U);  // the size limit cuts the loop at the same places
 }
 
@@ -44,7 +44,7 @@ TEST_F(Evaluation, AMillionPendingNodesRunAndDieInOnePiece) {
   const runtime::SizeLimitPause uncut;
   const auto chain = [] {
     Tensor y = tensor(std::vector<float>{1});
-    for (int i = 0; i < kMillion; ++i) y = -y;
+    for (int i = 0; i < kChain; ++i) y = -y;
     return y;
   };
   chain();

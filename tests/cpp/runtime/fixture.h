@@ -8,6 +8,13 @@
 
 namespace samebits::testing {
 
+// The long tests do a tenth of their work under a sanitizer, which makes them tens of times slower.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr int kWorkDivisor = 10;
+#else
+inline constexpr int kWorkDivisor = 1;
+#endif
+
 // Starts each test in lazy mode on an empty cache, and puts the process's settings back afterwards.
 class RuntimeTest : public ::testing::Test {
  protected:

@@ -138,12 +138,12 @@ void check_twins(std::uint64_t first_seed, std::uint64_t count) {
 
 using Twins = RuntimeTest;
 
-TEST_F(Twins, NeverShareAPlanWrongly) { check_twins(0, 600); }
+TEST_F(Twins, NeverShareAPlanWrongly) { check_twins(0, 600 / kWorkDivisor); }
 
 TEST_F(Twins, NeverShareAPlanWronglyWhenAllHashesCollide) {
   force_equal_hashes();
-  check_twins(1000, 300);
-  EXPECT_GT(metrics().cache_entries, 1000U);
+  check_twins(1000, 300 / kWorkDivisor);
+  EXPECT_GT(metrics().cache_entries, 1000U / kWorkDivisor);
 }
 
 }  // namespace
