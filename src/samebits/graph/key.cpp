@@ -83,9 +83,7 @@ Capture capture(std::span<const NodePtr> roots, std::span<const NodePtr> release
     for (const NodePtr& root : roots) {
       if (!root->is_evaluated()) walk.visit(root);
     }
-    for (const NodePtr& node : released) {
-      if (node->is_evaluated()) walk.count_reference(node);
-    }
+    for (const NodePtr& node : released) walk.count_reference(node);
 
     std::vector<std::int64_t>& words = result.key.words;
     words.reserve(8 * result.nodes.size() + 1);
