@@ -22,7 +22,6 @@ import samebits
 
 WARM_UP = 3  # steps that may still compile or allocate
 STEPS = {"mlp": 60, "cnn": 30, "gpt": 12}
-LENGTHS = 11
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,10 @@ class Run:
         return 1e3 * self.seconds[0] - self.step_ms
 
     @property
-    def planning_percent(self) -> float:
-        """For a run that went through LENGTHS lengths twice: each one's first time against its second."""
-        cold, warm = self.seconds[WARM_UP:LENGTHS], self.seconds[LENGTHS + WARM_UP :]
-        return 100 * (median(first / second for first, second in zip(cold, warm, strict=True)) - 1)
+    def paired_percent(self) -> float:
+        """For a paired run: what a step costs beyond its plain repetition. Neighbours in time share their noise."""
+        pairs = zip(self.seconds[::2], self.seconds[1::2], strict=True)
+        return 100 * (median([first / second for first, second in pairs][WARM_UP:]) - 1)
 
 
 Rounds = list[dict[str, Run]]  # one model's runs, by round and by variant
@@ -50,9 +49,10 @@ Rounds = list[dict[str, Run]]  # one model's runs, by round and by variant
 
 def variants(model: str) -> dict[str, list[str]]:
     steps = [f"--steps={STEPS[model]}"]
-    options = {"torch": [*steps, "--runtime=torch"], "samebits": steps, "early": [*steps, "--read-loss-first"]}
+    options = {"torch": [*steps, "--runtime=torch"], "samebits": steps}
+    options["early"] = [*steps, "--paired", "--read-loss-first"]
     if model == "gpt":
-        options["lengths"] = [f"--steps={2 * LENGTHS}", f"--lengths={LENGTHS}"]
+        options["lengths"] = [*steps, "--paired", f"--lengths={STEPS[model]}"]
     return options
 
 
@@ -94,12 +94,8 @@ ROWS = [
     Row("Peak memory beyond the import, PyTorch (MiB)", ".0f", lambda runs: runs["torch"].peak_bytes / 2**20),
     Row("First step minus a later one, samebits (ms)", "+.0f", lambda runs: runs["samebits"].first_step_extra_ms),
     Row("First step minus a later one, PyTorch (ms)", "+.0f", lambda runs: runs["torch"].first_step_extra_ms),
-    Row(
-        "Reading the loss before `backward()` (%)",
-        "+.1f",
-        lambda runs: 100 * (runs["early"].step_ms / runs["samebits"].step_ms - 1),
-    ),
-    Row("A new sequence length every step (%)", "+.1f", lambda runs: runs["lengths"].planning_percent, "lengths"),
+    Row("Reading the loss before `backward()` (%)", "+.1f", lambda runs: runs["early"].paired_percent),
+    Row("A new sequence length every step (%)", "+.1f", lambda runs: runs["lengths"].paired_percent, "lengths"),
 ]
 
 

@@ -167,16 +167,18 @@ def memory_bytes(field: str) -> int:
     return 1024 * int(kibibytes)
 
 
-def measure(runtime: Runtime, spec: Spec, steps: int) -> dict[str, Any]:
+def measure(runtime: Runtime, spec: Spec, steps: int, paired: bool) -> dict[str, Any]:
     if runtime.__name__ == "torch":
         importlib.import_module("torch._dynamo")  # the first optimizer would, and imports are not to be counted
     imported = memory_bytes("VmRSS")
     job = Job(runtime, spec)
     seconds, losses = [], []
     for batch in islice(job.batches, steps):
-        start = time.perf_counter()
-        losses.append(job.step(batch))
-        seconds.append(time.perf_counter() - start)
+        for variant in (spec, replace(spec, read_loss_first=False)) if paired else (spec,):
+            job.spec = variant
+            start = time.perf_counter()
+            losses.append(job.step(batch))
+            seconds.append(time.perf_counter() - start)
     peak = memory_bytes("VmHWM") - imported
     return {"seconds": seconds, "losses": losses, "peak_bytes": peak, "sha256": job.digest()}
 
@@ -193,6 +195,7 @@ def main() -> None:
     parser.add_argument("--lengths", type=int, help="gpt: cycle through this many lengths, one shorter each step")
     parser.add_argument("--dropout", type=float, help="gpt: after attention and after the feed-forward layers")
     parser.add_argument("--read-loss-first", action="store_true", help="call loss.item() before backward()")
+    parser.add_argument("--paired", action="store_true", help="repeat each step at once, reading the loss last")
     args = parser.parse_args()
 
     given = {field.name: value for field in fields(Spec) if (value := getattr(args, field.name)) is not None}
@@ -203,7 +206,7 @@ def main() -> None:
     runtime = importlib.import_module(args.runtime)
     if args.threads is not None:
         runtime.set_num_threads(args.threads)
-    print(json.dumps(measure(runtime, spec, args.steps)))
+    print(json.dumps(measure(runtime, spec, args.steps, args.paired)))
 
 
 if __name__ == "__main__":

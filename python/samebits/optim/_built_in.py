@@ -43,8 +43,8 @@ class _BuiltIn(Optimizer):
         super().__init__(params, defaults)
         self._state = _core._OptimizerState()
 
-    @property  # type: ignore[misc]  # unlike the base class's, it cannot be assigned to
-    def state(self) -> _StateView:
+    @property  # type: ignore[misc]
+    def state(self) -> _StateView:  # type: ignore[override]  # it cannot be assigned to
         return _StateView(self._state, params_of(self.param_groups))
 
     def _native(self, groups: list[Group]) -> list[Any]:
