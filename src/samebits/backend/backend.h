@@ -56,7 +56,6 @@ class Executable {
   virtual KernelInfo kernel_info(std::size_t kernel) const = 0;
   // The memory that this object takes, which counts against the plan cache's bound.
   virtual std::size_t footprint() const = 0;
-  virtual std::string describe() const = 0;
 };
 
 class Backend {

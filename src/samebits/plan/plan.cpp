@@ -40,23 +40,4 @@ std::string name_of(const Step& step) {
   return name;
 }
 
-std::string to_string(const Plan& plan) {
-  std::string text;
-  for (const Step& step : plan.steps) {
-    if (step.call) text += fmt::format("{}{} ", info(step.call->op).name, samebits::to_string(step.call->output.shape));
-    if (step.program) {
-      text += fmt::format("fused[{}] of {} loads:", step.program->size, step.program->loads.size());
-      for (const Instruction& instruction : step.program->code) {
-        text += fmt::format(" {}{}", info(instruction.op).name, instruction.store >= 0 ? "*" : "");
-      }
-    }
-    if (step.reduction) {
-      text += fmt::format(" -> {} of {} over {}", info(step.reduction->op).name,
-                          samebits::to_string(step.reduction->shape), samebits::to_string(step.reduction->axes));
-    }
-    text += '\n';
-  }
-  return text;
-}
-
 }  // namespace samebits::plan

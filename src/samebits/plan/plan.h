@@ -114,7 +114,4 @@ std::size_t footprint(const Plan& plan);
 // A short name for profiles, such as "matmul+add+maximum".
 std::string name_of(const Step& step);
 
-// One line a step.
-std::string to_string(const Plan& plan);
-
 }  // namespace samebits::plan

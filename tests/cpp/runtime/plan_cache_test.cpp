@@ -72,7 +72,6 @@ class ThreadCountProbe final : public backend::Executable {
   std::size_t kernel_count() const override { return plan_->kernel_count(); }
   backend::KernelInfo kernel_info(std::size_t kernel) const override { return plan_->kernel_info(kernel); }
   std::size_t footprint() const override { return plan_->footprint(); }
-  std::string describe() const override { return plan_->describe(); }
 
  private:
   runtime::PlanCache::Plan plan_;

@@ -67,8 +67,6 @@ class CpuExecutable final : public backend::Executable {
     return bytes;
   }
 
-  std::string describe() const override { return plan::to_string(plan_); }
-
  private:
   // Null for a Fresh slot.
   static std::byte* locate(const plan::Slot& slot, std::span<const backend::Argument> arguments, std::byte* arena) {

@@ -52,12 +52,6 @@ class Interpreter final : public backend::Executable {
 
   std::size_t footprint() const override { return graph_.values.size() * (sizeof(Value) + sizeof(Shape)); }
 
-  std::string describe() const override {
-    std::string text;
-    for (const Value& value : graph_.values) text += to_string(value) + "\n";
-    return text;
-  }
-
  private:
   void compute(std::size_t index, std::span<const backend::Argument> arguments, std::vector<BufferPtr>& buffers) const {
     const Value& value = graph_.values[index];
