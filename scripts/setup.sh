@@ -10,8 +10,8 @@ cd "$(dirname "$0")/.."
 readonly venv=$PWD/.venv
 readonly python=$venv/bin/python
 declare -rA debian_packages=(
-  [build]="ca-certificates ccache cmake dataset-fashion-mnist g++ libfmt-dev libhwy-dev libxxhash-dev ninja-build
-           nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
+  [build]="ca-certificates ccache cmake dataset-fashion-mnist g++ libfmt-dev libhwy-dev libxxhash-dev libzstd-dev
+           ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
   [test]="libgtest-dev libmpfr-dev librandom123-dev"
   [lint]="clang clang-format clang-tidy libgtest-dev libmpfr-dev librandom123-dev"
 )
@@ -84,6 +84,11 @@ install_python_packages() {
 # The development build leaves its module in python/samebits, so the environment imports the package from there.
 link_package() {
   echo "$PWD/python" >"$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/samebits-dev.pth"
+  cat >"$venv/bin/samebits" <<SCRIPT
+#!/bin/sh
+exec "$python" -P -m samebits "\$@"
+SCRIPT
+  chmod +x "$venv/bin/samebits"
 }
 
 groups=(build "$@")
