@@ -1,0 +1,1 @@
+"""PyTorch on samebits' kernels. Importing this package changes nothing in PyTorch."""
