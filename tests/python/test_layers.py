@@ -14,6 +14,7 @@ LAYERS = [
     ["graph"],
     ["plan"],
     ["backend"],
+    ["trace"],
     ["runtime"],
     ["tensor"],
     ["ops"],

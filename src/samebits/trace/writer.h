@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "samebits/trace/records.h"
+
+namespace samebits::trace {
+
+// Which values' elements a trace holds beside their summaries.
+enum class KeptValues : std::uint8_t { None, Small, All };
+
+struct WriterOptions {
+  Header header;
+  KeptValues values = KeptValues::Small;
+  int threads = 1;  // for hashing
+};
+
+struct Value {
+  ValueId id = 0;  // 0 if no recorded op made it
+  Summary summary;
+};
+
+struct LabelledValue {
+  std::string label;  // for people only, such as "head.weight"
+  Value value;
+};
+
+// Streams a run to a file. Several threads may call it at once. In a forked child it does nothing.
+//
+// If the file cannot be written, the program is not disturbed: recording stops with a message on stderr, failure() has
+// the reason, and the trace reads as incomplete.
+class Writer {
+ public:
+  // Throws if the file cannot be created.
+  Writer(const std::string& path, const WriterOptions& options);
+  // Leaves the trace incomplete unless finish() was called.
+  ~Writer();
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+
+  std::uint64_t step() const;
+  // Whether the present step wants its ops. In the others, call only environment, note, output, end_step and finish.
+  bool is_detailed() const;
+  std::string failure() const;
+
+  // Summarises the array. Stores its elements too if the options and the step ask for that.
+  Summary describe(const Array& array);
+
+  void environment(Environment environment);
+  // A note that was already given is dropped.
+  void note(const Note& note);
+  // Returns the id of the first output; the others follow it.
+  ValueId op(const Op& op);
+  // The program read this value. A step without detail keeps only its first few.
+  void output(const Value& value, const Site& site);
+  // An optimizer's step ended with this state. Its order plays no part.
+  void end_step(std::span<const LabelledValue> state, const Site& site);
+  // Ends the trace; later calls do nothing.
+  void finish(std::span<const LabelledValue> state, std::span<const LabelledValue> variables, std::uint64_t status);
+
+ private:
+  class Recording;
+  std::unique_ptr<Recording> recording_;
+};
+
+}  // namespace samebits::trace
