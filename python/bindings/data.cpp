@@ -26,12 +26,13 @@ DType dtype_of_array(nb::handle array, bool widen) {
   if (kind == "b") return DType::Bool;
   if (kind == "u" && size == 1) return DType::UInt8;
   if (kind == "i" && (size == 4 || size == 8)) return size == 4 ? DType::Int32 : DType::Int64;
+  if (kind == "f" && size == 2) return DType::Float16;
   if (kind == "f" && (size == 4 || size == 8)) return size == 4 ? DType::Float32 : DType::Float64;
   if (widen && (kind == "i" || kind == "u") && size < 8) return DType::Int64;
-  if (widen && kind == "f" && size < 4) return DType::Float32;
-  throw ArgumentError(PyExc_TypeError,
-                      fmt::format("expected NumPy data of bool, uint8, int32, int64, float32 or float64, got {}",
-                                  nb::str(nb::handle(type)).c_str()));
+  throw ArgumentError(
+      PyExc_TypeError,
+      fmt::format("expected NumPy data of bool, uint8, int32, int64, float16, float32 or float64, got {}",
+                  nb::str(nb::handle(type)).c_str()));
 }
 
 Tensor copy_array(nb::handle array, bool widen) {

@@ -150,6 +150,8 @@ void bind_tensor_casts(Registry& registry) {
   registry.define(kMethod, "byte(self)", cast_to<DType::UInt8>);
   registry.define(kMethod, "long(self)", cast_to<DType::Int64>);
   registry.define(kMethod, "double(self)", cast_to<DType::Float64>);
+  registry.define(kMethod, "half(self)", cast_to<DType::Float16>);
+  registry.define(kMethod, "bfloat16(self)", cast_to<DType::BFloat16>);
   registry.define(kMethod, "float(self)", cast_to<DType::Float32>);
   registry.define(kMethod, "int(self)", cast_to<DType::Int32>);
   registry.define(kMethod, "bool(self)", cast_to<DType::Bool>);

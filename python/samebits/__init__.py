@@ -25,8 +25,8 @@ from samebits._core import (
 )  # fmt: skip
 from samebits._core import version as __version__
 from samebits._types import (
-    OutOfMemoryError, Size, bool, device, dtype, finfo, float32, float64, iinfo, int32, int64, uint8, float32 as float,
-    float64 as double, int32 as int, int64 as long,
+    OutOfMemoryError, Size, bfloat16, bool, device, dtype, finfo, float16, float32, float64, iinfo, int32, int64, uint8,
+    float16 as half, float32 as float, float64 as double, int32 as int, int64 as long,
 )  # fmt: skip
 from samebits._functions import (
     digest, get_default_dtype, get_rng_state, initial_seed, is_tensor, manual_seed, meshgrid, set_rng_state,
@@ -65,7 +65,7 @@ __all__ = [  # noqa: RUF022
     "split_with_sizes", "sqrt", "square", "squeeze", "stack", "std", "sub", "subtract", "sum", "swapaxes", "swapdims",
     "sync", "t", "take_along_dim", "tan", "tanh", "tensor", "tile", "topk", "transpose", "tril", "triu", "true_divide",
     "trunc", "uint8", "unbind", "unflatten", "unsqueeze", "utils", "var", "where", "with_thread_state", "zeros",
-    "zeros_like",
+    "zeros_like", "bfloat16", "float16", "half",
 ]  # fmt: skip
 
 get_mode()  # reads the SAMEBITS_* variables, so that a bad one fails the import

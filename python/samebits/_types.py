@@ -123,11 +123,15 @@ bool = dtype("bool", 1, is_signed=False)
 uint8 = dtype("uint8", 1, is_signed=False)
 int32 = dtype("int32", 4)
 int64 = dtype("int64", 8)
+float16 = dtype("float16", 2, is_floating_point=True)
+bfloat16 = dtype("bfloat16", 2, is_floating_point=True)
 float32 = dtype("float32", 4, is_floating_point=True)
 float64 = dtype("float64", 8, is_floating_point=True)
 
 # Epsilon, the smallest normal number, the largest finite one, and the decimal resolution.
 _FLOAT_LIMITS = {
+    float16: (0.0009765625, 6.103515625e-05, 65504.0, 1e-3),
+    bfloat16: (0.0078125, 1.1754943508222875e-38, 3.3895313892515355e38, 1e-2),
     float32: (1.1920928955078125e-07, 1.1754943508222875e-38, 3.4028234663852886e38, 1e-6),
     float64: (2.220446049250313e-16, 2.2250738585072014e-308, 1.7976931348623157e308, 1e-15),
 }

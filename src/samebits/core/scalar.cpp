@@ -26,7 +26,7 @@ bool Scalar::fits(DType dtype) const {
 std::uint64_t Scalar::bits_as(DType dtype) const {
   return in_default_float_environment([&] {
     std::uint64_t bits = 0;
-    visit_dtype(dtype, [&]<class T>(T) {
+    visit_any_dtype(dtype, [&]<class T>(T) {
       const T value = is_floating() ? convert<T>(real_) : convert<T>(integer_);
       std::memcpy(&bits, &value, sizeof(value));
     });

@@ -35,12 +35,12 @@
 
 // Every other operation, as X(Enumerator, name, kind, arity, domain, result rule). An arity of -1 is variable.
 #define SAMEBITS_OTHER_OPS(X)                                         \
-  X(Input, input, Leaf, 0, Any, Declared)                             \
-  X(Scalar, scalar, Leaf, 0, Any, Declared)                           \
-  X(View, view, View, 1, Any, Declared)                               \
+  X(Input, input, Leaf, 0, Stored, Declared)                          \
+  X(Scalar, scalar, Leaf, 0, Stored, Declared)                        \
+  X(View, view, View, 1, Stored, Declared)                            \
   X(Iota, iota, Source, 0, Integer, Declared)                         \
   X(RandomBits, random_bits, Source, 0, Integer, Declared)            \
-  X(Cast, cast, Elementwise, 1, Any, Declared)                        \
+  X(Cast, cast, Elementwise, 1, Stored, Declared)                     \
   X(Neg, neg, Elementwise, 1, Number, Broadcast)                      \
   X(Abs, abs, Elementwise, 1, Number, Broadcast)                      \
   X(Floor, floor, Elementwise, 1, Float, Broadcast)                   \
@@ -67,7 +67,7 @@
   X(Less, less, Elementwise, 2, Any, Compare)                         \
   X(LessEqual, less_equal, Elementwise, 2, Any, Compare)              \
   X(Fma, fma, Elementwise, 3, Float, Broadcast)                       \
-  X(Where, where, Elementwise, 3, Any, Broadcast)                     \
+  X(Where, where, Elementwise, 3, Stored, Broadcast)                  \
   X(Sum, sum, Reduction, 1, Number, Reduce)                           \
   X(Prod, prod, Reduction, 1, Number, Reduce)                         \
   X(Max, max, Reduction, 1, Any, Reduce)                              \
@@ -76,10 +76,10 @@
   X(ArgMin, argmin, Reduction, 1, Any, ReduceToIndex)                 \
   X(Matmul, matmul, Kernel, 2, Number, Product)                       \
   X(MaskedChain, masked_chain, Kernel, 3, Float, Product)             \
-  X(Concat, concat, Kernel, -1, Any, Concat)                          \
-  X(Update, update, Overwrite, 2, Any, LikeFirst)                     \
-  X(Gather, gather, Kernel, 2, Any, Gather)                           \
-  X(Scatter, scatter, Overwrite, 3, Any, LikeFirst)                   \
+  X(Concat, concat, Kernel, -1, Stored, Concat)                       \
+  X(Update, update, Overwrite, 2, Stored, LikeFirst)                  \
+  X(Gather, gather, Kernel, 2, Stored, Gather)                        \
+  X(Scatter, scatter, Overwrite, 3, Stored, LikeFirst)                \
   X(ScatterAdd, scatter_add, Overwrite, 3, Number, LikeFirst)         \
   X(Cumsum, cumsum, Kernel, 1, Number, LikeFirst)                     \
   X(ArgSort, argsort, Kernel, 1, Any, IndexLikeFirst)                 \
@@ -119,8 +119,8 @@ enum class Kind : std::uint8_t {
   Composite,    // has a decomposition into the kinds above, and perhaps a tuned kernel
 };
 
-// The element types an op takes.
-enum class Domain : std::uint8_t { Any, Number, Float, Integer, Bits };
+// The element types an op takes. Only Stored has float16 and bfloat16: it is for the ops that move or convert.
+enum class Domain : std::uint8_t { Stored, Any, Number, Float, Integer, Bits };
 
 // How the result's dtype and shape follow from the operands. Declared results are part of the node.
 enum class Result : std::uint8_t {
@@ -157,6 +157,7 @@ inline constexpr int kOpCount = sizeof(kOps) / sizeof(kOps[0]);
 constexpr const OpInfo& info(Op op) { return kOps[static_cast<int>(op)]; }
 
 constexpr bool accepts(Op op, DType dtype) {
+  if (is_half(dtype)) return info(op).domain == Domain::Stored;
   switch (info(op).domain) {
     case Domain::Number:
       return dtype != DType::Bool;
@@ -166,6 +167,7 @@ constexpr bool accepts(Op op, DType dtype) {
       return dtype != DType::Bool && !is_floating(dtype);
     case Domain::Bits:
       return !is_floating(dtype);
+    case Domain::Stored:
     case Domain::Any:
       break;
   }

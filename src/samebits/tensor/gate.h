@@ -5,6 +5,7 @@
 // autograd and one event for a profile, whatever it is made of.
 
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,8 @@ struct OpCall {
   Inputs inputs;          // undefined where an optional tensor is absent
   OpAttrs attrs = {};
   const Formula* formula = nullptr;
+  // The result's dtype, where the caller names it and it need not be what the inputs promote to.
+  std::optional<DType> dtype = {};
 };
 
 class Layer {

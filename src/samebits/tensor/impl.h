@@ -35,6 +35,8 @@ class Storage {
 struct TensorImpl {
   std::shared_ptr<Storage> storage;
   Layout layout;
+  // Made from an op's scalar argument, so it has no say in the dtype of the result.
+  bool is_number = false;
 
   bool leaf_requires_grad = false;
   Tensor grad;

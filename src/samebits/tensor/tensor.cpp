@@ -6,6 +6,7 @@
 
 #include "samebits/core/array_ref.h"
 #include "samebits/core/check.h"
+#include "samebits/core/convert.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/tensor/gate.h"
@@ -28,8 +29,11 @@ void export_elements(const T* elements, Layout layout, std::byte* out) {
     const T* run = elements + layout.offset + start;
     for (std::int64_t i = 0; i < length; ++i) {
       T value = run[i * step];
-      if constexpr (std::is_floating_point_v<T>)
+      if constexpr (std::is_floating_point_v<T>) {
         value = std::isnan(value) ? std::numeric_limits<T>::quiet_NaN() : value;
+      } else if constexpr (Half<T>) {
+        value.bits = half::is_nan(value) ? T::kNanBits : value.bits;
+      }
       std::memcpy(out + i * sizeof(T), &value, sizeof(T));
     }
     out += length * sizeof(T);
@@ -67,16 +71,16 @@ void Tensor::copy_to(std::span<std::byte> out) const {
   const Layout layout = impl().layout;
   runtime::read(value);
   const FloatEnvironmentGuard environment;
-  visit_dtype(value->dtype,
-              [&]<class T>(T) { export_elements(reinterpret_cast<const T*>(value->data()), layout, out.data()); });
+  visit_any_dtype(value->dtype,
+                  [&]<class T>(T) { export_elements(reinterpret_cast<const T*>(value->data()), layout, out.data()); });
 }
 
 Scalar Tensor::item() const {
   SAMEBITS_CHECK(numel() == 1, "item: expected a tensor with one element, got shape {}", to_string(shape()));
-  return visit_dtype(dtype(), [&]<class T>(T value) {
+  return visit_any_dtype(dtype(), [&]<class T>(T value) {
     copy_to(std::as_writable_bytes(std::span(&value, 1)));
-    if constexpr (std::is_same_v<T, float>) {
-      return Scalar(in_default_float_environment([&] { return static_cast<double>(value); }));
+    if constexpr (std::is_same_v<T, float> || Half<T>) {
+      return Scalar(in_default_float_environment([&] { return convert<double>(value); }));
     } else {
       return Scalar(value);
     }

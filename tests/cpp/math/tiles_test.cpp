@@ -47,6 +47,7 @@ void add_cases(std::vector<Case>& cases) {
   constexpr DType kType = dtype_of<T>();
   if constexpr (kOp == Op::Cast) {
     for (int to = 0; to < kDTypeCount; ++to) {
+      if (is_half(static_cast<DType>(to))) continue;
       visit_dtype(static_cast<DType>(to), [&]<class To>(To) {
         cases.push_back(
             {kOp, {kType}, dtype_of<To>(), [](const Element* x) { return pack(convert<To>(unpack<T>(*x))); }});
@@ -66,6 +67,7 @@ template <int... kIndex>
 std::vector<Case> all_cases(std::integer_sequence<int, kIndex...> /*ops*/) {
   std::vector<Case> cases;
   for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
+    if (is_half(static_cast<DType>(dtype))) continue;  // half_test.cpp has those
     visit_dtype(static_cast<DType>(dtype), [&]<class T>(T) { (add_cases<static_cast<Op>(kIndex), T>(cases), ...); });
   }
   return cases;

@@ -111,6 +111,8 @@ void visit_width(DType dtype, const Visitor& visitor) {
   switch (size_of(dtype)) {
     case 1:
       return visitor(std::uint8_t{});
+    case 2:
+      return visitor(std::uint16_t{});
     case 4:
       return visitor(std::uint32_t{});
     default:

@@ -53,19 +53,19 @@ std::int64_t cost_of(Op op) {
 class Registers {
  public:
   int take(DType dtype) {
-    auto& free = free_[size_of(dtype) / 4];
+    auto& free = free_[std::countr_zero(size_of(dtype))];
     if (free.empty()) return std::exchange(total_, total_ + static_cast<int>(size_of(dtype)));
     const int lane = free.back();
     free.pop_back();
     return lane;
   }
   void give_back(ValueInfo& value) {
-    if (value.lane >= 0) free_[size_of(value.dtype) / 4].push_back(std::exchange(value.lane, -1));
+    if (value.lane >= 0) free_[std::countr_zero(size_of(value.dtype))].push_back(std::exchange(value.lane, -1));
   }
   int total() const { return total_; }
 
  private:
-  std::array<InlineVector<int, 8>, 3> free_;
+  std::array<InlineVector<int, 8>, 4> free_;
   int total_ = 0;
 };
 

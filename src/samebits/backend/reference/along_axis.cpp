@@ -68,9 +68,11 @@ void argsort(const Line<T>& x, bool descending, const Line<std::int64_t>& out) {
 template <class T>
 void compute_line(Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output, const LineId& id) {
   const Line<T> x(inputs[0], id);
-  if (op == Op::ArgSort) return argsort(x, attrs[1] != 0, Line<std::int64_t>(output, id));
   const Line<T> out(output, id);
-  if (op == Op::Cumsum) return cumsum(x, out);
+  if constexpr (!Half<T>) {
+    if (op == Op::ArgSort) return argsort(x, attrs[1] != 0, Line<std::int64_t>(output, id));
+    if (op == Op::Cumsum) return cumsum(x, out);
+  }
   const Line<std::int64_t> index(inputs[1], id);
   if (op == Op::Gather) {
     for (std::int64_t i = 0; i < index.size(); ++i) out[i] = x[index[i]];
@@ -79,7 +81,9 @@ void compute_line(Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output,
   const Line<T> source(inputs[2], id);
   for (std::int64_t i = 0; i < x.size(); ++i) out[i] = x[i];
   for (std::int64_t i = 0; i < index.size(); ++i) {
-    out[index[i]] = op == Op::ScatterAdd ? add(out[index[i]], source[i]) : source[i];
+    T value = source[i];
+    if constexpr (!Half<T>) value = op == Op::ScatterAdd ? add(out[index[i]], value) : value;
+    out[index[i]] = value;
   }
 }
 
@@ -88,7 +92,7 @@ void compute_line(Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output,
 void evaluate_along_axis(Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output) {
   Shape lines(output.shape.begin(), output.shape.end());
   lines[attrs[0]] = 1;
-  visit_dtype(inputs[0].dtype, [&]<class T>(T) {
+  visit_any_dtype(inputs[0].dtype, [&]<class T>(T) {
     for (std::int64_t index = 0; index < numel(lines); ++index) {
       compute_line<T>(op, attrs, inputs, output, {lines, attrs[0], index});
     }

@@ -22,7 +22,7 @@ template <Op kOp, class T>
 void compute(Cursor* operands, const ArrayRef& output) {
   constexpr int kArity = info(kOp).arity;
   if constexpr (kOp == Op::Cast) {
-    visit_dtype(output.dtype, [&]<class To>(To) {
+    visit_any_dtype(output.dtype, [&]<class To>(To) {
       generate(output, [&](std::int64_t) { return convert<To>(operands[0].next<T>()); });
     });
   } else {
@@ -41,7 +41,7 @@ void compute(Cursor* operands, const ArrayRef& output) {
 template <Op kOp>
 void compute_any(DType dtype, Cursor* operands, const ArrayRef& output) {
   if constexpr (info(kOp).kind == graph::Kind::Elementwise) {
-    visit_dtype(dtype, [&]<class T>(T) {
+    visit_any_dtype(dtype, [&]<class T>(T) {
       if constexpr (accepts(kOp, dtype_of<T>())) compute<kOp, T>(operands, output);
     });
   }

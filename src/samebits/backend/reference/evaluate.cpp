@@ -25,7 +25,7 @@ void concat(std::int64_t axis, Inputs inputs, const ArrayRef& output) {
 
 void copy(const ArrayRef& from, const ArrayRef& to) {
   Cursor source(from, to.shape);
-  visit_dtype(to.dtype, [&]<class T>(T) {
+  visit_any_dtype(to.dtype, [&]<class T>(T) {
     for_each_offset(to.shape, to.strides, [&](std::int64_t offset) { to.as<T>()[offset] = source.next<T>(); });
   });
 }

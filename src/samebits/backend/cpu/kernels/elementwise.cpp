@@ -16,15 +16,16 @@ SAMEBITS_VECTOR_FORMULA(IntToFloat, convert_lanes<float>(a))
 template <class T>
 SAMEBITS_VECTOR_FORMULA(OneOrZero, select(a, T{1}, T{0}))
 
-SAMEBITS_INLINE std::uint8_t choose_byte(std::uint8_t condition, std::uint8_t yes, std::uint8_t no) {
+template <class Bits>
+SAMEBITS_INLINE Bits choose_bits(std::uint8_t condition, Bits yes, Bits no) {
   return condition != 0 ? yes : no;
 }
 
 template <class T>
 TileFunction where_tile() {
-  if constexpr (sizeof(T) == 1) {
-    using Byte = std::uint8_t;
-    return Tile<ScalarLoop<choose_byte>, Byte, Byte, Byte, Byte>::run;
+  if constexpr (sizeof(T) < 4) {
+    using Bits = std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>;
+    return Tile<ScalarLoop<choose_bits<Bits>>, Bits, std::uint8_t, Bits, Bits>::run;
   } else {
     return Tile<VectorLoop<Choose, T>, T, bool, T, T>::run;
   }
@@ -49,11 +50,11 @@ TileFunction cast_tile() {
 
 TileFunction tile_function(graph::Op op, DType operand, DType result) {
   if (op == graph::Op::Cast) {
-    return visit_dtype(result, [operand]<class To>(To) {
-      return visit_dtype(operand, []<class From>(From) { return cast_tile<To, From>(); });
+    return visit_any_dtype(result, [operand]<class To>(To) {
+      return visit_any_dtype(operand, []<class From>(From) { return cast_tile<To, From>(); });
     });
   }
-  if (op == graph::Op::Where) return visit_dtype(operand, []<class T>(T) { return where_tile<T>(); });
+  if (op == graph::Op::Where) return visit_any_dtype(operand, []<class T>(T) { return where_tile<T>(); });
   if (!graph::accepts(op, operand)) return nullptr;
   if (!is_floating(operand)) return integer_tile(op, operand);
   const TileFunction arithmetic = float_arithmetic_tile(op, operand);
