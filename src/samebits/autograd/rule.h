@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "samebits/core/function_ref.h"
+#include "samebits/ops/views.h"
 #include "samebits/tensor/tape.h"
 
 namespace samebits::autograd {
@@ -72,6 +73,8 @@ void differentiate_formula(FunctionRef<Tensor(Inputs)> formula, const Context& c
 
 // The needed gradients of a recorded op, each in its input's shape and dtype or undefined.
 std::vector<Tensor> differentiate(const Context& context);
+
+inline Tensor swapped(const Tensor& matrices) { return transpose(matrices, -2, -1); }
 
 // By op name.
 using Rules = std::unordered_map<std::string_view, Rule>;

@@ -39,8 +39,6 @@ Tensor extreme_gradient(C c) {
 
 Tensor cumsum_gradient(C c) { return flip(cumsum(flip(c.grad(), c.attrs().ints), c.attrs().ints[0]), c.attrs().ints); }
 
-Tensor swapped(const Tensor& matrices) { return transpose(matrices, -2, -1); }
-
 // The gradient of a @ b, with the dimensions that a vector operand drops.
 Tensor as_matrices(Tensor grad, std::size_t a_rank, std::size_t b_rank) {
   if (b_rank == 1) grad = unsqueeze(grad, -1);

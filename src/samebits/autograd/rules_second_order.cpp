@@ -45,8 +45,6 @@ Tensor normalize_grad(Inputs in, const OpAttrs& attrs) {
   return (center(in[0]) - normalized * mean(in[0] * normalized, axes, true)) * scale;
 }
 
-Tensor swapped(const Tensor& matrices) { return transpose(matrices, -2, -1); }
-
 // The inputs are attention's, and then its result's gradient. attrs: 1 if causal.
 class AttentionBackward {
  public:

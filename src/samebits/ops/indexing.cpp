@@ -18,7 +18,7 @@ using internal::checked_indices;
 
 // A tensor without dimensions counts as a line of one element.
 Tensor as_lines(const Tensor& tensor) { return tensor.dim() == 0 ? unsqueeze(tensor, 0) : tensor; }
-Tensor in_shape(const Tensor& tensor, const Shape& shape) {
+Tensor reshaped_if_needed(const Tensor& tensor, const Shape& shape) {
   return tensor.shape() == shape ? tensor : reshape(tensor, shape);
 }
 
@@ -50,7 +50,7 @@ Tensor scatter_into(std::string_view op, const Tensor& input, std::int64_t dim, 
                             : expand(internal::as_fill_value(op, source, input.dtype()), positions.shape());
   const Tensor part = covered_part(op, "input", whole, positions, axis);
   const Tensor result = internal::put(part, axis, positions, values, accumulate);
-  if (part.is_same(whole)) return in_shape(result, input.shape());
+  if (part.is_same(whole)) return reshaped_if_needed(result, input.shape());
   return internal::embed(whole, result, {part.shape(), contiguous_strides(whole.shape()), 0});
 }
 
@@ -66,7 +66,7 @@ Tensor gather(const Tensor& input, std::int64_t dim, const Tensor& index) {
   const std::int64_t axis = wrap_dim("gather", dim, input.dim());
   const Tensor part = covered_part("gather", "input", as_lines(input), as_lines(index), axis);
   const Tensor positions = as_lines(checked_indices("gather", "index", index, part.size(axis)));
-  return in_shape(internal::take(part, axis, positions), index.shape());
+  return reshaped_if_needed(internal::take(part, axis, positions), index.shape());
 }
 
 Tensor take_along_dim(const Tensor& input, const Tensor& indices, std::optional<std::int64_t> dim) {
@@ -108,7 +108,7 @@ Tensor index_add(const Tensor& input, std::int64_t dim, const Tensor& index, con
   SAMEBITS_CHECK(values.shape() == positions.shape(), "index_add: expected a source of shape {}, got {}",
                  to_string(positions.shape()), to_string(source.shape()));
   if (alpha.to_double() != 1) values = values * internal::as_fill_value("index_add", alpha, input.dtype());
-  return in_shape(internal::put(lines, axis, positions, values, true), input.shape());
+  return reshaped_if_needed(internal::put(lines, axis, positions, values, true), input.shape());
 }
 
 Tensor masked_select(const Tensor& input, const Tensor& mask) {

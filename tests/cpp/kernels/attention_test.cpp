@@ -32,7 +32,7 @@ NodePtr table(const Shape& shape, DType dtype, const Element& element) {
 // The operands of the gradient node; the last is the result's gradient.
 std::vector<NodePtr> operands_of(const Case& c, RandomOperands& random) {
   const auto make = [&](std::int64_t rows, std::int64_t columns, DType dtype) {
-    return random.make({1, c.heads, rows, columns}, c.any_layout ? random.any_layout() : Layout::RowMajor, dtype);
+    return random.make({1, c.heads, rows, columns}, c.any_layout ? random.any_layout() : MatrixLayout::RowMajor, dtype);
   };
   const DType dtype = random.dtype;
   std::vector<NodePtr> operands{make(c.queries, c.key_width, dtype), make(c.keys, c.key_width, dtype),

@@ -28,7 +28,7 @@ constexpr Window kSame3x3{.size = {3, 3}, .padding = {1, 1}};
 void check(const Convolution& conv, RandomOperands& operands, bool any_layout = false,
            const std::vector<int>& threads = {1, 3}) {
   const auto make = [&](const Shape& shape) {
-    return operands.make(shape, any_layout ? operands.any_layout() : Layout::RowMajor);
+    return operands.make(shape, any_layout ? operands.any_layout() : MatrixLayout::RowMajor);
   };
   const auto check_op = [&](Op op, const Shape& result, const Shape& first, const Shape& second) {
     if (numel(result) == 0) return;

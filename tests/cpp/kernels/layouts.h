@@ -12,7 +12,6 @@
 namespace samebits::testing {
 
 inline const std::vector<int> kThreadCounts{1, 2, 3, 7};
-inline constexpr DType kFloatTypes[] = {DType::Float32, DType::Float64};
 inline constexpr DType kAllTypes[] = {DType::Bool,  DType::UInt8,   DType::Int32,
                                       DType::Int64, DType::Float32, DType::Float64};
 

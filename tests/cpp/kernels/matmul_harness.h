@@ -15,11 +15,10 @@
 
 namespace samebits::testing {
 
-inline constexpr DType kFloatTypes[] = {DType::Float32, DType::Float64};
-
-enum class Layout { RowMajor, Transposed, SecondLast, Sliced, Flipped, Broadcast };
-inline constexpr Layout kLayouts[] = {Layout::RowMajor, Layout::Transposed, Layout::SecondLast,
-                                      Layout::Sliced,   Layout::Flipped,    Layout::Broadcast};
+enum class MatrixLayout { RowMajor, Transposed, SecondLast, Sliced, Flipped, Broadcast };
+inline constexpr MatrixLayout kMatrixLayouts[] = {MatrixLayout::RowMajor,   MatrixLayout::Transposed,
+                                                  MatrixLayout::SecondLast, MatrixLayout::Sliced,
+                                                  MatrixLayout::Flipped,    MatrixLayout::Broadcast};
 
 // Makes random operands of at least two dimensions.
 struct RandomOperands {
@@ -30,25 +29,27 @@ struct RandomOperands {
   std::int64_t between(std::int64_t low, std::int64_t high) {
     return low + static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(high - low + 1));
   }
-  Layout any_layout() { return kLayouts[random() % std::size(kLayouts)]; }
+  MatrixLayout any_layout() { return kMatrixLayouts[random() % std::size(kMatrixLayouts)]; }
 
-  graph::NodePtr make(const Shape& shape, Layout layout = Layout::RowMajor) { return make(shape, layout, dtype); }
+  graph::NodePtr make(const Shape& shape, MatrixLayout layout = MatrixLayout::RowMajor) {
+    return make(shape, layout, dtype);
+  }
 
   // Transposed swaps the last two dimensions in memory and SecondLast puts the second one last, as channels-last images
   // do. Sliced leaves gaps between rows, Flipped reads every other element backwards, and Broadcast repeats the first.
-  graph::NodePtr make(const Shape& shape, Layout layout, DType type) {
+  graph::NodePtr make(const Shape& shape, MatrixLayout layout, DType type) {
     const std::size_t rank = shape.size();
     std::vector<std::size_t> order(rank);
     std::iota(order.begin(), order.end(), 0);
-    if (layout == Layout::Transposed) std::swap(order[rank - 2], order[rank - 1]);
-    if (layout == Layout::SecondLast) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+    if (layout == MatrixLayout::Transposed) std::swap(order[rank - 2], order[rank - 1]);
+    if (layout == MatrixLayout::SecondLast) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
     Shape strides(rank, 0);
-    std::int64_t size = layout == Layout::Flipped ? 2 : 1;
-    for (std::size_t i = rank; i-- > (layout == Layout::Broadcast ? 1 : 0);) {
-      strides[order[i]] = layout == Layout::Flipped ? -size : size;
-      size *= shape[order[i]] + (layout == Layout::Sliced && i == rank - 1 ? 3 : 0);
+    std::int64_t size = layout == MatrixLayout::Flipped ? 2 : 1;
+    for (std::size_t i = rank; i-- > (layout == MatrixLayout::Broadcast ? 1 : 0);) {
+      strides[order[i]] = layout == MatrixLayout::Flipped ? -size : size;
+      size *= shape[order[i]] + (layout == MatrixLayout::Sliced && i == rank - 1 ? 3 : 0);
     }
-    const std::int64_t offset = layout == Layout::Flipped ? size - 1 : 0;
+    const std::int64_t offset = layout == MatrixLayout::Flipped ? size - 1 : 0;
     return graph::view(random_input({size}, type, random, special_share), shape, strides, offset);
   }
 };

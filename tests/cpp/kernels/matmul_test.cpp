@@ -7,8 +7,8 @@ namespace {
 using graph::NodePtr;
 using graph::Op;
 
-NodePtr product(RandomOperands& operands, std::int64_t m, std::int64_t k, std::int64_t n, Layout a = Layout::RowMajor,
-                Layout b = Layout::RowMajor) {
+NodePtr product(RandomOperands& operands, std::int64_t m, std::int64_t k, std::int64_t n,
+                MatrixLayout a = MatrixLayout::RowMajor, MatrixLayout b = MatrixLayout::RowMajor) {
   return graph::make(Op::Matmul, {operands.make({m, k}, a), operands.make({k, n}, b)});
 }
 
@@ -18,7 +18,8 @@ TEST(Matmul, EveryTileShape) {
     for (std::int64_t m = 1; m <= 14; ++m) {
       for (const std::int64_t n : {1, 2, 4, 7, 8, 10, 16, 24, 32, 33, 48, 63, 64, 81}) {
         ASSERT_TRUE(kernels_match_reference(product(operands, m, 19, n), {1}));
-        ASSERT_TRUE(kernels_match_reference(product(operands, m, 35, n, Layout::RowMajor, Layout::Transposed), {1}));
+        ASSERT_TRUE(kernels_match_reference(
+            product(operands, m, 35, n, MatrixLayout::RowMajor, MatrixLayout::Transposed), {1}));
       }
     }
   }
@@ -27,8 +28,8 @@ TEST(Matmul, EveryTileShape) {
 TEST(Matmul, EveryPairOfLayouts) {
   for (const DType dtype : kFloatTypes) {
     RandomOperands operands{dtype};
-    for (const Layout a : kLayouts) {
-      for (const Layout b : kLayouts) {
+    for (const MatrixLayout a : kMatrixLayouts) {
+      for (const MatrixLayout b : kMatrixLayouts) {
         ASSERT_TRUE(kernels_match_reference(product(operands, 53, 21, 70, a, b)));
         ASSERT_TRUE(kernels_match_reference(product(operands, 3, 270, 37, a, b)));
         ASSERT_TRUE(kernels_match_reference(product(operands, 37, 270, 1, a, b)));
@@ -42,7 +43,8 @@ TEST(Matmul, ChunkBoundaries) {
     RandomOperands operands{dtype};
     for (const std::int64_t k : {0, 1, 255, 256, 257, 512, 513, 800}) {
       ASSERT_TRUE(kernels_match_reference(product(operands, 13, k, 19)));
-      ASSERT_TRUE(kernels_match_reference(product(operands, 2, k, 19, Layout::RowMajor, Layout::Transposed)));
+      ASSERT_TRUE(
+          kernels_match_reference(product(operands, 2, k, 19, MatrixLayout::RowMajor, MatrixLayout::Transposed)));
       ASSERT_TRUE(kernels_match_reference(product(operands, 1, k, 1)));
     }
   }
@@ -52,11 +54,11 @@ TEST(Matmul, ThreadsShareRowsColumnsAndChunks) {
   const std::vector<int> threads{1, 2, 3, 7};
   for (const DType dtype : kFloatTypes) {
     RandomOperands operands{dtype};
-    EXPECT_TRUE(kernels_match_reference(product(operands, 110, 260, 140, Layout::Transposed), threads));
+    EXPECT_TRUE(kernels_match_reference(product(operands, 110, 260, 140, MatrixLayout::Transposed), threads));
     EXPECT_TRUE(kernels_match_reference(product(operands, 1100, 30, 40), threads));
     EXPECT_TRUE(kernels_match_reference(product(operands, 14, 30, 2100), threads));
-    EXPECT_TRUE(
-        kernels_match_reference(product(operands, 1, 300, 1100, Layout::RowMajor, Layout::Transposed), threads));
+    EXPECT_TRUE(kernels_match_reference(
+        product(operands, 1, 300, 1100, MatrixLayout::RowMajor, MatrixLayout::Transposed), threads));
     EXPECT_TRUE(kernels_match_reference(product(operands, 7, 12000, 10), threads));
   }
 }
@@ -86,7 +88,8 @@ TEST(Matmul, SpecialValues) {
     for (const std::int64_t k : {1, 3, 300}) {
       RandomOperands operands{dtype, 0.5 / static_cast<double>(k)};
       EXPECT_TRUE(kernels_match_reference(product(operands, 20, k, 37)));
-      EXPECT_TRUE(kernels_match_reference(product(operands, 4, k, 37, Layout::RowMajor, Layout::Transposed)));
+      EXPECT_TRUE(
+          kernels_match_reference(product(operands, 4, k, 37, MatrixLayout::RowMajor, MatrixLayout::Transposed)));
     }
   }
 }

@@ -17,6 +17,8 @@
 
 namespace samebits::testing {
 
+inline constexpr DType kFloatTypes[] = {DType::Float32, DType::Float64};
+
 // An input whose element i is `element(i)`.
 template <class T, class Element>
 graph::NodePtr make_input(const Shape& shape, const Element& element) {

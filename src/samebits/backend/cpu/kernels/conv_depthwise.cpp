@@ -13,7 +13,7 @@ using graph::kMatmulChunk;
 using graph::Op;
 using graph::Window;
 
-constexpr std::int64_t kBlockPositions = 1024;
+constexpr std::int64_t kDepthwiseBlockPositions = 1024;
 // Chains that advance together, to hide the latency of an fma.
 constexpr std::int64_t kChains = 5;
 
@@ -43,7 +43,7 @@ class Depthwise {
       : call_(call),
         source_(source),
         window_(Window::from(call.attrs)),
-        blocks_(window_, call.op == Op::ConvInputGrad, positions, source, kBlockPositions),
+        blocks_(window_, call.op == Op::ConvInputGrad, positions, source, kDepthwiseBlockPositions),
         taps_(window_.size[0] * window_.size[1]),
         padded_taps_(round_up(taps_, kChains)),
         vectors_(ceil_div(window_.groups, kWidth)),
@@ -163,13 +163,14 @@ class ImageJob : public Depthwise<T> {
 
 // ConvWeightGrad. A task takes its channels through all the images, in order.
 template <class T>
-class WeightJob : public Depthwise<T> {
+class DepthwiseWeightJob : public Depthwise<T> {
   using Scratch = typename Depthwise<T>::Scratch;
   using Depthwise<T>::kWidth, Depthwise<T>::call_, Depthwise<T>::blocks_, Depthwise<T>::taps_,
       Depthwise<T>::padded_taps_;
 
  public:
-  WeightJob(const KernelCall& call, int threads) : Depthwise<T>(call, call.inputs[0], call.inputs[1], 1, threads) {}
+  DepthwiseWeightJob(const KernelCall& call, int threads)
+      : Depthwise<T>(call, call.inputs[0], call.inputs[1], 1, threads) {}
 
   void run(const Launch& launch) const {
     this->share(launch, [&](std::int64_t /*task*/, IndexRange channels, const Scratch& scratch, int /*worker*/) {
@@ -241,7 +242,7 @@ Kernel depthwise_conv_kernel(const KernelCall& call) {
   const bool depthwise = weight[0] == window.groups && weight[1] == 1;
   const bool fills_lanes = 2 * window.groups * size_of(call.output.dtype) > sizeof(Vec<float>);
   if (!depthwise || !fills_lanes || numel(weight.last(2)) > kMatmulChunk || numel(call.inputs[0].shape) == 0) return {};
-  return for_weight ? floating_kernel<WeightJob>(call.output.dtype, /*has_epilogue=*/false)
+  return for_weight ? floating_kernel<DepthwiseWeightJob>(call.output.dtype, /*has_epilogue=*/false)
                     : floating_kernel<ImageJob>(call.output.dtype, /*has_epilogue=*/true);
 }
 

@@ -59,7 +59,7 @@ struct Chains {
 };
 
 template <class T>
-struct Tile {
+struct TileProduct {
   Matrix<T> a;
   Panels<T> b;
   std::span<const Stretch> stretches;
@@ -68,7 +68,7 @@ struct Tile {
 };
 
 template <class T, int kRows, int kVectors>
-void run_tile(const Tile<T>& tile, Rows<T> result) {
+void run_tile(const TileProduct<T>& tile, Rows<T> result) {
   // Lines are asked for no faster than memory can deliver them.
   constexpr std::int64_t kFloatFmasPerLine = 384;
   constexpr std::int64_t kStepsPerLine = ceil_div(kFloatFmasPerLine, kVectorWidth<float> * kRows * kVectors);
@@ -133,7 +133,7 @@ void multiply_stretches(Matrix<T> a, Panels<T> b, std::span<const Stretch> stret
                         Rows<T> result, std::span<Lookahead> ahead) {
   static constexpr auto kTiles = tile_table<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
   Lookahead nothing;
-  Tile<T> tile{a, b, stretches, join, &nothing};
+  TileProduct<T> tile{a, b, stretches, join, &nothing};
   for (std::int64_t c = 0; c < size.columns; c += kPanelWidth<T>, tile.b.data += b.panel_stride) {
     const std::int64_t columns = std::min(kPanelWidth<T>, size.columns - c);
     const std::int64_t vectors = ceil_div(columns, kVectorWidth<T>);
