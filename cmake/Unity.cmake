@@ -1,0 +1,15 @@
+# With -DCMAKE_UNITY_BUILD=ON each folder is one translation unit, so the headers are compiled once and not for each
+# file. That suits a build that starts from nothing. File-private names must be unique within their folder.
+
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+function(samebits_unite_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
+endfunction()
