@@ -30,6 +30,8 @@ struct RunOptions {
   FunctionRef<bool()> interrupted;
   // If not null, receives the time at which each kernel starts, and then that at which the last ends.
   std::chrono::steady_clock::time_point* times = nullptr;
+  // If not empty, for each output a buffer that it may use instead of a new one, or null. None overlaps an input.
+  std::span<const BufferPtr> places = {};
 
   void mark_time(std::size_t kernel) const {
     if (times != nullptr) times[kernel] = std::chrono::steady_clock::now();

@@ -55,6 +55,7 @@ Buffer::Buffer(std::size_t bytes) : data_(nullptr), size_(bytes) {
 }
 
 Buffer::~Buffer() {
+  if (is_borrowed_) return;
   if (size_ < kLargeBytes) {
     release_small(data_);
   } else {

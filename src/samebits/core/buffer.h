@@ -13,16 +13,20 @@ class Buffer {
  public:
   // Throws OutOfMemoryError if the live buffers would pass memory_limit() or the system refuses.
   explicit Buffer(std::size_t bytes);
+  // Borrows memory, which need only be aligned for its elements. No plan takes it over for a result unasked.
+  Buffer(std::byte* data, std::size_t bytes) : data_(data), size_(bytes), is_borrowed_(true) {}
   ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }
+  bool is_borrowed() const { return is_borrowed_; }
 
  private:
   std::byte* data_;
   std::size_t size_;
+  bool is_borrowed_ = false;
 };
 using BufferPtr = std::shared_ptr<Buffer>;
 

@@ -91,12 +91,33 @@ Capture capture(std::span<const NodePtr> roots, std::span<const NodePtr> release
     for (const NodePtr& node : result.nodes) {
       const bool held = walk.is_held_outside(node);
       if (held && !node->is_evaluated()) result.outputs.push_back(node->walk_index);
-      encode(*node, !held && node->buffer().use_count() == 1, words);
+      encode(*node, !held && node->buffer().use_count() == 1 && !node->buffer()->is_borrowed(), words);
     }
     words.insert(words.end(), result.outputs.begin(), result.outputs.end());
   }
   // Pairs with the release by which another thread dropped its last reference to an input that will be overwritten.
   std::atomic_thread_fence(std::memory_order_acquire);
+  return result;
+}
+
+Capture capture_exactly(std::span<const NodePtr> roots, std::span<const NodePtr> expendable) {
+  Capture result;
+  {
+    Walk walk(result.nodes);
+    for (const NodePtr& root : roots) {
+      walk.visit(root);
+      result.outputs.push_back(root->walk_index);
+    }
+    std::vector<bool> overwritable(result.nodes.size());
+    for (const NodePtr& node : expendable) {
+      if (node->walk_index >= 0) overwritable[node->walk_index] = true;
+    }
+    std::vector<std::int64_t>& words = result.key.words;
+    words.reserve(8 * result.nodes.size() + 1);
+    words.push_back(static_cast<std::int64_t>(result.nodes.size()));
+    for (const NodePtr& node : result.nodes) encode(*node, overwritable[node->walk_index], words);
+    words.insert(words.end(), result.outputs.begin(), result.outputs.end());
+  }
   return result;
 }
 

@@ -42,4 +42,7 @@ struct Capture {
 // being overwritten. No other thread may capture or resolve the same nodes meanwhile.
 Capture capture(std::span<const NodePtr> roots, std::span<const NodePtr> released = {});
 
+// The outputs are exactly `roots`, which must be distinct and pending, and only `expendable` may be overwritten.
+Capture capture_exactly(std::span<const NodePtr> roots, std::span<const NodePtr> expendable);
+
 }  // namespace samebits::graph

@@ -26,10 +26,10 @@ double seconds_since(Clock::time_point start) { return std::chrono::duration<dou
 // One attempt to evaluate some roots. From construction to destruction their pending nodes are this thread's to run.
 class Evaluation {
  public:
-  Evaluation(std::span<const NodePtr> roots, std::span<const NodePtr> released)
-      : backend_(current_backend()), use_cache_(get_mode() != Mode::Reference) {
+  Evaluation(FunctionRef<graph::Capture()> capture, std::span<const BufferPtr> places)
+      : backend_(current_backend()), use_cache_(get_mode() != Mode::Reference), places_(places) {
     std::unique_lock lock(state_.mutex);
-    while (!try_capture(roots, released)) state_.changed.wait(lock);
+    while (!try_capture(capture)) state_.changed.wait(lock);
     arguments_.reserve(capture_.nodes.size());
     if (use_cache_ && !capture_.outputs.empty()) {
       plan_ = state_.cache.find(capture_.key, backend_);
@@ -78,7 +78,8 @@ class Evaluation {
       return host().interrupt_pending();
     };
     try {
-      results_ = plan_->run(arguments_, {get_num_threads(), interrupted, times.empty() ? nullptr : times.data()});
+      results_ =
+          plan_->run(arguments_, {get_num_threads(), interrupted, times.empty() ? nullptr : times.data(), places_});
     } catch (const OutOfMemoryError& error) {
       fail<OutOfMemoryError>("{}: {}", describe_largest(), error.what());
     }
@@ -90,10 +91,13 @@ class Evaluation {
     return results_ ? std::optional(pending_count_) : std::nullopt;
   }
 
+  // Leaves the nodes pending.
+  std::vector<BufferPtr> take_results() { return results_ ? std::exchange(*results_, {}) : std::vector<BufferPtr>{}; }
+
  private:
-  bool try_capture(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
+  bool try_capture(FunctionRef<graph::Capture()> make_capture) {
     if (state_.forking_thread != std::thread::id{} && state_.forking_thread != std::this_thread::get_id()) return false;
-    graph::Capture capture = graph::capture(roots, released);
+    graph::Capture capture = make_capture();
     if (std::any_of(capture.nodes.begin(), capture.nodes.end(), [](const NodePtr& node) { return node->running; })) {
       return false;
     }
@@ -146,6 +150,7 @@ class Evaluation {
   SharedState& state_ = shared_state();
   const backend::Backend& backend_;
   bool use_cache_;
+  std::span<const BufferPtr> places_;
   graph::Capture capture_;
   std::vector<backend::Argument> arguments_;
   std::size_t pending_count_ = 0;
@@ -154,6 +159,25 @@ class Evaluation {
   std::optional<std::vector<BufferPtr>> results_;
   double execute_seconds_ = 0;
 };
+
+// Runs until no interruption comes between. If `results` is given, they go there and not into the nodes.
+std::size_t run_to_the_end(FunctionRef<graph::Capture()> capture, std::span<const BufferPtr> places,
+                           std::vector<BufferPtr>* results) {
+  for (;;) {
+    std::optional<std::size_t> count;
+    std::vector<OpEvent> kernels;
+    host().run_blocking([&] {
+      Evaluation evaluation(capture, places);
+      count = evaluation.run(kernels);
+      if (results != nullptr) *results = evaluation.take_results();
+    });
+    if (count) {
+      for (const OpEvent& kernel : kernels) notify(&OpCallback::on_kernel, kernel);
+      return *count;
+    }
+    host().handle_interrupt();
+  }
+}
 
 }  // namespace
 
@@ -164,16 +188,13 @@ Host& host() {
 
 std::size_t evaluate(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
   if (std::all_of(roots.begin(), roots.end(), [](const NodePtr& root) { return root->is_evaluated(); })) return 0;
-  for (;;) {
-    std::optional<std::size_t> count;
-    std::vector<OpEvent> kernels;
-    host().run_blocking([&] { count = Evaluation(roots, released).run(kernels); });
-    if (count) {
-      for (const OpEvent& kernel : kernels) notify(&OpCallback::on_kernel, kernel);
-      return *count;
-    }
-    host().handle_interrupt();
-  }
+  return run_to_the_end([&] { return graph::capture(roots, released); }, {}, nullptr);
+}
+
+std::vector<BufferPtr> compute(const Order& order) {
+  std::vector<BufferPtr> results;
+  run_to_the_end([&] { return graph::capture_exactly(order.roots, order.expendable); }, order.places, &results);
+  return results;
 }
 
 }  // namespace samebits::runtime

@@ -25,8 +25,12 @@ class CpuExecutable final : public backend::Executable {
     outputs.reserve(plan_.outputs.size());
     for (const int index : plan_.outputs) {
       const plan::Slot& slot = plan_.slots[index];
-      outputs.push_back(slot.home == Home::Fresh ? std::make_shared<Buffer>(slot.bytes)
-                                                 : arguments[slot.args.source].buffer);
+      const BufferPtr place = options.places.empty() ? nullptr : options.places[outputs.size()];
+      if (slot.home != Home::Fresh) {
+        outputs.push_back(arguments[slot.args.source].buffer);
+      } else {
+        outputs.push_back(place != nullptr ? place : std::make_shared<Buffer>(slot.bytes));
+      }
     }
 
     std::size_t workspace_bytes = 0;
