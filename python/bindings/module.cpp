@@ -1,6 +1,7 @@
 #include <exception>
 #include <new>
 
+#include "bridge.h"
 #include "registry.h"
 #include "samebits/core/error.h"
 
@@ -47,6 +48,7 @@ void bind_module(nb::module_& module) {
   // Last, because in the stub the methods `int`, `float` and `bool` hide those types from whatever follows them.
   bind_tensor_casts(registry);
   bind_training(module);
+  bind_bridge(module);
 }
 
 }  // namespace

@@ -1,0 +1,79 @@
+// What samebits.torch needs beyond the public ops. It takes addresses on trust, so none of it is public.
+
+#include "bridge.h"
+
+#include "bindings.h"
+#include "samebits/core/check.h"
+#include "samebits/graph/build.h"
+#include "samebits/ops/internal/composites.h"
+#include "samebits/ops/internal/operands.h"
+#include "samebits/runtime/pending.h"
+#include "samebits/tensor/impl.h"
+
+namespace samebits::python {
+namespace {
+
+// The tensor holds `owner`, so one that lingers in a traceback is still safe to look at.
+Tensor borrow(nb::handle owner, std::uintptr_t address, DType dtype, Shape shape, Shape strides) {
+  if (numel(shape) == 0) return wrap(graph::input(dtype, std::move(shape), std::make_shared<Buffer>(0)));
+  SAMEBITS_CHECK(address != 0, "a tensor of shape {} has no memory", to_string(shape));
+  SAMEBITS_CHECK(address % size_of(dtype) == 0, "a tensor's memory is not aligned for {}; clone() it",
+                 to_string(dtype));
+  std::int64_t span = 1;
+  for (std::size_t d = 0; d < shape.size(); ++d) span += (shape[d] - 1) * strides[d];
+  const auto release = [held = owner.inc_ref()](const Buffer* buffer) {
+    delete buffer;
+    if (!nb::is_alive()) return;
+    const nb::gil_scoped_acquire lock;
+    held.dec_ref();
+  };
+  BufferPtr buffer(new Buffer(reinterpret_cast<std::byte*>(address), span * size_of(dtype)), release);
+  if (is_contiguous(shape, strides)) return wrap(graph::input(dtype, std::move(shape), std::move(buffer)));
+  return wrap(graph::input(dtype, {span}, std::move(buffer)), {std::move(shape), std::move(strides), 0});
+}
+
+std::vector<Tensor> load_tensors(nb::handle list) {
+  SAMEBITS_CHECK(accepts<std::vector<Tensor>>(list), "expected tensors, got {}", describe_type(list));
+  return load<std::vector<Tensor>>(list);
+}
+
+// Only what the function reads is evaluated: the rest of its work is one graph, whatever its size.
+nb::object call_lazily(nb::handle function, const nb::args& arguments) {
+  const runtime::EvaluationPause no_evaluation;
+  const runtime::SizeLimitPause no_size_limit;
+  return function(*arguments);
+}
+
+// The strides of a tensor without gaps that has this one's shape and order in memory.
+nb::object dense_strides(const Tensor& tensor) {
+  const Layout& layout = tensor.impl().layout;
+  if (layout.is_contiguous() || layout.overlaps_itself()) return to_python(contiguous_strides(layout.shape));
+  const Shape order = layout.memory_order();
+  return to_python(Layout::contiguous(layout.permuted(order).shape).permuted(inverse_permutation(order)).strides);
+}
+
+Tensor softmax_gradient(const Tensor& gradient, const Tensor& result, std::int64_t dim, bool is_log) {
+  constexpr std::string_view kOp = "softmax_backward";
+  internal::check_floating(kOp, result);
+  internal::check_same_dtype(kOp, "a gradient", gradient, result);
+  SAMEBITS_CHECK(gradient.shape() == result.shape(), "{}: expected a gradient of shape {}, got {}", kOp,
+                 to_string(result.shape()), to_string(gradient.shape()));
+  return internal::along_axis(is_log ? graph::Op::LogSoftmaxGrad : graph::Op::SoftmaxGrad, {gradient, result},
+                              wrap_dim(kOp, dim, result.dim()));
+}
+
+}  // namespace
+
+void bind_bridge(nb::module_& module) {
+  using Guard = nb::call_guard<ModeGuard>;
+  module.def("_borrow", borrow, Guard());
+  module.def(
+      "_deliver",
+      [](nb::handle values, nb::handle destinations) { deliver(load_tensors(values), load_tensors(destinations)); },
+      Guard());
+  module.def("_call_lazily", call_lazily);
+  module.def("_dense_strides", dense_strides);
+  module.def("_softmax_gradient", softmax_gradient, Guard());
+}
+
+}  // namespace samebits::python
