@@ -110,7 +110,7 @@ class Script:
             sys.path.insert(0, path)
             run_as_main("__main__", alter_argv=False)
             return
-        if not sys.flags.safe_path:
+        if _wants_local_imports():
             sys.path.insert(0, os.getcwd() if self.is_module else os.path.dirname(os.path.realpath(path)))
         if self.is_module:
             run_as_main(self.target)
@@ -131,10 +131,15 @@ def shut_down() -> None:
     atexit._run_exitfuncs()
 
 
+def _wants_local_imports() -> bool:
+    """Whether the script's folder goes on the path. A -P flag is there for the command's own sake, so it can't tell."""
+    return not os.environ.get("PYTHONSAFEPATH")
+
+
 def _find_without_importing(name: str) -> importlib.machinery.ModuleSpec:
     """The spec of a module, found without running its packages. Raises CommandError if it is missing."""
     top, *rest = name.split(".")
-    here = [] if sys.flags.safe_path else [os.getcwd()]
+    here = [os.getcwd()] if _wants_local_imports() else []
     spec = importlib.machinery.PathFinder.find_spec(top, here) if top else None
     if top and (spec is None or spec.loader is None):
         spec = importlib.util.find_spec(top) or spec
