@@ -40,6 +40,13 @@ foreach(isa IN LISTS instruction_sets)
   target_sources(samebits PRIVATE $<TARGET_OBJECTS:samebits_${isa}>)
 endforeach()
 
+if(PROJECT_IS_TOP_LEVEL OR SAMEBITS_INSTALL)
+  add_executable(samebits-selftest src/programs/selftest.cpp)
+  target_link_libraries(samebits-selftest PRIVATE samebits)
+  enable_testing()
+  add_test(NAME selftest COMMAND samebits-selftest)
+endif()
+
 if(SAMEBITS_INSTALL)
   include(cmake/Install.cmake)
 endif()

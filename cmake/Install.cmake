@@ -5,7 +5,8 @@ include(GNUInstallDirs)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/samebits)
 install(TARGETS samebits EXPORT samebits INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY src/samebits TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "cpu" EXCLUDE)
+install(TARGETS samebits-selftest)
+install(DIRECTORY src/samebits TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "cpu" EXCLUDE PATTERN "selftest" EXCLUDE)
 install(EXPORT samebits NAMESPACE samebits:: FILE samebits-targets.cmake DESTINATION ${package_dir})
 
 write_basic_package_version_file(samebits-config-version.cmake COMPATIBILITY SameMinorVersion)

@@ -1,7 +1,7 @@
 # With -DCMAKE_UNITY_BUILD=ON each folder is one translation unit, so the headers are compiled once and not for each
 # file. That suits a build that starts from nothing. File-private names must be unique within their folder.
 
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0) # for the targets that have one folder
 
 function(samebits_unite_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
@@ -13,3 +13,8 @@ function(samebits_unite_by_folder target)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
   endforeach()
 endfunction()
+
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC takes an included source file for a header, where an anonymous namespace would be a mistake.
+  target_compile_options(samebits_options INTERFACE -Wno-subobject-linkage)
+endif()

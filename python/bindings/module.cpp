@@ -39,7 +39,10 @@ void bind_module(nb::module_& module) {
   Registry registry(module);
   bind_thread_state(registry);
   bind_profiler(registry);
-  for (const auto bind : {bind_runtime, bind_tensor, bind_data, bind_autograd, bind_operators}) bind(registry);
+  bind_selftest(registry);
+  for (const auto bind : {bind_runtime, bind_tensor, bind_data, bind_dlpack, bind_autograd, bind_operators}) {
+    bind(registry);
+  }
   registry.begin_ops();
   for (const auto bind : {bind_creation, bind_random, bind_elementwise, bind_reductions, bind_shapes, bind_indexing,
                           bind_products, bind_functional}) {

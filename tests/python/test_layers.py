@@ -20,6 +20,7 @@ LAYERS = [
     ["ops"],
     ["autograd"],
     ["nn", "optim", "data"],
+    ["selftest"],
     [UMBRELLA],
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

@@ -1,7 +1,9 @@
 #include "samebits/core/float_environment.h"
 
-#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
-#error "samebits cannot be built with fast-math: it changes results"
+// For builds that bypass CMake's check of the flags. Contraction defines no macro, and fails the self-test instead.
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || \
+    defined(__NO_SIGNED_ZEROS__) || __FLT_EVAL_METHOD__ == 2 || __FLT_EVAL_METHOD__ == -1
+#error "samebits cannot be built with fast-math, any part of it, or x87 arithmetic: they change results"
 #endif
 
 #if defined(__x86_64__)

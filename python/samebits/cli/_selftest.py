@@ -1,0 +1,21 @@
+"""Check that this installation, on this machine, gives the published bits.
+
+Runs every op, its gradients, and 100 steps of three small training jobs on each instruction set that the processor has,
+and compares their digests with those stored in the package. SAMEBITS_THREADS and SAMEBITS_MODE apply. The exit status
+is 0 if all match and 1 if not.
+"""
+
+import argparse
+
+from samebits import _core
+from samebits.cli._errors import DIFFERENT, SAME
+
+
+def add_arguments(_: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def run(_: argparse.Namespace) -> int:
+    passed, report = _core._selftest()
+    print(report, end="")
+    return SAME if passed else DIFFERENT

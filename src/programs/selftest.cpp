@@ -1,0 +1,50 @@
+// samebits-selftest: the check that `samebits selftest` makes, without Python.
+
+#include <exception>
+#include <iostream>
+#include <string_view>
+
+#include "samebits/selftest/selftest.h"
+
+namespace {
+
+constexpr int kDiffers = 1, kTrouble = 2;
+constexpr std::string_view kUsage = R"(usage: samebits-selftest [--help | --print-digests]
+
+Runs every op and three small training jobs on each instruction set of this machine, and compares their digests with
+the published ones. The exit status is 0 if all match, 1 if not, and 2 for trouble.
+
+  --print-digests  print this build's table of digests instead
+)";
+
+int respond(std::string_view option) {
+  if (option.empty()) {
+    const samebits::selftest::Report report = samebits::selftest::run();
+    std::cout << report.text;
+    return report.passed ? 0 : kDiffers;
+  }
+  if (option == "--print-digests") {
+    std::cout << samebits::selftest::digest_table();
+  } else if (option == "--help" || option == "-h") {
+    std::cout << kUsage;
+  } else {
+    std::cerr << "samebits-selftest: unknown argument '" << option << "'\n" << kUsage;
+    return kTrouble;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc > 2) {
+    std::cerr << "samebits-selftest: expected at most one argument\n" << kUsage;
+    return kTrouble;
+  }
+  try {
+    return respond(argc == 2 ? argv[1] : "");
+  } catch (const std::exception& error) {
+    std::cerr << "samebits-selftest: " << error.what() << '\n';
+    return kTrouble;
+  }
+}

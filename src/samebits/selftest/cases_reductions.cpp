@@ -1,0 +1,42 @@
+// Cases for the ops whose order of additions matters. Some sizes pass a block or a chunk, and some use several threads.
+
+#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/matmul.h"
+#include "samebits/ops/ordering.h"
+#include "samebits/ops/reduction.h"
+#include "samebits/ops/views.h"
+#include "samebits/selftest/case.h"
+
+namespace samebits::selftest {
+
+void add_reduction_cases(CaseList& list) {
+  list.add(kNumbers, {{real({3, 5, 37})}},
+           {SAMEBITS_CASE(sum(a)), SAMEBITS_CASE(sum(a, {2})), SAMEBITS_CASE(sum(a, {0, 1}, true)),
+            SAMEBITS_CASE(sum_to_size(a, {5, 1})), SAMEBITS_CASE(amax(a, {2})), SAMEBITS_CASE(amin(a, {0})),
+            SAMEBITS_CASE(max(a, 1)), SAMEBITS_CASE(min(a, 2)), SAMEBITS_CASE(cumsum(a, 1)), SAMEBITS_CASE(sort(a)),
+            SAMEBITS_CASE(argsort(a, 1, true)), SAMEBITS_CASE(topk(a, 4)), SAMEBITS_CASE(count_nonzero(a, {1}))});
+  list.add(kFloats, {{real({3, 5, 37})}},
+           {SAMEBITS_CASE(mean(a, {0, 2})), SAMEBITS_CASE(var(a, {2})), SAMEBITS_CASE(stddev(a, {1})),
+            SAMEBITS_CASE(logsumexp(a, {2})), SAMEBITS_CASE(norm(a, 2.0, {2})), SAMEBITS_CASE(norm(a, 1.5, {1}))});
+  list.add(kNumbers, {{positive({5, 7})}}, {SAMEBITS_CASE(prod(a, {1}))});
+  list.add(kFloats, {{wild({5, 11})}},
+           {SAMEBITS_CASE(sum(a, {1})), SAMEBITS_CASE(amax(a, {0})), SAMEBITS_CASE(amin(a, {1})),
+            SAMEBITS_CASE(argmax(a, 0)), SAMEBITS_CASE(argmin(a, 1)), SAMEBITS_CASE(sort(a))});
+  list.add(kBits, {{wild({37, 3})}}, {SAMEBITS_CASE(all(a, {1})), SAMEBITS_CASE(any(a, {1}))});
+  list.add(kWideFloats, {{real({2, 4133})}},
+           {SAMEBITS_CASE(sum(a, {1})), SAMEBITS_CASE(sum(t(a), {1})), SAMEBITS_CASE(cumsum(a, 1)),
+            SAMEBITS_CASE(argmax(a, 1))});
+  list.add(kOnlyFloat32, {{constant(real({70001}))}}, {SAMEBITS_CASE(sum(a * a))});
+  list.add(kNumbers, {{real({2, 7, 9}), real({9, 19})}}, {SAMEBITS_CASE(matmul(a, b))});
+  list.add(kFloats, {{real({7, 300}), real({300, 19})}},
+           {SAMEBITS_CASE(mm(a, b)), SAMEBITS_CASE(mv(a, select(b, 1, 0))),
+            SAMEBITS_CASE(dot(select(a, 0, 0), select(b, 1, 0)))});
+  list.add(kFloats, {{real({3, 5, 7}), real({3, 7, 9})}},
+           {SAMEBITS_CASE(bmm(a, b)), SAMEBITS_CASE(einsum("bij,bjk->ik", {a, b}))});
+  list.add(kFloats, {{real({7}), real({19})}}, {SAMEBITS_CASE(outer(a, b))});
+  list.add(kFloats, {{real({7, 21}), real({35, 21}), real({35})}},
+           {SAMEBITS_CASE(linear(a, b, c)), SAMEBITS_CASE(addmm(c, a, t(b), 0.3, 1.7))});
+  list.add(kOnlyFloat32, {{constant(real({70, 270})), constant(real({270, 75}))}}, {SAMEBITS_CASE(matmul(a, b))});
+}
+
+}  // namespace samebits::selftest

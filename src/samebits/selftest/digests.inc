@@ -1,0 +1,2 @@
+R"table(
+)table"
