@@ -1,0 +1,67 @@
+"""Run an unmodified samebits, PyTorch or Keras script, and write a trace of it for `samebits diff`.
+
+Steps are counted by optimizer steps, from 0. The exit status is the script's, or 2 if the trace could not be written.
+"""
+
+import argparse
+import re
+import sys
+
+from samebits.cli import _script
+from samebits.cli._errors import TROUBLE, CommandError
+from samebits.cli._output import check_destination
+from samebits.cli._recorder import CHEAP, Detail, Recorder, check_bridge
+from samebits.cli._text import counted, printable
+
+
+def _step_range(text: str) -> tuple[int, int | None]:
+    if match := re.fullmatch(r"([0-9]{0,18}):([0-9]{0,18})", text):
+        first, end = int(match[1] or 0), int(match[2]) if match[2] else None
+        if end is None or first < end:
+            return first, end
+    raise argparse.ArgumentTypeError(f"expected A:B with A less than B, such as 3:4 for step 3 alone, got {text!r}")
+
+
+def add_bridge_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--run", action="store_true", help="put PyTorch on samebits' kernels, as `samebits run` does")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = f"%(prog)s -o FILE [--steps A:B] [--cheap] [--values] [--run] {_script.USAGE}"
+    parser.add_argument("-o", "--output", metavar="FILE", required=True, help="the trace to write")
+    parser.add_argument(
+        "--steps", metavar="A:B", type=_step_range, help="record ops only from step A up to, but not including, B"
+    )
+    parser.add_argument("--cheap", action="store_true", help="record no ops, only a hash of each step's state")
+    parser.add_argument("--values", action="store_true", help="keep the elements of every value, not only small ones")
+    add_bridge_argument(parser)
+    _script.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.cheap and (arguments.steps or arguments.values):
+        raise CommandError("--cheap records no ops, so it cannot go with --steps or --values")
+    script = _script.Script.from_arguments(arguments)
+    check_destination(arguments.output, [script.file(), *script.arguments])
+    if arguments.run:
+        check_bridge()
+    first, end = arguments.steps or (0, None)
+    detail = CHEAP if arguments.cheap else Detail(first, end, "all" if arguments.values else "small")
+    recorder = Recorder(arguments.output, detail, bridge=arguments.run)
+    status = recorder.run(script)
+    if not recorder.in_own_process:
+        return status
+    steps = recorder.writer.step
+    if failure := recorder.writer.failure or recorder.probe_failure:
+        _say(f"{failure}; {arguments.output} is incomplete")
+        return status or TROUBLE
+    if not recorder.settings():
+        _say(f"the script used none of samebits, PyTorch and Keras, so {arguments.output} holds no ops")
+    elif first > steps:
+        _say(f"the script ended after {counted(steps, 'optimizer step')}, so {arguments.output} holds no ops")
+    return status
+
+
+def _say(text: str) -> None:
+    if sys.__stderr__ is not None and not sys.__stderr__.closed:  # the script may have replaced or closed it
+        print(printable(f"samebits record: {text}"), file=sys.__stderr__)

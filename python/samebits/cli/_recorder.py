@@ -1,0 +1,113 @@
+"""Runs a script in this process, with each framework's probe attached once the script has imported it."""
+
+import importlib
+import importlib.util
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from samebits import _core
+from samebits._recording import Labelled, Probe, Site, user_site
+from samebits.cli import _script
+from samebits.cli._errors import CommandError
+from samebits.cli._frameworks import FRAMEWORKS, Settings
+from samebits.cli._imports import ImportWatcher
+
+
+@dataclass(frozen=True)
+class Detail:
+    """The steps whose ops are recorded, and which of their values are kept: "none", "small" or "all"."""
+
+    first: int = 0
+    end: int | None = None
+    values: str = "small"
+
+
+CHEAP = Detail(0, 0, "none")
+
+
+def check_bridge() -> None:
+    if importlib.util.find_spec("torch") is None:
+        raise CommandError("--run is for PyTorch scripts, and PyTorch is not installed")
+
+
+class _Writer(_core.TraceWriter):
+    after_step: Callable[[], None] | None = None
+
+    def end_step(self, state: Labelled, site: Site) -> None:
+        super().end_step(state, site)
+        if self.after_step is not None:
+            self.after_step()
+
+
+class Recorder:
+    """`bridge` puts PyTorch on samebits' kernels, and `layer_names` varies Keras' automatic names."""
+
+    def __init__(self, path: str, detail: Detail, bridge: bool = False, layer_names: str | None = None) -> None:
+        try:
+            self.writer = _Writer(path, detail.first, detail.end, detail.values, threads=_core.get_num_threads())
+        except RuntimeError as error:
+            raise CommandError(str(error)) from None
+        self._bridge = bridge
+        self._layer_names = layer_names
+        self._process = os.getpid()
+        self._probes: dict[str, Probe] = {}
+        self.probe_failure = ""
+
+    @property
+    def in_own_process(self) -> bool:
+        """False in a child that the script forked, which also runs on to the end."""
+        return os.getpid() == self._process
+
+    def settings(self) -> dict[str, Settings]:
+        """Of each framework that the script has used."""
+        return {name: settings for name in self._probes if (settings := FRAMEWORKS[name].settings())}
+
+    def call_after_each_step(self, function: Callable[[], None]) -> None:
+        """What `function` raises comes out of the script's call of its optimizer."""
+        self.writer.after_step = function
+
+    def run(self, script: _script.Script) -> int:
+        """Run the script, its threads and its atexit functions, then end the trace. Returns the script's status."""
+        ImportWatcher([*FRAMEWORKS, "tensorflow"], self._attach).start()
+        status = script.run()
+        script_globals = vars(sys.modules["__main__"])
+        _script.shut_down()
+        if self.in_own_process:
+            self._finish(script_globals, status if status >= 0 else 128 - status)
+        return status
+
+    def _attach(self, name: str) -> None:
+        if name not in FRAMEWORKS or not self.in_own_process:
+            return
+        if name == "torch" and self._bridge:
+            importlib.import_module("samebits.torch").enable()
+        try:
+            if name == "keras" and self._layer_names:
+                importlib.import_module("samebits.keras._names").vary(self._layer_names)
+            self._probes[name] = importlib.import_module(FRAMEWORKS[name].probe).attach(self.writer)
+        except Exception as error:
+            self._probe_failed(name, error)
+
+    def _finish(self, script_globals: dict[str, object], status: int) -> None:
+        state: Labelled = []
+        variables: Labelled = []
+        for name, probe in reversed(self._probes.items()):
+            try:
+                its_state, its_variables = probe.finish(script_globals)
+            except Exception as error:
+                self._probe_failed(name, error)
+            else:
+                state += its_state
+                variables += its_variables
+        if "tensorflow" in sys.modules and "keras" not in self._probes:
+            self.writer.note("TensorFlow is recorded only through Keras", ("", 0, ""))
+        if not self.probe_failure:  # else the trace stays incomplete, and so is never called identical
+            self.writer.finish(state, variables, status)
+
+    def _probe_failed(self, name: str, error: Exception) -> None:
+        """The script goes on, as it would unrecorded."""
+        self.probe_failure = f"could not record {name}: {traceback.format_exception_only(error)[-1].strip()}"
+        self.writer.note(self.probe_failure, (*user_site(), ""))

@@ -1,0 +1,140 @@
+"""The result of a diff, and the sentences that the terminal and the page share.
+
+Whatever these functions return may hold a user's names, so it still has to pass through `printable`.
+"""
+
+import json
+import os
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from samebits import _core
+from samebits.cli._errors import DIFFERENT, SAME, TROUBLE, CommandError
+from samebits.cli._source import Excerpt, excerpt
+from samebits.cli._text import counted
+
+Json: TypeAlias = dict[str, Any]  # docs/trace.md has the fields
+
+SIDES = ("a", "b")
+
+
+def diff_traces(a: str, b: str, rtol: float | None = None) -> Json:
+    try:
+        result: Json = json.loads(_core.diff_traces(a, b, rtol))
+    except RuntimeError as error:
+        raise CommandError(str(error)) from None
+    return result
+
+
+@dataclass
+class Report:
+    result: Json
+    traces: dict[str, str]  # by side: the files that hold the values
+    labels: dict[str, str]  # by side: what the user called the run
+    warnings: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)  # what to run next
+
+    @property
+    def status(self) -> int:
+        return {"identical": SAME, "different": DIFFERENT}.get(self.result["verdict"], TROUBLE)
+
+    def to_json(self) -> Json:
+        return {**self.result, "warnings": self.warnings, "advice": self.advice}
+
+    def headline(self) -> str:
+        result = self.result
+        if self.status == TROUBLE:
+            return "Cannot tell whether the runs are identical"
+        if self.status == SAME:
+            return "Equal within the tolerance" if result["within_tolerance"] else "Identical"
+        return f"Different from {self.when(result['origins'][0])}"
+
+    def tally(self) -> str:
+        result = self.result
+        parts = [counted(len(result["origins"]), "origin")] if result["origins"] else []
+        if result["inherited"]:
+            parts.append(f"{counted(result['inherited'], 'op')} inheriting a difference")
+        if result["within_tolerance"]:
+            parts.append(f"{counted(result['within_tolerance'], 'difference')} within the tolerance")
+        if result["matched"]:
+            parts.append(f"{counted(result['matched'], 'op')} equal")
+        return ", ".join(parts)
+
+    def when(self, origin: Json) -> str:
+        """As in "step 3". What follows the last optimizer step has a number too, which alone would puzzle."""
+        steps = max(run["steps"] for run in self.result["runs"].values())
+        tail = " (after the last optimizer step)" if 0 < steps == origin["step"] else ""
+        return f"step {origin['step']}{tail}" + (f" on rank {origin['rank']}" if origin["rank"] else "")
+
+    def extent(self, side: str) -> str:
+        run = self.result["runs"][side]
+        parts = [counted(run["steps"], "optimizer step")]
+        if not run["complete"]:
+            parts.append("incomplete")
+        elif run["status"]:
+            parts.append(f"exit status {run['status']}")
+        return ", ".join(parts)
+
+    def source(self, side: str, op: Json, around: int) -> Excerpt | None:
+        return excerpt(op["file"], op["line"], around, os.path.getmtime(self.traces[side]))
+
+    def blind_spots(self) -> list[str]:
+        """What the recorders could not see, once each."""
+        sides: dict[str, set[str]] = {}
+        for note in self.result["notes"]:
+            where = f" ({place(note)})" if note["file"] else ""
+            sides.setdefault(note["text"] + where, set()).add(note["run"])
+        return [text if len(runs) > 1 else f"{min(runs)}: {text}" for text, runs in sides.items()]
+
+    def harmless(self) -> list[str]:
+        return [f"{entry['run']}: {entry['op']}{times(entry)} at {place(entry)}" for entry in self.result["harmless"]]
+
+
+EDITED = "the file was edited after this recording, so this may not be the line that ran"
+
+
+def times(entry: Json) -> str:
+    return f" ({entry['count']:,} times)" if entry["count"] > 1 else ""
+
+
+def short_path(file: str) -> str:
+    """Relative to the working folder if it lies below it."""
+    return file.removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def place(op: Json) -> str:
+    """As in "train.py:20 in blocks.2.qkv"."""
+    line = f"{short_path(op['file'])}:{op['line']}" if op["file"] else "an unknown line"
+    return f"{line} in {op['module']}" if op.get("module") else line
+
+
+def call(op: Json) -> str:
+    """As in "sum(dim=1)"."""
+    return f"{op['op']}({op['attributes']})" if op["attributes"] else op["op"] or "nothing"
+
+
+def type_of(value: Json) -> str:
+    return f"{value['dtype']}{value['shape']}"
+
+
+def phase_of(op: Json) -> str:
+    """What goes before the op's place."""
+    return {"backward": "in the backward of", "update": "in the update at"}.get(op["phase"].lower(), "at")
+
+
+def size_of(difference: Json) -> str:
+    """How many elements differ, and the worst of them."""
+    verb = "differs" if difference["elements"] == 1 else "differ"
+    where = f"{difference['elements']:,} of {counted(difference['of'], 'element')} {verb}"
+    where += (
+        f"{', most' if difference['elements'] > 1 else ','} at {difference['index']}" if difference["index"] else ""
+    )
+    sizes = [f"{difference['ulp']:,} ULP"] if difference["ulp"] is not None else []
+    sizes += [f"relative {difference['relative']:.2g}"] if difference["relative"] is not None else []
+    return f"{where}: {difference['a']} against {difference['b']}" + (f" ({', '.join(sizes)})" if sizes else "")
+
+
+def lacks_values(origin: Json) -> bool:
+    """Whether a recording with all values would add the differing elements."""
+    outputs = [value for side in SIDES for value in origin[side]["outputs"]]
+    return origin["difference"] is None and not all(value["kept"] for value in outputs)
