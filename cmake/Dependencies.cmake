@@ -4,10 +4,11 @@ function(samebits_require found library debian_package)
   if(NOT found)
     message(FATAL_ERROR "samebits needs ${library}. On Debian: apt-get install ${debian_package}")
   endif()
+  set_property(DIRECTORY APPEND PROPERTY SAMEBITS_DEBIAN_PACKAGES ${debian_package}) # for their licence notices
 endfunction()
 
 macro(samebits_find_package name debian_package)
-  find_package(${name} QUIET ${ARGN})
+  find_package(${name} ${ARGN} QUIET)
   samebits_require("${${name}_FOUND}" ${name} ${debian_package})
 endmacro()
 

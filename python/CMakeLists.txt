@@ -1,4 +1,4 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+samebits_find_package(Python python3-dev 3.11 COMPONENTS Interpreter Development.Module)
 if(NOT nanobind_ROOT)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -29,4 +29,7 @@ add_custom_command(TARGET _core POST_BUILD
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION samebits COMPONENT python)
   install(FILES ${package_directory}/_core.pyi DESTINATION samebits COMPONENT python)
+  include(${PROJECT_SOURCE_DIR}/cmake/Notices.cmake)
+  # pip starts from nothing, and with nanobind in a new folder, where no cached object serves.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON)
 endif()

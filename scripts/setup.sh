@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Installs whatever is missing: Debian packages, and a Python environment in .venv.
 #
-#   scripts/setup.sh [test] [lint]
+#   scripts/setup.sh [test] [lint] [wheel] [cross]
 #
-# With no argument, only what the build and the examples need. PyTorch comes with `test`.
+# With no argument, only what the build and the examples need. PyTorch comes with `test`, and `cross` brings Clang
+# and what it takes to build for AArch64 and run there.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,6 +14,8 @@ declare -rA debian_packages=(
   [build]="ca-certificates ccache cmake dataset-fashion-mnist g++ libfmt-dev libhwy-dev libxxhash-dev libzstd-dev
            ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
   [test]="libgtest-dev libmpfr-dev librandom123-dev"
+  [wheel]="git"
+  [cross]="clang g++-aarch64-linux-gnu qemu-user"
   [lint]="clang clang-format clang-tidy libgtest-dev libmpfr-dev librandom123-dev"
 )
 
@@ -74,12 +77,30 @@ install_conda_pytorch() {
 install_python_packages() {
   local requirements=scripts/requirements-$1.txt
   local stamp=$venv/.samebits-requirements-$1.txt
-  cmp -s "$requirements" "$stamp" && return
+  [[ -f $requirements ]] && ! cmp -s "$requirements" "$stamp" || return 0
   echo "setup: installing $requirements"
   [[ $1 != test ]] || install_conda_pytorch
   PIP_ROOT_USER_ACTION=ignore "$python" -m pip install -q -r "$requirements"
   cp "$requirements" "$stamp"
 }
+
+# Unpacked beside the Python environment, which needs no root and leaves the system with one architecture.
+unpack_aarch64_libraries() (
+  [[ -d $venv/aarch64 ]] && return
+  has apt-get || fail "building for AArch64 needs Debian's packages"
+  echo "setup: unpacking the AArch64 libraries"
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  cd "$work"
+  mkdir -p lists/partial
+  options=(-qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "APT::Sandbox::User=$(id -un)"
+           -o "Dir::State::Lists=$work/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$work")
+  apt-get "${options[@]}" update
+  fmt=$(apt-cache "${options[@]}" depends libfmt-dev | grep -om 1 'libfmt[0-9][0-9]*')
+  apt-get "${options[@]}" download "$fmt" libfmt-dev libzstd-dev zlib1g-dev
+  for package in *.deb; do dpkg-deb --extract "$package" unpacked; done
+  mv unpacked "$venv/aarch64"
+)
 
 # The development build leaves its module in python/samebits, so the environment imports the package from there.
 link_package() {
@@ -94,7 +115,7 @@ SCRIPT
 groups=(build "$@")
 packages=""
 for group in "${groups[@]}"; do
-  [[ -v debian_packages[$group] ]] || fail "unknown argument '$group'; expected test or lint"
+  [[ -v debian_packages[$group] ]] || fail "unknown argument '$group'; expected one of ${!debian_packages[*]}"
   packages+=" ${debian_packages[$group]}"
 done
 mapfile -t wanted < <(xargs -n 1 <<<"$packages" | sort -u)
@@ -102,4 +123,5 @@ mapfile -t wanted < <(xargs -n 1 <<<"$packages" | sort -u)
 install_debian_packages "${wanted[@]}"
 create_environment
 for group in "${groups[@]}"; do install_python_packages "$group"; done
+[[ " $* " != *" cross "* ]] || unpack_aarch64_libraries
 link_package
