@@ -27,7 +27,7 @@ enum class Role : std::uint8_t {
   Opaque,    // stands for work that the recorder cannot see into
   // The rest have one operand and no output.
   Output,    // the program read the value
-  State,     // a parameter, buffer or optimizer state after a step, or at the end
+  State,     // a parameter, buffer or optimizer state after a step
   Variable,  // the program still held the value at the end
 };
 constexpr bool is_sink(Role role) { return role >= Role::Output; }
@@ -83,7 +83,6 @@ struct StepEnd {
 };
 
 struct RunEnd {
-  Hash state;
   std::uint64_t status = 0;  // other than 0 if the program failed
 };
 

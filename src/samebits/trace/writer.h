@@ -55,11 +55,12 @@ class Writer {
   void note(const Note& note);
   // Returns the id of the first output; the others follow it.
   ValueId op(const Op& op);
-  // The program read this value. A step without detail keeps only its first few.
+  // The program read this value.
   void output(const Value& value, const Site& site);
   // An optimizer's step ended with this state. Its order plays no part.
   void end_step(std::span<const LabelledValue> state, const Site& site);
-  // Ends the trace; later calls do nothing.
+  // Ends the trace; later calls do nothing. Which modules a program still holds at its end is as incidental as which
+  // variables, so both are recorded as variables.
   void finish(std::span<const LabelledValue> state, std::span<const LabelledValue> variables, std::uint64_t status);
 
  private:

@@ -1,0 +1,204 @@
+// The trace writer, for the probes, and the readers, for the command line.
+
+#include "trace.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "samebits/core/check.h"
+#include "samebits/trace/diff.h"
+
+namespace samebits::python {
+namespace {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+using SiteTuple = nb::typed<nb::tuple, nb::str, int, nb::str>;
+using LabelledValues = std::vector<std::pair<nb::str, trace::Value*>>;
+
+// Arrays this large are hashed while other Python threads run.
+constexpr std::size_t kUnlockedBytes = std::size_t{1} << 20;
+
+// File names and labels need not be valid Unicode.
+std::string bytes_of(nb::handle text) {
+  Py_ssize_t size = 0;
+  if (const char* utf8 = PyUnicode_AsUTF8AndSize(text.ptr(), &size)) return {utf8, static_cast<std::size_t>(size)};
+  PyErr_Clear();
+  const auto encoded = nb::cast<nb::bytes>(text.attr("encode")("utf-8", "surrogateescape"));
+  return {encoded.c_str(), encoded.size()};
+}
+
+trace::Site site_from(const SiteTuple& site) {
+  return {bytes_of(site[0]), static_cast<std::uint64_t>(std::max<std::int64_t>(nb::cast<std::int64_t>(site[1]), 0)),
+          bytes_of(site[2])};
+}
+
+std::vector<trace::LabelledValue> labelled_from(const LabelledValues& entries) {
+  std::vector<trace::LabelledValue> values;
+  values.reserve(entries.size());
+  for (const auto& [label, value] : entries) values.push_back({bytes_of(label), *value});
+  return values;
+}
+
+Shape sizes_from(const std::vector<std::int64_t>& sizes) {
+  Shape shape(sizes.begin(), sizes.end());
+  check_shape("trace", shape);
+  return shape;
+}
+
+void open_writer(TraceWriterHandle* self, nb::handle path, std::uint64_t first_step,
+                 std::optional<std::uint64_t> end_step, const std::string& values, std::uint64_t rank, int threads) {
+  trace::WriterOptions options;
+  options.header = {rank, {first_step, end_step.value_or(trace::StepRange().end)}};
+  SAMEBITS_CHECK_AS(ValueError, values == "none" || values == "small" || values == "all",
+                    "expected values to be none, small or all, got {}", values);
+  if (values != "small") options.values = values == "all" ? trace::KeptValues::All : trace::KeptValues::None;
+  options.threads = std::max(threads, 1);
+  new (self) TraceWriterHandle{std::make_shared<trace::Writer>(bytes_of(nb::str(path)), options)};
+}
+
+trace::Value describe_memory(const TraceWriterHandle& self, std::uintptr_t address, const std::string& dtype,
+                             const std::vector<std::int64_t>& shape, const std::vector<std::int64_t>& strides) {
+  const std::optional<trace::ElementType> type = trace::element_type_named(dtype);
+  SAMEBITS_CHECK_AS(ValueError, type.has_value(), "a trace cannot hold elements of type {}", dtype);
+  SAMEBITS_CHECK_AS(ValueError, shape.size() == strides.size(), "expected a stride for each size");
+  trace::Array array{reinterpret_cast<const std::byte*>(address), *type, sizes_from(shape), {}};
+  for (const std::int64_t stride : strides)
+    array.strides.push_back(stride * static_cast<std::int64_t>(info(*type).size));
+  std::optional<nb::gil_scoped_release> unlocked;
+  if (array.bytes() >= kUnlockedBytes) unlocked.emplace();
+  return {0, self.writer->describe(array)};
+}
+
+void write_op(const TraceWriterHandle& self, trace::Role role, trace::Phase phase, const nb::str& kind,
+              const nb::str& attributes, const nb::str& name, const nb::str& replay, const SiteTuple& site,
+              const std::vector<trace::Value*>& operands, const std::vector<trace::Value*>& outputs) {
+  trace::Op op{role, phase, bytes_of(kind), bytes_of(attributes), bytes_of(name), bytes_of(replay), site_from(site),
+               {},   {}};
+  for (trace::Value* operand : operands) {
+    if (operand->id == 0) {
+      operand->id =
+          self.writer->op({trace::Role::Carried, phase, "carried", "", "", "", op.site, {}, {operand->summary}});
+    }
+    op.operands.push_back(operand->id);
+  }
+  for (const trace::Value* output : outputs) op.outputs.push_back(output->summary);
+  trace::ValueId id = self.writer->op(op);
+  if (id == 0) return;
+  for (trace::Value* output : outputs) output->id = id++;
+}
+
+void bind_trace_value(nb::module_& module) {
+  nb::class_<trace::Value>(module, "TraceValue")
+      .def_ro("id", &trace::Value::id)
+      .def_prop_ro("hash", [](const trace::Value& self) { return to_string(self.summary.hash); })
+      .def_prop_ro("dtype", [](const trace::Value& self) { return std::string(info(self.summary.type).name); })
+      .def_prop_ro("shape",
+                   [](const trace::Value& self) {
+                     const std::vector<std::int64_t> sizes(self.summary.shape.begin(), self.summary.shape.end());
+                     return nb::typed<nb::tuple, int, nb::ellipsis>(nb::tuple(nb::cast(sizes)));
+                   })
+      .def(
+          "reshaped",
+          [](const trace::Value& self, const std::vector<std::int64_t>& shape) {
+            trace::Value value{0, self.summary};
+            value.summary.shape = sizes_from(shape);
+            SAMEBITS_CHECK_AS(ValueError, numel(value.summary.shape) == numel(self.summary.shape),
+                              "cannot reshape {} to {}", to_string(self.summary.shape), to_string(value.summary.shape));
+            return value;
+          },
+          "shape"_a);
+}
+
+void bind_trace_writer(nb::module_& module) {
+  using Self = const TraceWriterHandle&;
+  nb::class_<TraceWriterHandle>(module, "TraceWriter")
+      .def("__init__", open_writer, "path"_a, "first_step"_a = 0, "end_step"_a = nb::none(), "values"_a = "small",
+           "rank"_a = 0, "threads"_a = 1)
+      .def_prop_ro("step", [](Self self) { return self.writer->step(); })
+      .def_prop_ro("detailed", [](Self self) { return self.writer->is_detailed(); })
+      .def_prop_ro("failure", [](Self self) { return self.writer->failure(); })
+      .def("describe", describe_memory, "address"_a, "dtype"_a, "shape"_a, "strides"_a)
+      .def("op", write_op, "role"_a, "phase"_a, "kind"_a, "attributes"_a, "name"_a, "replay"_a, "site"_a, "operands"_a,
+           "outputs"_a)
+      .def(
+          "environment",
+          [](Self self, const nb::typed<nb::dict, nb::str, nb::str>& entries) {
+            trace::Environment environment;
+            for (const auto [name, value] : entries) environment.entries[bytes_of(name)] = bytes_of(value);
+            self.writer->environment(std::move(environment));
+          },
+          "entries"_a)
+      .def(
+          "note",
+          [](Self self, const nb::str& text, const SiteTuple& site) {
+            self.writer->note({bytes_of(text), site_from(site)});
+          },
+          "text"_a, "site"_a)
+      .def(
+          "output",
+          [](Self self, const trace::Value& value, const SiteTuple& site) {
+            self.writer->output(value, site_from(site));
+          },
+          "value"_a, "site"_a)
+      .def(
+          "end_step",
+          [](Self self, const LabelledValues& state, const SiteTuple& site) {
+            self.writer->end_step(labelled_from(state), site_from(site));
+          },
+          "state"_a, "site"_a)
+      .def(
+          "finish",
+          [](Self self, const LabelledValues& state, const LabelledValues& variables, std::int64_t status) {
+            self.writer->finish(labelled_from(state), labelled_from(variables), static_cast<std::uint32_t>(status));
+          },
+          "state"_a, "variables"_a, "status"_a);
+}
+
+void bind_trace_readers(nb::module_& module) {
+  module.def(
+      "diff_traces",
+      [](nb::handle a, nb::handle b, std::optional<double> rtol) {
+        return trace::diff_as_json(bytes_of(nb::str(a)), bytes_of(nb::str(b)), rtol);
+      },
+      "path_a"_a, "path_b"_a, "rtol"_a = nb::none());
+  module.def(
+      "describe_trace", [](nb::handle path) { return trace::overview_as_json(bytes_of(nb::str(path))); }, "path"_a);
+  module.def(
+      "trace_ops", [](nb::handle path) { return trace::ops_as_json(bytes_of(nb::str(path))); }, "path"_a);
+  module.def(
+      "trace_elements",
+      [](nb::handle path, const std::string& hash) -> std::optional<nb::bytes> {
+        const std::optional<std::string> bytes = trace::kept_elements(bytes_of(nb::str(path)), hash);
+        if (!bytes) return std::nullopt;
+        return nb::bytes(bytes->data(), bytes->size());
+      },
+      "path"_a, "hash"_a);
+}
+
+}  // namespace
+
+void bind_trace(nb::module_& module) {
+  nb::enum_<trace::Role>(module, "TraceRole")
+      .value("Compute", trace::Role::Compute)
+      .value("Move", trace::Role::Move)
+      .value("Constant", trace::Role::Constant)
+      .value("Data", trace::Role::Data)
+      .value("Weights", trace::Role::Weights)
+      .value("Random", trace::Role::Random)
+      .value("Carried", trace::Role::Carried)
+      .value("Opaque", trace::Role::Opaque);
+  nb::enum_<trace::Phase>(module, "TracePhase")
+      .value("Forward", trace::Phase::Forward)
+      .value("Backward", trace::Phase::Backward)
+      .value("Update", trace::Phase::Update);
+  bind_trace_value(module);
+  bind_trace_writer(module);
+  bind_trace_readers(module);
+}
+
+}  // namespace samebits::python

@@ -1,0 +1,38 @@
+#pragma once
+
+// How far apart two values are, where both traces kept their elements.
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "samebits/trace/run.h"
+
+namespace samebits::trace {
+
+struct Difference {
+  std::int64_t elements = 0;  // how many differ
+  std::int64_t first = 0;     // row-major positions
+  std::int64_t worst = 0;
+  std::array<std::string, 2> text;   // of the worst element
+  std::optional<std::uint64_t> ulp;  // between its two values, if they are of one type and neither is NaN
+  double relative = 0;               // its distance, over the largest finite magnitude in either value
+};
+
+// Nothing if the values differ in size, or if a trace lacks its elements.
+std::optional<Difference> measure(Runs& runs, Pair values);
+
+class Tolerance {
+ public:
+  Tolerance(Runs& runs, double rtol) : runs_(runs), rtol_(rtol) {}
+
+  enum class Distance : std::uint8_t { Close, Far, Unknown };
+  Distance judge(Pair values);
+
+ private:
+  Runs& runs_;
+  double rtol_;
+  std::unordered_map<std::uint64_t, Distance> judged_;
+};
+
+}  // namespace samebits::trace

@@ -1,0 +1,111 @@
+#include "samebits/trace/flow.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace samebits::trace {
+namespace {
+
+template <class Predicate>
+bool all_outputs(const Node& node, Predicate holds) {
+  for (Index i = 0; i < node.output_count; ++i) {
+    if (!holds(node.first_output + i)) return false;
+  }
+  return true;
+}
+
+// What becomes of a difference in one of this op's operands, given the fate of one in its result.
+Fate fate_through(const Pairing& pairing, Side side, Index index, Fate own) {
+  const Runs& runs = pairing.runs();
+  const Node& node = runs[side].nodes[index];
+  if (pairing.is_alone(side, index)) {
+    if (is_sink(node.role)) return node.role == Role::State ? Fate::Lasts : Fate::Fades;
+    const auto is_shared = [&](Index value) { return runs.is_shared(runs.content(side, value)); };
+    return node.passes_on == kNone && all_outputs(node, is_shared) ? Fate::Compensated : own;
+  }
+  const Pair nodes = pair_of(side, index, pairing.partner(side, index));
+  if (runs.first_difference(nodes)) return is_sink(node.role) ? Fate::Lasts : own;
+  return differ_in_form(pairing, nodes) ? Fate::Compensated : Fate::Fades;
+}
+
+Reach reach_of_sink(const Run& run, Index sink) {
+  const Role role = run.nodes[sink].role;
+  return {role == Role::State, role == Role::Output, run.values[run.value_of(sink)].count > 1, true, 0};
+}
+
+LoneOps::Rank rank_of(const Node& node, bool uses_shared) {
+  switch (node.role) {
+    case Role::Move:
+      return LoneOps::Rank::Moves;
+    case Role::Constant:
+      return LoneOps::Rank::Constant;
+    default:
+      if (node.is_source()) return LoneOps::Rank::Source;
+      return uses_shared ? LoneOps::Rank::ChangesSharedValue : LoneOps::Rank::Computes;
+  }
+}
+
+LoneOps lone_ops_up_to(const Pairing& pairing, Side side, Index index, const std::vector<LoneOps>& earlier) {
+  const Runs& runs = pairing.runs();
+  const Node& node = runs[side].nodes[index];
+  const auto is_familiar = [&](Index value) { return pairing.is_familiar(side, value); };
+  if (all_outputs(node, is_familiar)) return {};
+  if (node.passes_on != kNone) return earlier[runs[side].values[node.passes_on].producer];
+  LoneOps found;
+  const auto prefer = [&](Index op, LoneOps::Rank rank) {
+    if (std::tie(rank, op) < std::tie(found.rank, found.first)) std::tie(found.rank, found.first) = std::tie(rank, op);
+  };
+  for (const Index operand : runs[side].operands(index)) {
+    const Index producer = runs[side].values[operand].producer;
+    if (is_familiar(operand)) {
+      found.uses_shared = found.uses_shared || runs[side].nodes[producer].role != Role::Constant;
+      found.uses_differing = found.uses_differing || !runs.is_shared(runs.content(side, operand));
+      continue;
+    }
+    const LoneOps& before = earlier[producer];
+    found.uses_shared = found.uses_shared || before.uses_shared;
+    found.uses_differing = found.uses_differing || before.uses_differing;
+    found.uses_carried = found.uses_carried || before.uses_carried;
+    prefer(before.first, before.rank);
+  }
+  found.uses_carried = found.uses_carried || node.role == Role::Carried;
+  prefer(index, rank_of(node, found.uses_shared));
+  return found;
+}
+
+}  // namespace
+
+bool differ_in_form(const Pairing& pairing, Pair nodes) {
+  const Node &a = pairing.runs()[kA].nodes[nodes[kA]], &b = pairing.runs()[kB].nodes[nodes[kB]];
+  return a.attributes != b.attributes || a.operand_count != b.operand_count || !pairing.mismatches(nodes).empty();
+}
+
+Flow::Flow(const Pairing& pairing, Side side) {
+  const Run& run = pairing.runs()[side];
+  const auto count = static_cast<Index>(run.nodes.size());
+  fate.resize(count);
+  reach.resize(count);
+  lone.resize(count);
+  is_trained.resize(pairing.runs().content_count());
+  for (Index index = count; index-- > 0;) {
+    const Node& node = run.nodes[index];
+    Reach& own = reach[index];
+    if (is_sink(node.role)) own = reach_of_sink(run, index);
+    if (node.role == Role::Compute && own.depth < UINT8_MAX) ++own.depth;
+    const Fate through = fate_through(pairing, side, index, fate[index]);
+    for (const Index operand : run.operands(index)) {
+      if (node.phase == Phase::Update || node.role == Role::State) is_trained[run.values[operand].content] = true;
+      const Index producer = run.values[operand].producer;
+      fate[producer] = std::max(fate[producer], through);
+      if (!own.any) continue;
+      Reach& before = reach[producer];
+      before = {before.state || own.state, before.output || own.output, before.array || own.array, true,
+                std::max(before.depth, own.depth)};
+    }
+  }
+  for (Index index = 0; index < count; ++index) {
+    if (pairing.is_alone(side, index)) lone[index] = lone_ops_up_to(pairing, side, index, lone);
+  }
+}
+
+}  // namespace samebits::trace

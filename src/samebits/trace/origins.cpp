@@ -1,0 +1,240 @@
+#include "samebits/trace/origins.h"
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_set>
+
+#include "samebits/core/check.h"
+#include "samebits/trace/difference.h"
+
+namespace samebits::trace {
+namespace {
+
+using Distance = Tolerance::Distance;
+
+// Whether each operand of the one op is close to the other's.
+bool have_close_operands(const Runs& runs, Tolerance& tolerance, Pair nodes) {
+  const std::span<const Index> a = runs[kA].operands(nodes[kA]), b = runs[kB].operands(nodes[kB]);
+  const auto is_close = [&](Index x, Index y) { return tolerance.judge({x, y}) == Distance::Close; };
+  if (a.size() != b.size() || a.empty()) return false;
+  if (std::equal(a.begin(), a.end(), b.begin(), is_close)) return true;
+  return a.size() == 2 && runs[kA].nodes[nodes[kA]].commutes() && is_close(a[0], b[1]) && is_close(a[1], b[0]);
+}
+
+void apply_tolerance(const Analysis& analysis, Tolerance& tolerance, Findings& findings, Outcome& outcome) {
+  const Runs& runs = analysis.runs;
+  bool lacks_values = false;
+  outcome.within_tolerance = std::erase_if(findings.list, [&](const Finding& finding) {
+    if (!finding.values) return false;
+    const Distance distance = tolerance.judge(*finding.values);
+    lacks_values = lacks_values || distance == Distance::Unknown;
+    return distance == Distance::Close;
+  });
+  std::vector<bool> is_explained = findings.regrouped;
+  for (const Finding& finding : findings.list) {
+    if (finding.values) is_explained[runs.producers(*finding.values)[kA]] = finding.cause != Cause::OneSided;
+  }
+  for (Index node = 0; node < runs[kA].nodes.size(); ++node) {
+    if (analysis.pairing.is_alone(kA, node) || is_explained[node] || !analysis.flow[kA].reach[node].any) continue;
+    const Pair nodes{node, analysis.pairing.partner(kA, node)};
+    const std::optional<Pair> values = runs.first_difference(nodes);
+    if (!values || !have_close_operands(runs, tolerance, nodes)) continue;
+    const Distance distance = tolerance.judge(*values);
+    lacks_values = lacks_values || distance == Distance::Unknown;
+    if (distance != Distance::Far) continue;
+    findings.list.push_back(
+        {Cause::Grew, nodes, values, {}, {}, runs[kA].nodes[node].step, 2 * std::uint64_t{node} + 1});
+  }
+  if (lacks_values) {
+    outcome.problems.emplace_back(
+        "the tolerance could not be applied to every difference, because the traces lack some values: record with "
+        "--values");
+  }
+}
+
+Finding about_step(const Runs& runs, Cause cause, std::uint64_t step) {
+  Finding finding;
+  finding.cause = cause;
+  finding.step = step;
+  finding.position = 2 * std::uint64_t{runs[kA].begin_of(step + 1)} + 1;
+  return finding;
+}
+
+// What the steps' state hashes and their number show.
+void compare_steps(const Runs& runs, bool has_tolerance, std::vector<Finding>& findings) {
+  const std::vector<StepEnd>&a = runs[kA].overview.steps, &b = runs[kB].overview.steps;
+  for (std::size_t step = 0; step < std::min(a.size(), b.size()); ++step) {
+    if (a[step].state == b[step].state || (has_tolerance && runs.detail.contains(step))) continue;
+    findings.push_back(about_step(runs, Cause::Undetailed, step));
+    break;
+  }
+  const Side longer = a.size() > b.size() ? kA : kB;
+  if (a.size() != b.size() && runs[other(longer)].overview.problem.empty()) {
+    findings.push_back(about_step(runs, Cause::OneSided, std::min(a.size(), b.size())));
+    findings.back().only_in = longer;
+  }
+}
+
+// Remembers the origins so far, to tell which later findings only follow from them.
+class Consequences {
+ public:
+  explicit Consequences(const Analysis& analysis) : analysis_(analysis) {}
+
+  bool include(const Finding& finding) const {
+    if (finding.cause == Cause::Undetailed) return has_lasting_;
+    const bool is_routing =
+        finding.cause == Cause::Wiring || finding.cause == Cause::OneSided || finding.cause == Cause::Regrouped;
+    return std::any_of(kSides.begin(), kSides.end(), [&](Side side) {
+      if (finding.ops[side] == kNone || finding.only_in == other(side)) return false;
+      const Node& node = analysis_.node(side, finding.ops[side]);
+      if (node.phase == Phase::Forward && node.role != Role::State) return false;
+      // A derivative follows its forward op, and gradients take the ways that the forward pass took.
+      if (is_routing && has_rerouted_) return true;
+      return node.phase == Phase::Backward && (is_routing || finding.cause == Cause::Constant) &&
+             changed_sites_[side].contains(node.site);
+    });
+  }
+
+  void add(const Finding& origin) {
+    has_lasting_ = has_lasting_ || origin.fate == Fate::Lasts;
+    if (origin.cause < Cause::Regrouped || origin.cause > Cause::OneSided) return;
+    for (const Side side : kSides) {
+      if (origin.ops[side] == kNone || analysis_.node(side, origin.ops[side]).phase != Phase::Forward) continue;
+      changed_sites_[side].insert(analysis_.node(side, origin.ops[side]).site);
+      has_rerouted_ = has_rerouted_ || origin.cause != Cause::Constant;
+    }
+  }
+
+ private:
+  const Analysis& analysis_;
+  std::array<std::unordered_set<std::uint64_t>, 2> changed_sites_;
+  bool has_lasting_ = false;
+  bool has_rerouted_ = false;
+};
+
+std::uint64_t place_key(const Node& node) {
+  return mix(mix(node.site, node.kind), static_cast<std::uint64_t>(node.phase));
+}
+
+void keep_origins(const Analysis& analysis, std::vector<Finding>& findings, Outcome& outcome) {
+  std::stable_sort(findings.begin(), findings.end(), [](const Finding& x, const Finding& y) {
+    return std::tie(x.step, x.position) < std::tie(y.step, y.position);
+  });
+  Consequences consequences(analysis);
+  std::unordered_map<std::uint64_t, std::size_t> by_place;
+  std::unordered_set<std::uint64_t> seen;
+  for (const Finding& finding : findings) {
+    if (consequences.include(finding)) continue;
+    auto place = static_cast<std::uint64_t>(finding.cause), ops = place;
+    for (const Side side : kSides) {
+      if (finding.ops[side] == kNone || finding.only_in == other(side)) continue;
+      place = mix(place + side, place_key(analysis.node(side, finding.ops[side])));
+      ops = mix(ops + side, finding.ops[side]);
+    }
+    if (!seen.insert(ops).second) continue;  // found again through another of its users
+    consequences.add(finding);
+    const auto [entry, is_new] = by_place.try_emplace(place, outcome.origins.size());
+    if (is_new) {
+      outcome.origins.push_back(finding);
+    } else {
+      Finding& first = outcome.origins[entry->second];
+      ++first.count;
+      if (finding.fate == Fate::Lasts) first.fate = Fate::Lasts;
+    }
+  }
+}
+
+// The ops of one side that an origin stands for, with the lone ops that follow them.
+std::vector<bool> blamed_ops(const Analysis& analysis, Side side, const std::vector<Finding>& findings) {
+  const Run& run = analysis.runs[side];
+  std::vector<bool> blamed(run.nodes.size());
+  for (const Finding& finding : findings) {
+    if (finding.ops[side] != kNone) blamed[finding.ops[side]] = true;
+  }
+  for (Index node = 0; node < run.nodes.size(); ++node) {
+    if (!blamed[node] || !analysis.pairing.is_alone(side, node)) continue;
+    for (const Index user : run.users(node)) blamed[user] = true;
+  }
+  return blamed;
+}
+
+void list_harmless(const Analysis& analysis, const std::vector<Finding>& findings, Outcome& outcome) {
+  for (const Side side : kSides) {
+    const std::vector<bool> blamed = blamed_ops(analysis, side, findings);
+    std::unordered_map<std::uint64_t, std::size_t> by_place;
+    for (Index index = 0, end = analysis.runs[side].begin_of(analysis.runs.whole_steps); index < end; ++index) {
+      const Node& node = analysis.node(side, index);
+      if (is_sink(node.role) || node.role == Role::Carried || blamed[index]) continue;
+      // Without any finding, ops that were paired although they differ are two different asides.
+      const Index partner = analysis.pairing.partner(side, index);
+      if (partner != kNone && !(findings.empty() && outcome.within_tolerance == 0 &&
+                                analysis.runs.first_difference(pair_of(side, index, partner)))) {
+        continue;
+      }
+      const bool changes_values =
+          analysis.flow[side].fate[index] == Fate::Lasts && analysis.flow[side].lone[index].first != kNone;
+      if (changes_values && node.passes_on == kNone && !(findings.empty() && outcome.within_tolerance == 0)) continue;
+      const auto [entry, is_new] = by_place.try_emplace(place_key(node), outcome.harmless.size());
+      if (is_new) outcome.harmless.push_back({side, index, 0});
+      ++outcome.harmless[entry->second].count;
+    }
+  }
+}
+
+// Counts the pairs, and says if there is too little to call the runs identical.
+void weigh_evidence(const Analysis& analysis, Outcome& outcome) {
+  const Runs& runs = analysis.runs;
+  bool has_common_sink = runs.has_state;
+  for (Index index = 0; index < runs[kA].nodes.size(); ++index) {
+    if (analysis.pairing.is_alone(kA, index)) continue;
+    const Pair nodes{index, analysis.pairing.partner(kA, index)};
+    const Role role = analysis.node(kA, index).role;
+    has_common_sink = has_common_sink || is_sink(role);
+    if (is_sink(role) || role == Role::Carried) continue;
+    if (!runs.first_difference(nodes)) {
+      ++outcome.matched;
+    } else if (!differ_in_form(analysis.pairing, nodes) && analysis.node(kA, index).operand_count > 0) {
+      ++outcome.inherited;
+    }
+  }
+  for (const Finding& origin : outcome.origins) {
+    if (origin.cause == Cause::Result || origin.cause == Cause::Grew)
+      outcome.inherited -= std::min(outcome.inherited, origin.count);
+  }
+  bool is_whole = true;
+  for (const Side side : kSides) {
+    const Overview& run = runs[side].overview;
+    if (!run.problem.empty()) {
+      outcome.problems.push_back(run.problem);
+    } else if (runs[side].nodes.empty() && run.steps.empty()) {
+      outcome.problems.push_back(fmt::format("{} holds no ops: the program ran none that can be recorded", run.path));
+    } else {
+      continue;
+    }
+    is_whole = false;
+  }
+  const bool all_match =
+      outcome.matched > 0 && outcome.matched == std::max(runs[kA].overview.ops, runs[kB].overview.ops);
+  if (is_whole && outcome.origins.empty() && !has_common_sink && !all_match) {
+    outcome.problems.emplace_back(
+        "the runs have no output, state or final variable in common, so they cannot be called identical");
+  }
+}
+
+}  // namespace
+
+Outcome find_origins(const Analysis& analysis, Runs& runs, std::optional<double> rtol) {
+  Outcome outcome;
+  Findings findings = find_differences(analysis);
+  if (rtol) {
+    Tolerance tolerance(runs, *rtol);
+    apply_tolerance(analysis, tolerance, findings, outcome);
+  }
+  compare_steps(runs, rtol.has_value(), findings.list);
+  keep_origins(analysis, findings.list, outcome);
+  list_harmless(analysis, findings.list, outcome);
+  weigh_evidence(analysis, outcome);
+  return outcome;
+}
+
+}  // namespace samebits::trace

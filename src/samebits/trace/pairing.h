@@ -1,0 +1,51 @@
+#pragma once
+
+// Which op of one run is which op of the other, and so which values stand for each other although they differ.
+
+#include <unordered_set>
+#include <vector>
+
+#include "samebits/core/inline_vector.h"
+#include "samebits/trace/run.h"
+
+namespace samebits::trace {
+
+class Pairing {
+ public:
+  explicit Pairing(const Runs& runs);
+
+  const Runs& runs() const { return runs_; }
+  Index partner(Side side, Index node) const { return partner_[side][node]; }
+  bool is_alone(Side side, Index node) const { return partner(side, node) == kNone; }
+  void join(Pair nodes);
+
+  // Whether the values are equal, or have the contents of two outputs of a pair.
+  bool correspond(Pair values) const;
+  // A key under which corresponding values nearly always meet.
+  Index label(Side side, Index value) const { return label_[runs_.content(side, value)]; }
+  // Whether the other run has the value, or one that corresponds to it.
+  bool is_familiar(Side side, Index value) const;
+
+  // The operands of two ops that do not correspond, by position, or crosswise where that is the same op.
+  std::vector<Pair> mismatches(Pair nodes) const;
+
+  // The labels of the value and of the nearest values that it was computed from by ops without a partner.
+  using Labels = InlineVector<Index, 16>;
+  Labels lineage(Side side, Index value) const;
+  // The value before the lone ops that only passed it on.
+  Index before_idle_ops(Side side, Index value) const;
+  // Whether one of the values was computed from the other's counterpart.
+  bool one_derives_from_other(Pair values) const;
+
+ private:
+  const Runs& runs_;
+  std::array<std::vector<Index>, 2> partner_;
+  std::vector<Index> label_;  // by content
+  std::vector<bool> has_counterpart_;
+  std::unordered_set<std::uint64_t> counterparts_;
+};
+
+// Pairs the ops by value and dataflow. docs/trace.md describes the method.
+Pairing align(const Runs& runs);
+
+}  // namespace samebits::trace

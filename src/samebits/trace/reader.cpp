@@ -1,0 +1,105 @@
+#include "samebits/trace/reader.h"
+
+#include <zstd.h>
+
+#include <cstring>
+
+#include "samebits/core/check.h"
+#include "samebits/trace/encoding.h"
+
+namespace samebits::trace {
+namespace {
+
+Hash hash_of_elements_in(const Frame& frame) {
+  SAMEBITS_CHECK(frame.payload.size() > sizeof(Hash), "a frame of elements is too short");
+  Hash hash;
+  std::memcpy(static_cast<void*>(&hash), frame.payload.data(), sizeof hash);
+  return hash;
+}
+
+}  // namespace
+
+void Reader::DecompressorDeleter::operator()(ZSTD_DCtx_s* context) const { ZSTD_freeDCtx(context); }
+
+Reader::Reader(const std::string& path) : path_(path), file_(path), decompressor_(ZSTD_createDCtx()) {
+  if (decompressor_ == nullptr) throw std::bad_alloc();
+  ZSTD_DCtx_setParameter(decompressor_.get(), ZSTD_d_windowLogMax, kWindowLog);
+  const Record* first = next();
+  SAMEBITS_CHECK(first != nullptr, "{}", problem_);
+  SAMEBITS_CHECK(std::holds_alternative<Header>(*first), "{} is damaged: it has no header", path);
+  header_ = std::get<Header>(*first);
+}
+
+const Record* Reader::next() {
+  if (ended_) return nullptr;
+  try {
+    if (read_record()) return &record_;
+    problem_ = fmt::format("{} is incomplete: the run was killed or is still going, or the file was cut short", path_);
+  } catch (const Error& error) {
+    problem_ = fmt::format("{} is damaged near byte {}: {}", path_, file_.position().offset, error.what());
+  }
+  ended_ = true;
+  return nullptr;
+}
+
+bool Reader::read_record() {
+  while (unread_.empty()) {
+    if (!read_frame_of_records()) return false;
+  }
+  decode(unread_, next_value_, record_);
+  if (const Op* op = std::get_if<Op>(&record_)) next_value_ += op->outputs.size();
+  if (std::holds_alternative<RunEnd>(record_)) {
+    SAMEBITS_CHECK(unread_.empty() && file_.at_end(), "something follows the end of the run");
+    ended_ = true;
+  }
+  return true;
+}
+
+bool Reader::read_frame_of_records() {
+  while (true) {
+    const FrameReader::Position start = file_.position();
+    const std::optional<Frame> frame = file_.next();
+    if (!frame) return false;
+    if (frame->kind == FrameKind::Records) {
+      records_.clear();
+      unpack(frame->payload, frame->unpacked_size, records_);
+      unread_ = records_;
+      return true;
+    }
+    ++elements_.try_emplace(hash_of_elements_in(*frame), Stored{start}).first->second.frames;
+  }
+}
+
+void Reader::unpack(std::string_view packed, std::size_t size, std::string& out) {
+  const std::size_t start = out.size();
+  out.resize(start + size + 1);  // the spare byte shows a frame that holds more than it says
+  ZSTD_inBuffer from{packed.data(), packed.size(), 0};
+  ZSTD_outBuffer to{out.data(), out.size(), start};
+  while (from.pos < from.size && to.pos < to.size) {
+    const std::size_t status = ZSTD_decompressStream(decompressor_.get(), &to, &from);
+    SAMEBITS_CHECK(ZSTD_isError(status) == 0, "a frame does not unpack ({})", ZSTD_getErrorName(status));
+  }
+  SAMEBITS_CHECK(to.pos == start + size, "a frame does not have the size that it states");
+  out.pop_back();
+}
+
+std::optional<std::string> Reader::elements(const Hash& hash) {
+  const auto found = elements_.find(hash);
+  if (found == elements_.end()) return std::nullopt;
+  std::string bytes;
+  try {
+    file_.seek(found->second.first_frame);
+    for (std::size_t i = 0; i < found->second.frames; ++i) {
+      const std::optional<Frame> frame = file_.next();
+      SAMEBITS_CHECK(frame && frame->kind == FrameKind::Elements && hash_of_elements_in(*frame) == hash,
+                     "a value's frames do not follow each other");
+      ZSTD_DCtx_reset(decompressor_.get(), ZSTD_reset_session_only);
+      unpack(std::string_view(frame->payload).substr(sizeof hash), frame->unpacked_size, bytes);
+    }
+  } catch (const Error& error) {
+    fail("{} is damaged near byte {}: {}", path_, file_.position().offset, error.what());
+  }
+  return bytes;
+}
+
+}  // namespace samebits::trace

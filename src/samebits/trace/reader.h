@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "samebits/trace/frames.h"
+#include "samebits/trace/records.h"
+
+struct ZSTD_DCtx_s;
+
+namespace samebits::trace {
+
+// Reads a trace's records in order, as far as they are whole and undamaged.
+class Reader {
+ public:
+  // Throws, naming the file, if it is not a trace of a known version or breaks off before its header.
+  explicit Reader(const std::string& path);
+
+  const Header& header() const { return header_; }
+  // The record after the last one returned, valid until the next call, or null at the end.
+  const Record* next();
+  // Once next() has returned null: why the trace ended early, or nothing if it is whole.
+  const std::string& problem() const { return problem_; }
+
+  // These know the values that next() has passed, and may be called once it has returned null.
+  bool has_elements(const Hash& hash) const { return elements_.contains(hash); }
+  // Row-major, or nothing if they were not kept. The caller checks their number.
+  std::optional<std::string> elements(const Hash& hash);
+
+ private:
+  struct Stored {
+    FrameReader::Position first_frame;
+    std::size_t frames = 0;
+  };
+  struct DecompressorDeleter {
+    void operator()(ZSTD_DCtx_s* context) const;
+  };
+
+  bool read_record();
+  bool read_frame_of_records();
+  void unpack(std::string_view packed, std::size_t size, std::string& out);
+
+  std::string path_;
+  FrameReader file_;
+  std::unique_ptr<ZSTD_DCtx_s, DecompressorDeleter> decompressor_;
+  std::string records_;
+  std::string_view unread_;
+  Record record_;
+  Header header_;
+  ValueId next_value_ = 1;
+  bool ended_ = false;
+  std::string problem_;
+  std::unordered_map<Hash, Stored, HashOfHash> elements_;
+};
+
+}  // namespace samebits::trace

@@ -1,0 +1,154 @@
+#include "samebits/trace/run.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "samebits/core/check.h"
+
+namespace samebits::trace {
+namespace {
+
+std::uint64_t hash_of_text(const std::string& text) {
+  return text.empty() ? 0 : hash_bytes(std::as_bytes(std::span(text))).low;
+}
+
+Algebra algebra_of(const Op& op) {
+  constexpr std::string_view kFolds[] = {"sum", "mean", "prod", "norm", "linalg_vector_norm"};
+  constexpr std::pair<std::string_view, Algebra> kArithmetic[] = {{"add", Algebra::Add},
+                                                                  {"sub", Algebra::Sub},
+                                                                  {"mul", Algebra::Mul},
+                                                                  {"div", Algebra::Div},
+                                                                  {"square", Algebra::Square}};
+  if (op.role != Role::Compute || op.outputs.size() != 1 || op.operands.empty()) return Algebra::None;
+  if (std::find(std::begin(kFolds), std::end(kFolds), op.kind) != std::end(kFolds)) return Algebra::Fold;
+  const bool is_one_scalar = op.attributes.starts_with("other=") && op.attributes.find(',') == std::string::npos;
+  if (!op.attributes.empty() && !is_one_scalar) return Algebra::None;
+  for (const auto& [kind, algebra] : kArithmetic) {
+    if (kind == op.kind) return algebra;
+  }
+  return Algebra::None;
+}
+
+}  // namespace
+
+void Overview::add(const Record& record) {
+  if (const Op* op = std::get_if<Op>(&record)) {
+    if (!is_sink(op->role) && op->role != Role::Carried) ++ops;
+  } else if (const auto* entries = std::get_if<Environment>(&record)) {
+    for (const auto& [name, value] : entries->entries) environment.entries[name] = value;
+  } else if (const auto* note = std::get_if<Note>(&record)) {
+    notes.emplace_back(steps.size(), *note);
+  } else if (const auto* step = std::get_if<StepEnd>(&record)) {
+    steps.push_back(*step);
+  } else if (const auto* end = std::get_if<RunEnd>(&record)) {
+    status = end->status;
+  }
+}
+
+void Overview::finish(const Reader& reader) {
+  problem = reader.problem();
+  if (problem.empty() && status != 0) {
+    problem = fmt::format("{} is incomplete: the program failed with status {}", path, status);
+  }
+}
+
+Index Run::value_of(Index node) const {
+  if (is_sink(nodes[node].role)) return operands(node)[0];
+  return nodes[node].output_count > 0 ? nodes[node].first_output : kNone;
+}
+
+Index Run::begin_of(std::uint64_t step) const {
+  const auto is_earlier = [&](const Node& node) { return node.step < step; };
+  return static_cast<Index>(std::partition_point(nodes.begin(), nodes.end(), is_earlier) - nodes.begin());
+}
+
+void Run::list_users() {
+  first_user_.assign(nodes.size() + 1, 0);
+  for (const Index value : operands_) ++first_user_[values[value].producer];
+  std::partial_sum(first_user_.begin(), first_user_.end(), first_user_.begin());
+  users_.resize(operands_.size());
+  for (auto node = static_cast<Index>(nodes.size()); node-- > 0;) {
+    for (const Index value : operands(node)) users_[--first_user_[values[value].producer]] = node;
+  }
+}
+
+Runs::Runs(const std::string& path_a, const std::string& path_b) : runs_{Run(path_a), Run(path_b)} {
+  const Overview &a = runs_[kA].overview, &b = runs_[kB].overview;
+  detail = {std::max(a.header.detail.first, b.header.detail.first), std::min(a.header.detail.end, b.header.detail.end)};
+  ContentIds ids;
+  for (const Side side : kSides) load(side, ids);
+
+  whole_steps = std::min(a.steps.size(), b.steps.size());
+  has_state = whole_steps > 0;
+  // A finished run's tail is comparable only with another tail.
+  const auto ends_here = [&](const Overview& run) { return run.problem.empty() && run.steps.size() == whole_steps; };
+  const auto goes_on = [&](const Overview& run) { return run.steps.size() > whole_steps; };
+  if (ends_here(a) && ends_here(b)) {
+    ++whole_steps;
+  } else {
+    has_partial_step = !(ends_here(a) && goes_on(b)) && !(ends_here(b) && goes_on(a));
+  }
+}
+
+void Runs::load(Side side, ContentIds& ids) {
+  Run& run = runs_[side];
+  while (const Record* record = run.reader.next()) {
+    run.overview.add(*record);
+    if (const Op* op = std::get_if<Op>(record)) add_op(side, *op, ids);
+  }
+  run.overview.finish(run.reader);
+  run.list_users();
+}
+
+void Runs::add_op(Side side, const Op& op, ContentIds& ids) {
+  Run& run = runs_[side];
+  const std::size_t step = run.overview.steps.size();
+  constexpr std::size_t kMostItems = kNone / 4;
+  SAMEBITS_CHECK(std::max({run.nodes.size(), run.values.size(), run.operands_.size(), step}) < kMostItems,
+                 "{} has too many ops to compare; record fewer steps in detail", run.overview.path);
+  Node node;
+  node.step = static_cast<Index>(step);
+  node.phase = op.phase;
+  node.site = op.site.line == 0 ? 0 : mix(hash_of_text(op.site.file), op.site.line);
+  node.first_operand = static_cast<Index>(run.operands_.size());
+  node.first_output = static_cast<Index>(run.values.size());
+  node.output_count = static_cast<Index>(op.outputs.size());
+  const bool is_read = op.role == Role::Output || op.role == Role::Variable;
+  node.role = detail.contains(step) || is_read ? op.role : Role::Carried;
+  has_outputs = has_outputs || op.role == Role::Output;
+  if (node.role != Role::Carried) {
+    node.kind = hash_of_text(op.kind);
+    node.attributes = hash_of_text(op.attributes);
+    node.algebra = algebra_of(op);
+    node.operand_count = static_cast<Index>(op.operands.size());
+    for (const ValueId id : op.operands) run.operands_.push_back(static_cast<Index>(id - 1));
+  }
+  const auto index = static_cast<Index>(run.nodes.size());
+  for (const Summary& output : op.outputs) {
+    const auto [entry, is_new] = ids.try_emplace(output.hash, static_cast<Index>(hashes_.size()));
+    if (is_new) {
+      hashes_.push_back(output.hash);
+      seen_in_.push_back(0);
+    }
+    seen_in_[entry->second] |= 1U << side;
+    const auto shape = std::accumulate(output.shape.begin(), output.shape.end(), std::uint64_t{0}, mix);
+    run.values.push_back({shape, numel(output.shape), entry->second, index, output.type});
+  }
+  run.nodes.push_back(node);
+  if (node.output_count != 1) return;
+  for (const Index operand : run.operands(index)) {
+    if (run.values[operand].content == run.values.back().content) run.nodes.back().passes_on = operand;
+  }
+}
+
+std::optional<Pair> Runs::first_difference(Pair nodes) const {
+  const Node &a = runs_[kA].nodes[nodes[kA]], &b = runs_[kB].nodes[nodes[kB]];
+  const Index count = is_sink(a.role) && is_sink(b.role) ? 1 : std::min(a.output_count, b.output_count);
+  for (Index i = 0; i < count; ++i) {
+    const Pair values{runs_[kA].value_of(nodes[kA]) + i, runs_[kB].value_of(nodes[kB]) + i};
+    if (!equal(values)) return values;
+  }
+  return std::nullopt;
+}
+
+}  // namespace samebits::trace

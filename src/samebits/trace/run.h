@@ -1,0 +1,150 @@
+#pragma once
+
+// Two traces as compact dataflow graphs. Text is reduced to hashes here; a report reads the few records it shows again.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "samebits/trace/reader.h"
+
+namespace samebits::trace {
+
+using Index = std::uint32_t;
+inline constexpr Index kNone = ~Index{0};
+
+enum Side : std::uint8_t { kA, kB };
+inline constexpr std::array kSides = {kA, kB};
+constexpr Side other(Side side) { return side == kA ? kB : kA; }
+
+// An op or a value of each run.
+using Pair = std::array<Index, 2>;
+constexpr Pair pair_of(Side side, Index own, Index others) {
+  return side == kA ? Pair{own, others} : Pair{others, own};
+}
+
+constexpr std::uint64_t mix(std::uint64_t seed, std::uint64_t value) {
+  std::uint64_t x = (seed ^ (seed >> 29)) * 0xBF58476D1CE4E5B9U + value + 1;
+  x = (x ^ (x >> 32)) * 0x94D049BB133111EBU;
+  return x ^ (x >> 31);
+}
+
+// What an op is to a tree of sums or products. Fold is a reduction.
+enum class Algebra : std::uint8_t { None, Add, Sub, Mul, Div, Square, Fold };
+
+struct Node {
+  std::uint64_t kind = 0;
+  std::uint64_t attributes = 0;  // 0 for none
+  std::uint64_t site = 0;        // file and line; 0 if unknown
+  Index step = 0;
+  Index first_operand = 0;
+  Index operand_count = 0;
+  Index first_output = 0;
+  Index output_count = 0;
+  Index passes_on = kNone;  // the operand whose elements its only output repeats, as a reshape's does
+  Role role = Role::Compute;
+  Phase phase = Phase::Forward;
+  Algebra algebra = Algebra::None;
+
+  bool is_source() const { return role >= Role::Constant && role <= Role::Carried; }
+  bool commutes() const { return algebra == Algebra::Add || algebra == Algebra::Mul; }
+};
+
+struct Slot {
+  std::uint64_t shape = 0;
+  std::int64_t count = 0;
+  Index content = 0;  // the same, in both runs, for equal elements
+  Index producer = 0;
+  ElementType type = ElementType::UInt8;
+
+  std::uint64_t size() const { return mix(static_cast<std::uint64_t>(count), static_cast<std::uint64_t>(type)); }
+};
+
+// All of a trace but its ops.
+struct Overview {
+  std::string path;
+  Header header;
+  Environment environment;
+  std::vector<std::pair<std::uint64_t, Note>> notes;  // with their steps
+  std::vector<StepEnd> steps;
+  std::uint64_t ops = 0;  // without sinks and carried values
+  std::uint64_t status = 0;
+  std::string problem;  // why the trace is not that of a whole, successful run
+
+  Overview(std::string file, const Reader& reader) : path(std::move(file)), header(reader.header()) {}
+  void add(const Record& record);
+  void finish(const Reader& reader);
+};
+
+class Run {
+ public:
+  explicit Run(const std::string& path) : reader(path), overview(path, reader) {}
+
+  std::span<const Index> operands(Index node) const {
+    return {operands_.data() + nodes[node].first_operand, nodes[node].operand_count};
+  }
+  // Of all the node's outputs, in order, once for each use.
+  std::span<const Index> users(Index node) const {
+    return {users_.data() + first_user_[node], first_user_[node + 1] - first_user_[node]};
+  }
+  // What the node stands for: its first output, or what a sink reads. kNone if it has neither.
+  Index value_of(Index node) const;
+  // The first node of a step, which may lie past the last.
+  Index begin_of(std::uint64_t step) const;
+
+  Reader reader;
+  Overview overview;
+  std::vector<Node> nodes;
+  std::vector<Slot> values;
+
+ private:
+  friend class Runs;
+  void list_users();
+
+  std::vector<Index> operands_, users_, first_user_;
+};
+
+class Runs {
+ public:
+  Runs(const std::string& path_a, const std::string& path_b);
+
+  const Run& operator[](Side side) const { return runs_[side]; }
+  Reader& reader(Side side) { return runs_[side].reader; }
+
+  Index content(Side side, Index value) const { return runs_[side].values[value].content; }
+  std::size_t content_count() const { return hashes_.size(); }
+  const Hash& hash(Side side, Index value) const { return hashes_[content(side, value)]; }
+  bool equal(Pair values) const { return content(kA, values[kA]) == content(kB, values[kB]); }
+  // The first outputs of two ops that differ, or what two sinks read if that does.
+  std::optional<Pair> first_difference(Pair nodes) const;
+  Pair producers(Pair values) const {
+    return {runs_[kA].values[values[kA]].producer, runs_[kB].values[values[kB]].producer};
+  }
+  // Whether both runs have these elements, anywhere.
+  bool is_shared(Index content) const { return seen_in_[content] == 3; }
+
+  // The steps whose ops both traces hold. In the others, every op is a carried value.
+  StepRange detail;
+  // The steps below this one are whole in both traces. The last may be the tail after the last optimizer step.
+  std::uint64_t whole_steps = 0;
+  // Whether step `whole_steps` is compared too, as far as a trace that broke off goes.
+  bool has_partial_step = false;
+  bool has_state = false;
+  bool has_outputs = false;
+
+  std::uint64_t compared_steps() const { return whole_steps + (has_partial_step ? 1 : 0); }
+
+ private:
+  using ContentIds = std::unordered_map<Hash, Index, HashOfHash>;
+  void load(Side side, ContentIds& ids);
+  void add_op(Side side, const Op& op, ContentIds& ids);
+
+  std::array<Run, 2> runs_;
+  std::vector<Hash> hashes_;
+  std::vector<std::uint8_t> seen_in_;  // a bit for each side
+};
+
+}  // namespace samebits::trace
