@@ -1,16 +1,25 @@
+#include <cstring>
 #include <exception>
 #include <new>
 
 #include "bridge.h"
 #include "registry.h"
 #include "samebits/core/error.h"
+#include "trace.h"
 
 namespace samebits::python {
 namespace {
 
+// A message may quote a path, which need not be UTF-8.
+void set_error(PyObject* type, const char* message) {
+  const auto size = static_cast<Py_ssize_t>(std::strlen(message));
+  const nb::object text = nb::steal(PyUnicode_DecodeUTF8(message, size, "backslashreplace"));
+  if (text) PyErr_SetObject(type, text.ptr());
+}
+
 void set_out_of_memory(const char* message) {
   static nb::handle type;
-  PyErr_SetString(import_member(type, "samebits._types", "OutOfMemoryError").ptr(), message);
+  set_error(import_member(type, "samebits._types", "OutOfMemoryError").ptr(), message);
 }
 
 // nanobind itself makes a RuntimeError of any other samebits::Error.
@@ -22,7 +31,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   } catch (const IndexError& error) {
     PyErr_SetString(PyExc_IndexError, error.what());
   } catch (const ValueError& error) {
-    PyErr_SetString(PyExc_ValueError, error.what());
+    set_error(PyExc_ValueError, error.what());
   } catch (const OutOfMemoryError& error) {
     set_out_of_memory(error.what());
   } catch (const std::bad_alloc&) {
@@ -52,6 +61,7 @@ void bind_module(nb::module_& module) {
   bind_tensor_casts(registry);
   bind_training(module);
   bind_bridge(module);
+  bind_trace(module);
 }
 
 }  // namespace

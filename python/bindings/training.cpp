@@ -97,6 +97,7 @@ void bind_training(nb::module_& module) {
   bind_model_state(module);
   bind_optim(module);
   bind_loading(module);
+  bind_files(module);
 }
 
 }  // namespace samebits::python

@@ -54,7 +54,12 @@ void bind_loading(nb::module_& module) {
 
   module.def("_check_dataset_tensors",
              [](std::vector<Tensor> tensors) { const utils::data::TensorDataset checked(std::move(tensors)); });
-  module.def("_read_idx", utils::data::read_idx, Guarded());
+  module.def(
+      "_read_idx",
+      [](const nb::bytes& path) {
+        return utils::data::read_idx({path.c_str(), path.size()});
+      },
+      Guarded());
 }
 
 }  // namespace samebits::python

@@ -12,6 +12,8 @@
 #include "samebits/core/thread_state.h"
 #include "samebits/data/idx.h"
 #include "samebits/data/loader.h"
+#include "samebits/io/checkpoint.h"
+#include "samebits/io/safetensors.h"
 #include "samebits/nn/container.h"
 #include "samebits/nn/init.h"
 #include "samebits/nn/layers.h"

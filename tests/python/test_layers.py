@@ -20,6 +20,7 @@ LAYERS = [
     ["ops"],
     ["autograd"],
     ["nn", "optim", "data"],
+    ["io"],
     ["selftest"],
     [UMBRELLA],
 ]

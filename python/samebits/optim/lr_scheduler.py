@@ -51,6 +51,10 @@ class LRScheduler:
             group["lr"] = rate
         self._go_to(0)
 
+    def _seek(self, epoch: int, base_lrs: Sequence[Any], last_lrs: Sequence[Any]) -> None:
+        """Takes a checkpoint's position, and leaves the optimizer alone."""
+        self.last_epoch, self.base_lrs, self._last_lr = epoch, list(base_lrs), list(last_lrs)
+
     def _each_group(self, formula: Callable[..., float], *settings: float) -> list[float]:
         rates = zip(self.optimizer.param_groups, self.base_lrs, strict=True)
         try:
@@ -174,6 +178,12 @@ class SequentialLR(LRScheduler):
         else:
             scheduler.step()
         self.last_epoch, self._last_lr = epoch, scheduler.get_last_lr()
+
+    def _seek(self, epoch: int, base_lrs: Sequence[Any], last_lrs: Sequence[Any]) -> None:
+        super()._seek(epoch, base_lrs, last_lrs)
+        # The later ones restart at their milestones.
+        for scheduler, start in zip(self._schedulers, [0, *self._milestones], strict=True):
+            scheduler._seek(max(epoch - start, 0), base_lrs, last_lrs)
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), "_schedulers": [scheduler.state_dict() for scheduler in self._schedulers]}

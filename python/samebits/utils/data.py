@@ -113,6 +113,7 @@ class DataLoader:
             raise ValueError(f"DataLoader: expected a positive integer as batch_size, got {batch_size!r}")
         self._order = _core._BatchOrder(batch_size, bool(shuffle), bool(drop_last), generator)
         self._batch_size, self._drop_last, self._generator = batch_size, bool(drop_last), generator
+        self._shuffle = bool(shuffle)
         self.dataset = dataset
         self.collate_fn = collate_fn or default_collate
 
@@ -168,4 +169,4 @@ _POSITION = ("epoch", "batch", "seed")
 
 def read_idx(path: str | os.PathLike[str]) -> Tensor:
     """Reads an array in MNIST's IDX format, gzipped or not. A missing or damaged file gives a ValueError."""
-    return _core._read_idx(os.fspath(path))
+    return _core._read_idx(os.fsencode(path))

@@ -56,6 +56,7 @@ class DataLoader {
       : dataset_(std::move(dataset)), order_(std::move(options)) {}
 
   const TensorDataset& dataset() const { return dataset_; }
+  const DataLoaderOptions& options() const { return order_.options(); }
   // Batches in an epoch.
   std::int64_t size() const { return order_.batch_count(dataset_.size()); }
   Iterator begin() { return Iterator(*this); }

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace samebits {
+
+// The version of the rules and formulas that decide every bit. See docs/numerics.md.
+inline constexpr int kNumericsVersion = 1;
+
+}  // namespace samebits

@@ -1,0 +1,192 @@
+// Optimizers and their schedules as parts of a checkpoint.
+
+#include <array>
+#include <type_traits>
+
+#include "samebits/core/check.h"
+#include "samebits/io/checkpoint.h"
+#include "samebits/io/part_codec.h"
+#include "samebits/optim/rules.h"
+
+namespace samebits {
+namespace internal {
+namespace {
+
+// Calls `visit(name, option)` with Python's names.
+template <class Options, class Visit>
+void visit_options(Options& options, const Visit& visit) {
+  visit("lr", options.lr);
+  visit("weight_decay", options.weight_decay);
+  visit("maximize", options.maximize);
+  if constexpr (std::is_same_v<Options, optim::SGDOptions>) {
+    visit("momentum", options.momentum);
+    visit("dampening", options.dampening);
+    visit("nesterov", options.nesterov);
+  } else {
+    visit("betas", options.betas);
+    visit("eps", options.eps);
+    visit("amsgrad", options.amsgrad);
+  }
+  if constexpr (std::is_same_v<Options, optim::AdamOptions>) {
+    visit("decoupled_weight_decay", options.decoupled_weight_decay);
+  }
+}
+
+Json reals_to_json(std::span<const double> values) {
+  Json list = Json::array();
+  for (const double value : values) list.push_back(real_to_json(value));
+  return list;
+}
+
+std::vector<double> reals_from_json(const Json& list, const std::string& name, std::size_t count) {
+  SAMEBITS_CHECK_AS(ValueError, list.is_array() && list.size() == count, "expected {} numbers as {}, got {}", count,
+                    name, shown(list));
+  std::vector<double> values;
+  for (const Json& value : list) values.push_back(real_from_json(value));
+  return values;
+}
+
+using Betas = std::array<double, 2>;
+
+Json option_to_json(bool option) { return option; }
+Json option_to_json(double option) { return real_to_json(option); }
+Json option_to_json(const Betas& option) { return {{"tuple", reals_to_json(option)}}; }
+
+void read_option(const Json& options, const std::string& name, bool& option) {
+  option = field(options, name, Json::value_t::boolean).get<bool>();
+}
+void read_option(const Json& options, const std::string& name, double& option) {
+  option = real_from_json(field(options, name));
+}
+void read_option(const Json& options, const std::string& name, Betas& option) {
+  const Json& saved = field(options, name);
+  const std::vector<double> values = reals_from_json(saved.is_array() ? saved : field(saved, "tuple"), name, 2);
+  option = {values[0], values[1]};
+}
+
+Json save_param_states(const std::vector<optim::ParamState>& states, TensorsByName& tensors) {
+  Json list = Json::array();
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    Json& entry = list.emplace_back(Json::object());
+    for (const auto& [key, tensor] : states[i]) {
+      const std::string name = fmt::format("{}/{}", i, key);
+      entry[key] = {{"tensor", name}};
+      tensors[name] = tensor;
+    }
+  }
+  return list;
+}
+
+std::vector<optim::ParamState> read_param_states(const Json& list, const TensorsByName& tensors,
+                                                 const std::vector<Tensor>& params) {
+  check_same("the number of parameters", list.size(), params.size());
+  std::vector<optim::ParamState> states(params.size());
+  for (std::size_t i = 0; i < params.size(); ++i) {
+    SAMEBITS_CHECK_AS(ValueError, list[i].is_object(), "expected a parameter's state, got {}", shown(list[i]));
+    for (const auto& item : list[i].items()) {
+      const auto name = field(item.value(), "tensor", Json::value_t::string).get<std::string>();
+      const auto saved = tensors.find(name);
+      SAMEBITS_CHECK_AS(ValueError, saved != tensors.end(), "the checkpoint lacks the tensor {}", shown(name));
+      if (item.key() != optim::kStepName) check_alike(name, saved->second, params[i]);
+      states[i][item.key()] = saved->second;
+    }
+  }
+  optim::OptimizerState().load(params, states);
+  return states;
+}
+
+template <class Options>
+class OptimizerCodec final : public PartCodec {
+ public:
+  explicit OptimizerCodec(optim::Optimizer<Options>& optimizer) : optimizer_(&optimizer) {}
+
+  std::string kind() const override { return "optimizer"; }
+
+  void save(Json& record, TensorsByName& tensors) const override {
+    record.update({{"class", kClass}, {"sizes", sizes()}, {"groups", Json::array()}});
+    auto state = optimizer_->state_dict();
+    for (Options& options : state.param_groups) {
+      Json& group = record["groups"].emplace_back(Json::object());
+      visit_options(options, [&](const char* name, const auto& option) { group[name] = option_to_json(option); });
+    }
+    record["state"] = save_param_states(state.state, tensors);
+  }
+
+  void prepare(const Json& record, const TensorsByName& tensors, Restoration& restoration) const override {
+    check_same("the class", field(record, "class"), kClass);
+    check_same("the number of parameters in each group", field(record, "sizes"), sizes());
+    const Json& groups = field(record, "groups", Json::value_t::array);
+    check_same("the number of groups", groups.size(), optimizer_->param_groups().size());
+    typename optim::Optimizer<Options>::StateDict state;
+    for (const Json& group : groups) {
+      Options& options = state.param_groups.emplace_back();
+      visit_options(options, [&](const char* name, auto& option) { read_option(group, name, option); });
+      optim::check_options(options);
+    }
+    std::vector<Tensor> params;
+    for (const auto& group : optimizer_->param_groups()) {
+      params.insert(params.end(), group.params.begin(), group.params.end());
+    }
+    state.state = read_param_states(field(record, "state", Json::value_t::array), tensors, params);
+    restoration.steps.emplace_back([optimizer = optimizer_, state] { optimizer->load_state_dict(state); });
+  }
+
+ private:
+  static constexpr const char* kClass = std::is_same_v<Options, optim::SGDOptions>    ? "SGD"
+                                        : std::is_same_v<Options, optim::AdamOptions> ? "Adam"
+                                                                                      : "AdamW";
+
+  Json sizes() const {
+    Json list = Json::array();
+    for (const auto& group : optimizer_->param_groups()) list.push_back(group.params.size());
+    return list;
+  }
+
+  optim::Optimizer<Options>* optimizer_;
+};
+
+template <class Scheduler>
+class ScheduleCodec final : public PartCodec {
+ public:
+  explicit ScheduleCodec(Scheduler& scheduler) : scheduler_(&scheduler) {}
+
+  std::string kind() const override { return "schedule"; }
+
+  void save(Json& record, TensorsByName& /*tensors*/) const override {
+    record.update({{"last_epoch", scheduler_->state_dict().last_epoch},
+                   {"base_lrs", reals_to_json(scheduler_->state_dict().base_lrs)},
+                   {"last_lrs", reals_to_json(scheduler_->get_last_lr())}});
+  }
+
+  void prepare(const Json& record, const TensorsByName& /*tensors*/, Restoration& restoration) const override {
+    const typename Scheduler::StateDict state{
+        reals_from_json(field(record, "base_lrs"), "base_lrs", scheduler_->get_last_lr().size()),
+        count_field(record, "last_epoch")};
+    restoration.steps.emplace_back([scheduler = scheduler_, state] { scheduler->load_state_dict(state); });
+  }
+
+ private:
+  Scheduler* scheduler_;
+};
+
+}  // namespace
+}  // namespace internal
+
+using optim::lr_scheduler::LRScheduler;
+
+template <class Options>
+CheckpointPart::CheckpointPart(optim::Optimizer<Options>& optimizer)
+    : codec_(std::make_shared<internal::OptimizerCodec<Options>>(optimizer)) {}
+
+template <class Optimizer>
+CheckpointPart::CheckpointPart(LRScheduler<Optimizer>& scheduler)
+    : codec_(std::make_shared<internal::ScheduleCodec<LRScheduler<Optimizer>>>(scheduler)) {}
+
+template CheckpointPart::CheckpointPart(optim::SGD&);
+template CheckpointPart::CheckpointPart(optim::Adam&);
+template CheckpointPart::CheckpointPart(optim::AdamW&);
+template CheckpointPart::CheckpointPart(LRScheduler<optim::SGD>&);
+template CheckpointPart::CheckpointPart(LRScheduler<optim::Adam>&);
+template CheckpointPart::CheckpointPart(LRScheduler<optim::AdamW>&);
+
+}  // namespace samebits
