@@ -10,6 +10,7 @@
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/creation.h"
 #include "samebits/tensor/gate.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits::python {
 namespace {
@@ -96,10 +97,17 @@ class NestedReader {
   void visit_number(nb::handle data, std::size_t depth, bool infer) {
     if (depth != shape_.size()) refuse_ragged(depth, "a number");
     if (!shape_is_known_) settle_shape();
-    const bool wants_float = requested_ && is_floating(*requested_);
-    values_.push_back(wants_float && PyLong_Check(data.ptr()) ? load<double>(data) : load<Scalar>(data));
+    values_.push_back(goes_through_double(data) ? load<double>(data) : load<Scalar>(data));
     if (!infer || requested_) return;
     include(is_numpy_scalar(data) ? dtype_of_array(data, false) : values_.back().default_dtype());
+  }
+
+  // Lets a Python integer of any size become a float. For a storage type, one within int64 rounds once instead.
+  bool goes_through_double(nb::handle number) const {
+    if (!requested_ || !is_floating(*requested_) || !PyLong_Check(number.ptr())) return false;
+    int overflow = 0;
+    PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
+    return overflow != 0 || !is_half(*requested_);
   }
 
   void visit_sequence(nb::handle data, std::size_t depth, bool infer) {
@@ -158,11 +166,14 @@ nb::object snapshot_as_array(std::string_view op, const Tensor& self) {
 nb::object to_numpy(const Tensor& self, bool force) {
   SAMEBITS_CHECK(force || !self.requires_grad() || !is_grad_enabled(),
                  "numpy: the tensor requires grad; use detach().numpy()");
+  if (self.dtype() == DType::BFloat16) {
+    throw ArgumentError(PyExc_TypeError, "NumPy has no bfloat16; use float().numpy(), which keeps every value");
+  }
   return snapshot_as_array("numpy", self);
 }
 
 nb::object to_list(const Tensor& self) {
-  const nb::object array = snapshot_as_array("tolist", self);
+  const nb::object array = snapshot_as_array("tolist", widened(self.detach()));
   const FloatEnvironmentGuard environment;
   return array.attr("tolist")();
 }

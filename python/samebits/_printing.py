@@ -33,7 +33,7 @@ def _edges(tensor: Tensor, cut: list[bool]) -> Array:
     for dim, is_cut in enumerate(cut):
         if is_cut:
             tensor = cat([tensor.narrow(dim, 0, EDGE_ITEMS), tensor.narrow(dim, -EDGE_ITEMS, EDGE_ITEMS)], dim)
-    return tensor.numpy()
+    return (tensor.float() if tensor.dtype is _types.bfloat16 else tensor).numpy()
 
 
 def _format_values(tensor: Tensor) -> str:

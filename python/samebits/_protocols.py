@@ -8,7 +8,7 @@ import numpy as np
 
 from samebits._core import Tensor, from_numpy
 from samebits._printing import format_tensor
-from samebits._types import Array, Number
+from samebits._types import Array, Number, bfloat16
 
 
 def repr(self: Tensor) -> str:
@@ -45,8 +45,18 @@ def rebuild(cls: type[Tensor], values: Array, requires_grad: bool) -> Tensor:
     return _adopt(cls, from_numpy(values), requires_grad)
 
 
+# Pickles name this one too. NumPy has no bfloat16, so `bits` is uint16: the upper half of each value as a float32.
+def rebuild_bfloat16(cls: type[Tensor], bits: Array, requires_grad: bool) -> Tensor:
+    values = (bits.ravel().astype(np.uint32) << 16).view(np.float32).reshape(bits.shape)
+    return _adopt(cls, from_numpy(values).bfloat16(), requires_grad)
+
+
 def reduce(self: Tensor) -> tuple[Any, ...]:
-    return rebuild, (type(self), self.numpy(force=True), self.requires_grad), vars(self) or None
+    state = vars(self) or None
+    if self.dtype is not bfloat16:
+        return rebuild, (type(self), self.numpy(force=True), self.requires_grad), state
+    bits = (self.detach().float().numpy().ravel().view(np.uint32) >> 16).astype(np.uint16).reshape(self.shape)
+    return rebuild_bfloat16, (type(self), bits, self.requires_grad), state
 
 
 def copy(self: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ def _tracked(values: Any) -> dict[int, Tensor]:
 
 
 def _flat(tensor: Tensor) -> NDArray[np.float64]:
-    return np.asarray(tensor.detach().numpy(), np.float64).ravel()
+    return tensor.detach().double().numpy().ravel()
 
 
 def _basis(like: Tensor) -> Iterator[Tensor]:

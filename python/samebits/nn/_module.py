@@ -272,6 +272,12 @@ class Module:
     def cpu(self) -> Self:
         return self
 
+    def half(self) -> Self:
+        return self.to(samebits.float16)
+
+    def bfloat16(self) -> Self:
+        return self.to(samebits.bfloat16)
+
     def float(self) -> Self:
         return self.to(samebits.float32)
 

@@ -7,6 +7,7 @@
 #include "samebits/ops/reduction.h"
 #include "samebits/ops/views.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits::autograd {
 
@@ -49,7 +50,9 @@ void differentiate_formula(FunctionRef<Tensor(Inputs)> formula, const Context& c
   }
 }
 
-std::vector<Tensor> differentiate(const Context& context) {
+namespace {
+
+std::vector<Tensor> apply_rule(const Context& context) {
   const TapeNode& node = context.node();
   std::vector<Tensor> gradients(node.inputs.size());
   if (node.rule == nullptr) {
@@ -68,6 +71,25 @@ std::vector<Tensor> differentiate(const Context& context) {
     gradients[i] = wanted ? to(sum_to_size(gradients[i], context.shape(i)), context.dtype(i)) : Tensor();
   }
   return gradients;
+}
+
+}  // namespace
+
+// Rules read their inputs as the op did: float16 and bfloat16 as float32. Each gradient then rounds once, at the end.
+std::vector<Tensor> differentiate(const Context& context) {
+  bool widens = false;
+  for (std::size_t i = 0; i < context.input_count(); ++i) {
+    widens = widens || (context.input(i).defined() && is_half(context.input(i).dtype()));
+  }
+  if (!widens) return apply_rule(context);
+  std::vector<Tensor> values;
+  std::vector<bool> needed;
+  for (std::size_t i = 0; i < context.input_count(); ++i) {
+    values.push_back(widened(context.input(i)));
+    needed.push_back(context.needs(i));
+  }
+  values.insert(values.end(), context.extras().begin(), context.extras().end());
+  return apply_rule({context.node(), values, context.grads(), needed});
 }
 
 }  // namespace samebits::autograd

@@ -12,6 +12,8 @@
 #include "samebits/ops/functions.h"
 #include "samebits/ops/ordering.h"
 #include "samebits/ops/reduction.h"
+#include "samebits/tensor/tracing.h"
+#include "samebits/tensor/widening.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::nn::utils {
@@ -35,13 +37,19 @@ Tensor share_of(const Tensor& gradient, double p) {
   return sum(p == 1 ? abs(gradient) : pow(abs(gradient), p));
 }
 
+DType joint_type(const std::vector<Tensor>& gradients) {
+  DType dtype = gradients.empty() ? DType::Float32 : gradients[0].dtype();
+  for (const Tensor& gradient : gradients) dtype = promote_types(dtype, gradient.dtype());
+  return dtype;
+}
+
+// In the type that ops on the gradients compute in.
 Tensor joint_norm(const std::vector<Tensor>& gradients, double p) {
   if (gradients.empty()) return zeros({});
-  DType dtype = DType::Float32;
-  for (const Tensor& gradient : gradients) dtype = promote_types(dtype, gradient.dtype());
+  const DType dtype = compute_type(joint_type(gradients));
   std::vector<Tensor> shares;
   shares.reserve(gradients.size());
-  for (const Tensor& gradient : gradients) shares.push_back(to(share_of(gradient, p), dtype));
+  for (const Tensor& gradient : gradients) shares.push_back(to(share_of(widened(gradient), p), dtype));
   if (std::isinf(p)) return amax(stack(shares));
   Tensor total = sum(sort(stack(shares)).values);
   if (p == 1) return total;
@@ -58,17 +66,17 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, d
   const NoGradGuard untracked;
   Transaction writes;
   const std::vector<Tensor> gradients = gradients_of(parameters);
-  Tensor total = joint_norm(gradients, norm_type);
-  SAMEBITS_CHECK(!error_if_nonfinite || std::isfinite(total.item().to_double()),
+  const Tensor total = joint_norm(gradients, norm_type);
+  SAMEBITS_CHECK(!error_if_nonfinite || std::isfinite(tracing::unrecorded_item(total).to_double()),
                  "clip_grad_norm_: the gradients' norm of order {} is non-finite ({}), so they cannot be clipped",
                  norm_type, total.item().to_string());
   constexpr double kEpsilon = 1e-6;
   const Tensor scale = minimum(max_norm / (total + kEpsilon), 1.0);
   for (const Tensor& gradient : gradients) {
-    writes.write("clip_grad_norm_", gradient, gradient * to(scale, gradient.dtype()));
+    writes.write("clip_grad_norm_", gradient, gradient * to(scale, compute_type(gradient.dtype())));
   }
   writes.commit();
-  return total;
+  return to(total, joint_type(gradients));
 }
 
 void clip_grad_value_(const std::vector<Tensor>& parameters, double clip_value) {

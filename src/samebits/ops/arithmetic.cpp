@@ -8,6 +8,8 @@
 #include "samebits/ops/reduction.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits {
 namespace {
@@ -36,8 +38,9 @@ Tensor add_scaled(std::string_view op, Op primitive, const Operand& a, const Ope
   check_factor(op, "alpha", alpha, dtype);
   if (dtype == DType::Bool) primitive = Op::Or;
   if (alpha.to_double() == 1) return binary_op(op, primitive, dtype, a, b);
+  tracing::arguments("alpha={}", alpha);
   return run_formula(op, {as_tensor(a, dtype), as_tensor(b, dtype)}, [=](Inputs in) {
-    return binary_op(op, primitive, dtype, in[0], to(in[1], dtype) * as_tensor(alpha, dtype));
+    return binary_op(op, primitive, dtype, in[0], to(in[1], compute_type(dtype)) * as_tensor(alpha, dtype));
   });
 }
 
@@ -50,6 +53,7 @@ Tensor divide(std::string_view op, const Operand& a, const Operand& b,
   const Tensor y = as_tensor(b, dtype);
   internal::broadcast_shape(op, x.shape(), y.shape());
   if (!is_floating(dtype)) {
+    const tracing::Pause own_check;
     const bool nonzero = (b.is_tensor() ? all(to(y, dtype)) : y).item().to_int() != 0;
     SAMEBITS_CHECK(nonzero, "{}: integer division by zero (ZeroDivisionError), expected a divisor without zeros", op);
   }
@@ -110,7 +114,7 @@ Tensor to_whole_number(std::string_view op, Op primitive, const Tensor& input) {
 DType result_type(const Operand& a, const Operand& b) { return promote({a, b}); }
 
 Tensor to(const Tensor& input, DType dtype) {
-  return input.dtype() == dtype ? input : unary_op("to", Op::Cast, dtype, input);
+  return input.dtype() == apparent_type(dtype) ? input : unary_op("to", Op::Cast, dtype, input);
 }
 
 Tensor clone(const Tensor& input) {
@@ -190,8 +194,9 @@ Tensor lerp(const Tensor& start, const Tensor& end, const Operand& weight) {
     });
   }
   // A number takes its side here, which saves the kernels that would decide it.
-  const double w = share.item().to_double();
+  const double w = tracing::unrecorded_item(share).to_double();
   const double rest = in_default_float_environment([&] { return 1 - w; });
+  tracing::arguments("weight={}", w);
   return run_formula("lerp", {start, end}, [=](Inputs in) {
     const Tensor span = in[1] - in[0];
     return w > -0.5 && w < 0.5 ? in[0] + w * span : in[1] - span * rest;
@@ -199,10 +204,11 @@ Tensor lerp(const Tensor& start, const Tensor& end, const Operand& weight) {
 }
 
 Tensor addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
-  const DType dtype = promote({input, tensor1, tensor2});
+  const DType dtype = compute_type(promote({input, tensor1, tensor2}));
   SAMEBITS_CHECK(dtype != DType::Bool, "addcmul: not defined for bool, expected a numeric dtype");
   check_factor("addcmul", "value", value, dtype);
   check_broadcast("addcmul", input, tensor1, tensor2);
+  tracing::arguments("value={}", value);
   return run_formula("addcmul", {input, tensor1, tensor2},
                      [=](Inputs in) { return to(in[0], dtype) + to(in[1], dtype) * value * to(in[2], dtype); });
 }
@@ -211,8 +217,9 @@ Tensor addcdiv(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2
   SAMEBITS_CHECK(tensor1.is_floating_point() || tensor2.is_floating_point(),
                  "addcdiv: expected a floating-point tensor1 or tensor2, got {} and {}", to_string(tensor1.dtype()),
                  to_string(tensor2.dtype()));
-  const DType dtype = promote({input, tensor1, tensor2});
+  const DType dtype = compute_type(promote({input, tensor1, tensor2}));
   check_broadcast("addcdiv", input, tensor1, tensor2);
+  tracing::arguments("value={}", value);
   return run_formula("addcdiv", {input, tensor1, tensor2},
                      [=](Inputs in) { return to(in[0], dtype) + to(in[1], dtype) * value / to(in[2], dtype); });
 }

@@ -13,6 +13,8 @@
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits {
 namespace {
@@ -62,7 +64,8 @@ Tensor pad_constant(Tensor input, const Shape& padding, Scalar value) {
   check_fits_memory("pad", input.dtype(), shape);
   Layout place{input.shape(), contiguous_strides(shape), 0};
   for (std::size_t d = 0; d < shape.size(); ++d) place.offset += corner[d] * place.strides[d];
-  return internal::embed(expand(internal::as_fill_value("pad", value, input.dtype()), shape), input, place);
+  const Tensor fill = to(internal::as_fill_value("pad", value, input.dtype()), input.dtype());
+  return internal::embed(expand(fill, shape), input, place);
 }
 
 Tensor pad_from_edges(const Tensor& input, std::int64_t axis, std::int64_t before, std::int64_t after, PadMode mode) {
@@ -85,7 +88,7 @@ Tensor pad_from_edges(const Tensor& input, std::int64_t axis, std::int64_t befor
                       : mode == PadMode::Circular ? (i + size) % size
                                                   : std::clamp<std::int64_t>(i, 0, size - 1));
   }
-  return internal::take_slices(input, axis, tensor(sources));
+  return internal::take_slices(input, axis, tracing::derived("positions", {}, tensor(sources)));
 }
 
 }  // namespace
@@ -175,7 +178,7 @@ Tensor repeat_interleave(const Tensor& input, const Operand& repeats, std::optio
   std::vector<std::int64_t> sources;
   for (std::size_t i = 0; i < counts.size(); ++i)
     sources.insert(sources.end(), counts[i], static_cast<std::int64_t>(i));
-  return internal::take_slices(source, axis, tensor(sources));
+  return internal::take_slices(source, axis, tracing::derived("positions", {given}, tensor(sources)));
 }
 
 Tensor flip(const Tensor& input, const Shape& dims) {
@@ -224,12 +227,13 @@ Tensor pad(const Tensor& input, const Shape& padding, PadMode mode, Scalar value
   }
   if (mode == PadMode::Constant) return pad_constant(input, padding, value);
   SAMEBITS_CHECK(value.to_double() == 0, "pad: only the constant mode takes a value, got {}", value.to_string());
-  Tensor result = clone(input);
+  // A corner's gradient is a sum of sums.
+  Tensor result = clone(widened(input));
   for (std::size_t pair = 0; pair < padding.size() / 2; ++pair) {
     const std::int64_t axis = input.dim() - 1 - static_cast<std::int64_t>(pair);
     result = pad_from_edges(result, axis, padding[2 * pair], padding[2 * pair + 1], mode);
   }
-  return result;
+  return to(result, input.dtype());
 }
 
 }  // namespace samebits

@@ -14,6 +14,7 @@
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits {
 namespace {
@@ -87,7 +88,7 @@ Tensor share_heads(const Tensor& tensor, const Tensor& query) {
                  "{}: with enable_gqa, expected a number of heads that divides the query's, got shapes {} and {}", kOp,
                  to_string(tensor.shape()), to_string(query.shape()));
   const std::int64_t repeats = query.size(-3) / tensor.size(-3);
-  return repeats == 1 ? tensor : repeat_interleave(tensor, repeats, -3);
+  return repeats == 1 ? tensor : repeat_interleave(widened(tensor), repeats, -3);
 }
 
 Tensor run_gradient(Op op, Inputs inputs, bool causal, const Tensor& gradient, const Shape& shape) {
@@ -156,7 +157,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     inputs[kKept] = internal::dropout_mask(problem.scores_shape(), options.dropout_p, generator);
     inputs[kKeptScale] = internal::as_tensor(internal::dropout_scale(options.dropout_p), query.dtype());
   }
-  return run_op({kOp, inputs, {{options.is_causal ? 1 : 0}}},
+  return run_op({.name = kOp, .inputs = inputs, .attrs = {{options.is_causal ? 1 : 0}}, .dtype = query.dtype()},
                 [&] { return problem.run(Op::Attention, inputs, options.is_causal, {}, shape); });
 }
 

@@ -13,6 +13,7 @@
 #include "samebits/ops/logic.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits {
 namespace {
@@ -33,7 +34,7 @@ void copy_elements(const ArrayRef& array, std::byte* out) {
 Tensor filled(std::string_view op, const Shape& shape, Scalar value, DType dtype) {
   check_fits_memory(op, dtype, shape);
   const Tensor element = internal::as_fill_value(op, value, dtype);
-  return run_op(op, {}, [&] { return wrap(graph::broadcast_to(node_of(element), shape)); });
+  return run_op(op, {element}, [&] { return wrap(graph::broadcast_to(graph::cast(node_of(element), dtype), shape)); });
 }
 
 // Keeps the input's order in memory, as PyTorch does.
@@ -128,6 +129,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype)
   const DType result = dtype.value_or(real ? DType::Float32 : DType::Int64);
   SAMEBITS_CHECK(result != DType::Bool, "arange: expected a numeric dtype, got bool");
   const std::int64_t length = arange_length(start, end, step);
+  tracing::arguments("start={}, end={}, step={}", start, end, step);
   return run_op("arange", {}, [&] {
     return to(to(positions("arange", {length}, result), real ? DType::Float64 : DType::Int64) * step + start, result);
   });
@@ -138,6 +140,7 @@ Tensor linspace(double start, double end, std::int64_t steps, DType dtype) {
   SAMEBITS_CHECK(dtype != DType::Bool, "linspace: expected a numeric dtype, got bool");
   if (steps == 1) return filled("linspace", {1}, start, dtype);
   const double step = in_default_float_environment([&] { return (end - start) / static_cast<double>(steps - 1); });
+  tracing::arguments("start={}, end={}", start, end);
   return run_op("linspace", {}, [&] {
     // Each half counts from its own end, so both ends are exact.
     const Tensor i = to(positions("linspace", {steps}, dtype), DType::Float64);
@@ -149,6 +152,7 @@ Tensor eye(std::int64_t n, std::optional<std::int64_t> m, DType dtype) {
   const std::int64_t columns = m.value_or(n);
   check_fits_memory("eye", dtype, {n, columns});
   if (n == 0 || columns == 0) return filled("eye", {n, columns}, 0, dtype);
+  tracing::arguments("n={}, m={}", n, columns);
   return run_op("eye", {}, [&] { return to(eq(wrap(graph::iota({n, 1})), wrap(graph::iota({columns}))), dtype); });
 }
 

@@ -10,6 +10,8 @@
 #include "samebits/ops/logic.h"
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
+#include "samebits/tensor/tracing.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits {
 namespace {
@@ -45,9 +47,10 @@ Tensor scatter_into(std::string_view op, const Tensor& input, std::int64_t dim, 
   if (index.numel() == 0) return clone(input);
   const Tensor whole = as_lines(input);
   const Tensor positions = as_lines(checked_indices(op, "index", index, whole.size(axis)));
-  const Tensor values = source.is_tensor()
-                            ? covered_part(op, "source", as_lines(source.tensor()), positions, -1)
-                            : expand(internal::as_fill_value(op, source, input.dtype()), positions.shape());
+  const Tensor values =
+      source.is_tensor()
+          ? covered_part(op, "source", as_lines(source.tensor()), positions, -1)
+          : expand(to(internal::as_fill_value(op, source, input.dtype()), input.dtype()), positions.shape());
   const Tensor part = covered_part(op, "input", whole, positions, axis);
   const Tensor result = internal::put(part, axis, positions, values, accumulate);
   if (part.is_same(whole)) return reshaped_if_needed(result, input.shape());
@@ -80,7 +83,9 @@ Tensor take_along_dim(const Tensor& input, const Tensor& indices, std::optional<
   const Shape index_shape = internal::broadcast_shape("take_along_dim", lines, indices.shape());
   lines = index_shape;
   lines[axis] = input.size(axis);
-  return gather(expand(input, lines), axis, expand(indices, index_shape));
+  // The gradient of an input that broadcasts is a sum of sums.
+  const Tensor source = lines == input.shape() ? input : widened(input);
+  return to(gather(expand(source, lines), axis, expand(indices, index_shape)), input.dtype());
 }
 
 Tensor scatter(const Tensor& input, std::int64_t dim, const Tensor& index, const Operand& source) {
@@ -107,8 +112,8 @@ Tensor index_add(const Tensor& input, std::int64_t dim, const Tensor& index, con
   Tensor values = as_lines(source);
   SAMEBITS_CHECK(values.shape() == positions.shape(), "index_add: expected a source of shape {}, got {}",
                  to_string(positions.shape()), to_string(source.shape()));
-  if (alpha.to_double() != 1) values = values * internal::as_fill_value("index_add", alpha, input.dtype());
-  return reshaped_if_needed(internal::put(lines, axis, positions, values, true), input.shape());
+  if (alpha.to_double() != 1) values = widened(values) * internal::as_fill_value("index_add", alpha, input.dtype());
+  return reshaped_if_needed(to(internal::put(lines, axis, positions, values, true), input.dtype()), input.shape());
 }
 
 Tensor masked_select(const Tensor& input, const Tensor& mask) {
@@ -119,7 +124,10 @@ Tensor masked_select(const Tensor& input, const Tensor& mask) {
 }
 
 Tensor nonzero(const Tensor& input) {
-  const std::vector<std::uint8_t> flags = to(input, DType::Bool).to_vector<std::uint8_t>();
+  const std::vector<std::uint8_t> flags = [&] {
+    const tracing::Pause own_read;
+    return to(input, DType::Bool).to_vector<std::uint8_t>();
+  }();
   const Shape shape{std::count(flags.begin(), flags.end(), 1), input.dim()};
   check_fits_memory("nonzero", DType::Int64, shape);
   std::vector<std::int64_t> coordinates;
@@ -130,7 +138,7 @@ Tensor nonzero(const Tensor& input) {
     if (flag != 0) coordinates.insert(coordinates.end(), position.begin(), position.end());
     for (std::size_t d = sizes.size(); d-- > 0 && ++position[d] == sizes[d];) position[d] = 0;
   }
-  return tensor(coordinates, shape);
+  return tracing::derived("nonzero", {input}, tensor(coordinates, shape));
 }
 
 Tensor embedding(const Tensor& input, const Tensor& weight, std::optional<std::int64_t> padding_idx) {

@@ -10,6 +10,7 @@
 #include "samebits/ops/reduction.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits {
 namespace {
@@ -34,7 +35,8 @@ Tensor select_by(std::string_view op, const Tensor& condition, const Tensor& a, 
   SAMEBITS_CHECK(condition.dtype() == DType::Bool, "{}: expected a condition of dtype bool, got {}", op,
                  to_string(condition.dtype()));
   const std::initializer_list<Tensor> inputs{condition, a, b};
-  return run_op("where", inputs, [&] { return internal::map_elements(op, Op::Where, dtype, inputs); });
+  return run_op({.name = "where", .inputs = inputs, .dtype = dtype},
+                [&] { return internal::map_elements(op, Op::Where, dtype, inputs); });
 }
 
 Tensor triangle(std::string_view op, const Tensor& input, std::int64_t diagonal, bool lower) {
@@ -128,9 +130,8 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, const Operand& value
 
 Tensor nan_to_num(const Tensor& input, double nan, std::optional<double> posinf, std::optional<double> neginf) {
   if (!input.is_floating_point()) return clone(input);
-  const double largest =
-      input.dtype() == DType::Float32 ? double{std::numeric_limits<float>::max()} : std::numeric_limits<double>::max();
-  const auto value = [&](double number) { return as_tensor(number, input.dtype()); };
+  const double largest = largest_finite(input.dtype());
+  const auto value = [&](double number) { return to(as_tensor(number, input.dtype()), input.dtype()); };
   const Tensor infinite = where(gt(input, 0), value(posinf.value_or(largest)), value(neginf.value_or(-largest)));
   return where(isfinite(input), input, where(isnan(input), value(nan), infinite));
 }

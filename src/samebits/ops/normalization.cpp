@@ -16,6 +16,8 @@
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
+#include "samebits/tensor/widening.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits {
@@ -100,8 +102,8 @@ Statistics batch_statistics(const Tensor& input, const Statistics& running, doub
   if (running.mean.defined()) {
     const double rest = in_default_float_environment([&] { return 1 - momentum; });
     Transaction update;
-    update.write("batch_norm", running.mean, running.mean * rest + center * momentum);
-    update.write("batch_norm", running.variance, running.variance * rest + squares / (count - 1) * momentum);
+    update.write("batch_norm", running.mean, widened(running.mean) * rest + center * momentum);
+    update.write("batch_norm", running.variance, widened(running.variance) * rest + squares / (count - 1) * momentum);
     update.commit();
   }
   return {center, squares / count};
@@ -116,7 +118,7 @@ Tensor layer_norm(const Tensor& input, const Shape& normalized_shape, const Tens
 
 Tensor rms_norm(const Tensor& input, const Shape& normalized_shape, const Tensor& weight, std::optional<double> eps) {
   const double resolution =
-      input.dtype() == DType::Float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+      input.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
   return row_norm("rms_norm", input, normalized_shape, weight, {}, eps.value_or(resolution), false);
 }
 
@@ -126,6 +128,7 @@ Tensor group_norm(const Tensor& input, std::int64_t num_groups, const Tensor& we
                  "group_norm: expected a number of groups that divides the {} channels, got {}", input.size(1),
                  num_groups);
   const std::int64_t group_size = numel(ShapeView(input.shape()).subspan(1)) / num_groups;
+  tracing::arguments("num_groups={}, eps={}", num_groups, eps);
   return run_formula("group_norm", {input, weight, bias}, [=](Inputs in) {
     const Tensor& x = in[0];
     const Tensor groups = reshape(x, {x.size(0), num_groups, group_size});
@@ -148,9 +151,11 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor&
                  kOp);
 
   const Statistics running{running_mean, running_var};
-  const Statistics used = training ? batch_statistics(input.detach(), running, momentum) : running;
+  const Statistics used = training ? batch_statistics(widened(input.detach()), running, momentum)
+                                   : Statistics{running_mean, widened(running_var)};
   const Tensor inverse_deviation = rsqrt(used.variance + eps);
-  return run_op(kOp, {input, weight, bias, used.mean, inverse_deviation}, {{training ? 1 : 0}, eps}, [&] {
+  const std::array inputs{input, weight, bias, used.mean, inverse_deviation};
+  return run_op({.name = kOp, .inputs = inputs, .attrs = {{training ? 1 : 0}, eps}, .dtype = input.dtype()}, [&] {
     const Tensor scale = weight.defined() ? inverse_deviation * weight : inverse_deviation;
     const Tensor result = (input - per_channel(used.mean, input)) * per_channel(scale, input);
     return bias.defined() ? result + per_channel(bias, input) : result;

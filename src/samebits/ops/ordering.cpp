@@ -22,8 +22,8 @@ Tensor cumsum(const Tensor& input, std::int64_t dim, std::optional<DType> dtype)
   const std::int64_t axis = wrap_dim("cumsum", dim, input.dim());
   const DType result = dtype.value_or(input.is_floating_point() ? input.dtype() : DType::Int64);
   SAMEBITS_CHECK(result != DType::Bool, "cumsum: expected a numeric dtype, got bool");
-  return run_op("cumsum", {input}, {{axis}}, [&] {
-    return wrap(graph::make(graph::Op::Cumsum, {graph::cast(lines_of(input), result)}, {axis}),
+  return run_op({.name = "cumsum", .inputs = {&input, 1}, .attrs = {{axis}}, .dtype = result}, [&] {
+    return wrap(graph::make(graph::Op::Cumsum, {graph::cast(lines_of(input), compute_type(result))}, {axis}),
                 Layout::contiguous(input.shape()));
   });
 }

@@ -13,6 +13,8 @@
 #include "samebits/ops/internal/placement.h"
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
+#include "samebits/tensor/tracing.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits {
 namespace {
@@ -113,7 +115,8 @@ Tensor window_sums(std::string_view op, const Tensor& images, const Spans& spans
       positions.resize(filled, height * width);
     }
   }
-  const Tensor elements = internal::take_slices(pad(flatten(images, 2), {0, 1}), 2, tensor(positions));
+  const Tensor elements =
+      internal::take_slices(pad(flatten(images, 2), {0, 1}), 2, tracing::derived("positions", {}, tensor(positions)));
   return sum(reshape(elements, {n, c, rows * columns, taps}), {3});
 }
 
@@ -124,8 +127,11 @@ Tensor average(std::string_view op, const Tensor& input, const Pool& pool, const
     for (const Span& column : spans[1]) divisors.push_back(divisor.value_or(row.weight * column.weight));
   }
   const bool uniform = std::equal(divisors.begin() + 1, divisors.end(), divisors.begin());
-  const Tensor sums = window_sums(op, reshape(input, pool.sliding.image_shape(input.shape())), spans);
-  return reshape(sums / (uniform ? Operand(divisors[0]) : Operand(tensor(divisors))), pool.shape);
+  const Tensor sums = window_sums(op, reshape(widened(input), pool.sliding.image_shape(input.shape())), spans);
+  return reshape(
+      to(sums / (uniform ? Operand(divisors[0]) : Operand(tracing::derived("divisors", {}, tensor(divisors)))),
+         input.dtype()),
+      pool.shape);
 }
 
 // An empty batch may have images of any size, whose windows must not be listed.

@@ -1,6 +1,7 @@
 #include "samebits/ops/random.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -18,6 +19,8 @@
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
+#include "samebits/tensor/widening.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits {
@@ -69,18 +72,30 @@ void check_float_result(std::string_view op, const Shape& shape, DType dtype) {
 
 // Whether every integer from `low` to `high` is a value of `dtype`.
 bool holds_range(DType dtype, std::int64_t low, std::int64_t high) {
-  const std::int64_t exact = dtype == DType::Bool ? 1 : std::int64_t{1} << (dtype == DType::Float32 ? 24 : 53);
+  const int digits =
+      dtype == DType::BFloat16 ? 8 : (dtype == DType::Float16 ? 11 : (dtype == DType::Float32 ? 24 : 53));
+  const std::int64_t exact = dtype == DType::Bool ? 1 : std::int64_t{1} << digits;
   if (dtype == DType::Bool || is_floating(dtype)) return low >= (dtype == DType::Bool ? 0 : -exact) && high <= exact;
   return Scalar(low).fits(dtype) && Scalar(high).fits(dtype);
 }
 
-const Tensor& refill(std::string_view op, const Tensor& self, FunctionRef<Tensor()> draw) {
+// Values of `dtype`, which `draw` makes in the type that ops compute in.
+Tensor run_draw(std::string_view op, DType dtype, FunctionRef<Tensor()> draw, Inputs inputs = {}) {
+  return run_op({.name = op, .inputs = inputs, .dtype = dtype}, draw);
+}
+
+template <class... Arguments>
+const Tensor& refill(std::string_view op, const Tensor& self, FunctionRef<Tensor()> draw, const Arguments&... traced) {
   check_writable(op, self);
-  write(op, self, run_op(op, {}, draw), WriteKind::Replace);
+  tracing::arguments(traced...);
+  write(op, self, run_draw(op, self.dtype(), draw), WriteKind::Replace);
   return self;
 }
 
-bool holds_everywhere(const Tensor& condition) { return all(condition).item().to_int() != 0; }
+bool holds_everywhere(const Tensor& condition) {
+  const tracing::Pause own_check;
+  return all(condition).item().to_int() != 0;
+}
 
 // Inverts each row's cumulative weights at `count` uniform points.
 Tensor sample_with_replacement(const Tensor& rows, std::int64_t count, const Generator& generator) {
@@ -120,7 +135,9 @@ void internal::check_probability(std::string_view op, double p) {
 
 Tensor internal::chance(const Shape& shape, double p, const Generator& generator) {
   const std::int64_t outcomes = in_default_float_environment([&] { return static_cast<std::int64_t>(p * 0x1p32); });
-  return lt(draw_bits(shape, DType::Int32, generator), outcomes + std::numeric_limits<std::int32_t>::min());
+  return run_op("chance", {}, {{}, p}, [&] {
+    return lt(draw_bits(shape, DType::Int32, generator), outcomes + std::numeric_limits<std::int32_t>::min());
+  });
 }
 
 Tensor internal::dropout_mask(const Shape& shape, double p, const Generator& generator) {
@@ -133,12 +150,12 @@ double internal::dropout_scale(double p) {
 
 Tensor rand(const Shape& shape, DType dtype, const Generator& generator) {
   check_float_result("rand", shape, dtype);
-  return run_op("rand", {}, [&] { return uniform(shape, dtype, generator); });
+  return run_draw("rand", dtype, [&] { return uniform(shape, compute_type(dtype), generator); });
 }
 
 Tensor randn(const Shape& shape, DType dtype, const Generator& generator) {
   check_float_result("randn", shape, dtype);
-  return run_op("randn", {}, [&] { return gaussian(shape, dtype, generator); });
+  return run_draw("randn", dtype, [&] { return gaussian(shape, compute_type(dtype), generator); });
 }
 
 Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dtype, const Generator& generator) {
@@ -148,6 +165,7 @@ Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dt
   SAMEBITS_CHECK(holds_range(dtype, low, high - 1), "randint: {} cannot hold every integer from {} to {}",
                  to_string(dtype), low, high - 1);
   check_fits_memory("randint", dtype, shape);
+  tracing::arguments("low={}, high={}", low, high);
   return run_op("randint", {}, [&] {
     return to(fmod(bitwise_and(draw_bits(shape, DType::Int64, generator), kMaxInt64), range) + low, dtype);
   });
@@ -167,14 +185,17 @@ Tensor normal(const Operand& mean, const Operand& std, const Generator& generato
   const Shape shape = internal::broadcast_shape("normal", center.shape(), spread.shape());
   check_float_result("normal", shape, dtype);
   SAMEBITS_CHECK(holds_everywhere(ge(spread, 0)), "normal: expected every std to be at least 0");
-  return run_op("normal", {}, [&] { return to(gaussian(shape, dtype, generator) * spread + center, dtype); });
+  return run_draw(
+      "normal", dtype, [&] { return to(gaussian(shape, compute_type(dtype), generator) * spread + center, dtype); },
+      std::array{center, spread});
 }
 
 Tensor bernoulli(const Tensor& probabilities, const Generator& generator) {
   const Tensor p = probabilities.detach();
   check_float_result("bernoulli", p.shape(), p.dtype());
   SAMEBITS_CHECK(holds_everywhere(bitwise_and(ge(p, 0), le(p, 1))), "bernoulli: expected probabilities from 0 to 1");
-  return run_op("bernoulli", {}, [&] { return to(lt(uniform(p.shape(), p.dtype(), generator), p), p.dtype()); });
+  return run_draw("bernoulli", p.dtype(),
+                  [&] { return to(lt(uniform(p.shape(), p.dtype(), generator), p), p.dtype()); }, {&p, 1});
 }
 
 Tensor multinomial(const Tensor& weights, std::int64_t num_samples, bool replacement, const Generator& generator) {
@@ -188,7 +209,8 @@ Tensor multinomial(const Tensor& weights, std::int64_t num_samples, bool replace
   const Tensor valid = bitwise_and(all(ge(rows, 0), {1}), isfinite(sum(rows, {1})));
   SAMEBITS_CHECK(holds_everywhere(bitwise_and(valid, ge(count_nonzero(rows, {1}), needed))),
                  "multinomial: expected finite weights of at least 0, with at least {} above 0 in each row", needed);
-  return run_op("multinomial", {}, [&] {
+  tracing::arguments("num_samples={}, replacement={}", num_samples, replacement);
+  return run_op("multinomial", {rows}, [&] {
     // Without replacement, the order in which exponential clocks ring.
     const Tensor samples =
         replacement
@@ -202,29 +224,35 @@ Tensor multinomial(const Tensor& weights, std::int64_t num_samples, bool replace
 const Tensor& uniform_(const Tensor& self, double from, double to, const Generator& generator) {
   internal::check_floating("uniform_", self);
   const double width = in_default_float_environment([&] { return to - from; });
-  const double widest =
-      self.dtype() == DType::Float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  const double widest = largest_finite(self.dtype());
   SAMEBITS_CHECK(width >= 0 && std::max({width, -from, to}) <= widest,
                  "uniform_: expected from at most to, within the range of {}, got {} and {}", to_string(self.dtype()),
                  from, to);
-  return refill("uniform_", self, [&] { return uniform(self.shape(), self.dtype(), generator) * width + from; });
+  return refill(
+      "uniform_", self, [&] { return uniform(self.shape(), self.dtype(), generator) * width + from; },
+      "low={}, high={}", from, to);
 }
 
 const Tensor& normal_(const Tensor& self, double mean, double std, const Generator& generator) {
   internal::check_floating("normal_", self);
   SAMEBITS_CHECK(std >= 0, "normal_: expected a std of at least 0, got {}", std);
-  return refill("normal_", self, [&] { return gaussian(self.shape(), self.dtype(), generator) * std + mean; });
+  return refill(
+      "normal_", self, [&] { return gaussian(self.shape(), self.dtype(), generator) * std + mean; }, "mean={}, std={}",
+      mean, std);
 }
 
 const Tensor& bernoulli_(const Tensor& self, double p, const Generator& generator) {
   internal::check_probability("bernoulli_", p);
-  return refill("bernoulli_", self, [&] { return to(internal::chance(self.shape(), p, generator), self.dtype()); });
+  return refill(
+      "bernoulli_", self, [&] { return to(internal::chance(self.shape(), p, generator), self.dtype()); }, "p={}", p);
 }
 
 const Tensor& exponential_(const Tensor& self, double lambda, const Generator& generator) {
   internal::check_floating("exponential_", self);
   SAMEBITS_CHECK(lambda > 0, "exponential_: expected a rate greater than 0, got {}", lambda);
-  return refill("exponential_", self, [&] { return exponential(self.shape(), self.dtype(), generator) / lambda; });
+  return refill(
+      "exponential_", self, [&] { return exponential(self.shape(), self.dtype(), generator) / lambda; }, "lambd={}",
+      lambda);
 }
 
 Tensor dropout(const Tensor& input, double p, bool training, const Generator& generator) {

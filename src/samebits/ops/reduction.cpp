@@ -16,6 +16,7 @@
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits {
 
@@ -53,9 +54,10 @@ Tensor reduce(std::string_view op, Op primitive, const Tensor& input, const Shap
   SAMEBITS_CHECK_AS(IndexError, has_identity || reduced_count(input.shape(), axes) > 0,
                     "{}: expected elements to reduce, got shape {} over dimensions {}", op, to_string(input.shape()),
                     to_string(axes));
-  SAMEBITS_CHECK(accepts(primitive, dtype), "{}: not defined for {}, expected a numeric dtype", op, to_string(dtype));
-  return run_op(op, {input}, {axes}, [&] {
-    graph::NodePtr values = graph::cast(node_of(input), dtype);
+  SAMEBITS_CHECK(accepts(primitive, compute_type(dtype)), "{}: not defined for {}, expected a numeric dtype", op,
+                 to_string(dtype));
+  return run_op({.name = op, .inputs = {&input, 1}, .attrs = {axes}, .dtype = dtype}, [&] {
+    graph::NodePtr values = graph::cast(node_of(input), compute_type(dtype));
     graph::NodePtr result = axes.empty() ? graph::make(primitive, {graph::reshape(values, {1})}, {0})
                                          : graph::make(primitive, {std::move(values)}, axes);
     Shape shape = internal::kept_shape(input.shape(), axes);
@@ -100,6 +102,7 @@ Tensor variance(std::string_view op, const Tensor& input, const Shape& dims, dou
   const Shape axes = axes_of(op, input, dims);
   const double divisor = in_default_float_environment(
       [&] { return std::max(static_cast<double>(reduced_count(input.shape(), axes)) - correction, 0.0); });
+  tracing::arguments("dim={}, correction={}, keepdim={}", axes, correction, keepdim);
   return run_formula(op, {input}, [=](Inputs in) {
     const Tensor result = sum(square(in[0] - mean(in[0], axes, true)), axes, keepdim) / divisor;
     return root ? power_flat_at_zero(result, 0.5) : result;
@@ -120,7 +123,7 @@ Tensor mean(const Tensor& input, const Shape& dims, bool keepdim, std::optional<
   const DType result = dtype.value_or(input.dtype());
   SAMEBITS_CHECK(is_floating(result), "mean: expected a floating-point tensor or dtype, got {}", to_string(result));
   const Shape axes = axes_of("mean", input, dims);
-  return run_op("mean", {input}, {axes},
+  return run_op({.name = "mean", .inputs = {&input, 1}, .attrs = {axes}, .dtype = result},
                 [&] { return sum(input, axes, keepdim, result) / reduced_count(input.shape(), axes); });
 }
 
@@ -134,6 +137,7 @@ Tensor stddev(const Tensor& input, const Shape& dims, double correction, bool ke
 
 Tensor logsumexp(const Tensor& input, const Shape& dims, bool keepdim) {
   const Shape axes = axes_of("logsumexp", input, dims);
+  tracing::arguments("dim={}, keepdim={}", axes, keepdim);
   return run_formula("logsumexp", {input}, [=](Inputs in) {
     const Tensor x = to(in[0], internal::float_type(in[0].dtype()));
     if (x.numel() == 0) return log(sum(x, axes, keepdim));
@@ -149,6 +153,7 @@ Tensor norm(const Tensor& input, double p, const Shape& dims, bool keepdim) {
   SAMEBITS_CHECK_AS(ValueError, !std::isnan(p), "norm: expected a number for p, got nan");
   const Shape axes = axes_of("norm", input, dims);
   const double root = in_default_float_environment([&] { return 1 / p; });
+  tracing::arguments("p={}, dim={}, keepdim={}", p, axes, keepdim);
   return run_formula("norm", {input}, [=](Inputs in) {
     const Tensor& x = in[0];
     if (p == 0) return sum(abs(sign(x)) + to(isnan(x), x.dtype()), axes, keepdim);

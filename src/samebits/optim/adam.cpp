@@ -4,6 +4,7 @@
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/functions.h"
 #include "samebits/optim/rules.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits::optim {
 namespace {
@@ -44,10 +45,10 @@ void check_options(const AdamOptions& options) {
 
 void update(Step& step, const Tensor& param, const AdamOptions& options) {
   const Coefficients now = coefficients_at(step.count(param), options);
-  Tensor gradient = options.maximize ? -param.grad() : param.grad();
-  Tensor decayed = param;
+  Tensor gradient = widened(options.maximize ? -param.grad() : param.grad());
+  Tensor decayed = widened(param);
   if (options.weight_decay != 0 && options.decoupled_weight_decay) {
-    decayed = now.decay * param;
+    decayed = now.decay * decayed;
   } else if (options.weight_decay != 0) {
     gradient = fma(options.weight_decay, param, gradient);
   }
@@ -55,7 +56,7 @@ void update(Step& step, const Tensor& param, const AdamOptions& options) {
   const Tensor exp_avg = step.state(param, "exp_avg");
   const Tensor exp_avg_sq = step.state(param, "exp_avg_sq");
   const Tensor average = fma(options.betas[0], exp_avg, now.gradient_share * gradient);
-  Tensor square_average = fma(now.square_share * gradient, gradient, options.betas[1] * exp_avg_sq);
+  Tensor square_average = fma(now.square_share * gradient, gradient, options.betas[1] * widened(exp_avg_sq));
   step.write(exp_avg, average);
   step.write(exp_avg_sq, square_average);
   if (options.amsgrad) {

@@ -2,6 +2,7 @@
 #include "samebits/core/float_environment.h"
 #include "samebits/ops/arithmetic.h"
 #include "samebits/optim/rules.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits::optim {
 
@@ -17,7 +18,7 @@ void check_options(const SGDOptions& options) {
 }
 
 void update(Step& step, const Tensor& param, const SGDOptions& options) {
-  Tensor direction = options.maximize ? -param.grad() : param.grad();
+  Tensor direction = widened(options.maximize ? -param.grad() : param.grad());
   if (options.weight_decay != 0) direction = fma(options.weight_decay, param, direction);
   if (options.momentum != 0) {
     const Tensor buffer = step.state(param, "momentum_buffer");

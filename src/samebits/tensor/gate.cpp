@@ -10,6 +10,8 @@
 #include "samebits/runtime/pending.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tangent.h"
+#include "samebits/tensor/tracing.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits {
 namespace {
@@ -54,6 +56,12 @@ Tensor make_view(const Tensor& source, Layout layout) {
   return view;
 }
 
+void show_views(const OpCall& call, std::span<const Tensor> views) {
+  run_as_one_op(call.name, [] {});
+  tracing::OpScope(call).end(views);
+  if (is_recorded(call.inputs)) autograd_layer().record(call, views);
+}
+
 }  // namespace
 
 void check_fits_memory(std::string_view op, DType dtype, const Shape& shape) {
@@ -90,14 +98,17 @@ void run_as_one_op(std::string_view name, FunctionRef<void()> body) {
 }
 
 Tensor run_op(const OpCall& call, FunctionRef<Tensor()> compute) {
+  Widening widening(call);
+  tracing::OpScope traced(call);
   Tensor result;
-  run_as_one_op(call.name, [&] { result = compute(); });
+  run_as_one_op(call.name, [&] { result = widening.compute(compute); });
   // The computation may have returned an input or a view, but the result must be a tensor of its own.
   if (result.shared_impl().use_count() > 1 || result.impl().storage.use_count() > 1) result = snapshot(result);
   if (const graph::NodePtr& value = result.impl().storage->value(); value->bytes() >= kLargeBytes) {
     admit_large(call.name, value);
   }
-  if (result.is_floating_point() && is_recorded(call.inputs)) autograd_layer().record(call, {&result, 1});
+  traced.end({&result, 1});
+  if (result.is_floating_point() && is_recorded(call.inputs)) widening.record(result);
   runtime::after_op();
   return result;
 }
@@ -108,8 +119,7 @@ Tensor run_formula(std::string_view name, std::initializer_list<Tensor> inputs, 
 
 Tensor run_view(std::string_view name, const Tensor& source, Layout layout, OpAttrs attrs) {
   Tensor view = make_view(source, std::move(layout));
-  run_as_one_op(name, [] {});
-  if (is_recorded({&source, 1})) autograd_layer().record({name, {&source, 1}, std::move(attrs)}, {&view, 1});
+  show_views({name, {&source, 1}, std::move(attrs)}, {&view, 1});
   return view;
 }
 
@@ -117,8 +127,7 @@ std::vector<Tensor> run_views(std::string_view name, const Tensor& source, std::
   std::vector<Tensor> views;
   views.reserve(layouts.size());
   for (Layout& layout : layouts) views.push_back(make_view(source, std::move(layout)));
-  run_as_one_op(name, [] {});
-  if (is_recorded({&source, 1})) autograd_layer().record({name, {&source, 1}, std::move(attrs)}, views);
+  show_views({name, {&source, 1}, std::move(attrs)}, views);
   return views;
 }
 

@@ -6,6 +6,7 @@
 #include "samebits/graph/build.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/tensor/gate.h"
+#include "samebits/tensor/widening.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits {
@@ -32,8 +33,15 @@ graph::NodePtr node_of(const Tensor& tensor) { return node_of(tensor, tensor.imp
 
 graph::NodePtr node_of(const Tensor& tensor, const Layout& layout) {
   const graph::NodePtr& value = tensor.impl().storage->value();
-  if (layout.shape == value->shape && layout.is_contiguous()) return value;
-  return graph::view(value, layout.shape, layout.strides, layout.offset);
+  const auto laid_out = [&](const graph::NodePtr& elements) {
+    if (layout.shape == elements->shape && layout.is_contiguous()) return elements;
+    return graph::view(elements, layout.shape, layout.strides, layout.offset);
+  };
+  const DType dtype = apparent_type(value->dtype);
+  if (dtype == value->dtype) return laid_out(value);
+  // Widens the view or the storage, whichever is smaller.
+  return numel(layout.shape) < numel(value->shape) ? graph::cast(laid_out(value), dtype)
+                                                   : laid_out(graph::cast(value, dtype));
 }
 
 Tensor snapshot(const Tensor& tensor) { return wrap(tensor.impl().storage->value(), tensor.impl().layout); }

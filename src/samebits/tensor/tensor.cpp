@@ -8,9 +8,12 @@
 #include "samebits/core/check.h"
 #include "samebits/core/convert.h"
 #include "samebits/core/float_environment.h"
+#include "samebits/graph/build.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits {
 namespace {
@@ -47,7 +50,7 @@ TensorImpl& Tensor::impl() const {
   return *impl_;
 }
 
-DType Tensor::dtype() const { return impl().storage->value()->dtype; }
+DType Tensor::dtype() const { return apparent_type(impl().storage->value()->dtype); }
 const Shape& Tensor::shape() const { return impl().layout.shape; }
 const Shape& Tensor::strides() const { return impl().layout.strides; }
 std::int64_t Tensor::storage_offset() const { return impl().layout.offset; }
@@ -67,9 +70,10 @@ void Tensor::copy_to(std::span<std::byte> out) const {
   const std::size_t bytes = static_cast<std::size_t>(numel()) * size_of(dtype());
   SAMEBITS_CHECK(out.size() == bytes, "copy_to: expected room for {} bytes, got {}", bytes, out.size());
   if (bytes == 0) return;
-  const graph::NodePtr value = impl().storage->value();
+  const graph::NodePtr value = graph::cast(impl().storage->value(), dtype());
   const Layout layout = impl().layout;
   runtime::read(value);
+  tracing::read(*this);
   const FloatEnvironmentGuard environment;
   visit_any_dtype(value->dtype,
                   [&]<class T>(T) { export_elements(reinterpret_cast<const T*>(value->data()), layout, out.data()); });

@@ -8,6 +8,7 @@
 #include "samebits/graph/build.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits {
 namespace {
@@ -27,10 +28,15 @@ void check_write(std::string_view op, const Tensor& target, const Tensor& value)
                  to_string(target.dtype()), to_string(target.shape()));
 }
 
+// What the target's storage is to hold.
+NodePtr storage_with(const Tensor& target, const Tensor& value) {
+  return written(target.impl().storage->value(), target.impl().layout, value);
+}
+
 // Returns the storage's value before.
-NodePtr store(const Tensor& target, const Tensor& value) {
-  Storage& storage = *target.impl().storage;
-  return storage.replace(written(storage.value(), target.impl().layout, value));
+NodePtr store(std::string_view op, const Tensor& target, const Tensor& value, NodePtr storage) {
+  tracing::wrote(op, target, value, storage);
+  return target.impl().storage->replace(std::move(storage));
 }
 
 // A tensor that retains its gradient gets that of its latest value.
@@ -119,14 +125,19 @@ void check_writable(std::string_view op, const Tensor& target) {
 void write(std::string_view op, const Tensor& target, const Tensor& value, WriteKind kind) {
   check_write(op, target, value);
   record_write(target, value, kind);
-  run_as_one_op(op, [&] { store(target, value); });
+  NodePtr storage;
+  run_as_one_op(op, [&] { storage = storage_with(target, value); });
+  store(op, target, value, std::move(storage));
   runtime::after_op();
 }
 
 void Transaction::write(std::string_view op, const Tensor& target, const Tensor& value) {
   const NoGradGuard untracked;
-  check_write(op, target, value);
-  values_.push_back(snapshot(value));
+  const bool rounds = is_half(target.dtype()) && value.dtype() == DType::Float32;
+  Tensor stored =
+      rounds ? tracing::derived("to", {value}, wrap(graph::cast(node_of(value), target.dtype()))) : snapshot(value);
+  check_write(op, target, stored);
+  values_.push_back(std::move(stored));
   targets_.push_back(target);
 }
 
@@ -134,7 +145,9 @@ std::vector<NodePtr> Transaction::apply() {
   std::vector<NodePtr> old_values;
   old_values.reserve(targets_.size());
   try {
-    for (std::size_t i = 0; i < targets_.size(); ++i) old_values.push_back(store(targets_[i], values_[i]));
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      old_values.push_back(store({}, targets_[i], values_[i], storage_with(targets_[i], values_[i])));
+    }
   } catch (...) {
     undo(old_values);
     throw;

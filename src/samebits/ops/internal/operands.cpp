@@ -8,6 +8,8 @@
 #include "samebits/graph/build.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
+#include "samebits/tensor/widening.h"
 
 namespace samebits::internal {
 namespace {
@@ -46,7 +48,10 @@ DType promote(std::initializer_list<Operand> operands) {
 }
 
 Tensor as_tensor(const Operand& operand, DType dtype) {
-  return operand.is_tensor() ? operand.tensor() : wrap(graph::scalar(operand.scalar(), dtype));
+  if (operand.is_tensor()) return operand.tensor();
+  Tensor number = wrap(graph::scalar(operand.scalar(), compute_type(dtype)));
+  number.impl().is_number = true;
+  return number;
 }
 
 Tensor as_fill_value(std::string_view op, const Operand& value, DType dtype) {
@@ -87,8 +92,9 @@ void check_same_dtype(std::string_view op, std::string_view what, const Tensor& 
 }
 
 Tensor map_elements(std::string_view op, Op primitive, DType dtype, std::initializer_list<Tensor> operands) {
-  SAMEBITS_CHECK(accepts(primitive, dtype), "{}: not defined for {}, expected {}", op, to_string(dtype),
+  SAMEBITS_CHECK(accepts(primitive, compute_type(dtype)), "{}: not defined for {}, expected {}", op, to_string(dtype),
                  is_floating(dtype) ? "integers" : "a numeric dtype");
+  dtype = primitive == Op::Cast ? apparent_type(dtype) : compute_type(dtype);
   Shape shape = operands.begin()->shape();
   for (const Tensor& operand : operands) {
     if (operand.dim() > 0 && operand.shape() != shape) shape = broadcast_shape(op, shape, operand.shape());
@@ -122,7 +128,8 @@ Tensor binary_op(std::string_view op, Op primitive, DType dtype, const Operand& 
 Tensor packed(const Tensor& tensor) {
   const NodePtr& elements = tensor.impl().storage->value();
   const bool whole = tensor.is_contiguous() && tensor.numel() == numel(elements->shape);
-  return wrap(whole ? elements : node_of(tensor), Layout::contiguous(tensor.shape()));
+  Tensor result = wrap(whole ? elements : node_of(tensor), Layout::contiguous(tensor.shape()));
+  return whole ? result : tracing::derived("contiguous", {tensor}, result);
 }
 
 Shape wrap_dims(std::string_view op, const Shape& dims, std::int64_t rank) {
