@@ -4,14 +4,17 @@ JOBS ?= $(shell nproc)
 PYTHON := .venv/bin/python
 CONFIGURE := cmake --preset release --log-level=WARNING -DSAMEBITS_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)"
 BUILD := cmake --build --preset release -j $(JOBS)
+PYTEST := $(PYTHON) -m pytest -q --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder
+# With release (GCC at -O3) and asan (Clang at -O0), the self-test runs under both compilers at both levels.
+FULL_PRESETS := asan tsan gcc-O0 clang-O3 aarch64-gcc
 CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -name '*.h')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo test test-full test-exhaustive bench lint format clean build-tests
+.PHONY: help build demo test test-full test-exhaustive wheel bench lint format clean build-tests
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the library, the C++ example and the Python module, which .venv/bin/python then imports
 	@scripts/setup.sh
@@ -28,15 +31,22 @@ build-tests:
 
 test: build-tests ## Run the C++ and Python tests
 	ctest --preset release -j $(JOBS)
-	$(PYTHON) -m pytest -q
+	$(PYTEST)
 
-test-full: test ## Also run the slow tests, and the C++ tests under ASan, UBSan and TSan
-	$(PYTHON) -m pytest -q -m slow
-	set -e; for preset in asan tsan; do \
-	  cmake --preset $$preset --log-level=WARNING >/dev/null; \
-	  cmake --build --preset $$preset -j $(JOBS); \
-	  ctest --preset $$preset -j $(JOBS); \
-	done
+test-full: test ## Also run the slow tests, the sanitizers, and the self-test with both compilers and on AArch64
+	@scripts/setup.sh wheel cross
+	$(PYTEST) -m slow
+	$(MAKE) --no-print-directory $(FULL_PRESETS:%=test-preset-%)
+
+test-preset-%: ## Build one preset of CMakePresets.json and run its tests, as in test-preset-aarch64-clang
+	@scripts/setup.sh test cross
+	cmake --preset $* --log-level=WARNING >/dev/null
+	cmake --build build/$* -j $(JOBS)
+	ctest --test-dir build/$* -j $(JOBS) --output-on-failure --no-tests=error --timeout 900
+
+wheel: ## Build the source distribution and a self-contained wheel in dist/, for WHEEL_PYTHON or else .venv's Python
+	@scripts/setup.sh wheel
+	scripts/wheel.sh dist $(WHEEL_PYTHON)
 
 test-exhaustive: build-tests ## Measure each one-argument float32 function's error over all 2^32 inputs
 	$(BUILD) --target samebits_exhaustive

@@ -15,7 +15,7 @@ declare -rA debian_packages=(
            ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
   [test]="libgtest-dev libmpfr-dev librandom123-dev"
   [wheel]="git"
-  [cross]="clang g++-aarch64-linux-gnu qemu-user"
+  [cross]="clang g++-aarch64-linux-gnu libclang-rt-dev qemu-user"
   [lint]="clang clang-format clang-tidy libgtest-dev libmpfr-dev librandom123-dev"
 )
 

@@ -73,7 +73,7 @@ def compare_runs(subject: str, runs: Sequence[Run]) -> int:
 def _draw(classes: samebits.Tensor, count: int) -> tuple[samebits.Tensor, samebits.Tensor]:
     """Noisy copies of the classes' pictures, and their labels."""
     labels = samebits.randint(_CLASSES, (count,))
-    return classes[labels] + samebits.randn(count, 1, _SIDE, _SIDE), labels
+    return classes[labels] + 2 * samebits.randn(count, 1, _SIDE, _SIDE), labels
 
 
 def _train(setting: Setting) -> tuple[str, str]:
