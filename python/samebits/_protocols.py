@@ -4,9 +4,8 @@ import builtins
 import copy as copying
 from typing import Any
 
-import numpy as np
-
 from samebits._core import Tensor, from_numpy
+from samebits._numpy import np
 from samebits._printing import format_tensor
 from samebits._types import Array, Number, bfloat16
 

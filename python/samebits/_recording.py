@@ -11,9 +11,8 @@ from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
-
 from samebits import _core
+from samebits._numpy import np
 
 T = TypeVar("T")
 Site = tuple[str, int, str]  # file, line, module

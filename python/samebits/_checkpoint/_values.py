@@ -5,9 +5,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from samebits._core import Tensor
+from samebits._numpy import np
 
 Tensors: TypeAlias = dict[str, Tensor]
 

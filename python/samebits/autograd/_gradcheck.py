@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from samebits import _core
 from samebits._core import Tensor
 from samebits._grad_mode import enable_grad
+from samebits._numpy import np
 from samebits._types import float64
 from samebits.autograd import forward_ad
 from samebits.autograd._grad import grad
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 # By the positions of an output and an input. A row is an element of the output, and a column one of the input.
-Jacobians: TypeAlias = dict[tuple[int, int], NDArray[np.float64]]
+Jacobians: TypeAlias = "dict[tuple[int, int], NDArray[np.float64]]"
 
 
 class GradcheckError(RuntimeError):
