@@ -24,6 +24,7 @@ _COMMANDS = {
     "compare": ("_compare", "run two scripts and show the first op where they part"),
     "record": ("_record", "write a trace of a samebits, PyTorch or Keras script"),
     "diff": ("_diff", "show where two traces part"),
+    "run": ("_run", "run an unmodified PyTorch script on samebits' kernels"),
     "selftest": ("_selftest", "check that this machine gives the published bits"),
     "info": ("_info", "show what samebits will use on this machine"),
     "demo": ("_demo", "train a small network under several settings, and compare the digests"),

@@ -14,7 +14,7 @@ from samebits.cli._errors import DIFFERENT, SAME, TROUBLE, CommandError
 from samebits.cli._passes import Limit, Pass, Passes, temporary_passes
 from samebits.cli._program import Program
 from samebits.cli._record import add_bridge_argument
-from samebits.cli._recorder import CHEAP, check_bridge
+from samebits.cli._recorder import CHEAP
 from samebits.cli._report import Json, Report, lacks_values, place
 from samebits.cli._search import Search, report_on
 from samebits.cli._terminal import STATUS_STYLES, Terminal, cause, print_origin
@@ -86,7 +86,7 @@ def _try(variation: Variation, first: Pass, passes: Passes, limit: Limit) -> _Ro
         both = {"a": first, "b": varied}
         report = report_on(both)
         if report.status != SAME:
-            report = Search(passes, both, "small").explain(report)
+            report = Search(passes, both, wants_values=False).explain(report)
     except CommandError as error:
         return _Row(variation, "failed", str(error))
     if report.status == TROUBLE:
@@ -114,8 +114,6 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.seconds is not None and not arguments.seconds > 0:
         raise CommandError(f"--seconds must be more than 0, got {arguments.seconds}")
     script = _script.Script.from_arguments(arguments)
-    if arguments.run:
-        check_bridge()
     program = Program(script, {"PYTHONHASHSEED": first_hash_seed()}, bridge=arguments.run)
     with temporary_passes() as passes:
         first = passes.record("the script as it is", program, CHEAP, Limit(arguments.steps))

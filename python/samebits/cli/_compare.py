@@ -12,7 +12,7 @@ from samebits.cli._errors import SAME
 from samebits.cli._passes import Limit, temporary_passes
 from samebits.cli._program import Program
 from samebits.cli._record import add_bridge_argument
-from samebits.cli._recorder import CHEAP, check_bridge
+from samebits.cli._recorder import CHEAP
 from samebits.cli._report import SIDES
 from samebits.cli._search import Search, report_on
 
@@ -27,8 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     programs = {side: Program.parse(getattr(arguments, side), arguments.run) for side in SIDES}
     _output.check_destinations(arguments, [file for program in programs.values() for file in program.files()])
-    if arguments.run:
-        check_bridge()
     with temporary_passes() as passes:
         cheap = {
             side: passes.record(f"hashing each step: {program}", program, CHEAP, Limit())
@@ -36,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         }
         report = report_on(cheap)
         if report.status != SAME or not any(one.steps for one in cheap.values()):
-            search = Search(passes, cheap, "all", arguments.rtol)
+            search = Search(passes, cheap, wants_values=True, rtol=arguments.rtol)
             report = search.explain(report)
             for side in search.unrepeatable[:1]:
                 report.advice.append(f"`{programs[side].check_command()}` finds where {side} parts from itself.")

@@ -112,7 +112,7 @@ def _origin(report: Report, origin: Json, number: int) -> Markup:
     facts = [tag("p", origin["detail"])] if origin["detail"] else []
     if origin["difference"]:
         facts.append(tag("p", _report.size_of(origin["difference"]), class_="size"))
-    if not origin["lasting"]:
+    if origin["lasting"] is False:
         facts.append(tag("p", "It reaches no output and none of the state.", class_="quiet"))
     body = [*facts, tag("div", [_side(report, origin, side) for side in SIDES], class_="pair")]
     graph = origin.get("graph") or {}

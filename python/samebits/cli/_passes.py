@@ -50,9 +50,6 @@ class Pass:
     settings: dict[str, Settings] = field(default_factory=dict)  # of the frameworks that it used
     overridden: list[str] = field(default_factory=list)  # those of the program's variables that the script set anew
 
-    def discard(self) -> None:
-        os.remove(self.trace)
-
 
 class Passes:
     def __init__(self, folder: Path) -> None:

@@ -10,7 +10,7 @@ import sys
 from samebits.cli import _script
 from samebits.cli._errors import TROUBLE, CommandError
 from samebits.cli._output import check_destination
-from samebits.cli._recorder import CHEAP, Detail, Recorder, check_bridge
+from samebits.cli._recorder import CHEAP, Detail, Recorder
 from samebits.cli._text import counted, printable
 
 
@@ -43,8 +43,6 @@ def run(arguments: argparse.Namespace) -> int:
         raise CommandError("--cheap records no ops, so it cannot go with --steps or --values")
     script = _script.Script.from_arguments(arguments)
     check_destination(arguments.output, [script.file(), *script.arguments])
-    if arguments.run:
-        check_bridge()
     first, end = arguments.steps or (0, None)
     detail = CHEAP if arguments.cheap else Detail(first, end, "all" if arguments.values else "small")
     recorder = Recorder(arguments.output, detail, bridge=arguments.run)

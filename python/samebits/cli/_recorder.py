@@ -1,12 +1,13 @@
 """Runs a script in this process, with each framework's probe attached once the script has imported it."""
 
+import functools
 import importlib
-import importlib.util
 import os
 import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from samebits import _core
 from samebits._recording import Labelled, Probe, Site, user_site
@@ -14,6 +15,7 @@ from samebits.cli import _script
 from samebits.cli._errors import CommandError
 from samebits.cli._frameworks import FRAMEWORKS, Settings
 from samebits.cli._imports import ImportWatcher
+from samebits.optim import Optimizer
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,6 @@ class Detail:
 CHEAP = Detail(0, 0, "none")
 
 
-def check_bridge() -> None:
-    if importlib.util.find_spec("torch") is None:
-        raise CommandError("--run is for PyTorch scripts, and PyTorch is not installed")
-
-
 class _Writer(_core.TraceWriter):
     after_step: Callable[[], None] | None = None
 
@@ -42,15 +39,44 @@ class _Writer(_core.TraceWriter):
             self.after_step()
 
 
+def _after_native_steps(writer: _core.TraceWriter, function: Callable[[], None]) -> None:
+    """samebits ends its steps in C++, past `_Writer`, so each optimizer's class gets its `step` wrapped."""
+    initialise = Optimizer.__init__
+
+    @functools.cache
+    def wrap(kind: Any) -> None:
+        step = kind.step
+
+        @functools.wraps(step)
+        def watched_step(*args: Any, **kwargs: Any) -> Any:
+            before = writer.step
+            result = step(*args, **kwargs)
+            if writer.step != before:
+                function()
+            return result
+
+        kind.step = watched_step
+
+    @functools.wraps(initialise)
+    def watched_initialise(self: Optimizer, /, *args: Any, **kwargs: Any) -> None:
+        wrap(type(self))
+        initialise(self, *args, **kwargs)
+
+    Optimizer.__init__ = watched_initialise  # type: ignore[method-assign]
+
+
 class Recorder:
     """`bridge` puts PyTorch on samebits' kernels, and `layer_names` varies Keras' automatic names."""
 
     def __init__(self, path: str, detail: Detail, bridge: bool = False, layer_names: str | None = None) -> None:
+        if bridge:
+            from samebits.cli._run import start_bridge
+
+            start_bridge([])
         try:
             self.writer = _Writer(path, detail.first, detail.end, detail.values, threads=_core.get_num_threads())
         except RuntimeError as error:
             raise CommandError(str(error)) from None
-        self._bridge = bridge
         self._layer_names = layer_names
         self._process = os.getpid()
         self._probes: dict[str, Probe] = {}
@@ -68,6 +94,7 @@ class Recorder:
     def call_after_each_step(self, function: Callable[[], None]) -> None:
         """What `function` raises comes out of the script's call of its optimizer."""
         self.writer.after_step = function
+        _after_native_steps(self.writer, function)
 
     def run(self, script: _script.Script) -> int:
         """Run the script, its threads and its atexit functions, then end the trace. Returns the script's status."""
@@ -82,8 +109,6 @@ class Recorder:
     def _attach(self, name: str) -> None:
         if name not in FRAMEWORKS or not self.in_own_process:
             return
-        if name == "torch" and self._bridge:
-            importlib.import_module("samebits.torch").enable()
         try:
             if name == "keras" and self._layer_names:
                 importlib.import_module("samebits.keras._names").vary(self._layer_names)

@@ -51,7 +51,7 @@ class Report:
 
     def tally(self) -> str:
         result = self.result
-        parts = [counted(len(result["origins"]), "origin")] if result["origins"] else []
+        parts = [counted(len(result["origins"]) + result["unlisted_origins"], "origin")] if result["origins"] else []
         if result["inherited"]:
             parts.append(f"{counted(result['inherited'], 'op')} inheriting a difference")
         if result["within_tolerance"]:

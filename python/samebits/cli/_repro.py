@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from samebits import _core
+from samebits._numpy import np
 from samebits.cli._errors import CommandError
 from samebits.cli._frameworks import FRAMEWORKS
 from samebits.cli._report import SIDES, Json, Report
@@ -61,8 +62,6 @@ def write(report: Report, name: str) -> None:
 
 def _save(trace: str, values: list[Json], stem: Path) -> list[Path]:
     """Write those of the values that the trace kept. NumPy has no bfloat16, so its bits go as uint16."""
-    import numpy as np
-
     paths = []
     for index, value in enumerate(values):
         dtype = "uint16" if value["dtype"] == "bfloat16" else value["dtype"]

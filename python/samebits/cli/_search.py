@@ -1,17 +1,18 @@
 """From two cheap passes that differ to the op where they part, recording as few steps in detail as will do."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from samebits.cli._passes import Limit, NoRoomError, Pass, Passes
 from samebits.cli._recorder import Detail
-from samebits.cli._report import SIDES, Json, Report, diff_traces
+from samebits.cli._report import SIDES, Json, Report, diff_traces, lacks_values
 
 _GROWTH = 4  # of the steps in detail, each time that they turn out to hold no origin
+_MOST_STEPS_WITH_ALL_VALUES = 2  # unless a tolerance needs them
 _SHARE_OF_DISK = 0.8
 
 
-def common_steps(passes: dict[str, Pass]) -> int | None:
+def _common_steps(passes: dict[str, Pass]) -> int | None:
     """The steps that can be compared if a pass was stopped, or else None."""
     return min((one.steps for one in passes.values() if one.stopped), default=None)
 
@@ -20,95 +21,111 @@ def report_on(passes: dict[str, Pass], rtol: float | None = None) -> Report:
     """The diff of two passes, without what comes only of stopping them."""
     traces = {side: passes[side].trace for side in SIDES}
     result = diff_traces(traces["a"], traces["b"], rtol)
-    if (end := common_steps(passes)) is not None:
-        # One run that ends before the other is stopped lacks those steps for real, and its end is an earlier step.
-        result["origins"] = [origin for origin in result["origins"] if origin["step"] < end]
-        result["steps"] = [
-            {**span, "last": min(span["last"], end - 1)} for span in result["steps"] if span["first"] < end
-        ]
+    for side in SIDES:
+        result["problems"] = [text.replace(traces[side], f"the trace of {side}") for text in result["problems"]]
+    if (end := _common_steps(passes)) is not None:
+        # What has reached no output yet may do so later.
+        result["origins"] = [{**o, "lasting": o["lasting"] or None} for o in result["origins"] if o["step"] < end]
+        result["steps"] = [{**s, "last": min(s["last"], end - 1)} for s in result["steps"] if s["first"] < end]
         if result["verdict"] == "different" and not result["origins"]:
-            result.update(verdict="identical", identical=True)
+            result.update(verdict="unknown" if result["problems"] else "identical", identical=not result["problems"])
     return Report(result, traces, {side: str(passes[side].program) for side in SIDES})
+
+
+def _is_about_length(origin: Json) -> bool:
+    return {origin[side]["kind"] for side in SIDES} == {"optimizer step", "end of run"}
 
 
 @dataclass
 class Search:
     passes: Passes
     cheap: dict[str, Pass]
-    values: str  # which to keep, room permitting
+    wants_values: bool  # of every size, for the first origin
     rtol: float | None = None
     unrepeatable: list[str] = field(default_factory=list)  # the sides whose passes disagree with each other
+    _latest: dict[str, Pass] = field(default_factory=dict)
+    _bytes_per_step: float = 0  # with all values, for both sides
+    _lacks_room: bool = False
 
     def explain(self, overview: Report) -> Report:
         """The report with the first origin in detail. `overview` is that of the cheap passes."""
         origins = overview.result["origins"]
         found_at = origins[0]["step"] if origins else 0
-        first, end, bytes_per_step = found_at, found_at + 1, 0.0
-        last = common_steps(self.cheap) or max(one.steps for one in self.cheap.values()) + 1
+        first, end = found_at, found_at + 1
+        last = _common_steps(self.cheap) or max(one.steps for one in self.cheap.values()) + 1
         while True:
-            detailed, values = self._record(first, end, bytes_per_step)
-            report = report_on(detailed, self.rtol)
+            values = self.rtol is not None or (self.wants_values and end - first <= _MOST_STEPS_WITH_ALL_VALUES)
+            report = self._examine(first, end, values)
             origins = report.result["origins"]
-            self.unrepeatable = [s for s in SIDES if s in self.unrepeatable or self._parts_from_itself(s, detailed[s])]
-            if values == "all":
-                bytes_per_step = sum(os.path.getsize(one.trace) for one in detailed.values()) / (end - first)
             if origins and not origins[0]["detailed"] and first > 0:
                 # The value was made earlier than it showed: most often a step before, as a loss is read after its step.
                 first = first - 1 if first == found_at and not self.unrepeatable else 0
-            elif not origins and end < last and common_steps(detailed) is not None:
+            elif not origins and end < last and _common_steps(self._latest) is not None:
                 end = min(last, first + (end - first) * _GROWTH)
             else:
                 break
-            for one in detailed.values():
-                one.discard()
-        if values != self.values:
+        if self.wants_values and not values and origins and origins[0]["detailed"] and lacks_values(origins[0]):
+            report = self._with_values(report, origins[0]["step"])
+        if self._lacks_room:
             report.warnings.append("There was no room to keep large values; set TMPDIR to a folder with more.")
         if self.unrepeatable and not origins:
             report = overview
+        elif (stopped_at := _common_steps(self._latest)) is not None:
+            _add_later_steps(report.result, overview.result, stopped_at)
         for side in self.unrepeatable:
             report.warnings.append(
-                f"{side} does not give the same bits each time it runs, so the difference may be none of the programs'."
+                f"{side} does not give the same bits each time it runs, which may be the whole cause."
             )
-        self._add_later_steps(report, overview, common_steps(detailed))
         return report
 
-    def _record(self, first: int, end: int, bytes_per_step: float) -> tuple[dict[str, Pass], str]:
-        span = f"step {first}" if end == first + 1 else f"steps {first} to {end - 1}"
-        detail = Detail(first, end, self.values)
+    def _with_values(self, report: Report, step: int) -> Report:
+        """The report of `step` alone with all its values, if that shows the origin too."""
+        wide, self._latest = self._latest, {}
+        narrow = self._examine(step, step + 1, with_values=True)
+        if any(origin["detailed"] for origin in narrow.result["origins"][:1]):
+            return narrow
+        self._latest = wide
+        return report
+
+    def _examine(self, first: int, end: int, with_values: bool) -> Report:
+        detail = Detail(first, end, "all" if with_values and not self._lacks_room else "small")
+        count = end - first
+        span = f"step {first}" if count == 1 else f"steps {first} to {end - 1}"
         try:
-            if bytes_per_step * (end - first) > _SHARE_OF_DISK * self.passes.free_bytes():
-                raise NoRoomError("their values would not fit; set TMPDIR to a folder with more room")
-            return self._record_both(span, detail), detail.values
+            self._discard_latest()
+            if detail.values == "all" and self._bytes_per_step * count > _SHARE_OF_DISK * self.passes.free_bytes():
+                raise NoRoomError("they would not fit; set TMPDIR to a folder with more room")
+            for side in SIDES:
+                program = self.cheap[side].program
+                self._latest[side] = self.passes.record(f"{span} op by op: {program}", program, detail, Limit(end))
         except NoRoomError as error:
             if self.rtol is not None:
                 raise NoRoomError(f"--rtol needs the values of {span}: {error}") from None
-            if detail.values == "small":
+            if detail.values != "all":
                 raise
-        return self._record_both(span, replace(detail, values="small")), "small"
+            self._lacks_room = True
+            return self._examine(first, end, with_values=False)
+        if detail.values == "all":
+            self._bytes_per_step = sum(os.path.getsize(one.trace) for one in self._latest.values()) / count
+        self.unrepeatable = [side for side in SIDES if side in self.unrepeatable or self._parts_from_itself(side)]
+        return report_on(self._latest, self.rtol)
 
-    def _record_both(self, span: str, detail: Detail) -> dict[str, Pass]:
-        detailed: dict[str, Pass] = {}
-        try:
-            for side in SIDES:
-                program = self.cheap[side].program
-                detailed[side] = self.passes.record(f"{span} op by op: {program}", program, detail, Limit(detail.end))
-        except NoRoomError:
-            for one in detailed.values():
-                one.discard()
-            raise
-        return detailed
+    def _discard_latest(self) -> None:
+        while self._latest:
+            os.remove(self._latest.popitem()[1].trace)
 
-    def _parts_from_itself(self, side: str, detailed: Pass) -> bool:
-        return bool(report_on({"a": self.cheap[side], "b": detailed}).result["origins"])
+    def _parts_from_itself(self, side: str) -> bool:
+        return bool(report_on({"a": self.cheap[side], "b": self._latest[side]}).result["origins"])
 
-    def _add_later_steps(self, report: Report, overview: Report, stopped_at: int | None) -> None:
-        """The detailed passes were stopped early, but the cheap ones know how the runs went on."""
-        if report is overview or stopped_at is None:
-            return
-        result = report.result
-        later: list[Json] = [span for span in overview.result["steps"] if span["last"] >= stopped_at]
-        result["steps"] += [{**span, "first": max(span["first"], stopped_at)} for span in later]
-        for side in SIDES:
-            result["runs"][side]["steps"] = overview.result["runs"][side]["steps"]
-        result["environment"] = overview.result["environment"]
-        result["notes"] += [note for note in overview.result["notes"] if note["step"] >= stopped_at]
+
+def _add_later_steps(result: Json, overview: Json, stopped_at: int) -> None:
+    """The detailed passes were stopped early, but the cheap ones know how the runs went on."""
+    result["steps"] += [
+        {**s, "first": max(s["first"], stopped_at)} for s in overview["steps"] if s["last"] >= stopped_at
+    ]
+    for side in SIDES:
+        result["runs"][side]["steps"] = overview["runs"][side]["steps"]
+    result["origins"] = [origin for origin in result["origins"] if not _is_about_length(origin)]
+    result["origins"] += filter(_is_about_length, overview["origins"])
+    result["environment"] = overview["environment"]
+    result["notes"] += [note for note in overview["notes"] if note["step"] >= stopped_at]

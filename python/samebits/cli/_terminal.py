@@ -93,7 +93,7 @@ def print_origin(terminal: Terminal, report: Report, origin: Json) -> None:
         terminal.line("   ", (side, SIDE_STYLES[side]), " computes ", (origin["terms"][side], "bold"))
     if origin["difference"]:
         terminal.line(f"   {_report.size_of(origin['difference'])}")
-    if not origin["lasting"]:
+    if origin["lasting"] is False:
         terminal.line(("   It reaches no output and none of the state.", "dim"))
 
 

@@ -1,0 +1,78 @@
+"""`samebits check` on samebits' own scripts, in which faults have to be planted."""
+
+import pytest
+
+from commands import Folder, training
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path)
+
+
+def results(report):
+    return {row["name"]: row["result"] for row in report["variations"]}
+
+
+def test_a_plain_job_holds_under_every_switch_of_its_own_framework(folder):
+    tail = "print(torch.get_num_threads(), torch.get_isa(), torch.get_mode(), file=open('log', 'a'))"
+    report = folder.json("check", folder.write("job.py", training(tail=tail)), status=0)
+    assert report["held"]
+    assert list(report["frameworks"]) == ["samebits"]
+    assert {row["remark"] for row in report["variations"] if row["result"] != "held"} <= {"this machine lacks it"}
+    assert {"1", "2", "3", "portable", "lazy", "eager", "reference"} <= set((folder / "log").read_text().split())
+
+
+def test_the_table_names_the_op_that_depends_on_the_threads(folder):
+    script = folder.write("job.py", training("if step == 4: scale = 1 / torch.get_num_threads()"))
+    out = folder.samebits("check", "--only", "threads", script, status=1).stdout
+    rows = {" ".join(line.split()) for line in out.splitlines()}
+    assert {"the same again held", "SAMEBITS_MODE=eager not run left out by --only"} <= rows
+    assert any(row.startswith("3 threads differs step 4, mul at job.py:12") for row in rows)
+    assert "y = model(x) * scale" in out
+    assert folder.json("check", "--only", "threads", "--steps", "4", script, status=0)["stopped"]
+
+
+def test_the_hash_seed_alone_gets_the_blame_for_the_order_of_a_set(folder):
+    script = folder.write("job.py", training("scale = int(''.join(set('123456789'))) / 1e9"))
+    report = folder.json("check", "--only", "hash-seed,threads", script, status=1)
+    assert {row["kind"] for row in report["variations"] if row["result"] == "differs"} == {"hash-seed"}
+
+
+def test_a_script_that_differs_from_itself_is_not_varied(folder):
+    report = folder.json("check", folder.write("job.py", training(seed="os.getpid()")), status=1)
+    again, *others = report["variations"]
+    assert again["origin"]["cause"] == "other initial weights or random draw"
+    assert {row["result"] for row in others} == {"not run"}
+
+
+def test_pinned_settings_and_failures_are_not_called_held(folder):
+    script = folder.write("job.py", training("torch.set_num_threads(1); assert torch.get_mode() != 'eager', 'no!'"))
+    report = folder.json("check", "--only", "threads,mode", script, status=2)
+    found = results(report)
+    assert (found["3 threads"], found["SAMEBITS_MODE=eager"], report["held"]) == ("no effect", "failed", False)
+    assert any("AssertionError: no!" in row["remark"] for row in report["variations"])
+
+
+def test_a_time_limit_says_how_far_it_got(folder):
+    report = folder.json("check", "--only", "mode", "--seconds", "1e-9", folder.write("job.py", training()), status=0)
+    assert [(row["steps"], row["partial"]) for row in report["variations"] if row["result"] == "held"] == [
+        (6, False),
+        (1, True),
+        (1, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["missing.py"], "no such file"),
+        (["idle.py"], "nothing to check"),
+        (["idle.py", "fail"], "exit status 1"),
+        (["--steps", "0", "idle.py"], "--steps"),
+        (["--only", "moon", "idle.py"], "'moon'"),
+    ],
+)
+def test_bad_input_is_trouble(folder, words, message):
+    folder.write("idle.py", "import sys; assert not sys.argv[1:]")
+    assert message in folder.refusal("check", *words)
