@@ -1,0 +1,16 @@
+"""Records an unmodified PyTorch program. Only `attach` imports PyTorch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from samebits import _core
+    from samebits._recording import Probe
+
+
+def attach(writer: _core.TraceWriter) -> Probe:
+    """Starts recording what this process does with PyTorch."""
+    from samebits.torch._probe._program import TorchProbe
+
+    return TorchProbe(writer)

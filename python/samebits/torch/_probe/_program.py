@@ -1,0 +1,153 @@
+"""Follows the program as a whole: its threads, its modules, its optimizer steps and its end."""
+
+from __future__ import annotations
+
+import gc
+import os
+import threading
+from typing import Any
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from samebits import _core
+from samebits._recording import Labelled, tensors_in
+from samebits.torch._probe import _environment
+from samebits.torch._probe._elements import traits_of
+from samebits.torch._probe._ops import OpRecorder
+from samebits.torch._probe._patches import Function, Patches, wholly_uncompiled
+from samebits.torch._probe._places import Place, optimizer_steps_under_way
+from samebits.torch._probe._reads import Reads
+from samebits.torch._probe._regions import Regions
+from samebits.torch._probe._session import Session
+from samebits.torch._probe._taps import Tap, best_tap
+
+
+class TorchProbe:
+    def __init__(self, writer: _core.TraceWriter, tap: Tap | None = None) -> None:
+        self._writer = writer
+        self._session = session = Session(writer, tap or best_tap())
+        self._patches = patches = Patches()
+        self._has_stepped = False
+        writer.environment(_environment.versions())
+        Reads(session, patches)
+        Regions(session, patches)
+        patches.wrap(threading.Thread, "_bootstrap_inner", self._following_thread)
+        for name in ("__init__", "__setstate__"):
+            patches.wrap(torch.nn.Module, name, self._registering_module)
+        patches.on_undo(register_optimizer_step_post_hook(self._step_hook()).remove)
+        os.register_at_fork(after_in_child=self._stop)
+        session.privately(self._follow_detail)
+
+    def finish(self, script_globals: dict[str, object]) -> tuple[Labelled, Labelled]:
+        session = self._session
+        session.privately(lambda: self._writer.environment(_environment.settings()))
+        state = session.privately(self._final_state)
+        variables = session.privately(self._variables, script_globals)
+        self._stop()
+        self._patches.undo()
+        return state or [], variables or []
+
+    def _stop(self) -> None:
+        if self._session.is_active:
+            self._session.is_active = self._session.is_detailed = False
+            self._session.tap.switch(False)
+
+    def _follow_detail(self) -> None:
+        session = self._session
+        if self._writer.detailed and not session.is_detailed:
+            session.tap.connect(OpRecorder(session).handle, self._patches)
+            self._patches.wrap(torch.Tensor, "__new__", self._constructing_subclass)
+            if session.tap.caveat:
+                self._writer.note(session.tap.caveat, ("", 0, ""))
+            if self._has_stepped and torch._C._current_autograd_node() is not None:
+                session.note("detail begins inside a backward pass, so ops are missing until a value is next read")
+            if self._has_stepped and any(
+                t is not threading.current_thread() and not t.daemon for t in threading.enumerate()
+            ):
+                session.note("threads that were running when detail began are not recorded; record from step 0")
+        session.is_detailed = self._writer.detailed
+
+    def _following_thread(self, run: Function) -> Function:
+        session = self._session
+
+        def wrapper(thread: threading.Thread) -> None:
+            if session.is_detailed:
+                session.tap.switch(True)
+            try:
+                run(thread)
+            finally:
+                session.tap.switch(False)
+
+        return wrapper
+
+    def _constructing_subclass(self, construct: Function) -> Function:
+        session = self._session
+
+        def wrapper(kind: type, /, *args: Any, **kwargs: Any) -> Any:
+            if kind is torch.Tensor or torch.compiler.is_dynamo_compiling():
+                return construct(kind, *args, **kwargs)
+            # PyTorch refuses to give a tensor another class once the tap has shown it to Python.
+            return session.unrecorded(construct, kind, *args, **kwargs)
+
+        return wrapper
+
+    def _registering_module(self, initialise: Function) -> Function:
+        session = self._session
+
+        def wrapper(module: Any, /, *args: Any, **kwargs: Any) -> None:
+            initialise(module, *args, **kwargs)
+            # A compiler's own modules come and go with its caches.
+            if not torch.compiler.is_compiling() and not session.thread.hidden:
+                session.privately(session.modules.add, module)
+
+        return wrapper
+
+    def _step_hook(self) -> Function:
+        @wholly_uncompiled
+        def hook(optimizer: Any, args: Any, kwargs: Any) -> None:
+            self._session.privately(self._end_step, optimizer)
+
+        vars(hook)["_torchdynamo_disable"] = True  # or a compiled step would trace into it
+        return hook
+
+    def _end_step(self, optimizer: Any) -> None:
+        session = self._session
+        session.modules.add_optimizer(optimizer)
+        if optimizer_steps_under_way() > 1:
+            return  # one optimizer's step has called another's, or its base class's
+        if not self._has_stepped:
+            self._has_stepped = True
+            self._writer.environment(_environment.settings())
+        if session.thread.hidden > 1:
+            session.values.distrust()  # the step is inside a compiled region
+        place = session.places.here()._replace(is_about_weights=True, is_sink=True)
+        self._writer.end_step(self._values_of(session.modules.state(with_optimizers=True), place), place.site)
+        self._follow_detail()
+
+    def _values_of(self, tensors: list[tuple[str, Any]], place: Place) -> Labelled:
+        session, values = self._session, self._session.values
+
+        def value_of(tensor: Any) -> _core.TraceValue:
+            return (
+                values.read(tensor, place, check=True) if session.is_detailed else values.describe(tensor, place.site)
+            )
+
+        found = [
+            (label, session.attempt(value_of, tensor)) for label, tensor in tensors if traits_of(tensor).has_values
+        ]
+        return [(label, value) for label, value in found if value is not None]
+
+    def _final_state(self) -> Labelled:
+        gc.collect()  # a module that only a cycle still holds is not the program's
+        place = Place(("", 0, ""), _core.TracePhase.Forward, is_about_weights=True, is_sink=True)
+        return self._values_of(self._session.modules.state(with_optimizers=False), place)
+
+    def _variables(self, script_globals: dict[str, object]) -> Labelled:
+        tensors: list[tuple[str, Any]] = []
+        for label, tensor in tensors_in(script_globals, torch.Tensor):
+            if not torch.nn.parameter.is_lazy(tensor):
+                tensors.append((label, tensor))
+                if (tensor.is_leaf or tensor.retains_grad) and tensor.grad is not None:
+                    tensors.append((f"{label}.grad", tensor.grad))
+        return self._values_of(tensors, Place(("", 0, ""), _core.TracePhase.Forward, is_sink=True))

@@ -1,0 +1,70 @@
+"""Records the values that the program takes out of PyTorch, in every step."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from typing import Any
+
+import torch
+
+from samebits._recording import user_site
+from samebits.torch._probe._elements import traits_of
+from samebits.torch._probe._patches import Function, Patches, wholly_uncompiled
+from samebits.torch._probe._places import TORCH_FOLDER
+from samebits.torch._probe._session import Session
+
+_READERS = (
+    "item tolist numpy __array__ __dlpack__ __float__ __int__ __bool__ __index__ __complex__ __repr__ __format__ "
+    "__reduce_ex__"
+)
+_BRIDGE_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
+_READING_FOR_THE_PROGRAM = ("serialization.py", "utils/tensorboard", "utils/dlpack.py", "nn/parameter.py")
+
+
+class Reads:
+    def __init__(self, session: Session, patches: Patches) -> None:
+        self._session = session
+        self._is_internal: dict[str, bool] = {}
+        for name in _READERS.split():
+            patches.wrap(torch.Tensor, name, functools.partial(self._reading, name == "__dlpack__"))
+
+    def _reading(self, shares_memory: bool, read: Function) -> Function:
+        session = self._session
+
+        def wrapper(tensor: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if session.is_detailed:
+                result = session.unrecorded(read, tensor, *args, **kwargs)
+            else:
+                result = read(tensor, *args, **kwargs)
+            caller = sys._getframe().f_back
+            if caller is not None and self._is_for_the_program(caller.f_code.co_filename):
+                session.privately(self._record, tensor, shares_memory)
+            return result
+
+        return wrapper
+
+    @wholly_uncompiled
+    def _is_for_the_program(self, filename: str) -> bool:
+        """PyTorch reads step counters and seeds for itself, and the bridge's kernels read their operands."""
+        if (is_internal := self._is_internal.get(filename)) is None:
+            is_internal = self._is_internal[filename] = filename.startswith(
+                (TORCH_FOLDER, _BRIDGE_FOLDER)
+            ) and not filename.removeprefix(TORCH_FOLDER).startswith(_READING_FOR_THE_PROGRAM)
+        return not is_internal and not self._session.thread.is_loading
+
+    def _record(self, tensor: Any, shares_memory: bool) -> None:
+        session = self._session
+        if not traits_of(tensor).has_values or torch._C._get_tracing_state() or torch.nn.parameter.is_lazy(tensor):
+            return
+        if not session.is_detailed:
+            site = (*user_site(), "")
+            session.writer.output(session.values.describe(tensor, site), site)
+            return
+        if session.thread.hidden > 1:
+            session.values.distrust()  # the read is inside a region or a kernel
+        place = session.places.here()._replace(is_sink=True)
+        session.writer.output(session.values.read(tensor, place, check=True), place.site)
+        if shares_memory and (memory := session.values.memory_of(tensor)) is not None:
+            memory.is_shared = True
