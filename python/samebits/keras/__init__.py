@@ -1,0 +1,1 @@
+"""The divergence debugger's view of Keras on TensorFlow. Importing this package imports neither."""

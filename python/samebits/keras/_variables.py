@@ -1,0 +1,34 @@
+"""Learns each Keras variable's name, line and purpose as it is made."""
+
+from typing import Any
+
+from keras.src.backend.tensorflow.core import Variable as KerasVariable
+
+from samebits.keras import _places, _tensors
+from samebits.keras._flow import Role
+from samebits.keras._hooks import Function
+from samebits.keras._recording import Recording
+
+
+def install(recording: Recording) -> None:
+    def initialize(original: Function, source: Any, *args: Any, **kwargs: Any) -> None:
+        original(source, *args, **kwargs)
+        recording.variables_made += 1
+        with recording.hooks.shielded("where a variable comes from"):
+            _register(recording, source)
+
+    recording.hooks.wrap(KerasVariable, "_initialize", initialize)
+
+
+def _register(recording: Recording, source: Any) -> None:
+    owners = (_places.written_at(scope.caller) for scope in reversed(_places.open_scopes()))
+    line = next(filter(None, owners), None) or _places.locate().site[:2]
+    handle = _tensors.unwrapped(source)
+    site = (*line, source.path)
+    if not _tensors.is_eager(handle) or (variable := recording.flow.variable(handle, site)) is None:
+        return
+    variable.site, variable.set_in_step = site, recording.writer.step
+    if not source.trainable and source._value.shape.rank == 0:
+        variable.role = Role.Constant
+        variable.is_setting = source.name == "learning_rate"
+        variable.is_step_counter = source.name == "iteration"
