@@ -6,6 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "samebits/core/float_environment.h"
 #include "samebits/io/checkpoint_file.h"
 #include "samebits/io/safetensors.h"
 #include "training.h"
@@ -28,6 +29,11 @@ void translate_file_error(const std::exception_ptr& exception, void* /*payload*/
 void bind_files(nb::module_& module) {
   using Path = const std::filesystem::path&;
   nb::register_exception_translator(translate_file_error);
+  // Python's conversions between floats and decimals follow the caller's floating-point flags.
+  module.def("_in_default_float_environment", [](nb::handle function) {
+    const FloatEnvironmentGuard environment;
+    return function();
+  });
   module.def("_save", samebits::save, Guarded());
   module.def("_load", samebits::load, Guarded());
   module.def("_load_metadata", load_metadata, Guarded());

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from samebits import _core
@@ -20,6 +20,10 @@ def _explained(place: str) -> Iterator[None]:
         raise
     except (TypeError, ValueError, RuntimeError) as error:
         raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{place}: {error}") from error
+
+
+def _exactly(convert: Callable[[], Any]) -> Any:
+    return _core._in_default_float_environment(convert)
 
 
 def _wrapped(owners: Mapping[str, object]) -> dict[str, Part]:
@@ -70,7 +74,7 @@ def save_checkpoint(
             "values": encode_fields({} if values is None else values, "", owned[""]),
             "settings": _encoded_settings(settings),
         }
-        text = json.dumps(state, ensure_ascii=False)
+        text = _exactly(lambda: json.dumps(state, ensure_ascii=False))
         text.encode()  # refuses lone surrogates
     tensors = {f"{name}/{key}": tensor for name, own in owned.items() for key, tensor in own.items()}
     for name in tensors:
@@ -87,7 +91,7 @@ def load_checkpoint(
     """
     path = checked_path("load_checkpoint", path)
     text, tensors = _core._read_checkpoint(path)
-    state = json.loads(text)
+    state = _exactly(lambda: json.loads(text))
     with _explained(f"load_checkpoint: {path}"):
         wrapped, present = _wrapped(parts), _encoded_settings(settings)
         check_keys("setting", field(state, "settings", dict), present, strict)

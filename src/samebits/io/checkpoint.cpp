@@ -100,7 +100,7 @@ CheckpointValues restore_checkpoint(const CheckpointFile& file, const Checkpoint
   constexpr Json::value_t kObject = Json::value_t::object;
   check_part_names(parts);
   const FloatEnvironmentGuard environment;
-  const Json state = Json::parse(file.state);
+  const Json state = parse_json_object(file.state, "the state");
   check_settings(field(state, "settings", kObject), values_to_json(settings), strict);
   const Json& records = field(state, "parts", kObject);
   Json names = Json::object();

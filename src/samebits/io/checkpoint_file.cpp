@@ -1,7 +1,5 @@
 #include "samebits/io/checkpoint_file.h"
 
-#include <cstdint>
-
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/core/version.h"
@@ -14,12 +12,11 @@ namespace {
 constexpr const char* kFormatKey = "samebits.format";
 constexpr const char* kNumericsKey = "samebits.numerics";
 constexpr const char* kStateKey = "samebits.state";
-constexpr JsonLimits kStateLimits{.depth = 128, .list_length = SIZE_MAX};
 
 // Whatever is written can be read again, and equal states give equal text.
 std::string canonical_state(const std::string& text) {
   const FloatEnvironmentGuard environment;
-  return parse_json_object(text, "the state", kStateLimits).dump();
+  return parse_json_object(text, "the state").dump();
 }
 
 }  // namespace

@@ -92,8 +92,8 @@ void refuse_other_formats(std::string_view start) {
   const auto refuse_if = [](bool matches, std::string_view what, std::string_view advice = {}) {
     SAMEBITS_CHECK_AS(ValueError, !matches, "this is no safetensors file but {}{}", what, advice);
   };
-  // A length has zeros in its upper half, which tells a file that was only cut short from a pickle.
-  const bool may_be_length = start.ends_with(std::string_view("\0\0\0\0", 4));
+  // A length has zeros in its upper half, which tells a file that was cut short from a pickle without frames.
+  const bool may_be_length = start.ends_with(std::string_view("\0\0\0\0", 4)) && start[2] != '\x95';
   refuse_if(start.starts_with("PK\3\4"), "a zip archive, most likely of a PyTorch pickle", kPickleAdvice);
   refuse_if(start[0] == '\x80' && start[1] >= 2 && start[1] <= 5 && !may_be_length, "a pickle", kPickleAdvice);
   refuse_if(start.starts_with("\x1f\x8b\x08"), "gzipped data", "; unpack it first");

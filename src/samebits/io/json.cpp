@@ -1,5 +1,6 @@
 #include "samebits/io/json.h"
 
+#include <cfenv>
 #include <set>
 #include <vector>
 
@@ -9,6 +10,21 @@
 
 namespace samebits::internal {
 namespace {
+
+// strtod follows the C library's rounding mode, which on x86-64 is not the register that FloatEnvironmentGuard sets.
+class NearestRounding {
+ public:
+  NearestRounding() {
+    std::fegetenv(&before_);
+    std::fesetround(FE_TONEAREST);
+  }
+  NearestRounding(const NearestRounding&) = delete;
+  NearestRounding& operator=(const NearestRounding&) = delete;
+  ~NearestRounding() { std::fesetenv(&before_); }
+
+ private:
+  std::fenv_t before_;
+};
 
 class JsonChecker final : public nlohmann::json_sax<Json> {
  public:
@@ -81,7 +97,8 @@ Json parse_json_object(std::string_view text, std::string_view what, JsonLimits 
   // The parser would take a null character for the end.
   const std::size_t null = text.find('\0');
   SAMEBITS_CHECK_AS(ValueError, null == std::string_view::npos, "{} is not valid JSON at its byte {}", what, null + 1);
-  const FloatEnvironmentGuard environment;  // strtod follows the rounding mode
+  const FloatEnvironmentGuard environment;
+  const NearestRounding rounding;
   JsonChecker checker(what, limits);
   Json::sax_parse(text.begin(), text.end(), &checker);
   Json object = Json::parse(text.begin(), text.end());

@@ -19,13 +19,13 @@ using Json = nlohmann::json;
 void with_file_named(std::string_view op, const std::filesystem::path& path, FunctionRef<void()> work);
 
 struct JsonLimits {
-  std::size_t depth;
-  std::size_t list_length;
+  std::size_t depth = 128;
+  std::size_t list_length = SIZE_MAX;
 };
 
 // Parses an object. Bad syntax, a repeated key or a passed limit is a ValueError that calls the text `what`, and is
 // found before anything is built.
-Json parse_json_object(std::string_view text, std::string_view what, JsonLimits limits);
+Json parse_json_object(std::string_view text, std::string_view what, JsonLimits limits = {});
 
 // For messages: on one line, and shortened if long.
 std::string shown(const Json& value);
