@@ -191,6 +191,9 @@ Tensor tensor_from_data(nb::handle data, std::optional<DType> dtype) {
     copy = clone(tensor->detach());
   } else if (is_numpy_array(data)) {
     copy = copy_array(data, dtype.has_value());
+  } else if (!is_number(data) && nb::hasattr(data, "__dlpack__")) {
+    static nb::handle from_dlpack;
+    copy = load<Tensor>(import_member(from_dlpack, "samebits._core", "from_dlpack")(data));
   } else {
     return NestedReader(dtype).read(data);
   }

@@ -94,7 +94,9 @@ Tensor consume_capsule(nb::handle capsule) {
   return result;
 }
 
-nb::object ask_for_capsule(nb::handle producer) {
+nb::object ask_for_capsule(nb::handle source) {
+  // PyTorch exports a lazily negated view, such as `z.conj().imag`, without its sign.
+  const nb::object producer = nb::hasattr(source, "resolve_neg") ? source.attr("resolve_neg")() : nb::borrow(source);
   try {
     return producer.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(VersionedDlpack::kMajorVersion, 0));
   } catch (const nb::python_error& error) {

@@ -187,11 +187,12 @@ Tensor lerp(const Tensor& start, const Tensor& end, const Operand& weight) {
   check_broadcast("lerp", start, end, share);
   // Counting from the nearer end makes the weights 0 and 1 exact.
   if (weight.is_tensor()) {
-    return run_formula("lerp", {start, end, share}, [](Inputs in) {
+    const Tensor result = run_formula("lerp", {start, end, share}, [](Inputs in) {
       const Tensor w = to(in[2], in[0].dtype());
       const Tensor span = in[1] - in[0];
       return where(lt(abs(w), 0.5), in[0] + w * span, in[1] - span * (1 - w));
     });
+    return to(result, start.dtype());
   }
   // A number takes its side here, which saves the kernels that would decide it.
   const double w = tracing::unrecorded_item(share).to_double();
