@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -43,32 +44,100 @@ def run(*command, cwd):
     return result.stdout
 
 
-@pytest.fixture
-def source(tmp_path):
-    """A copy of the sources. A build in its build/NAME finds the checkout's objects in ccache."""
-    litter = shutil.ignore_patterns(".git", ".venv", ".*_cache", ".hypothesis", "build", "dist")
-    return shutil.copytree(ROOT, tmp_path / "source", ignore=litter)
+def refusal(source, build, option):
+    command = ["cmake", "-S", source, "-B", build, "-G", "Ninja", option]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode != 0
+    return " ".join(result.stderr.split())
+
+
+def copy_sources(folder):
+    """A build in the copy's build/NAME finds the checkout's objects in ccache."""
+    litter = shutil.ignore_patterns(".git", ".venv*", ".*_cache", ".hypothesis", "build", "dist")
+    return shutil.copytree(ROOT, folder, ignore=litter)
+
+
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    """What `make wheel` makes."""
+    folder = tmp_path_factory.mktemp("dist")
+    run(ROOT / "scripts" / "setup.sh", "wheel", cwd=folder)
+    run(ROOT / "scripts" / "wheel.sh", folder, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def demo_digest():
+    return run(sys.executable, "-m", "samebits", "demo", cwd=ROOT).splitlines()[-1]
+
+
+def install(requirement, folder, python=sys.executable):
+    """Installs into a new environment, and returns its folder of programs."""
+    run(python, "-m", "venv", "--without-pip", "environment", cwd=folder)
+    programs = folder / "environment" / "bin"
+    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
+    run(*pip, "install", "--no-cache-dir", "--no-compile", requirement, cwd=folder)
+    return programs
+
+
+def check_installation(programs, demo_digest):
+    """Returns the installed package's folder."""
+    elsewhere = programs.parent
+    package = Path(run(programs / "python", "-c", "import samebits; print(*samebits.__path__, end='')", cwd=elsewhere))
+    assert package.is_relative_to(elsewhere)
+    source = ROOT / "python" / "samebits"
+    files = {path.relative_to(source) for path in source.rglob("*.*") if path.suffix not in (".so", ".pyc")}
+    assert {Path("py.typed"), Path("_core.pyi")} < files
+    assert [path for path in files if not (package / path).is_file()] == []
+    assert "class Tensor" in (package / "_core.pyi").read_text()
+
+    assert "Passed" in run(programs / "samebits", "selftest", cwd=elsewhere)
+    *_, verdict, digest = run(programs / "samebits", "demo", cwd=elsewhere).splitlines()
+    assert "runs ended in the same weights" in verdict
+    assert digest == demo_digest
+    refused = subprocess.run([programs / "samebits", "info"], env={"SAMEBITS_THREADS": "0"}, capture_output=True)
+    assert (refused.returncode, refused.stderr.count(b"\n")) == (2, 1)
+    return package
 
 
 @pytest.mark.slow
-def test_pip_install_into_a_clean_environment_trains_to_the_same_digest(source, tmp_path):
-    run(sys.executable, "-m", "venv", "environment", cwd=tmp_path)
-    python = tmp_path / "environment" / "bin" / "python"
-    run(python, "-m", "pip", "install", "--config-settings=build-dir=build/wheel", ".", cwd=source)
+def test_the_wheel_holds_all_it_needs(dist, demo_digest, tmp_path):
+    (wheel,) = dist.glob("samebits-*manylinux*.whl")
+    package = check_installation(install(wheel, tmp_path), demo_digest)
+
+    (module,) = package.glob("_core.*.so")
+    libraries = dict(re.findall(r"(lib[\w+]+)\S* => (\S+)", run("ldd", module, cwd=tmp_path)))
+    from_the_system = {name for name, path in libraries.items() if not Path(path).is_relative_to(tmp_path)}
+    assert {"libc"} <= from_the_system <= {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
+    notices = {path.stem for path in package.parent.glob("samebits-*.dist-info/licenses/third-party/*")}
+    assert notices >= {"libfmt-dev", "libhwy-dev", "libxxhash-dev", "libzstd-dev", "nlohmann-json3-dev", "nanobind"}
+
+
+@pytest.mark.slow
+def test_the_source_distribution_installs(dist, demo_digest, tmp_path):
+    (sdist,) = dist.glob("samebits-*.tar.gz")
+    check_installation(install(sdist, tmp_path), demo_digest)
+
+
+@pytest.mark.slow
+def test_a_git_repository_installs_on_the_systems_python_and_trains_to_the_same_digest(demo_digest, tmp_path):
+    source = copy_sources(tmp_path / "source")
+    for arguments in (["init"], ["add", "."], ["commit", "--message=All"]):
+        run("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *arguments, cwd=source)
+    programs = install(f"git+{source.as_uri()}", tmp_path, "/usr/bin/python3")  # 3.11 on Debian 12
     shutil.rmtree(source)
+    check_installation(programs, demo_digest)
 
-    location = run(python, "-c", "import samebits; print(samebits.__file__, end='')", cwd=tmp_path)
-    assert Path(location).is_relative_to(tmp_path / "environment")
-    assert Path(location).with_name("py.typed").exists()
-
-    report = json.loads(run(python, jobs.__file__, "cnn", "--batch=16", "--width=4", "--steps=5", cwd=tmp_path))
+    options = ["cnn", "--batch=16", "--width=4", "--steps=5"]
+    report = json.loads(run(programs / "python", jobs.__file__, *options, cwd=tmp_path))
     job = jobs.Job(samebits, jobs.Spec("cnn", batch=16, width=4))
     assert report["losses"] == job.train(5)
     assert report["sha256"] == job.digest()
 
 
 @pytest.mark.slow
-def test_a_cmake_project_builds_against_the_installed_library(source, tmp_path):
+def test_a_cmake_project_builds_against_the_installed_library(tmp_path):
+    source = copy_sources(tmp_path / "source")
     run("cmake", "--preset", "release", "-DSAMEBITS_TESTS=OFF", "-DSAMEBITS_EXAMPLES=OFF", cwd=source)
     run("cmake", "--build", "--preset", "release", cwd=source)
     run("cmake", "--install", "build/release", "--prefix", tmp_path / "staged", cwd=source)
@@ -84,11 +153,19 @@ def test_a_cmake_project_builds_against_the_installed_library(source, tmp_path):
     samebits.manual_seed(1)
     x = samebits.randn(40, 40)
     assert run(tmp_path / "build" / "consumer", cwd=tmp_path) == samebits.digest((x @ x).tanh())
+    assert "Passed" in run(prefix / "bin" / "samebits-selftest", cwd=tmp_path)
+
+    assert "apt-get install libfmt-dev" in refusal(tmp_path, tmp_path / "build", "-DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON")
 
 
-@pytest.mark.parametrize(("package", "debian_package"), [("fmt", "libfmt-dev"), ("GTest", "libgtest-dev")])
-def test_a_missing_library_is_reported_with_its_debian_package(package, debian_package, tmp_path):
-    command = ["cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_DISABLE_FIND_PACKAGE_{package}=ON"]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode != 0
-    assert f"apt-get install {debian_package}" in " ".join(result.stderr.split())
+@pytest.mark.parametrize(
+    ("option", "debian_package"),
+    [
+        ("-DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON", "libfmt-dev"),
+        ("-DCMAKE_DISABLE_FIND_PACKAGE_GTest=ON", "libgtest-dev"),
+        ("-DCMAKE_IGNORE_PATH=/usr/include;/include", "zlib1g-dev"),
+        ("-Dzstd_LIBRARY=OFF", "libzstd-dev"),
+    ],
+)
+def test_a_missing_library_is_reported_with_its_debian_package(option, debian_package, tmp_path):
+    assert f"apt-get install {debian_package}" in refusal(ROOT, tmp_path, option)

@@ -12,11 +12,16 @@ namespace samebits::selftest {
 
 void add_elementwise_cases(CaseList& list) {
   list.add(kFloats, {{real({67})}, {wild({131})}},
-           {SAMEBITS_CASE(exp(a)),   SAMEBITS_CASE(exp2(a)),    SAMEBITS_CASE(expm1(a)), SAMEBITS_CASE(sin(a)),
-            SAMEBITS_CASE(cos(a)),   SAMEBITS_CASE(tan(a)),     SAMEBITS_CASE(atan(a)),  SAMEBITS_CASE(sinh(a)),
-            SAMEBITS_CASE(cosh(a)),  SAMEBITS_CASE(tanh(a)),    SAMEBITS_CASE(asinh(a)), SAMEBITS_CASE(erf(a)),
-            SAMEBITS_CASE(erfc(a)),  SAMEBITS_CASE(sigmoid(a)), SAMEBITS_CASE(floor(a)), SAMEBITS_CASE(ceil(a)),
-            SAMEBITS_CASE(trunc(a)), SAMEBITS_CASE(round(a)),   SAMEBITS_CASE(frac(a)),  SAMEBITS_CASE(nan_to_num(a))});
+           {SAMEBITS_CASE(exp(a)),   SAMEBITS_CASE(exp2(a)),
+            SAMEBITS_CASE(expm1(a)), SAMEBITS_CASE(sin(a)),
+            SAMEBITS_CASE(cos(a)),   SAMEBITS_CASE(tan(a)),
+            SAMEBITS_CASE(atan(a)),  SAMEBITS_CASE(sinh(a)),
+            SAMEBITS_CASE(cosh(a)),  SAMEBITS_CASE(tanh(a)),
+            SAMEBITS_CASE(asinh(a)), SAMEBITS_CASE(erf(a)),
+            SAMEBITS_CASE(erfc(a)),  SAMEBITS_CASE(sigmoid(a)),
+            SAMEBITS_CASE(floor(a)), SAMEBITS_CASE(ceil(a)),
+            SAMEBITS_CASE(trunc(a)), SAMEBITS_CASE(round(a)),
+            SAMEBITS_CASE(frac(a)),  SAMEBITS_CASE(nan_to_num(a, 0.5, 7.0, -7.0))});
   list.add(kFloats, {{positive({67})}, {wild({131})}},
            {SAMEBITS_CASE(log(a)), SAMEBITS_CASE(log2(a)), SAMEBITS_CASE(log10(a)), SAMEBITS_CASE(log1p(a)),
             SAMEBITS_CASE(sqrt(a)), SAMEBITS_CASE(rsqrt(a)), SAMEBITS_CASE(reciprocal(a))});

@@ -125,6 +125,7 @@ std::string digest_table() {
       "// Written by `samebits-selftest --print-digests`. docs/install.md says when that is right.\nR\"table(\n";
   for (const Case& subject : all_cases()) {
     table += subject.name() + '\t';
+    const DebugTagGuard tag(subject.name());  // for the message of an error
     for (const DType dtype : subject.dtypes) {
       table += fmt::format(" {}={}", to_string(dtype), computed_digest(subject, dtype, subject.sample_inputs(dtype)));
     }
