@@ -2,9 +2,12 @@
 
 #include "bridge.h"
 
+#include <nanobind/stl/optional.h>
+
 #include "bindings.h"
 #include "samebits/core/check.h"
 #include "samebits/graph/build.h"
+#include "samebits/ops/attention.h"
 #include "samebits/ops/internal/composites.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/runtime/pending.h"
@@ -62,6 +65,18 @@ Tensor softmax_gradient(const Tensor& gradient, const Tensor& result, std::int64
                               wrap_dim(kOp, dim, result.dim()));
 }
 
+Generator generator_at(std::uint64_t key, std::uint64_t draws) {
+  Generator generator;
+  generator.set_state({key, draws});
+  return generator;
+}
+
+Tensor attend_with(const Tensor& query, const Tensor& key, const Tensor& value, const OptionalTensor& mask,
+                   double dropout_p, bool is_causal, std::optional<double> scale, bool enable_gqa,
+                   const Generator& generator) {
+  return scaled_dot_product_attention(query, key, value, {mask, dropout_p, is_causal, scale, enable_gqa}, generator);
+}
+
 }  // namespace
 
 void bind_bridge(nb::module_& module) {
@@ -74,6 +89,9 @@ void bind_bridge(nb::module_& module) {
   module.def("_call_lazily", call_lazily);
   module.def("_dense_strides", dense_strides);
   module.def("_softmax_gradient", softmax_gradient, Guard());
+  module.def("_generator_at", generator_at, Guard());
+  module.def("_attention", attend_with, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg(), nb::arg(), Guard());
 }
 
 }  // namespace samebits::python

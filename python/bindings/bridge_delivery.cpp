@@ -19,14 +19,20 @@ namespace {
 using graph::NodePtr;
 using graph::Op;
 
-bool is_only_moved(const graph::Node* node) {
+bool is_input_or_view_of_one(const graph::Node* node) {
   while (node->op == Op::View && !node->is_evaluated()) node = node->operands()[0].get();
   return node->op == Op::Input;
 }
 
+bool is_only_moved(const NodePtr& value) {
+  const std::vector<NodePtr>& parts = value->operands();
+  if (value->op != Op::Concat || value->is_evaluated()) return is_input_or_view_of_one(value.get());
+  return std::all_of(parts.begin(), parts.end(), [](auto& part) { return is_input_or_view_of_one(part.get()); });
+}
+
 // A new node, so that no two roots are the same.
 NodePtr as_stored(NodePtr value, DType dtype) {
-  if (is_floating(dtype) && is_floating(value->dtype) && (value->dtype != dtype || !is_only_moved(value.get()))) {
+  if (is_floating(dtype) && is_floating(value->dtype) && (value->dtype != dtype || !is_only_moved(value))) {
     const DType wide = compute_type(value->dtype);
     value = graph::cast(std::move(value), wide);
     const NodePtr nan = graph::scalar(std::numeric_limits<double>::quiet_NaN(), wide);

@@ -1,1 +1,27 @@
-"""PyTorch on samebits' kernels. Importing this package changes nothing in PyTorch."""
+"""PyTorch on samebits' kernels. Importing this package imports no PyTorch, and changes nothing in it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from samebits.torch._errors import UnsupportedOpError
+
+__all__ = ["UnsupportedOpError", "compile_graph", "enable"]
+
+
+def enable(*, allow: Iterable[str] = (), seed: int | None = None) -> None:
+    """Replace every PyTorch CPU kernel that rounds or draws random numbers with samebits' own, or with a refusal.
+
+    It holds for the rest of the process, in all threads, and in the Python processes that it starts. Call it before
+    making the model. `allow` names ops that may run on PyTorch's kernels, which gives up the guarantee; calling again
+    adds to them. `seed` seeds the default generator, here and in each child process, as `samebits run` does with 0.
+    """
+    from samebits.torch._activation import activate
+
+    activate(allow, seed)
+
+
+def compile_graph(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    """The back end behind `torch.compile(backend="samebits")`."""
+    from samebits.torch._compile import compile_with_autograd
+
+    return compile_with_autograd(graph, example_inputs)

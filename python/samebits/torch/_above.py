@@ -1,0 +1,148 @@
+"""The ops that PyTorch decomposes above its kernels in a way that depends on strides, grad mode or compilation.
+
+These decompositions depend on shapes alone. Autograd and torch.compile see only the ops that they call.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from samebits.torch._kernels import LoweredKernel
+from samebits.torch._lowerings import TABLE
+
+aten = torch.ops.aten
+
+_library = torch.library.Library("samebits", "DEF")
+_OPTIONS = "float dropout_p, bool is_causal, float? scale, bool enable_gqa"
+_library.define(
+    f"attention(Tensor query, Tensor key, Tensor value, Tensor? mask, {_OPTIONS}) -> (Tensor, Tensor)",
+    tags=[torch.Tag.nondeterministic_seeded],
+)
+_library.define(
+    "attention_backward(Tensor gradient, Tensor query, Tensor key, Tensor value, Tensor? mask, Tensor state, "
+    f"{_OPTIONS}, bool[4] needed) -> (Tensor, Tensor, Tensor, Tensor)"
+)
+for _name in ("samebits::attention", "samebits::attention_backward"):
+    _library.impl(_name.partition("::")[2], LoweredKernel(_name, TABLE[_name], None), "CPU", with_keyset=True)
+
+
+def _blank_like_heads(model: Any, shape: Any, follows: bool = True) -> Any:
+    if follows and len(shape) == model.dim() == 4 and model.stride(1) < model.stride(2):
+        return model.new_empty([shape[0], shape[2], shape[1], shape[3]]).transpose(1, 2)
+    return model.new_empty(shape)
+
+
+def _attention_shapes(q: Any, k: Any, v: Any, _mask: Any, p: float, _causal: bool, _scale: Any, shared: bool) -> Any:
+    batches = [(*x.shape[:-3], 1) if shared and x is not q else x.shape[:-2] for x in (q, k, v)]
+    shape = [*torch.broadcast_shapes(*batches), q.shape[-2], v.shape[-1]]
+    return _blank_like_heads(q, shape, p == 0), q.new_empty(16, dtype=torch.uint8)
+
+
+def _gradient_shapes(_gradient: Any, *arguments: Any) -> Any:
+    pairs = zip(arguments[:4], arguments[-1], strict=True)
+    return tuple(_blank_like_heads(x, x.shape) if needed else None for x, needed in pairs)
+
+
+torch.library.register_fake("samebits::attention", _attention_shapes, lib=_library)
+torch.library.register_fake("samebits::attention_backward", _gradient_shapes, lib=_library)
+
+
+class _Attention(torch.autograd.Function):  # type: ignore[misc]
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*arguments: Any) -> Any:
+        return torch.ops.samebits.attention.default(*arguments)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: Any, output: Any) -> None:
+        context.save_for_backward(*inputs[:4], output[1])
+        context.options = inputs[4:]
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
+    def backward(context: Any, gradient: Any, _state: Any) -> Any:
+        needed = context.needs_input_grad[:4]
+        found = torch.ops.samebits.attention_backward.default(
+            gradient, *context.saved_tensors, *context.options, needed
+        )
+        return *found, *(None for _ in context.options)
+
+
+def _attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    attn_mask: Any = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Any:
+    if not torch._C._get_flash_sdp_enabled():  # the user asks for the form that has every derivative
+        if attn_mask is not None and attn_mask.dtype == torch.bool:
+            attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(~attn_mask, -math.inf)
+        inputs = query, key, value, attn_mask, dropout_p, is_causal
+        return aten._scaled_dot_product_attention_math(*inputs, scale=scale, enable_gqa=enable_gqa)[0]
+    if not query.dtype == key.dtype == value.dtype:
+        raise RuntimeError(
+            f"Expected query, key, and value to have the same dtype, got {query.dtype}, {key.dtype} and {value.dtype}"
+        )
+    return _Attention.apply(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)[0]
+
+
+def _as_rows(x: Any) -> Any:
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def _matmul(a: Any, b: Any) -> Any:
+    if a.dim() == 0 or b.dim() == 0:
+        raise RuntimeError(f"both arguments to matmul need to be at least 1D, but they are {a.dim()}D and {b.dim()}D")
+    if b.dim() == 1 and a.dim() <= 2:
+        return a.dot(b) if a.dim() == 1 else a.mv(b)
+    if a.dim() == b.dim() == 2:
+        return a.mm(b)
+    columns = b.unsqueeze(1) if b.dim() == 1 else b
+    last = b.shape[-1:] if b.dim() > 1 else ()
+    if columns.dim() == 2:
+        return aten._unsafe_view.default(_as_rows(a).mm(columns), [*a.shape[:-1], *last])
+    rows = a.unsqueeze(0) if a.dim() == 1 else a
+    batch = rows.shape[:-2]
+    if batch != columns.shape[:-2]:
+        batch = torch.broadcast_tensors(*(x.detach()[..., :0, :0] for x in (rows, columns)))[0].shape[:-2]
+    left, right = (x.expand(*batch, -1, -1).reshape(math.prod(batch), *x.shape[-2:]) for x in (rows, columns))
+    return aten._unsafe_view.default(left.bmm(right), [*batch, *a.shape[-2:-1], *last])
+
+
+def _linear(x: Any, weight: Any, bias: Any = None) -> Any:
+    if bias is None or bias.dim() > 1 or weight.dim() != 2 or x.dim() == 0:
+        product = _matmul(x, weight.t())
+        return product if bias is None else product + bias
+    if x.dim() == 2:
+        return torch.addmm(bias, x, weight.t())
+    return aten._unsafe_view.default(torch.addmm(bias, _as_rows(x), weight.t()), [*x.shape[:-1], weight.shape[0]])
+
+
+def _dropout(x: Any, p: float, train: bool) -> Any:
+    if not 0 <= p <= 1:
+        raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {p}")
+    return torch.native_dropout(x, p, True)[0] if train and p > 0 else x
+
+
+DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
+    "aten::scaled_dot_product_attention": _attention,
+    "aten::matmul": _matmul,
+    "aten::linear": _linear,
+    "aten::dropout": _dropout,
+    "aten::max_pool1d": lambda *arguments: torch.max_pool1d_with_indices(*arguments)[0],
+}
+
+
+def register(library: Any) -> None:
+    """The first key is above autograd. Inference mode skips it and reaches the second."""
+    for name, decomposition in DECOMPOSITIONS.items():
+        for key in ("AutogradCPU", "CPU"):
+            library.impl(name.partition("::")[2], decomposition, key, allow_override=True)

@@ -1,0 +1,122 @@
+"""Sorts every overload that PyTorch has into replaced, harmless or refused, and registers the kernels that follow."""
+
+import contextlib
+import functools
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from samebits.torch import _above, _refusals
+from samebits.torch._kernels import Kernel, LoweredKernel, derive_forms, original_kernel, zeroing_kernel
+from samebits.torch._lowerings.table import always
+
+# By the name that `--allow` takes, the dispatch key of each other device.
+DEVICES = {"cuda": "CUDA", "xpu": "XPU", "mps": "MPS", "hpu": "HPU", "mtia": "MTIA"}
+_LAYOUTS = {
+    "SparseCPU": "sparse",
+    "SparseCsrCPU": "sparse",
+    "MkldnnCPU": "mkldnn",
+    "QuantizedCPU": "quantized",
+    "NestedTensorCPU": "nested",
+}
+_EXPLICIT = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+_ZEROING = ("aten::empty.memory_format", "aten::empty_strided", "aten::resize_")
+# PyTorch's own namespaces of kernels. The others forward to these, or belong to extensions.
+NAMESPACES = frozenset(
+    "aten c10d inductor mkl mkldnn mkldnn_prepacked onednn quantization quantized _quantized sparse".split()  # noqa: SIM905
+)
+
+_has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+_libraries: dict[str, Any] = {}
+
+
+@functools.cache
+def harmless() -> dict[str, set[str]]:
+    """The overloads in harmless.txt, by section."""
+    sections: dict[str, set[str]] = {}
+    for line in Path(__file__).with_name("harmless.txt").read_text(encoding="utf-8").splitlines():
+        if line.startswith("["):
+            names = sections[line.strip("[]")] = set()
+        elif not line.startswith("#"):
+            for entry in line.split():
+                base, _, overloads = entry.rstrip("}").partition("{")
+                base = base if "::" in base else f"aten::{base}"
+                names.update(f"{base}.{overload}".rstrip(".") for overload in overloads.split(","))
+    return sections
+
+
+def guarded_ops() -> list[str]:
+    return [name for name in torch._C._dispatch_get_all_op_names() if name.partition("::")[0] in NAMESPACES]
+
+
+def _refusing(name: str, key: str, reason: str = "") -> Kernel:
+    original = original_kernel(name, key)
+    return lambda keys, *args, **kwargs: _refusals.refuse_or_run(name, reason, original, keys, args, kwargs)
+
+
+def _cpu_kernel(name: str, lowering: Any) -> Kernel | None:
+    """What replaces the op's kernel for dense CPU tensors, if anything does."""
+    is_own = _has_kernel(name, "CPU")
+    is_explicit = any(_has_kernel(name, key) for key in _EXPLICIT)
+    if name in _ZEROING:
+        return zeroing_kernel(name)
+    if lowering is not None and lowering.exact is not always and (is_own or is_explicit):
+        return LoweredKernel(name, lowering, original_kernel(name))
+    if name in harmless()["exact"] or name in _above.DECOMPOSITIONS or (name in harmless()["composite"] and not is_own):
+        return None
+    return _refusing(name, "CPU") if is_own or is_explicit or _has_kernel(name, "CompositeImplicitAutograd") else None
+
+
+@functools.cache
+def cpu_kernels() -> dict[str, Kernel]:
+    """The kernel of each overload that is replaced or refused. The first call must come before any is registered."""
+    names = guarded_ops()
+    forms = derive_forms(names)
+    return {name: kernel for name in names if (kernel := _cpu_kernel(name, forms.get(name))) is not None}
+
+
+def _other_kernels() -> Iterator[tuple[str, str, Kernel]]:
+    """Refusals for tensors of other layouts and devices. They start with the op that would make one."""
+    kinds = {key: f"for {layout} tensors" for key, layout in _LAYOUTS.items()}
+    for device, key in DEVICES.items():
+        if device not in _refusals.allowed:
+            reason = f"for tensors on {device} (`--allow {device}` allows every op there)"
+            kinds |= {prefix + key: reason for prefix in ("", "Sparse", "SparseCsr", "Quantized", "NestedTensor")}
+    for key, reason in kinds.items():
+        is_known = torch._C._parse_dispatch_key(key) is not None
+        for name in torch._C._dispatch_get_registrations_for_dispatch_key(key) if is_known else ():
+            if name.partition("::")[0] in NAMESPACES and _has_kernel(name, key):
+                yield name, key, _refusing(name, key, reason)
+
+
+def _library(namespace: str) -> Any:
+    if namespace not in _libraries:
+        _libraries[namespace] = torch.library.Library(namespace, "IMPL")
+    return _libraries[namespace]
+
+
+def _is_transparent(name: str) -> bool:
+    return bool(_has_kernel(name, "CompositeImplicitAutograd") and not _has_kernel(name, "CPU"))
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="(?s).*Overriding a previously registered kernel")
+        yield
+
+
+def install() -> None:
+    """Replace the kernels for the rest of the process."""
+    kernels = [(name, "CPU", kernel) for name, kernel in cpu_kernels().items()]
+    # An op that autograd sees through is refused above autograd too, so that it keeps its gradient if it is allowed.
+    kernels += [(name, "AutogradCPU", kernel) for name, _, kernel in kernels if _is_transparent(name)]
+    kernels += _other_kernels()
+    with quietly():
+        for name, key, kernel in kernels:
+            namespace, _, overload = name.partition("::")
+            _library(namespace).impl(overload, kernel, key, with_keyset=True, allow_override=True)
+        _above.register(_library("aten"))
