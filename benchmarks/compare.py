@@ -1,4 +1,4 @@
-"""Times the jobs of jobs.py on samebits beside PyTorch eager, and prints Markdown tables.
+"""Times the jobs of jobs.py on samebits and under its PyTorch bridge, beside PyTorch eager, and prints Markdown tables.
 
 Every measurement is a process of its own. A round runs each of them once, and every other round runs backwards, so
 that a drift in the machine's speed favours neither side.
@@ -50,6 +50,8 @@ Rounds = list[dict[str, Run]]  # one model's runs, by round and by variant
 def variants(model: str) -> dict[str, list[str]]:
     steps = [f"--steps={STEPS[model]}"]
     options = {"torch": [*steps, "--runtime=torch"], "samebits": steps}
+    options["bridge"] = [*steps, "--runtime=bridge"]
+    options["compiled"] = [*steps, "--runtime=bridge", "--compile"]
     options["early"] = [*steps, "--paired", "--read-loss-first"]
     if model == "gpt":
         options["lengths"] = [*steps, "--paired", f"--lengths={STEPS[model]}"]
@@ -90,6 +92,9 @@ ROWS = [
     Row("Step, samebits (ms)", ".1f", lambda runs: runs["samebits"].step_ms),
     Row("Step, PyTorch eager (ms)", ".1f", lambda runs: runs["torch"].step_ms),
     Row("**Speed-up**", ".2f", lambda runs: runs["torch"].step_ms / runs["samebits"].step_ms),
+    Row("Step, PyTorch under the bridge (ms)", ".1f", lambda runs: runs["bridge"].step_ms),
+    Row("**Speed-up under the bridge**", ".2f", lambda runs: runs["torch"].step_ms / runs["bridge"].step_ms),
+    Row("The same with `torch.compile`", ".2f", lambda runs: runs["torch"].step_ms / runs["compiled"].step_ms),
     Row("Peak memory beyond the import, samebits (MiB)", ".0f", lambda runs: runs["samebits"].peak_bytes / 2**20),
     Row("Peak memory beyond the import, PyTorch (MiB)", ".0f", lambda runs: runs["torch"].peak_bytes / 2**20),
     Row("First step minus a later one, samebits (ms)", "+.0f", lambda runs: runs["samebits"].first_step_extra_ms),

@@ -2,7 +2,8 @@
 
     python benchmarks/jobs.py gpt --runtime torch --threads 2
 
-Prints one line of JSON: each step's time and loss, the peak memory beyond the import, and the weights' SHA-256.
+The runtime `bridge` is PyTorch on samebits' kernels. Prints one line of JSON: each step's time and loss, the peak
+memory beyond the import, and the weights' SHA-256.
 """
 
 import argparse
@@ -36,6 +37,7 @@ class Spec:
     lengths: int = 1
     dropout: float = 0.0
     read_loss_first: bool = False
+    compile: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.lengths <= self.context:
@@ -132,6 +134,8 @@ class Job:
         runtime.manual_seed(0)
         self.runtime, self.spec = runtime, spec
         self.model = make_model(runtime, spec)
+        if spec.compile:
+            self.model.compile()
         self.optimizer = runtime.optim.AdamW(self.model.parameters(), lr=1e-3)
         self.batches = make_batches(spec, np.random.RandomState(0))
 
@@ -186,7 +190,8 @@ def measure(runtime: Runtime, spec: Spec, steps: int, paired: bool) -> dict[str,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", choices=list(MODELS))
-    parser.add_argument("--runtime", choices=["samebits", "torch"], default="samebits")
+    parser.add_argument("--runtime", choices=["samebits", "torch", "bridge"], default="samebits")
+    parser.add_argument("--compile", action="store_true", help="torch or bridge: apply torch.compile to the model")
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--batch", type=int)
@@ -203,7 +208,11 @@ def main() -> None:
         spec = replace(FULL_SIZE[args.model], **given)
     except ValueError as error:
         parser.error(str(error))
-    runtime = importlib.import_module(args.runtime)
+    if args.compile and args.runtime == "samebits":
+        parser.error("--compile applies to the runtimes torch and bridge")
+    if args.runtime == "bridge":
+        importlib.import_module("samebits.torch").enable()
+    runtime = importlib.import_module("samebits" if args.runtime == "samebits" else "torch")
     if args.threads is not None:
         runtime.set_num_threads(args.threads)
     print(json.dumps(measure(runtime, spec, args.steps, args.paired)))

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Installs whatever is missing: Debian packages, and a Python environment in .venv.
 #
-#   scripts/setup.sh [test] [lint] [wheel] [cross]
+#   scripts/setup.sh [test] [lint] [wheel] [cross] [older]
 #
 # With no argument, only what the build and the examples need. PyTorch comes with `test`, and `cross` brings Clang
-# and what it takes to build for AArch64 and run there.
+# and what it takes to build for AArch64 and run there. `older` makes a second environment, with the oldest PyTorch
+# that the bridge supports.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,6 +16,7 @@ declare -rA debian_packages=(
            ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
   [test]="libgtest-dev libmpfr-dev librandom123-dev"
   [wheel]="git"
+  [older]="ca-certificates"
   [cross]="clang g++-aarch64-linux-gnu libclang-rt-dev qemu-user"
   [lint]="clang clang-format clang-tidy libgtest-dev libmpfr-dev librandom123-dev"
 )
@@ -102,9 +104,31 @@ unpack_aarch64_libraries() (
   mv unpacked "$venv/aarch64"
 )
 
+create_older_environment() {
+  local older=$PWD/.venv-older-torch version=2.10 minor
+  [[ -e $older/complete ]] && return
+  echo "setup: creating .venv-older-torch"
+  rm -rf "$older"
+  if has micromamba; then
+    minor=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')
+    micromamba create -y -q -p "$older" -c conda-forge "python=$minor" numpy "pytorch-cpu=$version"
+  else
+    "$python" -m venv "$older"
+    "$older/bin/python" -m pip install -q numpy "torch==$version.*"
+  fi
+  touch "$older/complete"
+}
+
 # The development build leaves its module in python/samebits, so the environment imports the package from there.
 link_package() {
-  echo "$PWD/python" >"$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/samebits-dev.pth"
+  local site
+  site=$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+  echo "$PWD/python" >"$site/samebits-dev.pth"
+  # torch.compile finds its back ends among the entry points of installed distributions.
+  mkdir -p "$site/samebits_dev-0.dist-info"
+  printf 'Metadata-Version: 2.1\nName: samebits-dev\nVersion: 0\n' >"$site/samebits_dev-0.dist-info/METADATA"
+  printf '[torch_dynamo_backends]\nsamebits = samebits.torch:compile_graph\n' \
+    >"$site/samebits_dev-0.dist-info/entry_points.txt"
   cat >"$venv/bin/samebits" <<SCRIPT
 #!/bin/sh
 exec "$python" -P -m samebits "\$@"
@@ -124,4 +148,5 @@ install_debian_packages "${wanted[@]}"
 create_environment
 for group in "${groups[@]}"; do install_python_packages "$group"; done
 [[ " $* " != *" cross "* ]] || unpack_aarch64_libraries
+[[ " $* " != *" older "* ]] || create_older_environment
 link_package
