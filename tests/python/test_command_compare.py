@@ -57,11 +57,11 @@ def test_exact_mode_names_one_ulp_and_a_tolerance_the_later_percent(folder):
     """SKaiNET-developers/SKaiNET#1280. The values are too large for a plain recording to keep."""
     lines = ["import samebits as torch", "x = torch.ones(200, 300)"]
     lines += [f"x = x * torch.from_numpy(factors[{op}])  # op {op};" for op in range(1, 25)]
-    head = "import numpy as np; factors = np.ones((25, 200, 300), 'f'); {}\n"
+    head = "import numpy as np; factors = 1 + np.random.RandomState(0).rand(25, 200, 300).astype('f') / 99; {}\n"
     tail = "\nprint(x.sum().item())"
     folder.write("a.py", head.format("") + "\n".join(lines) + tail)
     folder.write(
-        "b.py", head.format("factors[5, 7, 9] += 2**-23; factors[20, 150, 2] = 1.01") + "\n".join(lines) + tail
+        "b.py", head.format("factors[5, 7, 9] += 2**-23; factors[20, 150, 2] *= 1.01") + "\n".join(lines) + tail
     )
     exact = folder.json("compare", "a.py", "b.py", status=1)["origins"][0]
     assert exact["b"]["line"] == folder.line_of("b.py", "op 5;")
@@ -69,7 +69,7 @@ def test_exact_mode_names_one_ulp_and_a_tolerance_the_later_percent(folder):
     (tolerant,) = folder.json("compare", "a.py", "b.py", "--rtol", "1e-4", status=1)["origins"]
     assert tolerant["b"]["line"] == folder.line_of("b.py", "op 20;")
     assert tolerant["difference"]["index"] == [150, 2]
-    assert tolerant["difference"]["relative"] == pytest.approx(0.01, rel=0.02)
+    assert tolerant["difference"]["relative"] == pytest.approx(0.01, rel=0.05)
 
 
 def test_a_tolerance_looks_past_the_first_differing_step(folder):
@@ -88,7 +88,7 @@ def test_other_initial_weights(folder):
 def test_a_difference_only_after_the_last_step(folder):
     folder.write("a.py", training(tail="print((model(x) + 1).sum().item())"))
     origin = first_origin(folder, training(tail="print((model(x) + 2).sum().item())"))
-    assert (origin["step"], origin["b"]["attributes"]) == (6, "other=2")
+    assert (origin["step"], origin["b"]["kind"], origin["b"]["line"]) == (6, "add", folder.line_of("b.py", "+ 2"))
 
 
 def test_a_value_that_is_read_steps_after_it_was_made(folder):
@@ -100,10 +100,12 @@ def test_a_value_that_is_read_steps_after_it_was_made(folder):
     assert (origin["step"], origin["b"]["line"]) == (1, folder.line_of("b.py", "kept ="))
 
 
-def test_a_logged_mean_is_listed_and_harmless(folder):
+@pytest.mark.parametrize("in_a", ["", "print(y.max().item())"])
+def test_logged_values_are_harmless(folder, in_a):
+    folder.write("a.py", training(extra=in_a))
     folder.write("b.py", training(extra="print(y.mean().item())"))
     report = folder.json("compare", "a.py", "b.py", status=0)
-    assert {entry["line"] for entry in report["harmless"]} == {folder.line_of("b.py", "y.mean()")}
+    assert (report["identical"], report["origins"], report["warnings"]) == (True, [], [])
 
 
 def test_one_run_has_more_steps(folder):

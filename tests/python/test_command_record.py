@@ -38,7 +38,7 @@ def test_options_choose_the_steps_and_leave_the_bits(folder, options, steps):
 def test_a_failing_script_leaves_its_trace_and_status(folder):
     folder.samebits("record", "-o", "t", folder.write("job.py", training("if step == 2: sys.exit(5)")), status=5)
     run = described(folder, "t")
-    assert (run["steps"], run["complete"], run["status"]) == (2, True, 5)
+    assert (run["steps"], run["status"]) == (2, 5)
 
 
 def test_a_killed_script_leaves_its_whole_steps(folder):

@@ -69,10 +69,10 @@ class Report:
     def extent(self, side: str) -> str:
         run = self.result["runs"][side]
         parts = [counted(run["steps"], "optimizer step")]
-        if not run["complete"]:
-            parts.append("incomplete")
-        elif run["status"]:
+        if run["status"]:
             parts.append(f"exit status {run['status']}")
+        elif not run["complete"]:
+            parts.append("incomplete")
         return ", ".join(parts)
 
     def source(self, side: str, op: Json, around: int) -> Excerpt | None:
