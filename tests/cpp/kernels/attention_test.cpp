@@ -132,6 +132,34 @@ TEST(Attention, HiddenKeysAndQueriesMayHoldAnything) {
   }
 }
 
+// The forward kernel skips the keys before and after those that the mask leaves to a head, or to a block of queries.
+TEST(Attention, MasksWithHiddenMargins) {
+  for (int i = 0; i < 72 && !HasFailure(); ++i) {
+    RandomOperands random{kFloatTypes[i % 2], 0, std::mt19937_64(i)};
+    const Case c{.queries = i % 3 == 0 ? random.between(33, 70) : random.between(1, 4),
+                 .keys = random.between(1, 70),
+                 .key_width = 4,
+                 .value_width = i % 5 == 0 ? 3 : 16,
+                 .causal = random.between(0, 2) == 0,
+                 .masking = i % 4 < 2 ? Masking::Bool : Masking::Additive,
+                 .dropout = random.between(0, 3) == 0,
+                 .any_layout = random.between(0, 1) == 0};
+    const std::int64_t first = random.between(0, c.keys);
+    const std::int64_t count = random.between(-3, 25);
+    const auto sees = [&](std::int64_t at) {
+      const std::int64_t key = at % c.keys - at / (c.keys * c.queries) * 5;
+      return key >= first && key < first + count + at / c.keys % c.queries / 2 && key % 7 != 3;
+    };
+    const auto added = [&](std::int64_t at) { return sees(at) ? 0.0 : -std::numeric_limits<double>::infinity(); };
+    const Shape shape{1, c.heads, c.queries, c.keys};
+    std::vector<NodePtr> operands = operands_of(c, random);
+    operands[graph::AttentionOptions::kMask] = c.masking == Masking::Bool       ? make_input<bool>(shape, sees)
+                                               : random.dtype == DType::Float32 ? make_input<float>(shape, added)
+                                                                                : make_input<double>(shape, added);
+    check(c, operands);
+  }
+}
+
 TEST(Attention, WeightsUnderflow) { check({.queries = 20, .keys = 40, .causal = true, .scale = 90}); }
 
 }  // namespace

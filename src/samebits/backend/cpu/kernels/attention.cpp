@@ -23,8 +23,9 @@ class ForwardWorker {
 
   // Takes every `parts`-th block of the head.
   void run(std::int64_t head, std::int64_t part, std::int64_t parts) {
-    key_.fetch(head);
-    value_.fetch(head);
+    const KeyRange keys = keys_in_use({head, 0, sizes_.queries, sizes_.seen_keys});
+    key_.fetch(head, keys);
+    value_.fetch(head, keys);
     const Matrix<T> query = matrix_of<T>(call_.inputs[AttentionOptions::kQuery], head);
     const std::int64_t width = sizes_.value_width;
     Lookahead ahead[] = {{},
@@ -32,7 +33,7 @@ class ForwardWorker {
                          lookahead_of<T>(call_.inputs[AttentionOptions::kValue], head + 1),
                          lookahead_of<T>(call_.inputs[AttentionOptions::kQuery], head + 1)};
     for (std::int64_t index = part; index < sizes_.blocks(); index += parts) {
-      const QueryBlock block = sizes_.block(head, index);
+      const QueryBlock block = narrowed(sizes_.block(head, index), keys);
       T* const result = call_.output.as<T>() + (head * sizes_.queries + block.first) * width;
       ahead[0] = {Matrix<T>{result, width, 1}, block.rows, width};
       key_.multiply(query.from(block.first, 0), block, weights_.weights(), ahead);
@@ -49,6 +50,23 @@ class ForwardWorker {
   }
 
  private:
+  KeyRange keys_in_use(const QueryBlock& block) const {
+    const KeyRange keys{block.first_key, block.keys};
+    if (!sizes_.options.has_mask) return keys;
+    const ArrayRef& mask = call_.inputs[AttentionOptions::kMask];
+    return mask.dtype == DType::Bool
+               ? unhidden_keys(matrix_of<std::uint8_t>(mask, block.head).from(block.first, 0), block.rows, keys)
+               : unhidden_keys(matrix_of<T>(mask, block.head).from(block.first, 0), block.rows, keys);
+  }
+
+  // From the first of the head's keys, where its panels start, to the last that the block sees.
+  QueryBlock narrowed(QueryBlock block, KeyRange keys) const {
+    block.first_key = keys.first;
+    block.keys = std::clamp<std::int64_t>(block.keys - keys.first, 0, keys.count);
+    if (block.rows < sizes_.queries) block.keys = keys_in_use(block).end() - keys.first;
+    return block;
+  }
+
   const KernelCall& call_;
   const AttentionSizes& sizes_;
   AttentionWeights<T> weights_;

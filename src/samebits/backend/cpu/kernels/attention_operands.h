@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <span>
 
+#include "samebits/backend/cpu/kernels/attention_key_range.h"
 #include "samebits/backend/cpu/kernels/attention_weights.h"
 #include "samebits/backend/cpu/kernels/matmul_grid.h"
 
@@ -65,9 +66,11 @@ class DotOperand {
         packed_(sizes.queries > kFewRows || array.strides[3] != 1),
         memory_(cutter.take<T>(packed_ ? panels_size<T>(array.shape[3], keys_) : 0)) {}
 
-  void fetch(std::int64_t head) {
-    matrix_ = matrix_of<T>(array_, head).transposed();
-    if (packed_) panels_ = pack_panels(matrix_, array_.shape[3], keys_, memory_);
+  void fetch(std::int64_t head) { fetch(head, {0, keys_}); }
+  // For blocks that start at the range's first key.
+  void fetch(std::int64_t head, KeyRange keys) {
+    matrix_ = matrix_of<T>(array_, head).from(keys.first, 0).transposed();
+    if (packed_) panels_ = pack_panels(matrix_, array_.shape[3], keys.count, memory_);
   }
 
   // Fills the result's rows to whole vectors.
@@ -105,10 +108,12 @@ class SummedOperand {
         packed_(sizes.queries > 2 * kTileRows || array.strides[3] != 1 || array.shape[3] % kVectorWidth<T> != 0),
         memory_(cutter.take<T>(packed_ ? panels_size<T>(sizes.seen_keys, array.shape[3]) : 0)) {}
 
-  void fetch(std::int64_t head) {
-    const Matrix<T> matrix = matrix_of<T>(array_, head);
-    panels_ = packed_ ? pack_panels(matrix, sizes_.seen_keys, array_.shape[3], memory_)
-                      : Panels<T>{matrix.data, matrix.row_stride};
+  void fetch(std::int64_t head) { fetch(head, {0, sizes_.seen_keys}); }
+  // For blocks that start at the range's first key.
+  void fetch(std::int64_t head, KeyRange keys) {
+    const Matrix<T> matrix = matrix_of<T>(array_, head).from(keys.first, 0);
+    panels_ =
+        packed_ ? pack_panels(matrix, keys.count, array_.shape[3], memory_) : Panels<T>{matrix.data, matrix.row_stride};
   }
 
   void sum(Matrix<T> weights, Matrix<std::uint8_t> visible, const QueryBlock& block, T* sums,

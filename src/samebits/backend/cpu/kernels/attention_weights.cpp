@@ -71,7 +71,8 @@ template <class T>
 void AttentionWeights<T>::copy_flags(std::size_t operand, const QueryBlock& block, std::int64_t row,
                                      std::uint8_t* to) const {
   if (block.keys == 0) return;
-  const auto flags = matrix_of<std::uint8_t>(call_.inputs[operand], block.head).from(block.first + row, 0);
+  const auto flags =
+      matrix_of<std::uint8_t>(call_.inputs[operand], block.head).from(block.first + row, block.first_key);
   std::memset(to + round_up(block.keys, kVectorWidth<T>) - kVectorWidth<T>, 0, kVectorWidth<T>);
   if (flags.column_stride == 1) {
     std::memcpy(to, flags.data, block.keys);
@@ -91,11 +92,12 @@ T AttentionWeights<T>::mask_row(const QueryBlock& block, std::int64_t row) const
   if constexpr (kMask == MaskKind::Bool) copy_flags(AttentionOptions::kMask, block, row, visible);
   if constexpr (kMask == MaskKind::Additive) {
     const Matrix<T> mask = matrix_of<T>(call_.inputs[AttentionOptions::kMask], block.head);
-    pack_matrix(Matrix<T>{mask.at(block.first + row, 0), 0, mask.column_stride}, 1, block.keys, Rows<T>{mask_row_, 0});
+    pack_matrix(Matrix<T>{mask.at(block.first + row, block.first_key), 0, mask.column_stride}, 1, block.keys,
+                Rows<T>{mask_row_, 0});
   }
   const T scale = *call_.inputs[AttentionOptions::kScale].template as<T>();
   const std::int64_t keys = block.keys;
-  const std::int64_t limit = options_.causal ? std::min(keys, block.first + row + 1) : keys;
+  const std::int64_t limit = options_.causal ? std::min(keys, block.first + row + 1 - block.first_key) : keys;
   Vec<T> highest = splat(kMinusInfinity<T>);
   for (std::int64_t j = 0; j < keys; j += kVectorWidth<T>) {
     Mask<T> seen = first_lanes<T>(std::clamp<std::int64_t>(limit - j, 0, kVectorWidth<T>));

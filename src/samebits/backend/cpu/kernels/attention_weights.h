@@ -10,12 +10,13 @@
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 
-// Consecutive queries of one head, and the first `keys` keys: none of the queries sees a later one.
+// Consecutive queries of one head, and `keys` keys from `first_key` on: none of the queries sees another.
 struct QueryBlock {
   std::int64_t head;
   std::int64_t first;
   std::int64_t rows;
   std::int64_t keys;
+  std::int64_t first_key = 0;
 };
 
 // Matrices with a row for each query of a block and a column for each key. Rows are whole vectors, and every step
