@@ -8,7 +8,9 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <limits>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -24,13 +26,18 @@ using utils::data::TensorDataset;
 
 constexpr const char* kUsage = R"(usage: train_fashion [OPTIONS]
 Trains a small CNN on Fashion-MNIST.
-  --data DIR       folder of the four IDX files (default: /usr/share/datasets/fashion-mnist)
-  --steps N        optimizer steps (default: 1000)
-  --batch N        images in a step (default: 128)
-  --width N        channels of the first convolution (default: 32)
-  --test-images N  most images to test on (default: 10000)
-  --seed N         seed of the weights, the order and the dropout (default: 0)
+  --data DIR         folder of the four IDX files (default: /usr/share/datasets/fashion-mnist)
+  --steps N          optimizer steps (default: 1000)
+  --batch N          images in a step (default: 128)
+  --width N          channels of the first convolution (default: 32)
+  --test-images N    most images to test on (default: 10000)
+  --seed N           seed of the weights, the order and the dropout (default: 0)
+  --checkpoint FILE  save the run here, and resume it if it exists
+  --save-every N     steps between checkpoints (default: 100)
+  --stop-after N     stop once the run has done this many of its steps
 )";
+constexpr int64_t kClasses = 10;
+constexpr int64_t kSaveEvery = 100;
 
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -50,6 +57,9 @@ struct Flags {
   int64_t width = 32;
   int64_t test_images = 10000;
   int64_t seed = 0;
+  std::optional<std::filesystem::path> checkpoint;
+  int64_t save_every = 0;  // not given
+  int64_t stop_after = INT64_MAX;
 };
 
 int64_t parse_count(const std::string& flag, const std::string& text, int64_t least) {
@@ -68,19 +78,25 @@ Flags parse_flags(const std::vector<std::string>& words) {
                                                   {"--batch", &flags.batch},
                                                   {"--width", &flags.width},
                                                   {"--test-images", &flags.test_images},
-                                                  {"--seed", &flags.seed}};
+                                                  {"--seed", &flags.seed},
+                                                  {"--save-every", &flags.save_every},
+                                                  {"--stop-after", &flags.stop_after}};
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::size_t equals = words[i].find('=');
     const std::string flag = words[i].substr(0, equals);
-    if (flag != "--data" && !counts.contains(flag)) throw UsageError("unknown argument " + flag);
+    if (flag != "--data" && flag != "--checkpoint" && !counts.contains(flag))
+      throw UsageError("unknown argument " + flag);
     if (equals == std::string::npos && i + 1 == words.size()) throw UsageError(flag + ": expected a value");
     const std::string value = equals == std::string::npos ? words[++i] : words[i].substr(equals + 1);
     if (flag == "--data") {
       flags.data = value;
+    } else if (flag == "--checkpoint") {
+      flags.checkpoint = value;
     } else {
-      *counts.at(flag) = parse_count(flag, value, flag == "--seed" ? 0 : 1);
+      *counts.at(flag) = parse_count(flag, value, flag == "--seed" || flag == "--stop-after" ? 0 : 1);
     }
   }
+  if (flags.save_every != 0 && !flags.checkpoint) throw UsageError("--save-every needs --checkpoint FILE");
   return flags;
 }
 
@@ -99,6 +115,12 @@ TensorDataset read_split(const std::filesystem::path& folder, const std::string&
     throw ValueError("expected 28 x 28 images with one label each in " + folder.string() + ", got shapes " +
                      to_string(images.shape()) + " and " + to_string(labels.shape()));
   }
+  const Scalar lowest = amin(labels).item();
+  const Scalar highest = amax(labels).item();
+  if (labels.is_floating_point() || lowest.to_int() < 0 || highest.to_int() >= kClasses) {
+    throw ValueError("expected integers from 0 to " + std::to_string(kClasses - 1) + " as the " + split +
+                     " labels in " + folder.string() + ", got " + lowest.to_string() + " to " + highest.to_string());
+  }
   return TensorDataset({slice(unsqueeze(images, 1), 0, 0, most), to(slice(labels, 0, 0, most), DType::Int64)});
 }
 
@@ -107,29 +129,55 @@ nn::Sequential make_model(int64_t width) {
     return nn::Sequential{nn::Conv2d(inputs, outputs, {3}, {.padding = {1}}, false), nn::BatchNorm2d(outputs),
                           nn::MaxPool2d({2}), nn::ReLU()};
   };
-  return {
-      stage(1, width),  stage(width, 2 * width),  nn::Flatten(), nn::Linear(2 * width * 7 * 7, 4 * width), nn::ReLU(),
-      nn::Dropout(0.1), nn::Linear(4 * width, 10)};
+  return {stage(1, width),
+          stage(width, 2 * width),
+          nn::Flatten(),
+          nn::Linear(2 * width * 7 * 7, 4 * width),
+          nn::ReLU(),
+          nn::Dropout(0.1),
+          nn::Linear(4 * width, kClasses)};
 }
 
 Tensor scaled(const Tensor& pixels) { return to(pixels, DType::Float32) / 255; }
 
-void show_progress(int64_t step, int64_t steps, double loss) {
+void show_progress(int64_t step, int64_t steps, double loss, bool is_last) {
   if (isatty(STDERR_FILENO) == 0) return;
   constexpr int kBarWidth = 40;
   const std::string bar(static_cast<std::size_t>(step * kBarWidth / steps), '#');
   std::fprintf(stderr, "\rtraining [%-*s] %s/%s loss %.3f%s", kBarWidth, bar.c_str(), std::to_string(step).c_str(),
-               std::to_string(steps).c_str(), loss, step == steps ? "\n" : " ");
+               std::to_string(steps).c_str(), loss, is_last ? "\n" : " ");
 }
 
-void train(nn::Sequential& model, const TensorDataset& data, const Flags& flags) {
+// Returns whether the run came to its end.
+bool train(nn::Sequential& model, const TensorDataset& data, const Flags& flags) {
   using namespace optim::lr_scheduler;
   DataLoader loader(data, {.batch_size = std::min(flags.batch, data.size()), .shuffle = true, .drop_last = true});
   optim::AdamW optimizer(model.parameters(), {.lr = 3e-3, .weight_decay = 0.05});
   const int64_t warm_up = flags.steps / 10;
   LRScheduler scheduler(optimizer,
                         SequentialLR{{LinearLR{0.1, 1, warm_up}, CosineAnnealingLR{flags.steps - warm_up}}, {warm_up}});
-  for (int64_t step = 0; step < flags.steps;) {
+
+  const CheckpointParts parts{{"model", model}, {"optimizer", optimizer}, {"schedule", scheduler}, {"loader", loader}};
+  const CheckpointValues settings{{"--steps", flags.steps},
+                                  {"--batch", flags.batch},
+                                  {"--width", flags.width},
+                                  {"--seed", flags.seed},
+                                  {"the digest of --data", digest(data.tensors())}};
+  int64_t step = 0;
+  const auto save_run = [&](double loss) {
+    if (flags.checkpoint) save_checkpoint(parts, *flags.checkpoint, {{"step", step}, {"loss", loss}}, settings);
+  };
+  if (flags.checkpoint && std::filesystem::exists(*flags.checkpoint)) {
+    step = std::get<int64_t>(load_checkpoint(parts, *flags.checkpoint, settings).at("step"));
+    std::fprintf(stderr, "resuming after step %s from %s\n", std::to_string(step).c_str(), flags.checkpoint->c_str());
+  } else {
+    // A path that cannot be written should fail now, not after an hour.
+    save_run(std::numeric_limits<double>::quiet_NaN());
+  }
+
+  const int64_t last = std::min(flags.steps, flags.stop_after);
+  const int64_t save_every = flags.save_every != 0 ? flags.save_every : kSaveEvery;
+  while (step < last) {
     for (const std::vector<Tensor>& batch : loader) {
       stop_if_interrupted();
       optimizer.zero_grad();
@@ -137,10 +185,16 @@ void train(nn::Sequential& model, const TensorDataset& data, const Flags& flags)
       backward(loss);
       optimizer.step();
       scheduler.step();
-      show_progress(++step, flags.steps, loss.item().to_double());
-      if (step == flags.steps) break;
+      ++step;
+      if (step == last || step % save_every == 0) save_run(loss.item().to_double());
+      show_progress(step, flags.steps, loss.item().to_double(), step == last);
+      if (step == last) break;
     }
   }
+  if (step < flags.steps) {
+    std::printf("stopped after step %s of %s\n", std::to_string(step).c_str(), std::to_string(flags.steps).c_str());
+  }
+  return step >= flags.steps;
 }
 
 int64_t count_correct(nn::Sequential& model, const TensorDataset& data) {
@@ -159,10 +213,11 @@ void run(const Flags& flags) {
   const TensorDataset test_data = read_split(flags.data, "t10k", flags.test_images);
   manual_seed(flags.seed);
   nn::Sequential model = make_model(flags.width);
-  train(model, training_data, flags);
-  const double percent =
-      100.0 * static_cast<double>(count_correct(model, test_data)) / static_cast<double>(test_data.size());
-  std::printf("test accuracy: %.2f%% of %s images\n", percent, std::to_string(test_data.size()).c_str());
+  if (train(model, training_data, flags)) {
+    const double percent =
+        100.0 * static_cast<double>(count_correct(model, test_data)) / static_cast<double>(test_data.size());
+    std::printf("test accuracy: %.2f%% of %s images\n", percent, std::to_string(test_data.size()).c_str());
+  }
   std::printf("digest: %s\n", digest(model).c_str());
 }
 
@@ -170,6 +225,7 @@ void run(const Flags& flags) {
 
 int main(int argc, char** argv) {
   std::signal(SIGINT, [](int /*signal*/) { interrupted = 1; });
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on file sizes is then an error like a full disk
   try {
     const std::vector<std::string> words(argv + 1, argv + argc);
     if (std::any_of(words.begin(), words.end(), [](const auto& word) { return word == "--help" || word == "-h"; })) {

@@ -2,14 +2,15 @@
 
 import argparse
 import itertools
-from collections.abc import Iterator
 from pathlib import Path
 
 import samebits
 import samebits.nn.functional as F
-from example_support import add_count, run, show_progress, warm_up_then_cosine
+from example_support import add_checkpoint_flags, add_count, run, run_steps, settings_of, warm_up_then_cosine
 from samebits import Tensor, nn
 from samebits.utils.data import DataLoader, TensorDataset, read_idx
+
+CLASSES = 10
 
 
 def parse_flags() -> argparse.Namespace:
@@ -26,6 +27,7 @@ def parse_flags() -> argparse.Namespace:
     add_count(parser, "--width", 32, "channels of the first convolution")
     add_count(parser, "--test-images", 10000, "most images to test on")
     add_count(parser, "--seed", 0, "seed of the weights, the order and the dropout", least=0)
+    add_checkpoint_flags(parser)
     return parser.parse_args()
 
 
@@ -42,6 +44,9 @@ def read_split(folder: Path, split: str, most: int | None = None) -> TensorDatas
     if labels.dim() != 1 or labels.numel() == 0 or images.shape != (labels.numel(), 28, 28):
         shapes = f"{list(images.shape)} and {list(labels.shape)}"
         raise ValueError(f"expected 28 x 28 images with one label each in {folder}, got shapes {shapes}")
+    if labels.is_floating_point() or not 0 <= int(labels.min()) <= int(labels.max()) < CLASSES:
+        found = f"{labels.min().item()} to {labels.max().item()}"
+        raise ValueError(f"expected integers from 0 to {CLASSES - 1} as the {split} labels in {folder}, got {found}")
     return TensorDataset(images.unsqueeze(1)[:most], labels[:most].long())
 
 
@@ -57,7 +62,7 @@ def make_model(width: int) -> nn.Module:
         nn.Linear(2 * width * 7 * 7, 4 * width),
         nn.ReLU(),
         nn.Dropout(0.1),
-        nn.Linear(4 * width, 10),
+        nn.Linear(4 * width, CLASSES),
     )
 
 
@@ -65,18 +70,26 @@ def scaled(pixels: Tensor) -> Tensor:
     return pixels.float() / 255
 
 
-def train(model: nn.Module, data: TensorDataset, steps: int, batch: int) -> Iterator[float]:
-    loader = DataLoader(data, batch_size=min(batch, len(data)), shuffle=True, drop_last=True)
+def train(model: nn.Module, data: TensorDataset, flags: argparse.Namespace) -> bool:
+    """Returns whether the run came to its end."""
+    loader = DataLoader(data, batch_size=min(flags.batch, len(data)), shuffle=True, drop_last=True)
     optimizer = samebits.optim.AdamW(model.parameters(), lr=3e-3, weight_decay=0.05)
-    scheduler = warm_up_then_cosine(optimizer, steps)
-    epochs = itertools.chain.from_iterable(itertools.repeat(loader))
-    for images, labels in itertools.islice(epochs, steps):
+    scheduler = warm_up_then_cosine(optimizer, flags.steps)
+    batches = itertools.chain.from_iterable(itertools.repeat(loader))
+
+    def take_step() -> float:
+        images, labels = next(batches)
         optimizer.zero_grad()
         loss = F.cross_entropy(model(scaled(images)), labels)
         loss.backward()
         optimizer.step()
         scheduler.step()
-        yield loss.item()
+        return loss.item()
+
+    parts = {"model": model, "optimizer": optimizer, "schedule": scheduler, "loader": loader}
+    settings = settings_of(flags, "steps", "batch", "width", "seed")
+    settings["the digest of --data"] = samebits.digest(data.tensors)
+    return run_steps(take_step, flags, parts, settings) is not None
 
 
 @samebits.no_grad()
@@ -91,8 +104,9 @@ def main() -> None:
     test_data = read_split(flags.data, "t10k", flags.test_images)
     samebits.manual_seed(flags.seed)
     model = make_model(flags.width)
-    show_progress(train(model, training_data, flags.steps, flags.batch), flags.steps)
-    print(f"test accuracy: {100 * count_correct(model, test_data) / len(test_data):.2f}% of {len(test_data)} images")
+    if train(model, training_data, flags):
+        percent = 100 * count_correct(model, test_data) / len(test_data)
+        print(f"test accuracy: {percent:.2f}% of {len(test_data)} images")
     print(f"digest: {samebits.digest(model)}")
 
 

@@ -1,15 +1,23 @@
 """Trains a byte-level GPT on a text, and lets it write a sample."""
 
 import argparse
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 import samebits
 import samebits.nn.functional as F
-from example_support import add_count, run, show_progress, warm_up_then_cosine
+from example_support import (
+    add_checkpoint_flags,
+    add_count,
+    draw_passages,
+    printable,
+    read_unzipped,
+    run,
+    run_steps,
+    settings_of,
+    warm_up_then_cosine,
+)
 from samebits import Tensor, nn
 
 BYTE_VALUES = 256
@@ -25,7 +33,7 @@ def parse_flags() -> argparse.Namespace:
         type=Path,
         default=Path("/usr/share/common-licenses/GPL-3"),
         metavar="FILE",
-        help="what to learn from (default: %(default)s)",
+        help="the bytes to learn from, gzipped or not (default: %(default)s)",
     )
     add_count(parser, "--steps", 1000, "optimizer steps")
     add_count(parser, "--batch", 16, "passages in a step")
@@ -34,6 +42,7 @@ def parse_flags() -> argparse.Namespace:
     add_count(parser, "--layers", 3, "transformer blocks")
     add_count(parser, "--sample", 400, "bytes to write at the end", least=0)
     add_count(parser, "--seed", 0, "seed of the weights, the passages, the dropout and the sample", least=0)
+    add_checkpoint_flags(parser)
     flags = parser.parse_args()
     if flags.width % HEADS != 0:
         parser.error(f"argument --width: expected a multiple of {HEADS}, got {flags.width}")
@@ -73,26 +82,32 @@ class Gpt(nn.Module):
 
 
 def read_text(path: Path, context: int) -> Tensor:
-    text = path.read_bytes()
+    text = read_unzipped(path)
     if len(text) <= context:
         raise ValueError(f"{path} has {len(text)} bytes, but a context of {context} needs at least {context + 1}")
     return samebits.from_numpy(np.frombuffer(text, dtype=np.uint8))
 
 
-def train(model: Gpt, text: Tensor, steps: int, batch: int, context: int) -> Iterator[float]:
+def train(model: Gpt, text: Tensor, flags: argparse.Namespace) -> float | None:
+    """Returns the last loss, or None if the run stopped early."""
     matrices, vectors = ([p for p in model.parameters() if p.dim() == rank] for rank in (2, 1))
     groups = [{"params": matrices, "weight_decay": 0.1}, {"params": vectors, "weight_decay": 0.0}]
     optimizer = samebits.optim.AdamW(groups, lr=4e-3, betas=(0.9, 0.99))
-    scheduler = warm_up_then_cosine(optimizer, steps)
-    for _ in range(steps):
-        passages = text[samebits.randint(0, len(text) - context, (batch, 1)) + samebits.arange(context + 1)].long()
+    scheduler = warm_up_then_cosine(optimizer, flags.steps)
+
+    def take_step() -> float:
+        tokens, following = draw_passages(text, flags.batch, flags.context)
         optimizer.zero_grad()
-        loss = F.cross_entropy(model(passages[:, :-1]).flatten(0, 1), passages[:, 1:].flatten())
+        loss = F.cross_entropy(model(tokens).flatten(0, 1), following.flatten())
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         scheduler.step()
-        yield loss.item()
+        return loss.item()
+
+    settings = settings_of(flags, "steps", "batch", "context", "width", "layers", "seed")
+    settings["the digest of --text"] = samebits.digest(text)
+    return run_steps(take_step, flags, {"model": model, "optimizer": optimizer, "schedule": scheduler}, settings)
 
 
 @samebits.no_grad()
@@ -105,20 +120,14 @@ def write_sample(model: Gpt, prompt: list[int], length: int, context: int) -> by
     return bytes(tokens[len(prompt) :])
 
 
-def printable(sample: bytes) -> str:
-    """An untrained model writes any byte, and a terminal would obey some of them."""
-    text = "".join(c if c.isprintable() or c == "\n" else "?" for c in sample.decode(errors="replace"))
-    return text.encode(sys.stdout.encoding, errors="replace").decode(sys.stdout.encoding)
-
-
 def main() -> None:
     flags = parse_flags()
     text = read_text(flags.text, flags.context)
     samebits.manual_seed(flags.seed)
     model = Gpt(flags.context, flags.width, flags.layers)
-    loss = show_progress(train(model, text, flags.steps, flags.batch, flags.context), flags.steps)
-    sample = write_sample(model, text[: flags.context].tolist(), flags.sample, flags.context)
-    print(f"last loss: {loss:.3f}\nsample:\n{printable(sample)}")
+    if (loss := train(model, text, flags)) is not None:
+        sample = write_sample(model, text[: flags.context].tolist(), flags.sample, flags.context)
+        print(f"last loss: {loss:.3f}\nsample:\n{printable(sample.decode(errors='replace'))}")
     print(f"digest: {samebits.digest(model)}")
 
 
