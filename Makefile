@@ -34,7 +34,7 @@ test: build-tests ## Run the C++ and Python tests
 	$(PYTEST)
 
 test-full: test ## Also run the slow tests, the sanitizers, and the self-test with both compilers and on AArch64
-	@scripts/setup.sh wheel cross older
+	@scripts/setup.sh wheel cross older keras
 	$(PYTEST) -m slow
 	$(MAKE) --no-print-directory $(FULL_PRESETS:%=test-preset-%)
 

@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Installs whatever is missing: Debian packages, and a Python environment in .venv.
 #
-#   scripts/setup.sh [test] [lint] [wheel] [cross] [older]
+#   scripts/setup.sh [test] [lint] [wheel] [cross] [older] [keras]
 #
 # With no argument, only what the build and the examples need. PyTorch comes with `test`, and `cross` brings Clang
 # and what it takes to build for AArch64 and run there. `older` makes a second environment, with the oldest PyTorch
-# that the bridge supports.
+# that the bridge supports, and `keras` another, .venv/tensorflow, with TensorFlow and Keras.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -17,6 +17,7 @@ declare -rA debian_packages=(
   [test]="libgtest-dev libmpfr-dev librandom123-dev"
   [wheel]="git"
   [older]="ca-certificates"
+  [keras]="ca-certificates"
   [cross]="clang g++-aarch64-linux-gnu libclang-rt-dev qemu-user"
   [lint]="clang clang-format clang-tidy libgtest-dev libmpfr-dev librandom123-dev"
 )
@@ -119,6 +120,18 @@ create_older_environment() {
   touch "$older/complete"
 }
 
+# An environment of its own, so that TensorFlow's requirements cannot change the NumPy under PyTorch.
+create_keras_environment() {
+  local keras=$venv/tensorflow packages=(tensorflow==2.22.0 keras==3.15.1 rich)
+  [[ $(uname -m) != x86_64 ]] || packages[0]=${packages[0]/==/-cpu==}
+  [[ $(cat "$keras/complete" 2>/dev/null) == "${packages[*]}" ]] && return
+  echo "setup: creating .venv/tensorflow"
+  "$python" -m venv --without-pip "$keras"
+  PIP_ROOT_USER_ACTION=ignore "$python" -m pip --python "$keras/bin/python" install -q --no-compile "${packages[@]}"
+  echo "$PWD/python" >"$("$keras/bin/python" -c 'import site; print(site.getsitepackages()[0])')/samebits-dev.pth"
+  echo "${packages[*]}" >"$keras/complete"
+}
+
 # The development build leaves its module in python/samebits, so the environment imports the package from there.
 link_package() {
   local site
@@ -149,4 +162,5 @@ create_environment
 for group in "${groups[@]}"; do install_python_packages "$group"; done
 [[ " $* " != *" cross "* ]] || unpack_aarch64_libraries
 [[ " $* " != *" older "* ]] || create_older_environment
+[[ " $* " != *" keras "* ]] || create_keras_environment
 link_package
