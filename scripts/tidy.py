@@ -2,8 +2,8 @@
 
 Nearly all of clang-tidy's time goes into the headers of the standard library, GoogleTest and nanobind. So the files
 of a folder are linted together, as one translation unit that includes them all. A file that cannot share a unit,
-because a private name of its own is taken, moves to another. Clean results are remembered by the content of
-everything that went into them.
+because a private name of its own is taken, moves to another; where unity builds would fail on that, it is a finding.
+Clean results are remembered by the content of everything that went into them.
 """
 
 import argparse
@@ -28,6 +28,7 @@ ROOT = Path(__file__).resolve().parent.parent
 CONFIG = ROOT / ".clang-tidy"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "samebits" / "tidy"
 SOURCE_FOLDERS = ("src", "python", "examples", "benchmarks", "tests")
+UNITY_FOLDERS = ("src/samebits/", "python/", "tests/cpp/")
 # Kernels are compiled for each instruction set, and linted for one. The other files use the portable vectors.
 SKIPPED_BUILDS = {"-DSAMEBITS_ISA_PORTABLE", "-DSAMEBITS_ISA_AVX512"}
 
@@ -126,6 +127,9 @@ def lint(group: Group) -> bool:
     start = time.monotonic()
     units = split_into_units(group.files, group.flags)
     report = ""
+    if len(units) > 1 and group.name.startswith(UNITY_FOLDERS):
+        moved = ", ".join(path.name for files in units[1:] for path in files)
+        report = f"{group.name} does not compile as one unit: look for a private name that is taken in {moved}\n"
     for files in units:
         with unit_of(files) as unit:
             result = run("clang-tidy", "--quiet", f"--config-file={CONFIG}", unit, "--", *group.flags)

@@ -14,7 +14,7 @@ from test_op_coverage import declared_ops
 torch = pytest.importorskip("torch")
 import selftest_peer  # noqa: E402
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
 STORED = Path(__file__).parents[2] / "src" / "samebits" / "selftest" / "digests.inc"
 CASES = _core._selftest_cases()
