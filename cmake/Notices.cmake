@@ -12,9 +12,16 @@ install(FILES /usr/share/common-licenses/Apache-2.0 DESTINATION ${notices} OPTIO
 file(GLOB_RECURSE nanobind_licence ${NB_DIR}-*.dist-info/LICENSE)
 install(FILES ${nanobind_licence} DESTINATION ${notices} RENAME nanobind.txt)
 
-# nanobind's hash map has its notice only at the top of its headers.
-file(READ ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h header)
-string(FIND "${header}" "#ifndef" end)
-string(SUBSTRING "${header}" 0 ${end} notice)
-file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin-map.txt "${notice}")
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/robin-map.txt DESTINATION ${notices})
+# For a library whose notice is only at the top of its header.
+function(samebits_install_notice name header)
+  file(READ ${header} text)
+  string(FIND "${text}" "#ifndef" end)
+  string(SUBSTRING "${text}" 0 ${end} notice)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${name}.txt "${notice}")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.txt DESTINATION ${notices})
+endfunction()
+
+samebits_install_notice(robin-map ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h)
+if(SAMEBITS_BACKTRACE_HEADER)
+  samebits_install_notice(libbacktrace ${SAMEBITS_BACKTRACE_HEADER})
+endif()
