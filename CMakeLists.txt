@@ -9,6 +9,7 @@ set(SAMEBITS_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 include(cmake/CompilerOptions.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Recording.cmake)
 include(cmake/Unity.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/samebits/*.cpp)
@@ -17,6 +18,7 @@ list(REMOVE_ITEM library_sources ${kernel_sources})
 
 add_library(samebits STATIC ${library_sources})
 samebits_unite_by_folder(samebits)
+samebits_configure_recording(samebits)
 add_library(samebits::samebits ALIAS samebits)
 target_compile_features(samebits PUBLIC cxx_std_20)
 target_link_libraries(samebits

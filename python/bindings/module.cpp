@@ -3,6 +3,7 @@
 #include <new>
 
 #include "bridge.h"
+#include "recording.h"
 #include "registry.h"
 #include "samebits/core/error.h"
 #include "trace.h"
@@ -60,6 +61,7 @@ void bind_module(nb::module_& module) {
   // Last, because in the stub the methods `int`, `float` and `bool` hide those types from whatever follows them.
   bind_tensor_casts(registry);
   bind_training(module);
+  bind_recording(module);
   bind_bridge(module);
   bind_trace(module);
 }

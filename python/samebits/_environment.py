@@ -1,5 +1,6 @@
 """Reads the SAMEBITS_* variables when the package is imported."""
 
+import importlib
 import sys
 from pathlib import Path
 
@@ -18,6 +19,8 @@ def read_variables() -> None:
     """A bad value fails the import, or ends the command with a message."""
     try:
         _core.get_mode()
+        if _core._is_trace_requested():
+            importlib.import_module("samebits._trace_probe").attach_requested()
     except ValueError as error:
         if not _is_the_command():
             raise

@@ -21,6 +21,9 @@ class _Numbered(Module):
             raise TypeError(f"{type(self).__name__}: expected a Module, got {type(item).__name__}")
         return item
 
+    def _store(self, name: str, item: Any) -> None:
+        self._table()[name] = self._checked(item)
+
     def _name_at(self, index: int) -> str:
         if not -len(self) <= index < len(self):
             raise IndexError(f"{type(self).__name__}: index {index} is out of range for {len(self)} items")
@@ -43,7 +46,7 @@ class _Numbered(Module):
         return self._sliced(index) if isinstance(index, slice) else self._table()[self._name_at(index)]
 
     def __setitem__(self, index: int, item: Any) -> None:
-        self._table()[self._name_at(index)] = self._checked(item)
+        self._store(self._name_at(index), item)
 
     def __delitem__(self, index: int | slice) -> None:
         items = list(self)
@@ -58,7 +61,7 @@ class _Numbered(Module):
         position = len(self)
         while str(position) in self._table():
             position += 1
-        self._table()[str(position)] = self._checked(item)
+        self._store(str(position), item)
         return self
 
     def extend(self, items: Iterable[Any], /) -> Self:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from samebits import _core
 from samebits._core import Tensor
+from samebits._tree import leaves
 
 Group: TypeAlias = dict[str, Any]
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[Group]
@@ -19,10 +20,23 @@ def params_of(groups: Iterable[Group]) -> list[Any]:
     return [param for group in groups for param in group["params"]]
 
 
+def _traced_state(optimizer: Optimizer) -> list[tuple[Tensor, str, Tensor]]:
+    """Each parameter, and then its state tensors by name. A wrapper of another optimizer may have neither."""
+    state = getattr(optimizer, "state", {})
+    found = []
+    for param in params_of(getattr(optimizer, "param_groups", [])):
+        entries = state.get(param)
+        named = entries.items() if isinstance(entries, Mapping) else [("state", entries)]
+        found.append((param, "", param))
+        for name, value in named:
+            found += [(param, ascii(name).strip("'"), leaf) for leaf in leaves(value) if name != "step"]
+    return [entry for entry in found if isinstance(entry[2], Tensor)]
+
+
 def _then_sync(step: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(step)
-    def synced_step(*args: Any, **kwargs: Any) -> Any:
-        result = step(*args, **kwargs)
+    def synced_step(self: Optimizer, /, *args: Any, **kwargs: Any) -> Any:
+        result = _core._run_traced_step(lambda: step(self, *args, **kwargs), lambda: _traced_state(self))
         _core.sync()
         return result
 

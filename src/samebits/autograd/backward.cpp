@@ -18,6 +18,7 @@
 #include "samebits/runtime/host.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::autograd {
@@ -82,6 +83,7 @@ class UserPass : ScopeGuard {
 
   BackwardOptions options_;
   GradModeGuard mode_;
+  tracing::PhaseScope phase_{tracing::PhaseScope::kBackward};
   UserPass* outer_;
   std::list<std::function<void()>> callbacks_;
 };
@@ -127,6 +129,7 @@ std::mutex& accumulation_mutex() {
 void accumulate(const std::vector<std::pair<Tensor, Tensor>>& gradients) {
   {
     const runtime::EvaluationPause pause;
+    const tracing::PhaseScope phase(tracing::PhaseScope::kAccumulation);
     const ExcludeLayersGuard unobserved(DispatchSet(DispatchLayer::Trace) | DispatchLayer::Profiler);
     std::unique_lock lock(accumulation_mutex(), std::try_to_lock);
     if (!lock) runtime::host().run_blocking([&] { lock.lock(); });

@@ -9,6 +9,7 @@
 #include "samebits/graph/graph.h"
 #include "samebits/graph/watcher.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits::autograd {
 namespace {
@@ -108,8 +109,11 @@ class Recorder final : graph::NodeWatcher {
   std::function<Tensor()> forget(const Tensor& tensor) {
     const auto found = computed_.find(tensor.impl().storage->value()->sequence);
     if (found == computed_.end()) return nullptr;
-    return [recipe = recipe_, claim = recipe_->claim(found->second), layout = tensor.impl().layout] {
-      return wrap(recipe->take(*claim), layout);
+    return [recipe = recipe_, claim = recipe_->claim(found->second), layout = tensor.impl().layout,
+            original = tracing::is_on() ? tracing::recall(tensor) : nullptr] {
+      Tensor rebuilt = wrap(recipe->take(*claim), layout);
+      if (tracing::is_on()) tracing::record("recompute", {}, {original}, {&rebuilt, 1});
+      return rebuilt;
     };
   }
 

@@ -10,6 +10,7 @@
 #include "samebits/ops/creation.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tangent.h"
+#include "samebits/tensor/tracing.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::autograd {
@@ -55,7 +56,10 @@ void custom_gradients(const Context& c, std::span<Tensor> gradients) {
     }
   }
 
-  const std::vector<Tensor> results = call_user([&] { return call.function->backward(context, grads); });
+  const std::vector<Tensor> results = call_user([&] {
+    const tracing::PhaseScope at_own_lines(tracing::PhaseScope::kBackward);
+    return call.function->backward(context, grads);
+  });
   SAMEBITS_CHECK(results.size() == gradients.size(),
                  "{}: expected backward to return {} gradients, one an input, got {}", c.node().name, gradients.size(),
                  results.size());

@@ -6,6 +6,7 @@
 #include "samebits/autograd/rule.h"
 #include "samebits/runtime/op_callback.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits {
 namespace autograd {
@@ -60,7 +61,10 @@ std::shared_ptr<TapeNode> describe_call(const OpCall& call, std::size_t output_c
   node->inputs = std::move(inputs);
   node->output_count = output_count;
   if (call.formula != nullptr) node->formula = *call.formula;
-  if (runtime::is_observed() || thread_context().detect_anomaly) node->origin = runtime::current_origin(call.name);
+  if (tracing::is_on()) node->origin = tracing::origin(call.name, call.inputs);
+  if (node->origin == nullptr && (runtime::is_observed() || thread_context().detect_anomaly)) {
+    node->origin = runtime::current_origin(call.name);
+  }
   return node;
 }
 

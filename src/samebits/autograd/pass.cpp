@@ -13,11 +13,13 @@
 #include "samebits/ops/logic.h"
 #include "samebits/ops/reduction.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits::autograd {
 namespace {
 
 void check_not_nan(const TapeNode& node, const std::vector<Tensor>& gradients) {
+  const tracing::Pause own_check;
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined() || any(isnan(gradients[i])).item().to_int() == 0) continue;
     fail("backward: NaN in the gradient for input {} of {}", i,
@@ -127,6 +129,7 @@ void Pass::run_node(Entry& entry, bool retain_graph) {
   if (!entry.runs) return;
   if (node.origin == nullptr) return propagate(entry, retain_graph);
   const ContextGuard charged_to_forward([&](ThreadContext& context) { context.backward_of = node.origin; });
+  const tracing::PhaseScope phase(tracing::PhaseScope::kBackward, node.origin.get());
   propagate(entry, retain_graph);
 }
 

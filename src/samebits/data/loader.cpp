@@ -4,6 +4,7 @@
 #include "samebits/data/prefetcher.h"
 #include "samebits/ops/indexing.h"
 #include "samebits/ops/views.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits::utils::data {
 
@@ -32,7 +33,10 @@ std::vector<Tensor> TensorDataset::batch(const Tensor& items) const {
 }
 
 DataLoader::Iterator::Iterator(DataLoader& loader)
-    : loader_(&loader), pass_(loader.order_.begin_pass(loader.dataset_.size())) {
+    : loader_(&loader), pass_([&] {
+        const tracing::Pause untraced;
+        return loader.order_.begin_pass(loader.dataset_.size());
+      }()) {
   if (loader.order_.options().prefetch > 0) prefetcher_ = std::make_unique<Prefetcher>();
   ++*this;
 }
@@ -52,11 +56,18 @@ void DataLoader::Iterator::request_batches() {
 }
 
 DataLoader::Iterator& DataLoader::Iterator::operator++() {
-  if (prefetcher_ != nullptr) request_batches();
-  if (const std::optional<Tensor> items = loader_->order_.next(pass_)) {
-    batch_ = prefetcher_ != nullptr ? prefetcher_->take() : loader_->dataset_.batch(*items);
-  } else {
-    batch_.clear();
+  // A trace gets the batch as data, so that it does not depend on when, or on which thread, it was made.
+  {
+    const tracing::Pause untraced;
+    if (prefetcher_ != nullptr) request_batches();
+    if (const std::optional<Tensor> items = loader_->order_.next(pass_)) {
+      batch_ = prefetcher_ != nullptr ? prefetcher_->take() : loader_->dataset_.batch(*items);
+    } else {
+      batch_.clear();
+    }
+  }
+  if (tracing::is_on()) {
+    for (const Tensor& tensor : batch_) tracing::batch(tensor);
   }
   return *this;
 }

@@ -5,6 +5,7 @@
 #include "samebits/ops/own_generators.h"
 #include "samebits/runtime/parallel.h"
 #include "samebits/runtime/pending.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits::utils::data {
 
@@ -16,6 +17,7 @@ void fetch_ahead(FunctionRef<void()> fetch) {
   const OwnGeneratorsGuard guard(
       "DataLoader: a batch that is prefetched cannot draw from or seed a shared generator, since the draws would "
       "depend on timing; give each item its own, such as generator.fork(epoch, index), or set num_workers=0");
+  const tracing::Pause untraced;
   fetch();
   sync();
 }

@@ -9,6 +9,7 @@
 #include "samebits/ops/in_place.h"
 #include "samebits/ops/normalization.h"
 #include "samebits/ops/views.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits::nn::detail {
 
@@ -76,7 +77,7 @@ Tensor batch_norm_layer(std::size_t rank, const Tensor& input, const RunningStat
                     rank == 1 ? "[N, C] or [N, C, L]" : "[N, C, H, W]", to_string(input.shape()));
   const bool counts = training && stats.num_batches_tracked.defined();
   if (counts && !momentum) {
-    const Scalar before = stats.num_batches_tracked.item();
+    const Scalar before = tracing::unrecorded_item(stats.num_batches_tracked);
     momentum = in_default_float_environment([&] { return 1 / (before.to_double() + 1); });
   }
   Tensor result = batch_norm(input, stats.mean, stats.var, weight, bias, training || !stats.mean.defined(),

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "samebits/core/check.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits::nn {
 namespace {
@@ -60,6 +61,7 @@ Tensor Module::register_parameter(std::string name, Tensor tensor) {
   SAMEBITS_CHECK_AS(ValueError, tensor.is_leaf(), "register_parameter: expected a leaf as \"{}\", got a result of {}",
                     name, tensor.grad_fn_name());
   tensor.requires_grad_();
+  if (tracing::is_on()) tracing::hold(name, tensor);
   const auto first_buffer = std::find_if(members_.begin(), members_.end(),
                                          [](const Member& member) { return member.role != Role::Parameter; });
   members_.insert(first_buffer, {std::move(name), tensor, Role::Parameter});
@@ -68,8 +70,9 @@ Tensor Module::register_parameter(std::string name, Tensor tensor) {
 
 Tensor Module::register_buffer(std::string name, Tensor tensor, bool persistent) {
   claim_name(name);
-  if (tensor.defined())
-    members_.push_back({std::move(name), tensor, persistent ? Role::Buffer : Role::TransientBuffer});
+  if (!tensor.defined()) return tensor;
+  if (tracing::is_on()) tracing::hold(name, tensor);
+  members_.push_back({std::move(name), tensor, persistent ? Role::Buffer : Role::TransientBuffer});
   return tensor;
 }
 
@@ -79,6 +82,11 @@ void Module::add_child(std::string name, std::shared_ptr<Module> child) {
   const std::vector<Module*> below = child->modules();
   SAMEBITS_CHECK_AS(ValueError, std::find(below.begin(), below.end(), this) == below.end(),
                     "register_module: \"{}\" would make the module contain itself", name);
+  if (tracing::is_on()) {
+    NamedTensors held;
+    child->collect(name + ".", {Role::Parameter, Role::Buffer, Role::TransientBuffer}, held);
+    for (const auto& [label, tensor] : held) tracing::hold(label, tensor);
+  }
   children_.emplace_back(std::move(name), std::move(child));
 }
 

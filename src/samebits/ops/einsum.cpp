@@ -8,6 +8,7 @@
 #include "samebits/ops/reduction.h"
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits {
 namespace {
@@ -178,6 +179,7 @@ Tensor evaluate(const Equation& equation, Inputs operands) {
 
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   const Formula formula = [parsed = parse(equation, operands)](Inputs in) { return evaluate(parsed, in); };
+  tracing::arguments("equation='{}'", equation);
   return run_op({"einsum", operands, {}, &formula}, [&] { return formula(operands); });
 }
 

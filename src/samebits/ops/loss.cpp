@@ -11,6 +11,7 @@
 #include "samebits/ops/reduction.h"
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits {
 namespace {
@@ -61,6 +62,15 @@ struct LabelLoss {
   std::int64_t ignore_index;
   Reduction reduction;
   double smoothing;
+
+  Tensor run(std::string_view op, const Tensor& input, const Tensor& target, const ClassLossOptions& options,
+             const Formula& formula) const {
+    const Tensor labels = checked_labels(op, input, target, options);
+    constexpr std::string_view kReductions[] = {"none", "mean", "sum"};
+    tracing::arguments("ignore_index={}, reduction='{}', label_smoothing={}", ignore_index,
+                       kReductions[static_cast<int>(reduction)], smoothing);
+    return run_formula(op, {input, labels, options.weight}, formula);
+  }
 
   Tensor operator()(const Tensor& log_probabilities, const Tensor& labels, const Tensor& weight) const {
     const std::int64_t axis = class_axis(log_probabilities);
@@ -117,6 +127,7 @@ void check_binary(std::string_view op, const Tensor& input, const Tensor& target
 }
 
 void check_unit_interval(std::string_view what, const Tensor& values) {
+  const tracing::Pause own_check;
   const Tensor inside = all(bitwise_and(ge(values, 0), le(values, 1)));
   SAMEBITS_CHECK(inside.item().to_int() != 0, "binary_cross_entropy: expected {} from 0 to 1, got values from {} to {}",
                  what, min(values).item().to_string(), max(values).item().to_string());
@@ -126,8 +137,7 @@ void check_unit_interval(std::string_view what, const Tensor& values) {
 
 Tensor nll_loss(const Tensor& input, const Tensor& target, const ClassLossOptions& options) {
   const LabelLoss loss{options.ignore_index, options.reduction, 0};
-  return run_formula("nll_loss", {input, checked_labels("nll_loss", input, target, options), options.weight},
-                     [=](Inputs in) { return loss(in[0], in[1], in[2]); });
+  return loss.run("nll_loss", input, target, options, [=](Inputs in) { return loss(in[0], in[1], in[2]); });
 }
 
 Tensor cross_entropy(const Tensor& input, const Tensor& target, const ClassLossOptions& options,
@@ -138,8 +148,8 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const ClassLossO
     return soft_cross_entropy(input, target, options, label_smoothing);
   }
   const LabelLoss loss{options.ignore_index, options.reduction, label_smoothing};
-  return run_formula("cross_entropy", {input, checked_labels("cross_entropy", input, target, options), options.weight},
-                     [=](Inputs in) { return loss(log_softmax(in[0], class_axis(in[0])), in[1], in[2]); });
+  return loss.run("cross_entropy", input, target, options,
+                  [=](Inputs in) { return loss(log_softmax(in[0], class_axis(in[0])), in[1], in[2]); });
 }
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, Reduction reduction) {

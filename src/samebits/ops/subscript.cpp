@@ -12,6 +12,7 @@
 #include "samebits/ops/logic.h"
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
+#include "samebits/tensor/tracing.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits {
@@ -156,7 +157,18 @@ class Selection {
       }
     }
     positions_ = tensor(positions);
+    if (tracing::is_on()) trace_positions(view, picks, indices);
     return shape;
+  }
+
+  void trace_positions(const Tensor& view, const std::vector<Pick>& picks, const std::vector<Tensor>& indices) const {
+    std::vector<tracing::Memo> operands;
+    Shape sizes;
+    for (std::size_t p = 0; p < picks.size(); ++p) {
+      operands.push_back(tracing::recall(indices[p]));
+      sizes.push_back(numel(ShapeView(view.shape()).subspan(picks[p].axis, picks[p].rank)));
+    }
+    tracing::record("positions", "sizes=" + to_string(sizes), operands, {&positions_, 1});
   }
 
   Shape from_, to_, moved_shape_, result_shape_;

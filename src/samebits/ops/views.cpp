@@ -9,6 +9,7 @@
 #include "samebits/ops/internal/placement.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits {
 namespace {
@@ -207,6 +208,7 @@ Tensor slice(const Tensor& input, std::int64_t dim, std::optional<std::int64_t> 
   const std::int64_t first = bound(start.value_or(0));
   const std::int64_t span = bound(stop.value_or(size)) - first;
   const std::int64_t length = span > 0 ? (span - 1) / step + 1 : 0;
+  tracing::arguments("dim={}, start={}, length={}, step={}", axis, first, length, step);
   return subview("slice", input, [&](const Layout& layout) { return sliced(layout, axis, first, length, step); });
 }
 
@@ -225,6 +227,7 @@ Tensor select(const Tensor& input, std::int64_t dim, std::int64_t index) {
   const std::int64_t size = input.size(axis);
   SAMEBITS_CHECK_AS(IndexError, index >= -size && index < size,
                     "select: index {} is out of range for dimension {} of size {}", index, axis, size);
+  tracing::arguments("dim={}, index={}", axis, index < 0 ? index + size : index);
   return subview("select", input, [&](const Layout& layout) {
     return without_axis(sliced(layout, axis, index < 0 ? index + size : index, 1), axis);
   });
@@ -237,6 +240,7 @@ Tensor diagonal(const Tensor& input, std::int64_t offset, std::int64_t dim1, std
   offset = std::clamp(offset, -rows, columns);
   const std::int64_t row = std::max<std::int64_t>(-offset, 0);
   const std::int64_t column = std::max<std::int64_t>(offset, 0);
+  tracing::arguments("offset={}, dim1={}, dim2={}", offset, axes[0], axes[1]);
   return subview("diagonal", input, [&](Layout layout) {
     layout.offset += row * layout.strides[axes[0]] + column * layout.strides[axes[1]];
     layout.shape.push_back(std::min(rows - row, columns - column));

@@ -8,6 +8,7 @@
 #include "samebits/core/float_environment.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/optim/rules.h"
+#include "samebits/optim/traced_step.h"
 #include "samebits/tensor/impl.h"
 
 namespace samebits::optim {
@@ -40,17 +41,9 @@ void check_params(std::string_view optimizer, const std::vector<Tensor>& params)
   }
 }
 
-}  // namespace
-
 template <class Options>
-void check_groups(const std::vector<ParamGroup<Options>>& groups) {
-  for (const auto& group : groups) check_options(group.options);
-  check_params(name_of(groups), params_of(groups));
-}
-
-template <class Options>
-void step_groups(const std::vector<ParamGroup<Options>>& groups, OptimizerState& state) {
-  check_groups(groups);
+void update_all(const std::vector<ParamGroup<Options>>& groups, OptimizerState& state) {
+  const tracing::Pause shown_as_whole_updates;
   Step step(name_of(groups), state);
   {
     // Even comparing a subnormal hyper-parameter with zero depends on the caller's flags.
@@ -62,6 +55,41 @@ void step_groups(const std::vector<ParamGroup<Options>>& groups, OptimizerState&
     }
   }
   step.commit();
+}
+
+std::string options_text(const SGDOptions& options) {
+  return tracing::format_arguments("lr={}, momentum={}, dampening={}, weight_decay={}, nesterov={}, maximize={}",
+                                   options.lr, options.momentum, options.dampening, options.weight_decay,
+                                   options.nesterov, options.maximize);
+}
+
+std::string options_text(const AdamOptions& options) {
+  return tracing::format_arguments("lr={}, betas=({}, {}), eps={}, weight_decay={}, amsgrad={}, maximize={}",
+                                   options.lr, options.betas[0], options.betas[1], options.eps, options.weight_decay,
+                                   options.amsgrad, options.maximize);
+}
+
+std::string options_text(const AdamWOptions& options) { return options_text(as_adam(options)); }
+
+}  // namespace
+
+template <class Options>
+void check_groups(const std::vector<ParamGroup<Options>>& groups) {
+  for (const auto& group : groups) check_options(group.options);
+  check_params(name_of(groups), params_of(groups));
+}
+
+template <class Options>
+void step_groups(const std::vector<ParamGroup<Options>>& groups, OptimizerState& state) {
+  check_groups(groups);
+  if (!tracing::is_on()) return update_all(groups, state);
+  TracedStep traced;
+  for (const auto& group : groups) {
+    const std::string options = options_text(group.options);
+    for (const Tensor& param : group.params) traced.add(param, state, name_of(group.options), options);
+  }
+  update_all(groups, state);
+  traced.end(state);
 }
 
 template <class Options>

@@ -4,6 +4,7 @@
 #include "samebits/core/thread_state.h"
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/creation.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits::optim {
 namespace {
@@ -14,7 +15,7 @@ Tensor loaded_step(std::size_t position, const Tensor& value) {
                     "load_state_dict: expected one number as the step of parameter {}, got shape {}", position,
                     to_string(value.shape()));
   constexpr std::int64_t kMostSteps = std::int64_t{1} << 53;
-  const Scalar given = value.item();
+  const Scalar given = tracing::unrecorded_item(value);
   const std::int64_t count = given.to_int();
   SAMEBITS_CHECK_AS(ValueError, count >= 0 && count <= kMostSteps && static_cast<double>(count) == given.to_double(),
                     "load_state_dict: expected a count as the step of parameter {}, got {}", position,

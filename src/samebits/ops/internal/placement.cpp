@@ -7,6 +7,7 @@
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::internal {
@@ -64,6 +65,7 @@ Tensor take_slices(const Tensor& input, std::int64_t axis, const Tensor& index) 
 std::vector<std::int64_t> read_integers(std::string_view op, const Tensor& index) {
   SAMEBITS_CHECK(index.dtype() == DType::Int64 || index.dtype() == DType::Int32,
                  "{}: expected indices of dtype int64 or int32, got {}", op, to_string(index.dtype()));
+  const tracing::Pause own_read;
   return to(index, DType::Int64).to_vector<std::int64_t>();
 }
 
