@@ -57,7 +57,7 @@ Generator fork(const Generator& generator, const nb::args& path) {
   }
 }
 
-void construct(Generator* self, nb::handle device) {
+void construct_generator(Generator* self, nb::handle device) {
   try {
     if (!accepts<Device>(device))
       throw ArgumentError(PyExc_TypeError, "expected a device, got " + describe_type(device));
@@ -71,7 +71,7 @@ void construct(Generator* self, nb::handle device) {
 void bind_generator(nb::module_& module) {
   constexpr auto kReturnsSelf = nb::rv_policy::none;
   nb::class_<Generator>(module, "Generator", "A stream of random draws. It starts with seed 0.")
-      .def("__init__", construct, nb::arg("device").none() = "cpu")
+      .def("__init__", construct_generator, nb::arg("device").none() = "cpu")
       .def(
           "manual_seed",
           [](const Generator& self, nb::handle seed) -> const Generator& { return self.manual_seed(load_seed(seed)); },
