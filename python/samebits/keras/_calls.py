@@ -1,4 +1,4 @@
-"""Records each call of a compiled function. The real call runs untouched; a replay, if it ends the same, gives its ops."""
+"""Records calls of compiled functions. The real call runs untouched; a replay that ends the same gives its ops."""
 
 import contextlib
 import dataclasses

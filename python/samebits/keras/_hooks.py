@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -30,6 +31,8 @@ class Hooks:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             return original(*args, **kwargs) if self._stopped else hook(original, *args, **kwargs)
 
+        # Keras makes a layer's configuration from getfullargspec, which does not follow __wrapped__.
+        wrapper.__signature__ = inspect.signature(original)  # type: ignore[attr-defined]
         return wrapper
 
     def wrap(self, owner: object, name: str, hook: Function) -> None:

@@ -1,6 +1,7 @@
 """The values that leave TensorFlow for the program, which are the run's outputs."""
 
 import os
+import re
 import sys
 from types import FrameType
 from typing import Any
@@ -19,9 +20,9 @@ from samebits.keras._recording import Recording
 _FRAMEWORKS = tuple(os.path.join(os.path.dirname(module.__file__), "") for module in (tf, keras))
 _OWN_FOLDER = os.path.join(os.path.dirname(__file__), "")
 # The frameworks' functions that only pass a read on. Under any other, it is the framework that reads.
-_READERS = frozenset(
-    "numpy __array__ __bool__ __complex__ __float__ __format__ __index__ __int__ __repr__ __str__ _numpy "
-    "numpy_text value_text convert_to_numpy get_weights <listcomp> error_handler".split()
+_READERS = re.compile(
+    "_?numpy|__(array|bool|complex|float|format|index|int|repr|str)__|(numpy|value)_text|convert_to_numpy|get_weights"
+    "|<listcomp>|error_handler"
 )
 
 
@@ -70,7 +71,7 @@ def record_outputs(recording: Recording, structure: Any) -> None:
             if writer.detailed and not value.id:
                 if (made := flow.made_before(value)) is not None:
                     value = made
-                elif flow.latest_results and recording.activity.counts_steps | (not _tensors.is_eager(item)):
+                elif flow.latest_results and (recording.activity.counts_steps or not _tensors.is_eager(item)):
                     flow.emit(Signature("result", Role.Opaque), Phase.Forward, site, flow.latest_results, [value])
                 elif _tensors.is_eager(item):
                     [value] = flow.operands(item, Phase.Forward, site)
@@ -91,7 +92,7 @@ def _is_for_the_program(frame: FrameType | None) -> bool:
     while frame is not None:
         code = frame.f_code
         if code.co_filename.startswith(_FRAMEWORKS):
-            if code.co_name not in _READERS:
+            if not _READERS.fullmatch(code.co_name):
                 return False
         elif not code.co_filename.startswith(_OWN_FOLDER):
             return True

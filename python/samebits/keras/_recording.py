@@ -18,6 +18,12 @@ from samebits.keras import _names, _tensors
 from samebits.keras._flow import Flow
 from samebits.keras._hooks import Hooks
 
+# Not all of TF_: other programs use that prefix too, some for their secrets.
+_VARIABLES = (
+    *("TF_ENABLE_", "TF_DISABLE_", "TF_DETERMINISTIC_", "TF_NUM_", "TF_USE_", "TF_XLA_", "TF_CUDNN_", "TF_ONEDNN_"),
+    *("TF_SET_ONEDNN_", "XLA_FLAGS", "ONEDNN_", "DNNL_", "OMP_", "KMP_"),
+)
+
 
 class Activity(threading.local):
     """What Keras is doing on this thread."""
@@ -43,7 +49,7 @@ class Recording:
     def record_environment(self) -> None:
         """Asks nothing that would start TensorFlow's runtime, after which the script could not configure it."""
         with self.hooks.shielded("TensorFlow's settings"):
-            entries = environment_variables("TF_", "ONEDNN_", "DNNL_", "OMP_", "KMP_", "XLA_", "KERAS_")
+            entries = environment_variables(*_VARIABLES)
             entries |= {"tensorflow": tf.__version__, "python": sys.version.split()[0]}
             if _names.variant_in_use:
                 entries["keras layer names"] = _names.variant_in_use

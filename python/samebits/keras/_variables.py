@@ -11,20 +11,26 @@ from samebits.keras._recording import Recording
 
 
 def install(recording: Recording) -> None:
+    lines: dict[int, tuple[str, int]] = {}  # by the ids of variables that get their values later
+
+    def construct(original: Function, source: Any, *args: Any, **kwargs: Any) -> None:
+        with recording.hooks.shielded("where a variable comes from"):
+            owners = (_places.written_at(scope.caller) for scope in reversed(_places.open_scopes()))
+            lines[id(source)] = next(filter(None, owners), None) or _places.locate().site[:2]
+        original(source, *args, **kwargs)
+
     def initialize(original: Function, source: Any, *args: Any, **kwargs: Any) -> None:
         original(source, *args, **kwargs)
         recording.variables_made += 1
         with recording.hooks.shielded("where a variable comes from"):
-            _register(recording, source)
+            _register(recording, source, lines.pop(id(source), ("", 0)))
 
+    recording.hooks.wrap(KerasVariable, "__init__", construct)
     recording.hooks.wrap(KerasVariable, "_initialize", initialize)
 
 
-def _register(recording: Recording, source: Any) -> None:
-    owners = (_places.written_at(scope.caller) for scope in reversed(_places.open_scopes()))
-    line = next(filter(None, owners), None) or _places.locate().site[:2]
-    handle = _tensors.unwrapped(source)
-    site = (*line, source.path)
+def _register(recording: Recording, source: Any, line: tuple[str, int]) -> None:
+    handle, site = _tensors.unwrapped(source), (*line, source.path)
     if not _tensors.is_eager(handle) or (variable := recording.flow.variable(handle, site)) is None:
         return
     variable.site, variable.set_in_step = site, recording.writer.step
