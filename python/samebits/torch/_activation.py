@@ -1,6 +1,7 @@
 """Switches the bridge on: the kernels, the settings that would go round them, and the report at exit."""
 
 import atexit
+import functools
 import os
 import re
 import sys
@@ -94,6 +95,7 @@ def _keep_denormals(mode: bool) -> bool:
     return False
 
 
+@functools.wraps(torch._C.TensorBase.__new__, assigned=())  # Dynamo checks its signature
 def _new_tensor(cls: Any, *args: Any, **kwargs: Any) -> Any:
     """What a Python kernel returns is already a plain Tensor, which PyTorch refuses to turn into a subclass."""
     tensor = torch._C.TensorBase.__new__(torch.Tensor, *args, **kwargs)

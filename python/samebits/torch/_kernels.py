@@ -39,11 +39,15 @@ def _family(name: str) -> tuple[str, tuple[tuple[str, str], ...]]:
     return base if base.endswith("__") else base.removesuffix("_"), tuple((p.name, str(p.type)) for p in inputs)
 
 
+def _is_functional(name: str) -> bool:
+    return not name.partition(".")[0].endswith("_") and not any(map(_is_out, schema_of(name).arguments))
+
+
 def derive_forms(names: Iterable[str]) -> dict[str, Lowering]:
     """The lowering for each of `names` that is in the table, or is the in-place or `out=` form of an op in it."""
     names = list(names)
     forms = {name: TABLE[name] for name in names if name in TABLE}
-    functional = {_family(name): TABLE[name] for name in forms if not name.partition(".")[0].endswith("_")}
+    functional = {_family(name): TABLE[name] for name in forms if _is_functional(name)}
     bases = {base for base, _ in functional}
     for name in names:
         if name not in forms and name.partition(".")[0].removesuffix("_") in bases and _family(name) in functional:
@@ -179,6 +183,8 @@ def _borrow_all(value: Any, borrowed: dict[int, Tensor]) -> Any:
         return borrowed[id(value)]
     if isinstance(value, complex):
         raise Unsupported("for complex numbers")
+    if type(value) is int and value >= 1 << 63:
+        return float(value)
     return [_borrow_all(item, borrowed) for item in value] if isinstance(value, list) else value
 
 

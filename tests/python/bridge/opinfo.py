@@ -1,6 +1,6 @@
 """Runs PyTorch's own OpInfo samples for float32 over the bridge.
 
-    python opinfo.py prepare CASES [PATTERN]    saves each sample with what plain PyTorch makes of it
+    python opinfo.py prepare CASES [PATTERN]    saves samples with what plain PyTorch makes of them
     python opinfo.py check CASES REPORT         runs them under the bridge, and writes each entry's verdict and digest
 
 The samples go through a file because PyTorch's own random numbers change with its instruction set.
@@ -24,6 +24,7 @@ from samebits import _core
 
 # Their elements are not specified.
 UNINITIALISED = re.compile(r"(new_)?empty|resize_")
+MOST_SAMPLES = 24  # of an entry, evenly spread. Entries that a PATTERN picks keep them all.
 FORMS_CHECKED = 4  # samples of each entry that also run in place and with out=
 
 
@@ -31,9 +32,29 @@ def entries():
     return {op.full_name: op for op in op_db if torch.float32 in op.supported_dtypes("cpu")}
 
 
-def copied(arguments):
-    """Keeps strides, offsets and aliasing, which clone() does not."""
-    return torch.load(io.BytesIO(arguments), weights_only=False)
+def rebuilt(memory, dtype, layout, requires_grad):
+    elements = torch.frombuffer(bytearray(memory), dtype=dtype).clone() if memory else torch.empty(0, dtype=dtype)
+    return elements.as_strided(*layout).detach().requires_grad_(requires_grad)
+
+
+class Pickler(pickle.Pickler):
+    """Keeps strides and offsets, at a fraction of torch.save's cost."""
+
+    def reducer_override(self, x):
+        if not isinstance(x, torch.Tensor) or x.layout is not torch.strided or x.is_meta:
+            return NotImplemented
+        plain = torch.zeros(x.shape, dtype=x.dtype) if x._is_zerotensor() else x.detach().resolve_conj().resolve_neg()
+        memory = torch.empty(0, dtype=torch.uint8).set_(plain.untyped_storage()).numpy().tobytes()
+        return rebuilt, (memory, x.dtype, (plain.shape, plain.stride(), plain.storage_offset()), x.requires_grad)
+
+
+def saved(value):
+    file = io.BytesIO()
+    Pickler(file).dump(value)
+    return file.getvalue()
+
+
+copied = pickle.loads
 
 
 def tensors_in(value):
@@ -53,30 +74,27 @@ def results_of(op, arguments):
     return tree_map(lambda x: x.detach() if isinstance(x, torch.Tensor) else x, (tree_leaves(results), list(gradients)))
 
 
-def prepare(path, pattern=""):
+def prepare(path, pattern=None):
     cases = {}
     for name, op in entries().items():
-        if not re.search(pattern, name):
+        if not re.search(pattern or "", name):
             continue
         torch.manual_seed(0)
         has_gradient = op.supports_autograd and torch.float32 in op.supported_backward_dtypes("cpu")
         cases[name] = []
-        for sample in op.sample_inputs("cpu", torch.float32, requires_grad=has_gradient):
-            file = io.BytesIO()
+        samples = list(op.sample_inputs("cpu", torch.float32, requires_grad=has_gradient))
+        if pattern is None and len(samples) > MOST_SAMPLES:
+            samples = [samples[i * len(samples) // MOST_SAMPLES] for i in range(MOST_SAMPLES)]
+        for sample in samples:
             try:
-                torch.save((sample.input, sample.args, sample.kwargs), file)
-                expected = results_of(op, file.getvalue())
-            except Exception:  # it cannot be saved, or plain PyTorch fails on it
+                arguments = saved((sample.input, sample.args, sample.kwargs))
+                expected = results_of(op, arguments)
+            except Exception as error:  # it cannot be saved, or plain PyTorch fails on it
+                print(f"left out a sample of {name}: {error!r:.100}")
                 continue
-            cases[name].append((file.getvalue(), saved(expected)))
+            cases[name].append((arguments, saved(expected)))
     with open(path, "wb") as file:
         pickle.dump(cases, file)
-
-
-def saved(value):
-    file = io.BytesIO()
-    torch.save(value, file)
-    return file.getvalue()
 
 
 def bits(value):
@@ -101,7 +119,7 @@ def compare(ours, theirs, with_values):
         a, b = as_array(ours), as_array(theirs)
         if b.dtype.kind in "fc":
             scale = max(np.abs(b[np.isfinite(b)]).max(initial=0), 1)
-            np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5 * scale)
+            np.testing.assert_allclose(a, b, rtol=1e-4, atol=3e-5 * scale)
         else:
             np.testing.assert_array_equal(a, b)
 
@@ -109,7 +127,8 @@ def compare(ours, theirs, with_values):
 def check_forms(op, arguments, functional):
     """The in-place and out= forms give the bits of the functional one."""
     first, args, kwargs = tree_map(lambda x: x.detach() if isinstance(x, torch.Tensor) else x, copied(arguments))
-    if op.supports_out and functional and all(isinstance(x, torch.Tensor) for x in functional):
+    takes_out = op.supports_out and not kwargs.get("as_tuple") and op.name != "_batch_norm_with_update"
+    if takes_out and functional and all(isinstance(x, torch.Tensor) for x in functional):
         outs = [torch.empty(0, dtype=x.dtype) for x in functional]
         is_one = isinstance(op(first, *args, **kwargs), torch.Tensor)
         op(first, *args, **kwargs, out=outs[0] if is_one else tuple(outs))

@@ -21,9 +21,16 @@ def _normalized_backward(h: Tensor, z: Tensor, inverse: Tensor, dims: Ints) -> T
     return ((h - h.mean(dims, True)) - z * (h * z).mean(dims, True)) * inverse
 
 
+def _affine(z: Tensor, weight: Optional, bias: Optional) -> Tensor:
+    z = z if weight is None else z * weight
+    return z if bias is None else z + bias
+
+
 @lowers("native_layer_norm")
 def _layer_norm(x: Tensor, shape: Ints, weight: Optional, bias: Optional, eps: float) -> tuple[Tensor, ...]:
-    return _core.layer_norm(x, shape, weight, bias, eps), *_statistics(x, list(range(-len(shape), 0)), eps)
+    result = _core.layer_norm(x, shape, weight, bias, max(eps, 0))
+    mean, inverse = _statistics(x, list(range(-len(shape), 0)), eps)
+    return result if eps >= 0 else _affine((x - mean) * inverse, weight, bias), mean, inverse
 
 
 @lowers("native_layer_norm_backward")
@@ -42,9 +49,12 @@ def _layer_norm_backward(
 def _group_norm(
     x: Tensor, weight: Optional, bias: Optional, batch: int, channels: int, plane: int, groups: int, eps: float
 ) -> tuple[Tensor, ...]:
-    result = _core.group_norm(x.reshape(batch, channels, plane), groups, weight, bias, eps).reshape(x.shape)
-    mean, inverse = _statistics(x.reshape(batch, groups, channels // groups * plane), [2], eps)
-    return like_images(result, x), mean.squeeze(2), inverse.squeeze(2)
+    _core.group_norm(x.reshape(batch, channels, plane), groups, weight, bias)  # checks the arguments
+    rows = x.reshape(batch, groups, channels // groups * plane)
+    mean, inverse = _statistics(rows, [2], eps)
+    weight, bias = (None if vector is None else vector.unsqueeze(1) for vector in (weight, bias))
+    result = _affine(((rows - mean) * inverse).reshape(batch, channels, plane), weight, bias)
+    return like_images(result.reshape(x.shape), x), mean.squeeze(2), inverse.squeeze(2)
 
 
 @lowers("native_group_norm_backward", Kind.ARRANGED)

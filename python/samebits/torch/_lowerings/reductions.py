@@ -6,7 +6,7 @@ from collections.abc import Callable
 import samebits as sb
 from samebits import Tensor
 from samebits.torch._lowerings.arithmetic import logaddexp
-from samebits.torch._lowerings.table import Dtype, Formula, Ints, define, integers, lowers, require
+from samebits.torch._lowerings.table import Dtype, Formula, Ints, define, floating, integers, lowers, require
 
 Pair = tuple[Tensor, Tensor]
 
@@ -117,7 +117,7 @@ define(
         "var_mean.correction": _with_mean(_variance),
         "std_mean.correction": _with_mean(lambda *arguments: _variance(*arguments).sqrt()),
         "logsumexp": sb.logsumexp,
-        "_logcumsumexp": lambda x, dim: _scan(logaddexp, x, dim),
+        "_logcumsumexp": lambda x, dim: _scan(logaddexp, x.double(), dim).to(floating(x).dtype),
         "norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype": _norm,
         "linalg__powsum": lambda x, p, dims, keepdim, dtype: _converted(x, dtype).abs().pow(p).sum(dims, keepdim),
     }

@@ -1,0 +1,101 @@
+"""Every torch.compile goes to samebits, and gives the bits of the uncompiled code."""
+
+import math
+
+import pytest
+import torch
+from torch.nn import functional
+
+import samebits
+from samebits.torch import UnsupportedOpError
+
+
+def outcome(function, *inputs):
+    """The results, their gradients, and the draw that follows."""
+    torch.manual_seed(0)
+    inputs = [x.clone().requires_grad_(x.is_floating_point()) for x in inputs]
+    results = function(*inputs)
+    total = sum(x.float().sin().sum() for x in results)
+    gradients = torch.autograd.grad(total, [x for x in inputs if x.requires_grad])
+    return [(x.dtype, x.tolist()) for x in (*results, *gradients, torch.rand(2))]
+
+
+def assert_compiles_alike(function, *inputs, **options):
+    assert outcome(torch.compile(function, fullgraph=True, **options), *inputs) == outcome(function, *inputs)
+
+
+def test_rewired_twins_each_get_their_own_plan():
+    def first(a, b, c):
+        return a.t(), b.t(), c.t(), a.t() * b.t() + c.t()
+
+    def second(a, b, c):
+        return a.t(), b.t(), c.t(), a.t() * c.t() + b.t()
+
+    a, b, c = torch.randn(3, 12, 12)
+    for twin in (first, second):
+        compiled = torch.compile(twin, backend="samebits")
+        assert all(map(torch.equal, compiled(a, b, c), twin(a, b, c)))
+        expected = twin(c, a, b)
+        samebits.reset_metrics()
+        assert all(map(torch.equal, compiled(c, a, b), expected))
+        assert (samebits.metrics()["compiles"], samebits.metrics()["kernels"]) == (0, 1)
+    add = torch.compile(lambda x, y: x + y)
+    one, five = torch.tensor([1.0]), torch.tensor([5.0])
+    assert (add(one, one).item(), add(one, five).item()) == (2, 6)
+
+
+def test_an_update_in_place_is_seen_by_what_follows():
+    a, b = torch.tensor([5.0]), torch.tensor([7.0])
+    torch.compile(lambda a, b: b.add_(a))(a, b)
+    c = torch.compile(lambda a, b: b + a)(a, b)
+    assert (a.item(), b.item(), c.item()) == (5, 12, 17)
+
+
+def test_nothing_is_rewritten():
+    a = torch.tensor([1 + 2**-12])
+    results = torch.compile(lambda z, a, c: (1 / (z + 0), a * a + c), mode="max-autotune")(-a * 0, a, -(a * 2 - 1))
+    assert [x.item() for x in results] == [math.inf, 0]
+
+
+def test_draws_keep_their_order_even_if_unused():
+    def noisy(x):
+        torch.rand(3)
+        functional.dropout(x, 0.5)
+        y = functional.dropout(x, 0.5) + torch.randn_like(x)
+        functional.scaled_dot_product_attention(y, y, y, dropout_p=0.1)
+        return functional.scaled_dot_product_attention(y, y, y, dropout_p=0.3), torch.empty(4).uniform_() * x.sum()
+
+    assert_compiles_alike(noisy, torch.randn(2, 5, 4))
+
+
+def test_ops_without_a_lowering_cut_the_graph():
+    def mixed(x, index):
+        values, order = (x * 2).sort(1)
+        y = x.exp().t()[index].flip(0).unfold(1, 2, 1)
+        narrow = (x.to(torch.int8) + 1).float()
+        return values.cumsum(0) + narrow, order, y.tanh(), y, x.t(), functional.gelu(x.bfloat16()) * 1.1
+
+    assert_compiles_alike(mixed, torch.randn(4, 6) * 3, torch.tensor([1, 1, 5]))
+
+
+def test_sizes_can_vary():
+    def normalised(x):
+        return (functional.layer_norm(x.transpose(0, 1).reshape(-1, 4), [4]).mean(0) / x.shape[0],)
+
+    compiled = torch.compile(normalised, dynamic=True)
+    for rows in (3, 7):
+        x = torch.randn(rows, 2, 4)
+        assert outcome(compiled, x) == outcome(normalised, x)
+
+
+def test_results_alias_exactly_as_uncompiled():
+    x = torch.ones(4)
+    copy, view, twin = torch.compile(lambda x: (x.clone(), x[1:], x.clone()))(x)
+    copy.add_(1)
+    view.add_(2)
+    assert (x.tolist(), copy.tolist(), twin.tolist()) == ([1, 3, 3, 3], [2] * 4, [1] * 4)
+
+
+def test_a_compiled_op_is_refused_like_any_other():
+    with pytest.raises(UnsupportedOpError, match="aten::i0"):
+        torch.compile(lambda x: x.i0() + 1)(torch.ones(2))

@@ -1,0 +1,82 @@
+"""Nothing slips through: each overload is replaced, harmless or refused."""
+
+import inspect
+
+import pytest
+import torch
+
+from samebits.torch import UnsupportedOpError, _guard
+from samebits.torch._kernels import LoweredKernel, schema_of
+from samebits.torch._lowerings import TABLE
+
+KEYS = ["CPU", "CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional"]
+x = torch.eye(2)
+
+
+def test_every_overload_that_could_run_is_taken_over_or_listed_as_harmless():
+    listed = set().union(*_guard.harmless().values())
+    runnable = [name for name in _guard.guarded_ops() if any(_guard._has_kernel(name, key) for key in KEYS)]
+    assert len(runnable) > 2500
+    for name in set(runnable) - listed:
+        assert "samebits" in next(line for line in torch._C._dispatch_dump(name).splitlines() if line[:4] == "CPU:")
+
+
+def test_every_lowering_takes_its_schemas_arguments():
+    known = set(torch._C._dispatch_get_all_op_names())
+    assert set(TABLE) <= known
+    for name, kernel in _guard.cpu_kernels().items():
+        if isinstance(kernel, LoweredKernel) and inspect.isfunction(kernel._lowering.formula):
+            inspect.signature(kernel._lowering.formula).bind(*schema_of(name).arguments[: kernel._input_count])
+
+
+def test_no_op_with_a_generator_is_left_to_a_kernel_of_pytorchs():
+    assert not [
+        name for name in _guard.harmless()["exact"] & set(_guard.guarded_ops()) if "Generator" in str(schema_of(name))
+    ]
+
+
+def test_a_refusal_names_the_op_the_line_and_the_way_out():
+    with pytest.raises(UnsupportedOpError) as refusal:
+        torch.linalg.inv(x)
+    line = refusal.traceback[0].lineno + 1
+    assert f"aten::linalg_inv, called at {__file__}:{line}." in str(refusal.value)
+    assert "--allow linalg_inv" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda: torch.fft.rfft(x),
+        lambda: torch.poisson(x),
+        lambda: torch.complex(x, x) * 2,
+        lambda: torch.complex(x, x).abs(),
+        lambda: x * 1j,
+        lambda: x.long() * 1j,
+        lambda: x.to(torch.float8_e4m3fn),
+        lambda: x.to_sparse(),
+        lambda: torch.sparse_coo_tensor([[0]], [1.0]),
+        lambda: x.to_mkldnn(),
+        lambda: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8),
+        lambda: torch.nested.nested_tensor([x, x[:1]]),
+        lambda: torch.mkldnn_convolution(x[None, None], x[None, None], None, [0, 0], [1, 1], [1, 1], 1),
+        lambda: torch.ops.mkldnn._linear_pointwise(x, x, None, "none", [], ""),
+        lambda: torch.fbgemm_pack_gemm_matrix_fp16(x),
+        lambda: torch._native_multi_head_attention(x[None], x[None], x[None], 2, 1, x.repeat(3, 1), x, x, x),
+        lambda: torch.kaiser_window(5),
+        lambda: torch.special.i0(x, out=torch.empty(2, 2)),
+        lambda: x.clone().i0_(),
+    ],
+)
+def test_the_ways_round_are_refused(attempt):
+    with pytest.raises(UnsupportedOpError):
+        attempt()
+
+
+def test_switching_mkldnn_back_on_slips_nothing_through():
+    with torch.backends.mkldnn.flags(enabled=True, allow_tf32=None), pytest.raises(UnsupportedOpError):
+        torch.nn.LSTM(2, 2)(x[None])
+
+
+def test_subnormals_cannot_be_flushed():
+    assert not torch.set_flush_denormal(True)
+    assert torch.tensor(1e-40) > 0
