@@ -317,6 +317,16 @@ def test_only_the_chosen_steps_have_ops(path):
     assert [source_line(op) for op in trace.where(role="output")] == ["loss.item()"] * 3
 
 
+def test_what_arrives_after_detail_has_begun_is_not_carried(path):
+    def program():
+        model = small_model()
+        torch.optim.SGD(model.parameters()).step()
+        array = np.ones(3, np.float32)
+        torch.tensor(array) + torch.as_tensor(array) + torch.tensor([1, 2, 3]) + torch.Tensor(array)
+
+    assert [role for role, _ in record(path, program, steps=(1, 2)).sources()] == ["data"] * 4
+
+
 READS = "x.item() x.tolist() x.numpy() np.asarray(x) float(x) int(x) bool(x) repr(x) format(x,'.2f') np.from_dlpack(x)"
 
 

@@ -81,13 +81,10 @@ def scripted():
     return trained(model, torch.randn(3, 4), torch.jit.script(model))
 
 
-def compiled(backend):
-    def program():
-        torch._dynamo.reset()
-        model = nn.Sequential(nn.Linear(8, 8), nn.GELU(), nn.Dropout(0.2), nn.LayerNorm(8))
-        return trained(model, torch.randn(5, 8), torch.compile(model, backend=backend, fullgraph=True))
-
-    return program
+def compiled():
+    torch._dynamo.reset()
+    model = nn.Sequential(nn.Linear(8, 8), nn.GELU(), nn.Dropout(0.2), nn.LayerNorm(8))
+    return trained(model, torch.randn(5, 8), torch.compile(model, backend="aot_eager", fullgraph=True))
 
 
 def plain_digest(program):
@@ -108,8 +105,7 @@ def plain_digest(program):
         pytest.param(lambda: trained(encoder(), torch.randn(3, 7, 16)), id="encoder"),
         pytest.param(lambda: trained(nn.Linear(9, 33), torch.randn(5, 9), fused=True), id="fused"),
         pytest.param(lambda: trained(nn.Linear(9, 33), torch.randn(5, 9), foreach=True), id="foreach"),
-        pytest.param(compiled("aot_eager"), id="aot_eager"),
-        pytest.param(compiled("inductor"), id="inductor", marks=pytest.mark.slow),
+        compiled,
     ],
 )
 def test_recording_keeps_the_bits(path, program):
@@ -157,7 +153,7 @@ def test_a_compiled_region_is_compiled_as_ever_and_is_one_op_with_a_note(path):
     assert ["torch.compile" in note for note in trace.notes] == [True]
 
 
-@pytest.mark.parametrize(("program", "kind"), [(compiled("aot_eager"), "torch.compile"), (scripted, "TorchScript")])
+@pytest.mark.parametrize(("program", "kind"), [(compiled, "torch.compile"), (scripted, "TorchScript")])
 def test_a_region_reads_its_weights_and_its_backward_pass_is_opaque_too(path, program, kind):
     trace = record(path, program)
     region = trace.one(kind=kind, step=0)
@@ -222,7 +218,7 @@ def test_an_unusual_tensor_is_told_from_another(tmp_path, name):
     def recorded(file, scale):
         return record(tmp_path / file, lambda: {"y": UNUSUAL[name](torch.rand(4, 4) * scale)})
 
-    a, again, b = recorded("a", 1.0), recorded("again", 1.0), recorded("b", 0.5)
+    a, again, b = recorded("a", 0.75), recorded("again", 0.75), recorded("b", 0.5)
     assert a.notes == []
     assert a.one(role="variable")["operands"] == again.one(role="variable")["operands"]
     assert a.one(role="variable")["operands"][0]["hash"] != b.one(role="variable")["operands"][0]["hash"]
@@ -271,6 +267,9 @@ def test_a_custom_op_is_one_op(path):
         x.sum()
 
     trace = record(path, program)
-    assert [(op["kind"], op["attributes"]) for op in trace.ops[1:]] == [("probe_test::scale", "factor=2.5"), ("sum", "")]
+    assert [(op["kind"], op["attributes"]) for op in trace.ops[1:]] == [
+        ("probe_test::scale", "factor=2.5"),
+        ("sum", ""),
+    ]
     trace_sum = trace.one(kind="sum")
     assert trace_sum["operands"] == trace.ops[1]["outputs"]

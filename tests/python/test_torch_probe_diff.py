@@ -160,7 +160,9 @@ def test_line_order_regroups_the_gradient_sum(tmp_path):
     for first, second in itertools.combinations(traces, 2):
         found = [(o["cause"], o["a"]["kind"], o["a"]["phase"]) for o in diff(traces[first], traces[second])["origins"]]
         # The first line's term comes last, and the other two commute.
-        assert found == ([] if first[0] == second[0] else [("same terms in another order or grouping", "add", "backward")])
+        assert found == (
+            [] if first[0] == second[0] else [("same terms in another order or grouping", "add", "backward")]
+        )
 
 
 @pytest.mark.slow

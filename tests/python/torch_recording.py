@@ -1,5 +1,6 @@
 """Records a PyTorch program in this process, and reads its trace back."""
 
+import gc
 import hashlib
 import json
 import linecache
@@ -44,7 +45,7 @@ class Recording:
 
     def elements(self, value):
         dtype = "uint16" if value["dtype"] == "bfloat16" else value["dtype"]
-        return np.frombuffer(_core.trace_elements(str(self.path), value["hash"]), dtype).reshape(value["shape"])
+        return np.frombuffer(_core.trace_elements(str(self.path), value["hash"]) or b"", dtype).reshape(value["shape"])
 
     def save_operands(self, op, side):
         paths = [self.path.with_name(f"{side}_input_{index}.npy") for index in range(len(op["operands"]))]
@@ -69,11 +70,13 @@ def record(path, program, *, steps=(0, None), tap=None):
     """Runs `program()`. If it returns a dict, that stands for a script's variables."""
     writer = _core.TraceWriter(str(path), *steps, values="all")
     probe, result = TorchProbe(writer, tap), None
+    gc.freeze()  # the probe collects garbage at the end, and need not look through all of PyTorch for it
     try:
         torch.manual_seed(0)
         result = program()
     finally:
         writer.finish(*probe.finish(result if isinstance(result, dict) else {}), 0)
+        gc.unfreeze()
     recording = Recording(path, result)
     assert not [note for note in recording.notes if "could not be recorded" in note]
     return recording

@@ -84,7 +84,7 @@ class Call:
                 self._recipe[argument.name] = value
             if is_one_of_many and argument.is_list and value:
                 value = value[0]
-            if argument.label and value != argument.default:
+            if argument.label and not argument.is_default(value):
                 self._attributes[argument.label] = _text(value)
 
     def _take_tensors(self, argument: Argument, value: Any) -> Any:

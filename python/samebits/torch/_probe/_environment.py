@@ -24,6 +24,7 @@ def versions() -> dict[str, str]:
 def settings() -> dict[str, str]:
     backends = torch.backends
     entries = {
+        "kernels": "samebits" if _is_bridged() else "PyTorch",
         "threads": torch.get_num_threads(),
         "instruction set": backends.cpu.get_cpu_capability(),
         "deterministic algorithms": torch.are_deterministic_algorithms_enabled(),
@@ -45,6 +46,10 @@ def settings() -> dict[str, str]:
             "cuDNN deterministic": backends.cudnn.deterministic,
         }
     return versions() | {name: str(value) for name, value in entries.items()}
+
+
+def _is_bridged() -> bool:
+    return bool(getattr(sys.modules.get("samebits.torch._activation"), "is_active", False))
 
 
 def _matmul_precision() -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,8 @@ class OpRecorder:
         if form is Form.RESIZE or form is Form.ADOPT:
             is_regular = traits_of(args[0]).is_regular
             return place, [(calls[0], None)], args[0].untyped_storage().nbytes() if is_regular else 0
+        if overload.writes_unseen:
+            place = place._replace(is_sink=True)
         can_wait = overload.role is Role.Move
         return place, [(c, None if can_wait and not c.written else self._read(c.operands, place)) for c in calls], 0
 
@@ -125,7 +128,7 @@ class OpRecorder:
             operands = self._read(call.operands, place)
 
         scratch = [all_results[index] for index in overload.scratch_outputs]
-        if overload.is_reshape and operands and _has_same_elements(call.operands[0], tensors[0]):
+        if overload.is_reshape and operands and _has_same_elements(call.operands[0], operands[0], tensors[0]):
             outputs = [operands[0].reshaped(tensors[0].shape)]
         elif overload.form is Form.VIEW and not is_batch:
             outputs = [values.describe_view(tensor, site) for tensor in tensors]
@@ -160,8 +163,8 @@ class OpRecorder:
         return is_unwritten or sum(view.numel() for view in views) < base.numel()
 
 
-def _has_same_elements(source: Any, result: Any) -> bool:
+def _has_same_elements(source: Any, value: Value, result: Any) -> bool:
     source_traits, result_traits = traits_of(source), traits_of(result)
     if not (source_traits.is_direct and result_traits.is_direct):
         return False
-    return bool(source.dtype is result.dtype and source.numel() == result.numel())
+    return bool(source.dtype is result.dtype and math.prod(value.shape) == result.numel())

@@ -35,7 +35,7 @@ _UNINITIALISED = _names("empty empty_strided empty_permuted")
 # Outputs that serve only the op's gradient, and that its kernel may leave partly unwritten.
 _SCRATCH_OUTPUTS = {
     "mkldnn_rnn_layer": (3,),
-    "cudnn_rnn": (3, 4),
+    "cudnn_rnn": (3,),
     "cudnn_batch_norm": (3,),
     "ctc_loss": (1,),
     "embedding_bag": (1, 2, 3),
@@ -75,7 +75,11 @@ class Argument:
     is_list: bool
     is_read: bool
     is_written: bool
-    is_out: bool
+
+    def is_default(self, value: Any) -> bool:
+        if self.default is None or self.default is _NO_DEFAULT:
+            return value is self.default  # a script object, such as a process group, refuses to be compared
+        return bool(value == self.default)
 
 
 class Overload:
@@ -111,7 +115,7 @@ class Overload:
         self._name_in_dispatcher = op.name()
         self._is_composite = self._has_kernel("CompositeImplicitAutograd")
         self._redispatch = op._handle.redispatch_boxed
-        self._takes_numbers = torch._C._should_allow_numbers_as_tensors(base)
+        self._takes_numbers = own and torch._C._should_allow_numbers_as_tensors(base)
         self._tensor_positions = [i for i, argument in enumerate(schema.arguments) if str(argument.type) == "Tensor"]
 
     def _argument(self, argument: Any, is_each: bool) -> Argument:
@@ -129,7 +133,6 @@ class Overload:
             is_list=type_name.startswith("List["),
             is_read=not (argument.is_out or (self.ignores_self and name == "self")),
             is_written=argument.alias_info is not None and argument.alias_info.is_write,
-            is_out=argument.is_out,
         )
 
     def _form(self, schema: Any, is_each: bool, is_view: bool) -> Form:

@@ -31,7 +31,7 @@ class Place(NamedTuple):
     phase: _core.TracePhase
     module: Any = None
     is_about_weights: bool = False
-    is_sink: bool = False
+    is_sink: bool = False  # the values leave PyTorch here, rather than being computed with
 
     def holds_weight(self, tensor: Any) -> bool:
         if self.is_about_weights or isinstance(tensor, torch.nn.Parameter):

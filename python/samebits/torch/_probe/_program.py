@@ -11,7 +11,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from samebits import _core
-from samebits._recording import Labelled, tensors_in
+from samebits._recording import Labelled, Site, tensors_in
 from samebits.torch._probe import _environment
 from samebits.torch._probe._elements import traits_of
 from samebits.torch._probe._ops import OpRecorder
@@ -98,7 +98,7 @@ class TorchProbe:
         def wrapper(module: Any, /, *args: Any, **kwargs: Any) -> None:
             initialise(module, *args, **kwargs)
             # A compiler's own modules come and go with its caches.
-            if not torch.compiler.is_compiling() and not session.thread.hidden:
+            if not torch.compiler.is_compiling() and not session.is_hidden():
                 session.privately(session.modules.add, module)
 
         return wrapper
@@ -106,24 +106,28 @@ class TorchProbe:
     def _step_hook(self) -> Function:
         @wholly_uncompiled
         def hook(optimizer: Any, args: Any, kwargs: Any) -> None:
-            self._session.privately(self._end_step, optimizer)
+            session = self._session
+            if (end := session.privately(self._state_after_step, optimizer)) is not None:
+                try:
+                    self._writer.end_step(*end)  # the command may stop the script here, by raising
+                finally:
+                    session.privately(self._follow_detail)
 
         vars(hook)["_torchdynamo_disable"] = True  # or a compiled step would trace into it
         return hook
 
-    def _end_step(self, optimizer: Any) -> None:
+    def _state_after_step(self, optimizer: Any) -> tuple[Labelled, Site] | None:
         session = self._session
         session.modules.add_optimizer(optimizer)
         if optimizer_steps_under_way() > 1:
-            return  # one optimizer's step has called another's, or its base class's
+            return None  # one optimizer's step has called another's, or its base class's
         if not self._has_stepped:
             self._has_stepped = True
             self._writer.environment(_environment.settings())
-        if session.thread.hidden > 1:
+        if session.is_hidden(own_calls=1):
             session.values.distrust()  # the step is inside a compiled region
         place = session.places.here()._replace(is_about_weights=True, is_sink=True)
-        self._writer.end_step(self._values_of(session.modules.state(with_optimizers=True), place), place.site)
-        self._follow_detail()
+        return self._values_of(session.modules.state(with_optimizers=True), place), place.site
 
     def _values_of(self, tensors: list[tuple[str, Any]], place: Place) -> Labelled:
         session, values = self._session, self._session.values

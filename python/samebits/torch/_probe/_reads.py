@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from samebits._recording import user_site
+from samebits._recording import user_file, user_site
 from samebits.torch._probe._elements import traits_of
 from samebits.torch._probe._patches import Function, Patches, wholly_uncompiled
 from samebits.torch._probe._places import TORCH_FOLDER
@@ -23,10 +23,17 @@ _BRIDGE_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 _READING_FOR_THE_PROGRAM = ("serialization.py", "utils/tensorboard", "utils/dlpack.py", "nn/parameter.py")
 
 
+@functools.cache
+def _is_internal(filename: str) -> bool:
+    """PyTorch reads step counters and seeds for itself, and the bridge's kernels read their operands."""
+    if filename.startswith(TORCH_FOLDER):
+        return not filename.removeprefix(TORCH_FOLDER).startswith(_READING_FOR_THE_PROGRAM)
+    return filename.startswith(_BRIDGE_FOLDER)
+
+
 class Reads:
     def __init__(self, session: Session, patches: Patches) -> None:
         self._session = session
-        self._is_internal: dict[str, bool] = {}
         for name in _READERS.split():
             patches.wrap(torch.Tensor, name, functools.partial(self._reading, name == "__dlpack__"))
 
@@ -47,12 +54,10 @@ class Reads:
 
     @wholly_uncompiled
     def _is_for_the_program(self, filename: str) -> bool:
-        """PyTorch reads step counters and seeds for itself, and the bridge's kernels read their operands."""
-        if (is_internal := self._is_internal.get(filename)) is None:
-            is_internal = self._is_internal[filename] = filename.startswith(
-                (TORCH_FOLDER, _BRIDGE_FOLDER)
-            ) and not filename.removeprefix(TORCH_FOLDER).startswith(_READING_FOR_THE_PROGRAM)
-        return not is_internal and not self._session.thread.is_loading
+        if _is_internal(filename) or self._session.thread.is_loading:
+            return False
+        # Within a region, a compiler may log or pickle tensors through any library, or through code that it generated.
+        return not self._session.is_hidden() or (not filename.startswith("<") and user_file(filename) is not None)
 
     def _record(self, tensor: Any, shares_memory: bool) -> None:
         session = self._session
@@ -62,7 +67,7 @@ class Reads:
             site = (*user_site(), "")
             session.writer.output(session.values.describe(tensor, site), site)
             return
-        if session.thread.hidden > 1:
+        if session.is_hidden(own_calls=1):
             session.values.distrust()  # the read is inside a region or a kernel
         place = session.places.here()._replace(is_sink=True)
         session.writer.output(session.values.read(tensor, place, check=True), place.site)

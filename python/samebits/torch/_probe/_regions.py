@@ -48,7 +48,7 @@ class Regions:
             patches.wrap(owner, "__call__", functools.partial(self._opaque, "TorchScript"))
         watcher = ImportWatcher([_DYNAMO], self._patch_dynamo)
         watcher.start()
-        patches.on_undo(lambda: watcher in sys.meta_path and sys.meta_path.remove(watcher))
+        patches.on_undo(lambda: sys.meta_path.remove(watcher) if watcher in sys.meta_path else None)
 
     def _loading(self, next_batch: Function) -> Function:
         """Hides the data set's ops and reads, so that the trace is the same with and without workers."""
@@ -60,7 +60,7 @@ class Regions:
                 batch = session.unrecorded(next_batch, iterator)
             finally:
                 thread.is_loading = was_loading
-            if session.is_detailed and not thread.hidden:
+            if session.is_detailed and not session.is_hidden():
                 session.privately(self._record_batch, batch)
             return batch
 
@@ -98,7 +98,7 @@ class Regions:
 
         @uncompiled
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            is_seen = session.is_detailed and not session.thread.hidden
+            is_seen = session.is_detailed and not session.is_hidden()
             start = session.privately(self._enter, kind, (args, kwargs)) if is_seen else None
             try:
                 result = session.unrecorded(function, *args, **kwargs)
@@ -135,6 +135,7 @@ class Regions:
 
     def _hide_backward(self, node: Any, kind: str, forward: Place) -> None:
         session, place = self._session, Place(forward.site, _core.TracePhase.Backward)
+        number = node._sequence_nr()  # the hooks must not keep the node alive
 
         def record(made: Any, given: Any) -> None:
             operands = [self._values.read(tensor, place) for tensor in _tensors_in(given)]
@@ -144,12 +145,13 @@ class Regions:
 
         @wholly_uncompiled
         def before(given: Any) -> None:
-            # Not session.hide: if the node raises, the engine restores the tap, and nobody would call show.
-            session.tap.switch(False)
+            session.thread.hidden_node = number
+            session.tap.switch(False)  # the engine restores it if the node fails
 
         @wholly_uncompiled
         def after(made: Any, given: Any) -> None:
-            if session.is_detailed and not session.thread.hidden:
+            session.thread.hidden_node = None
+            if session.is_detailed and not session.is_hidden():
                 session.privately(record, made, given)
 
         node.register_prehook(before)

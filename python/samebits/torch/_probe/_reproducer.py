@@ -126,7 +126,7 @@ def _variables(environment: dict[str, str]) -> dict[str, str]:
 
 
 def _settings(environment: dict[str, str]) -> list[str]:
-    lines = []
+    lines = ["import samebits.torch", "samebits.torch.enable()"] if environment.get("kernels") == "samebits" else []
     if environment.get("threads", "").isdecimal():
         lines.append(f"torch.set_num_threads({int(environment['threads'])})")
     if (precision := environment.get("float32 matmul precision")) in ("high", "medium"):

@@ -22,6 +22,8 @@ T = TypeVar("T")
 class _ThreadState(threading.local):
     hidden = 0  # how many calls are under way whose ops are not recorded
     is_loading = False  # within a DataLoader
+    # The number of the autograd node whose ops are not recorded. It is not counted, as nothing says when a node fails.
+    hidden_node: int | None = None
 
 
 class Session:
@@ -44,8 +46,17 @@ class Session:
     def show(self) -> None:
         """Undoes `hide`. This is also how a thread learns that detail has begun or ended."""
         self.thread.hidden -= 1
-        if self.is_detailed and not self.thread.hidden:
+        if self.is_detailed and not self.is_hidden():
             self.tap.switch(True)
+
+    @wholly_uncompiled
+    def is_hidden(self, own_calls: int = 0) -> bool:
+        """Whether the thread is in a region or a kernel, leaving aside that many calls of `privately`."""
+        thread = self.thread
+        if thread.hidden > own_calls:
+            return True
+        node = None if thread.hidden_node is None else torch._C._current_autograd_node()
+        return node is not None and node._sequence_nr() == thread.hidden_node
 
     @uncompiled
     def unrecorded(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
