@@ -31,7 +31,8 @@ def recording(runtime: str, mode: str, path: Path, threads: int) -> Iterator[Non
     try:
         yield
     finally:
-        writer.finish(*probe.finish({}), 0)
+        state, variables = probe.finish({})
+        writer.finish(state, variables, 0)
     if writer.failure or writer.step == 0:
         raise RuntimeError(f"the recording failed: {writer.failure or 'it saw no step'}")
 

@@ -12,6 +12,7 @@
 #include "samebits/ops/internal/operands.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits::python {
 namespace {
@@ -44,6 +45,7 @@ std::vector<Tensor> load_tensors(nb::handle list) {
 nb::object call_lazily(nb::handle function, const nb::args& arguments) {
   const runtime::EvaluationPause no_evaluation;
   const runtime::SizeLimitPause no_size_limit;
+  const tracing::Pause untraced;  // a trace has PyTorch's op, and must not keep values in borrowed memory
   return function(*arguments);
 }
 

@@ -101,9 +101,12 @@ def _holding_registered(register: Callable[..., None]) -> Callable[..., None]:
     return holding
 
 
-def _hold_restored(self: Module, state: dict[str, Any]) -> None:
-    """Copies and unpickled modules register nothing."""
-    vars(self).update(state)
+def _hold_restored(self: Module, state: Any) -> None:
+    """Restores a copied or unpickled module as Python would, which registers nothing."""
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    vars(self).update(attributes or {})
+    for name, value in slots.items():
+        setattr(self, name, value)
     _hold("", self)
 
 

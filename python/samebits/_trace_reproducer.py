@@ -60,6 +60,9 @@ _CALLS = {
         "rms_norm": "F.rms_norm({0}, {normalized_shape}, {1}, {eps})",
         "group_norm": "F.group_norm({0}, {num_groups}, {1}, {2}, {eps})",
         "scaled_dot_product_attention": "F.$({0}, {1}, {2}, {4}, is_causal={is_causal}, scale={3})",
+        "mse_loss l1_loss": "F.$({inputs}, reduction={reduction})",
+        "smooth_l1_loss": "F.$({inputs}, reduction={reduction}, beta={beta})",
+        "huber_loss": "F.$({inputs}, reduction={reduction}, delta={delta})",
         "nll_loss": "F.$({inputs}, ignore_index={ignore_index}, reduction={reduction})",
         "cross_entropy": "F.$({inputs}, ignore_index={ignore_index}, reduction={reduction}, "
         "label_smoothing={label_smoothing})",

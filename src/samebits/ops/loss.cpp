@@ -21,6 +21,10 @@ Tensor reduce(const Tensor& losses, Reduction reduction) {
   return reduction == Reduction::Mean ? mean(losses) : sum(losses);
 }
 
+std::string_view reduction_name(Reduction reduction) {
+  return reduction == Reduction::None ? "none" : (reduction == Reduction::Mean ? "mean" : "sum");
+}
+
 Tensor weighted(const Tensor& losses, const Tensor& weight) { return weight.defined() ? losses * weight : losses; }
 
 std::int64_t class_axis(const Tensor& input) { return input.dim() == 1 ? 0 : 1; }
@@ -66,9 +70,8 @@ struct LabelLoss {
   Tensor run(std::string_view op, const Tensor& input, const Tensor& target, const ClassLossOptions& options,
              const Formula& formula) const {
     const Tensor labels = checked_labels(op, input, target, options);
-    constexpr std::string_view kReductions[] = {"none", "mean", "sum"};
-    tracing::arguments("ignore_index={}, reduction='{}', label_smoothing={}", ignore_index,
-                       kReductions[static_cast<int>(reduction)], smoothing);
+    tracing::arguments("ignore_index={}, reduction='{}', label_smoothing={}", ignore_index, reduction_name(reduction),
+                       smoothing);
     return run_formula(op, {input, labels, options.weight}, formula);
   }
 
@@ -107,13 +110,19 @@ Tensor soft_cross_entropy(const Tensor& input, const Tensor& target, const Class
   });
 }
 
-// A loss that is `penalty(input - target)` for each element.
+// A loss that is `penalty(input - target)` for each element. `knee` is where that changes from square to linear, or 0.
 template <class Penalty>
-Tensor distance_loss(std::string_view op, const Tensor& input, const Tensor& target, Reduction reduction,
+Tensor distance_loss(std::string_view op, const Tensor& input, const Tensor& target, Reduction reduction, double knee,
                      Penalty penalty) {
   SAMEBITS_CHECK(is_floating(result_type(input, target)), "{}: expected floating-point tensors, got {} and {}", op,
                  to_string(input.dtype()), to_string(target.dtype()));
   internal::broadcast_shape(op, input.shape(), target.shape());
+  if (knee > 0) {
+    tracing::arguments("reduction='{}', {}={}", reduction_name(reduction),
+                       std::string_view(op == "huber_loss" ? "delta" : "beta"), knee);
+  } else {
+    tracing::arguments("reduction='{}'", reduction_name(reduction));
+  }
   return run_formula(op, {input, target}, [=](Inputs in) { return reduce(penalty(in[0] - in[1]), reduction); });
 }
 
@@ -153,18 +162,18 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const ClassLossO
 }
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
-  return distance_loss("mse_loss", input, target, reduction, [](const Tensor& d) { return square(d); });
+  return distance_loss("mse_loss", input, target, reduction, 0, [](const Tensor& d) { return square(d); });
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
-  return distance_loss("l1_loss", input, target, reduction, [](const Tensor& d) { return abs(d); });
+  return distance_loss("l1_loss", input, target, reduction, 0, [](const Tensor& d) { return abs(d); });
 }
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, Reduction reduction, double beta) {
   SAMEBITS_CHECK(beta >= 0, "smooth_l1_loss: expected a beta of at least 0, got {}", beta);
   if (beta == 0) return l1_loss(input, target, reduction);
   const double half = in_default_float_environment([&] { return beta / 2; });
-  return distance_loss("smooth_l1_loss", input, target, reduction, [=](const Tensor& d) {
+  return distance_loss("smooth_l1_loss", input, target, reduction, beta, [=](const Tensor& d) {
     const Tensor size = abs(d);
     const Tensor near = lt(size, beta);
     return where(near, square(where(near, d, 0)) * 0.5 / beta, size - half);
@@ -174,7 +183,7 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, Reduction reduc
 Tensor huber_loss(const Tensor& input, const Tensor& target, Reduction reduction, double delta) {
   SAMEBITS_CHECK(delta > 0, "huber_loss: expected a delta greater than 0, got {}", delta);
   const double half = in_default_float_environment([&] { return delta / 2; });
-  return distance_loss("huber_loss", input, target, reduction, [=](const Tensor& d) {
+  return distance_loss("huber_loss", input, target, reduction, delta, [=](const Tensor& d) {
     const Tensor size = abs(d);
     const Tensor near = lt(size, delta);
     return where(near, square(where(near, d, 0)) * 0.5, (size - half) * delta);
