@@ -50,25 +50,27 @@ torch.library.register_fake("samebits::attention_backward", _gradient_shapes, li
 
 
 class _Attention(torch.autograd.Function):  # type: ignore[misc]
-    generate_vmap_rule = True
-
     @staticmethod
-    def forward(*arguments: Any) -> Any:
-        return torch.ops.samebits.attention.default(*arguments)
-
-    @staticmethod
-    def setup_context(context: Any, inputs: Any, output: Any) -> None:
-        context.save_for_backward(*inputs[:4], output[1])
-        context.options = inputs[4:]
+    def forward(context: Any, *arguments: Any) -> Any:
+        result, state = torch.ops.samebits.attention.default(*arguments)
+        context.save_for_backward(*arguments[:4], state)
+        context.options = arguments[4:]
+        return result
 
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
-    def backward(context: Any, gradient: Any, _state: Any) -> Any:
+    def backward(context: Any, gradient: Any) -> Any:
         needed = context.needs_input_grad[:4]
         found = torch.ops.samebits.attention_backward.default(
             gradient, *context.saved_tensors, *context.options, needed
         )
         return *found, *(None for _ in context.options)
+
+
+def _needs_every_derivative() -> bool:
+    """The tuned kernel has only a gradient. PyTorch's formula over other ops has the rest, and its own bits."""
+    is_transformed = torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
+    return bool(is_transformed or not torch._C._get_flash_sdp_enabled())
 
 
 def _attention(
@@ -82,7 +84,7 @@ def _attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
-    if not torch._C._get_flash_sdp_enabled():  # the user asks for the form that has every derivative
+    if _needs_every_derivative():
         if attn_mask is not None and attn_mask.dtype == torch.bool:
             attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(~attn_mask, -math.inf)
         inputs = query, key, value, attn_mask, dropout_p, is_causal
@@ -91,7 +93,7 @@ def _attention(
         raise RuntimeError(
             f"Expected query, key, and value to have the same dtype, got {query.dtype}, {key.dtype} and {value.dtype}"
         )
-    return _Attention.apply(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)[0]
+    return _Attention.apply(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
 
 
 def _as_rows(x: Any) -> Any:

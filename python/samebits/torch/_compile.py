@@ -284,7 +284,31 @@ def _compile_one(module: Any, _example_inputs: Sequence[Any]) -> Callable[[list[
     return call
 
 
+def _mention(*values: Any) -> Any:
+    """An empty tensor that depends on `values` without needing their elements."""
+    tensors = [x for x in tree_leaves(values) if isinstance(x, torch.Tensor) and x.is_cpu]
+    return torch.cat([x.new_zeros(0, dtype=torch.float32) for x in tensors])
+
+
+def _keep_unused_draws(module: Any) -> bool:
+    """Tracing drops what is unused, and a dropped draw would renumber the later ones. True if this adds a result."""
+    graph = module.graph
+    unused = [
+        node
+        for node in graph.nodes
+        if node.op.startswith("call_") and not node.users
+        if any(isinstance(x, torch.Tensor) and x.is_cpu for x in tree_leaves(node.meta.get("example_value")))
+    ]
+    if unused:
+        output = graph.output_node()
+        with graph.inserting_before(output):
+            output.args = ((*output.args[0], graph.call_function(_mention, tuple(unused))),)
+        module.recompile()
+    return bool(unused)
+
+
 def compile_with_autograd(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    has_extra_result = _keep_unused_draws(graph)
     with _tracing_as_the_bridge():
         compiled: Callable[..., Any] = aot_autograd(fw_compiler=_compile_one)(graph, example_inputs)
-    return compiled
+    return (lambda *inputs: compiled(*inputs)[:-1]) if has_extra_result else compiled

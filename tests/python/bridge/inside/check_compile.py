@@ -73,7 +73,14 @@ def test_ops_without_a_lowering_cut_the_graph():
         values, order = (x * 2).sort(1)
         y = x.exp().t()[index].flip(0).unfold(1, 2, 1)
         narrow = (x.to(torch.int8) + 1).float()
-        return values.cumsum(0) + narrow, order, y.tanh(), y, x.t(), functional.gelu(x.bfloat16()) * 1.1
+        return (
+            values.cumsum(0) + narrow,
+            order,
+            y.tanh(),
+            y.detach(),
+            x.detach().t(),
+            functional.gelu(x.bfloat16()) * 1.1,
+        )
 
     assert_compiles_alike(mixed, torch.randn(4, 6) * 3, torch.tensor([1, 1, 5]))
 

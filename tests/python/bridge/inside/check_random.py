@@ -80,7 +80,7 @@ N = 40_000
         (lambda x: x.geometric_(0.2), 5, math.sqrt(20)),
         (lambda x: ((x.cauchy_(1, 2) - 1) / 2).atan(), 0, math.pi / math.sqrt(12)),
         (lambda x: x.to(torch.int8).random_(), 63.5, 128 / math.sqrt(12)),
-        (lambda x: x.long().random_() / 2**63, 0.5, 1 / math.sqrt(12)),
+        (lambda x: x.long().random_() / 2.0**63, 0.5, 1 / math.sqrt(12)),
         (lambda x: x.long().random_(-(2**63), None) / 2**63, 0, 2 / math.sqrt(12)),
         (lambda x: x.long().random_(-(2**63), 2**62) / 2**62, -0.5, 3 / math.sqrt(12)),
         (lambda x: x.long().random_(10**18) / 10**18, 0.5, 1 / math.sqrt(12)),
