@@ -35,6 +35,7 @@ import numpy as np
 import torch
 
 VARIABLES = {variables}
+RUNS_HERE = {{"AVX2": ["avx2"], "AVX512": ["avx2", "avx512"]}}
 
 
 def a():
@@ -77,9 +78,13 @@ def run_in_this_process(name, path):
 
 def run_in_new_process(name):
     others = {{key: value for key, value in os.environ.items() if not key.startswith({prefixes})}}
+    variables = others | VARIABLES[name]
+    here = torch.backends.cpu.get_cpu_capability()
+    if variables.get("ATEN_CPU_CAPABILITY") not in (None, "default", *RUNS_HERE.get(here, ())):
+        print(f"{{name}} ran on {{variables.pop('ATEN_CPU_CAPABILITY')}}, but {{here}} is the most that there is here")
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "results.pt")
-        subprocess.run([sys.executable, __file__, name, path], env=others | VARIABLES[name], check=True)
+        subprocess.run([sys.executable, __file__, name, path], env=variables, check=True)
         return torch.load(path)
 
 
