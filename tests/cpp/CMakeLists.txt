@@ -9,7 +9,8 @@ foreach(folder IN LISTS test_folders)
   if(sources)
     add_executable(test_${folder} ${sources})
     target_include_directories(test_${folder} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-    target_link_libraries(test_${folder} PRIVATE samebits::samebits GTest::gtest_main samebits_mpfr samebits_random123)
+    target_link_libraries(test_${folder} PRIVATE samebits::samebits GTest::gtest_main samebits_mpfr samebits_random123
+                          samebits_zstd)
     # Tests take longer to optimise than to run.
     target_compile_options(test_${folder} PRIVATE $<$<CONFIG:Release>:-O1>)
     add_test(NAME ${folder} COMMAND test_${folder})

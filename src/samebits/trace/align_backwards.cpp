@@ -26,7 +26,12 @@ std::optional<Pair> like_producers(const Pairing& pairing, Pair values, bool on_
 }
 
 std::optional<Pair> producers_to_pair(const Pairing& pairing, Pair values) {
-  const Pair earlier{pairing.before_idle_ops(kA, values[kA]), pairing.before_idle_ops(kB, values[kB])};
+  // Once one run's values are all zeros, most of its ops look idle.
+  if (const std::optional<Pair> nodes = like_producers(pairing, values, true)) {
+    const Node &a = pairing.runs()[kA].nodes[(*nodes)[kA]], &b = pairing.runs()[kB].nodes[(*nodes)[kB]];
+    if (a.role == Role::Compute && a.attributes == b.attributes) return nodes;
+  }
+  const Pair earlier = pairing.before_idle_ops(values);
   if (const std::optional<Pair> nodes = like_producers(pairing, earlier, true)) return nodes;
   // An op may pass its operand on in one run only: x * 1.0 against x * 1.1.
   for (const Side side : kSides) {

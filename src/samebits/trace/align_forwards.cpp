@@ -35,7 +35,7 @@ class ForwardWalk {
       const Stalled next = stalled_.top();
       stalled_.pop();
       if (is_settled(next.side, next.node)) continue;
-      const Index partner = next.is_new ? choose_partner(next.side, next.node) : kNone;
+      const Index partner = next.needs_partner ? choose_partner(next.side, next.node) : kNone;
       if (partner != kNone) join(pair_of(next.side, next.node, partner));
       settle(next.side, next.node);
     }
@@ -46,15 +46,15 @@ class ForwardWalk {
     Index waiting = 0;  // operands whose makers are not settled
     bool settled = false;
   };
-  // Ops whose results the other run has anyway go first: they hold back others, and need no partner.
+  // Ops that need no partner go first, since they only hold back others.
   struct Stalled {
-    bool is_new;
+    bool needs_partner;
     double position;
     Side side;
     Index node;
 
     bool operator>(const Stalled& rhs) const {
-      return std::tie(is_new, position, side) > std::tie(rhs.is_new, rhs.position, rhs.side);
+      return std::tie(needs_partner, position, side) > std::tie(rhs.needs_partner, rhs.position, rhs.side);
     }
   };
   struct Candidate {
@@ -118,10 +118,20 @@ class ForwardWalk {
     if (is_sink(node.role)) return;
     for (const Index operand : considered_operands(side, index))
       by_use_[side].push(use_key(side, index, operand), index);
-    bool is_new = false;
-    for (Index i = 0; i < node.output_count; ++i) is_new = is_new || !pairing_.is_familiar(side, node.first_output + i);
     const double position = (index - step_.begin[side]) / static_cast<double>(progress_[side].size());
-    stalled_.push({is_new, position, side, index});
+    stalled_.push({needs_partner(side, index), position, side, index});
+  }
+
+  // Not if it gives back what it was given or what an earlier op took apart, or is a source that the other run has too.
+  bool needs_partner(Side side, Index index) const {
+    const Node& node = runs_[side].nodes[index];
+    if (node.passes_on != kNone) return false;
+    for (Index i = 0; i < node.output_count; ++i) {
+      if (!pairing_.is_familiar(side, node.first_output + i)) return true;
+    }
+    const std::span<const Index> operands = runs_[side].operands(index);
+    return !node.is_source() && std::all_of(operands.begin(), operands.end(),
+                                            [&](Index value) { return pairing_.is_familiar(side, value); });
   }
 
   std::span<const Index> considered_operands(Side side, Index node) const {

@@ -22,6 +22,10 @@ void pair_forwards(Pairing& pairing, const Surroundings& surroundings, const Ste
 // From results to operands: the ops that made a pair's operands, where those do not correspond.
 void pair_backwards(Pairing& pairing, const StepNodes& step);
 
+// Ops of equal kind, attributes and outputs, in which a difference of the operands has faded. Returns whether it paired
+// any.
+bool pair_equal_results(Pairing& pairing, const StepNodes& step);
+
 // Outputs, state and variables that no dataflow led to. Returns whether it paired any.
 bool pair_leftover_sinks(Pairing& pairing, const Surroundings& surroundings, const StepNodes& step);
 

@@ -1,10 +1,11 @@
 #pragma once
 
+// Gives the differences between two aligned runs their causes.
+
 #include <optional>
 #include <vector>
 
-#include "samebits/trace/flow.h"
-#include "samebits/trace/terms.h"
+#include "samebits/trace/analysis.h"
 
 namespace samebits::trace {
 
@@ -28,30 +29,36 @@ struct Finding {
   std::optional<Side> only_in;
   std::optional<Tree> tree;
   std::uint64_t step = 0;
-  std::uint64_t position = 0;  // in the order of run A
+  std::uint64_t position = 0;  // in the order of run A: 2n + 1 at op n, and 2n just before it
   Fate fate = Fate::Lasts;
   std::uint64_t count = 1;
 };
-
-// The stages of a comparison that the later ones read.
-struct Analysis {
-  explicit Analysis(const Runs& compared)
-      : runs(compared), pairing(align(compared)), flow{Flow(pairing, kA), Flow(pairing, kB)}, terms(pairing) {}
-
-  const Node& node(Side side, Index index) const { return runs[side].nodes[index]; }
-
-  const Runs& runs;
-  const Pairing pairing;
-  const std::array<Flow, 2> flow;
-  const Terms terms;
-};
+Finding finding_at(const Analysis& analysis, Cause cause, Pair nodes);
+Cause cause_of_sources(const Analysis& analysis, Pair sources);
 
 struct Findings {
-  std::vector<Finding> list;
-  std::vector<bool> regrouped;  // by op of run A: it lies within a tree that a finding names
+  explicit Findings(const Analysis& analysis)
+      : regrouped(analysis.runs[kA].nodes.size()), excused(analysis.runs[kA].nodes.size()) {}
+
+  void add(const Finding& finding) {
+    if (finding.fate != Fate::Compensated) list.push_back(finding);
+  }
+
+  std::vector<Finding> list;  // in no order
+  // By op of run A.
+  std::vector<bool> regrouped;  // it lies within a tree that a finding names
+  std::vector<bool> excused;    // it differs from its partner, but only in what is logged or left over
 };
 
-// Every difference between the ops that is not simply inherited and not harmless, in no order.
-Findings find_differences(const Analysis& analysis);
+// To be called in this order.
+void find_regroupings(const Analysis& analysis, Findings& findings);
+void find_other_causes(const Analysis& analysis, Findings& findings);
+// Makes sure that no difference in what the runs end with is left without a finding.
+void find_unexplained(const Analysis& analysis, Findings& findings);
+
+// Whether two values that no pair made are made of the same terms.
+bool are_lone_regroupings(const Analysis& analysis, Pair values);
+// For a join of the same values in another order, the reduction over them, such as a norm over a model's gradients.
+std::optional<Pair> reduction_over_permuted(const Analysis& analysis, Pair join);
 
 }  // namespace samebits::trace

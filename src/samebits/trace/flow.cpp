@@ -30,7 +30,8 @@ Fate fate_through(const Pairing& pairing, Side side, Index index, Fate own) {
 
 Reach reach_of_sink(const Run& run, Index sink) {
   const Role role = run.nodes[sink].role;
-  return {role == Role::State, role == Role::Output, run.values[run.value_of(sink)].count > 1, true, 0};
+  const bool is_array = run.values[run.value_of(sink)].count > 1;
+  return {role == Role::State, role == Role::Output, is_array, is_array && role == Role::Output, true, 0};
 }
 
 LoneOps::Rank rank_of(const Node& node, bool uses_shared) {
@@ -66,9 +67,11 @@ LoneOps lone_ops_up_to(const Pairing& pairing, Side side, Index index, const std
     found.uses_shared = found.uses_shared || before.uses_shared;
     found.uses_differing = found.uses_differing || before.uses_differing;
     found.uses_carried = found.uses_carried || before.uses_carried;
+    found.uses_constant = found.uses_constant || before.uses_constant;
     prefer(before.first, before.rank);
   }
   found.uses_carried = found.uses_carried || node.role == Role::Carried;
+  found.uses_constant = found.uses_constant || node.role == Role::Constant;
   prefer(index, rank_of(node, found.uses_shared));
   return found;
 }
@@ -99,7 +102,11 @@ Flow::Flow(const Pairing& pairing, Side side) {
       fate[producer] = std::max(fate[producer], through);
       if (!own.any) continue;
       Reach& before = reach[producer];
-      before = {before.state || own.state, before.output || own.output, before.array || own.array, true,
+      before = {before.state || own.state,
+                before.output || own.output,
+                before.array || own.array,
+                before.array_output || own.array_output,
+                true,
                 std::max(before.depth, own.depth)};
     }
   }

@@ -20,6 +20,7 @@ struct Reach {
   bool state = false;
   bool output = false;
   bool array = false;  // a sink of more than one element
+  bool array_output = false;
   bool any = false;
   std::uint8_t depth = 0;  // the most computing ops on a path to a sink, this one included; it saturates
 };
@@ -33,6 +34,7 @@ struct LoneOps {
   bool uses_shared = false;
   bool uses_differing = false;  // a value that has a counterpart, but not an equal one
   bool uses_carried = false;
+  bool uses_constant = false;  // one that the other run lacks
 };
 
 // Whether two paired ops differ in themselves, rather than only in the values that they were given.

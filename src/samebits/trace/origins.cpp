@@ -42,8 +42,7 @@ void apply_tolerance(const Analysis& analysis, Tolerance& tolerance, Findings& f
     const Distance distance = tolerance.judge(*values);
     lacks_values = lacks_values || distance == Distance::Unknown;
     if (distance != Distance::Far) continue;
-    findings.list.push_back(
-        {Cause::Grew, nodes, values, {}, {}, runs[kA].nodes[node].step, 2 * std::uint64_t{node} + 1});
+    findings.list.push_back(finding_at(analysis, Cause::Grew, nodes));
   }
   if (lacks_values) {
     outcome.problems.emplace_back(
@@ -131,16 +130,16 @@ void keep_origins(const Analysis& analysis, std::vector<Finding>& findings, Outc
       place = mix(place + side, place_key(analysis.node(side, finding.ops[side])));
       ops = mix(ops + side, finding.ops[side]);
     }
-    if (!seen.insert(ops).second) continue;  // found again through another of its users
     consequences.add(finding);
+    const bool is_repeat = seen.insert(ops).second;  // rather than the same ops, found through another user
     const auto [entry, is_new] = by_place.try_emplace(place, outcome.origins.size());
     if (is_new) {
       outcome.origins.push_back(finding);
-    } else {
-      Finding& first = outcome.origins[entry->second];
-      ++first.count;
-      if (finding.fate == Fate::Lasts) first.fate = Fate::Lasts;
+      continue;
     }
+    Finding& first = outcome.origins[entry->second];
+    if (is_repeat) ++first.count;
+    if (finding.fate == Fate::Lasts) first.fate = Fate::Lasts;
   }
 }
 
@@ -225,7 +224,10 @@ void weigh_evidence(const Analysis& analysis, Outcome& outcome) {
 
 Outcome find_origins(const Analysis& analysis, Runs& runs, std::optional<double> rtol) {
   Outcome outcome;
-  Findings findings = find_differences(analysis);
+  Findings findings(analysis);
+  find_regroupings(analysis, findings);
+  find_other_causes(analysis, findings);
+  find_unexplained(analysis, findings);
   if (rtol) {
     Tolerance tolerance(runs, *rtol);
     apply_tolerance(analysis, tolerance, findings, outcome);

@@ -13,7 +13,8 @@ std::uint64_t counterpart_key(Index content_a, Index content_b) { return std::ui
 
 }  // namespace
 
-Pairing::Pairing(const Runs& runs) : runs_(runs), label_(runs.content_count()), has_counterpart_(runs.content_count()) {
+Pairing::Pairing(const Runs& runs)
+    : runs_(runs), label_(runs.content_count()), first_with_counterpart_(runs.content_count(), kNone) {
   for (const Side side : kSides) partner_[side].assign(runs[side].nodes.size(), kNone);
   std::iota(label_.begin(), label_.end(), 0);
 }
@@ -22,29 +23,39 @@ void Pairing::join(Pair nodes) {
   partner_[kA][nodes[kA]] = nodes[kB];
   partner_[kB][nodes[kB]] = nodes[kA];
   const Node &a = runs_[kA].nodes[nodes[kA]], &b = runs_[kB].nodes[nodes[kB]];
+  // Their outputs are their operands, which pairing them must not make correspond.
+  if (a.passes_on != kNone && b.passes_on != kNone) return;
   for (Index i = 0; i < std::min(a.output_count, b.output_count); ++i) {
     const Pair values{a.first_output + i, b.first_output + i};
     if (runs_.equal(values)) continue;
     const Index content_a = runs_.content(kA, values[kA]), content_b = runs_.content(kB, values[kB]);
-    counterparts_.insert(counterpart_key(content_a, content_b));
-    // A label that is already in use stays.
-    if (!is_familiar(kB, values[kB])) {
+    const auto is_labelled = [&](Index content) {
+      return runs_.is_shared(content) || first_with_counterpart_[content] != kNone;
+    };
+    if (!is_labelled(content_b)) {
       label_[content_b] = label_[content_a];
-    } else if (!is_familiar(kA, values[kA])) {
+    } else if (!is_labelled(content_a)) {
       label_[content_a] = label_[content_b];
     }
-    has_counterpart_[content_a] = has_counterpart_[content_b] = true;
+    Pair& earliest = counterparts_.try_emplace(counterpart_key(content_a, content_b), nodes).first->second;
+    for (const Side side : kSides) {
+      Index& first = first_with_counterpart_[runs_.content(side, values[side])];
+      first = std::min(first, nodes[side]);
+      earliest[side] = std::min(earliest[side], nodes[side]);
+    }
   }
 }
 
 bool Pairing::correspond(Pair values) const {
-  return runs_.equal(values) ||
-         counterparts_.contains(counterpart_key(runs_.content(kA, values[kA]), runs_.content(kB, values[kB])));
+  if (runs_.equal(values)) return true;
+  const auto found = counterparts_.find(counterpart_key(runs_.content(kA, values[kA]), runs_.content(kB, values[kB])));
+  const Pair makers = runs_.producers(values);
+  return found != counterparts_.end() && (found->second[kA] <= makers[kA] || found->second[kB] <= makers[kB]);
 }
 
 bool Pairing::is_familiar(Side side, Index value) const {
   const Index content = runs_.content(side, value);
-  return runs_.is_shared(content) || has_counterpart_[content];
+  return runs_.is_shared(content) || first_with_counterpart_[content] <= runs_[side].values[value].producer;
 }
 
 std::vector<Pair> Pairing::mismatches(Pair nodes) const {
@@ -81,7 +92,8 @@ Index Pairing::before_idle_ops(Side side, Index value) const {
   const Run& run = runs_[side];
   for (int skipped = 0; skipped < kMostIdleOps; ++skipped) {
     const Index producer = run.values[value].producer;
-    if (run.nodes[producer].passes_on == kNone || !is_alone(side, producer)) break;
+    if (run.nodes[producer].passes_on == kNone) break;
+    if (!is_alone(side, producer) && runs_[other(side)].nodes[partner(side, producer)].passes_on == kNone) break;
     value = run.nodes[producer].passes_on;
   }
   return value;

@@ -2,7 +2,7 @@
 
 // Which op of one run is which op of the other, and so which values stand for each other although they differ.
 
-#include <unordered_set>
+#include <unordered_map>
 #include <vector>
 
 #include "samebits/core/inline_vector.h"
@@ -32,8 +32,9 @@ class Pairing {
   // The labels of the value and of the nearest values that it was computed from by ops without a partner.
   using Labels = InlineVector<Index, 16>;
   Labels lineage(Side side, Index value) const;
-  // The value before the lone ops that only passed it on.
+  // The value before the ops that only passed it on, and whose partners, if any, did no more.
   Index before_idle_ops(Side side, Index value) const;
+  Pair before_idle_ops(Pair values) const { return {before_idle_ops(kA, values[kA]), before_idle_ops(kB, values[kB])}; }
   // Whether one of the values was computed from the other's counterpart.
   bool one_derives_from_other(Pair values) const;
 
@@ -41,8 +42,10 @@ class Pairing {
   const Runs& runs_;
   std::array<std::vector<Index>, 2> partner_;
   std::vector<Index> label_;  // by content
-  std::vector<bool> has_counterpart_;
-  std::unordered_set<std::uint64_t> counterparts_;
+  // The earliest paired ops that gave these contents. A later pair says nothing of the values before it: a view of a
+  // view may repeat a difference that has not been explained yet.
+  std::vector<Index> first_with_counterpart_;
+  std::unordered_map<std::uint64_t, Pair> counterparts_;
 };
 
 // Pairs the ops by value and dataflow. docs/trace.md describes the method.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 namespace samebits::trace {
 namespace {
@@ -81,10 +80,6 @@ double Surroundings::likeness_after(Pair nodes) const {
 
 double Surroundings::likeness_before(Pair nodes) const {
   return likeness_of(before_[kA][nodes[kA]], before_[kB][nodes[kB]]);
-}
-
-std::uint64_t Surroundings::key_after(Side side, Index node) const {
-  return std::accumulate(after_[side][node].begin(), after_[side][node].end(), std::uint64_t{0}, mix);
 }
 
 }  // namespace samebits::trace

@@ -18,7 +18,6 @@ class Surroundings {
   double likeness_before(Pair nodes) const;
   // Whether some op that uses the one is like some op that uses the other.
   bool have_like_users(Pair nodes) const { return (after_[kA][nodes[kA]][0] & after_[kB][nodes[kB]][0]) != 0; }
-  std::uint64_t key_after(Side side, Index node) const;
 
   using Paths = std::array<std::uint64_t, 3>;
 

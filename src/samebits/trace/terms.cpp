@@ -60,20 +60,22 @@ void Terms::compute_keys(Tree tree, Side side) {
     std::uint64_t& total = keys_[static_cast<int>(tree)][run.values[value].content];
     if (total != 0) continue;
     const Index producer = run.values[value].producer;
-    const Node& node = run.nodes[producer];
-    if (tree_of(node) != tree) {
-      total = mix(1, pairing_.label(side, value));
-      continue;
-    }
-    std::uint64_t sum = 0, sign = 1;
-    const auto add_term = [&](std::uint64_t term) {
-      sum += sign * term;
-      if (inverts(node)) sign = ~std::uint64_t{0};
-    };
-    for (const Index operand : run.operands(producer)) add_term(key(tree, side, operand));
-    if (node.attributes != 0) add_term(node.attributes);
-    total = node.algebra == Algebra::Square ? 2 * sum : sum;
+    const Index name = pairing_.is_familiar(side, value) ? pairing_.label(side, value) : run.values[value].content;
+    total = tree_of(run.nodes[producer]) == tree ? sum_of_terms(tree, side, producer) : mix(1, name);
   }
+}
+
+std::uint64_t Terms::sum_of_terms(Tree tree, Side side, Index op) const {
+  const Run& run = pairing_.runs()[side];
+  const Node& node = run.nodes[op];
+  std::uint64_t sum = 0, sign = 1;
+  const auto add_term = [&](std::uint64_t term) {
+    sum += sign * term;
+    if (inverts(node)) sign = ~std::uint64_t{0};
+  };
+  for (const Index operand : run.operands(op)) add_term(key(tree, side, operand));
+  if (node.attributes != 0) add_term(node.attributes);
+  return node.algebra == Algebra::Square ? 2 * sum : sum;
 }
 
 std::optional<Tree> Terms::common_tree(Pair values) const {
@@ -81,7 +83,7 @@ std::optional<Tree> Terms::common_tree(Pair values) const {
   const Pair nodes = runs.producers(values);
   const std::optional<Tree> tree = tree_of(runs[kA].nodes[nodes[kA]]);
   if (!tree || tree_of(runs[kB].nodes[nodes[kB]]) != tree) return std::nullopt;
-  return key(*tree, kA, values[kA]) == key(*tree, kB, values[kB]) ? tree : std::nullopt;
+  return sum_of_terms(*tree, kA, nodes[kA]) == sum_of_terms(*tree, kB, nodes[kB]) ? tree : std::nullopt;
 }
 
 std::optional<Terms::Spelling> Terms::spell(Pair values, Tree tree) const {

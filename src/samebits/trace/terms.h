@@ -17,7 +17,7 @@ class Terms {
  public:
   explicit Terms(const Pairing& pairing);
 
-  // The kind of tree in which the values are made of the same terms, if any. Takes constant time.
+  // The kind of tree in which the values are made of the same terms, if any. It looks only at their makers' operands.
   std::optional<Tree> common_tree(Pair values) const;
 
   struct Spelling {
@@ -30,6 +30,7 @@ class Terms {
 
  private:
   std::uint64_t key(Tree tree, Side side, Index value) const;
+  std::uint64_t sum_of_terms(Tree tree, Side side, Index op) const;
   void compute_keys(Tree tree, Side side);
 
   const Pairing& pairing_;

@@ -1,0 +1,93 @@
+#include "samebits/trace/analysis.h"
+
+#include <algorithm>
+
+namespace samebits::trace {
+namespace {
+
+// A logged number is computed in at most this many ops from what the program needs anyway.
+constexpr std::uint8_t kLongestAside = 3;
+constexpr std::size_t kLargestAside = 16;  // with the ops that only move
+constexpr int kMostMoves = 8;
+
+}  // namespace
+
+Fate Analysis::fate_of(Pair nodes) const {
+  if (!runs.first_difference(nodes)) return Fate::Fades;
+  if (is_sink(node(kA, nodes).role)) return Fate::Lasts;
+  return std::max(flow[kA].fate[nodes[kA]], flow[kB].fate[nodes[kB]]);
+}
+
+bool Analysis::have_equal_operands(Pair nodes) const {
+  const auto contents = [&](Side side) {
+    std::uint64_t total = 0;
+    for (const Index value : runs[side].operands(nodes[side])) total += mix(0, runs.content(side, value));
+    return total;
+  };
+  return contents(kA) == contents(kB);
+}
+
+std::optional<Pair> Analysis::first_computing_user(Pair nodes) const {
+  Index op = nodes[kA];
+  for (int moves = 0; moves < kMostMoves; ++moves) {
+    const std::span<const Index> users = runs[kA].users(op);
+    if (users.empty()) break;
+    const auto paired =
+        std::find_if(users.begin(), users.end(), [&](Index user) { return !pairing.is_alone(kA, user); });
+    op = paired != users.end() ? *paired : users.front();
+    if (node(kA, op).role == Role::Move) continue;
+    if (is_sink(node(kA, op).role) || paired == users.end()) break;
+    return Pair{op, pairing.partner(kA, op)};
+  }
+  return std::nullopt;
+}
+
+bool Analysis::is_used(Pair nodes) const {
+  return flow[kA].reach[nodes[kA]].any || flow[kB].reach[nodes[kB]].any || node(kA, nodes).step >= runs.whole_steps;
+}
+
+bool Analysis::reaches_only_variables(Pair nodes) const {
+  return on_both_sides([&](Side side) {
+    const Reach& reach = flow[side].reach[nodes[side]];
+    return !reach.state && !reach.output;
+  });
+}
+
+bool Analysis::only_fills_variables(Pair nodes) const {
+  return (runs.has_state || runs.has_outputs) && reaches_only_variables(nodes) &&
+         on_both_sides([&](Side side) { return flow[side].reach[nodes[side]].depth == 0; });
+}
+
+std::optional<std::vector<Index>> Analysis::roots_of_aside(Side side, Index op) const {
+  const Run& run = runs[side];
+  const auto is_logged_only = [&](Index index) {
+    const Reach& reach = flow[side].reach[index];
+    return !reach.state && !reach.array && reach.depth <= kLongestAside;
+  };
+  if (!is_logged_only(op)) return std::nullopt;
+  std::vector<Index> aside{op}, roots;
+  const auto has_other_purpose = [&](Index maker) {
+    const std::span<const Index> users = run.users(maker).first(std::min(run.users(maker).size(), kLargestAside));
+    return flow[side].reach[maker].state || flow[side].reach[maker].array_output ||
+           std::any_of(users.begin(), users.end(), [&](Index user) {
+             return std::find(aside.begin(), aside.end(), user) == aside.end() &&
+                    node(side, user).role != Role::Variable && !pairing.is_alone(side, user);
+           });
+  };
+  for (std::size_t next = 0; next < aside.size(); ++next) {
+    if (aside.size() > kLargestAside || node(side, aside[next]).is_source()) return std::nullopt;
+    for (const Index operand : run.operands(aside[next])) {
+      const Index maker = run.values[operand].producer;
+      if (has_other_purpose(maker)) {
+        roots.push_back(pairing.label(side, operand));
+      } else if (is_logged_only(maker) || node(side, maker).passes_on != kNone) {
+        aside.push_back(maker);
+      } else {
+        return std::nullopt;
+      }
+    }
+  }
+  return roots;
+}
+
+}  // namespace samebits::trace

@@ -1,0 +1,40 @@
+"""Records source text within the test's own process, which is much quicker than `samebits record`."""
+
+import importlib
+import json
+import textwrap
+
+from samebits import _core
+
+PROBES = {"samebits": "samebits._trace_probe", "torch": "samebits.torch._probe"}
+
+
+def run(source, path, framework="samebits", names=None):
+    """Runs the source, as the file PATH.py, with the framework as `torch`. Returns its variables."""
+    torch = importlib.import_module(framework)
+    variables = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, **(names or {})}
+    exec(compile(textwrap.dedent(source).lstrip("\n"), f"{path}.py", "exec"), variables)
+    return variables
+
+
+def record(source, path, framework="samebits", names=None, **options):
+    importlib.import_module(framework)
+    path.unlink(missing_ok=True)  # truncating makes some file systems flush
+    writer = _core.TraceWriter(str(path), **options)
+    probe = importlib.import_module(PROBES[framework]).attach(writer)
+    variables = {}
+    try:
+        variables = run(source, path, framework, names)
+    finally:
+        writer.finish(*probe.finish(variables), 0)
+    return path
+
+
+def diff(a, b, rtol=None):
+    return json.loads(_core.diff_traces(str(a), str(b), rtol))
+
+
+def line_of(source, text):
+    lines = textwrap.dedent(source).lstrip("\n").splitlines()
+    (number,) = [n for n, line in enumerate(lines, 1) if text in line]
+    return number
