@@ -41,6 +41,7 @@ class Folder:
         self.path = Path(path).resolve()
         self.temporary = self.path / "tmp"
         self.temporary.mkdir()
+        self.interpreter = sys.executable
 
     def __truediv__(self, name):
         return self.path / name
@@ -56,12 +57,13 @@ class Folder:
 
     def environment(self, **variables):
         steering = ("SAMEBITS_", "OMP_", "MKL_", "ATEN_", "PYTHONHASHSEED", "NO_COLOR", "FORCE_COLOR")
+        steering += ("PYTHONDONTWRITEBYTECODE",)  # with which every process would compile what it imports
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(steering)}
         return inherited | {"TMPDIR": str(self.temporary), "SAMEBITS_THREADS": "1", "OMP_NUM_THREADS": "1"} | variables
 
     def python(self, *words, preexec_fn=None, **variables):
         return subprocess.run(
-            [sys.executable, *words],
+            [self.interpreter, *words],
             cwd=self.path,
             env=self.environment(**variables),
             preexec_fn=preexec_fn,

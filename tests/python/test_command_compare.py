@@ -117,7 +117,7 @@ def test_one_run_has_more_steps(folder):
 def test_a_script_that_differs_from_itself_is_called_so(folder):
     folder.write("b.py", training("if step == 2: scale = 1 + os.getpid() / 1000"))
     report = folder.json("compare", "a.py", "b.py", status=1)
-    assert [warning[:25] for warning in report["warnings"]] == ["b does not give the same "]
+    assert [warning[:25] for warning in report["warnings"]] == ["B does not give the same "]
     assert "samebits check b.py" in report["advice"][0]
 
 

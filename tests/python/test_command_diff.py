@@ -128,7 +128,7 @@ def test_recordings_without_ops_are_not_identical(folder):
 
 def test_the_terminal_report_is_coloured_only_on_request(recorded):
     plain = recorded.samebits("diff", "a.trace", "b.trace", status=1).stdout
-    for expected in ("from step 3", "another constant or attribute", "b.py:12", "y = model(x) * scale", "ULP"):
+    for expected in ("part in step 3", "another constant or attribute", "b.py:12", "y = model(x) * scale", "ULP"):
         assert expected in plain
     forced = {"FORCE_COLOR": "1", "TERM": "xterm"}
     coloured = recorded.samebits("diff", "a.trace", "b.trace", status=1, **forced).stdout

@@ -15,7 +15,7 @@ from samebits.cli._passes import Limit, Pass, Passes, temporary_passes
 from samebits.cli._program import Program
 from samebits.cli._record import add_bridge_argument
 from samebits.cli._recorder import CHEAP
-from samebits.cli._report import Json, Report, lacks_values, place
+from samebits.cli._report import Json, Report, lacks_values, name_of, place
 from samebits.cli._search import Search, report_on
 from samebits.cli._terminal import STATUS_STYLES, Terminal, cause, print_origin
 from samebits.cli._text import counted
@@ -94,7 +94,7 @@ def _try(variation: Variation, first: Pass, passes: Passes, limit: Limit) -> _Ro
     if report.status == DIFFERENT:
         origin = report.result["origins"][0]
         op = origin[origin["only_in"] or "a"]
-        what = f"{op['op']} at {place(op)}" if origin["detailed"] else "the op cannot be seen"
+        what = f"{name_of(op)} at {place(op)}" if origin["detailed"] else "the op cannot be seen"
         return _Row(variation, "differs", f"{report.when(origin)}, {what}", varied.steps, report=report)
     if reason := variation.lack_of_effect(first, varied):
         return _Row(variation, "no effect", reason, varied.steps, report=report)
@@ -116,7 +116,7 @@ def run(arguments: argparse.Namespace) -> int:
     script = _script.Script.from_arguments(arguments)
     program = Program(script, {"PYTHONHASHSEED": first_hash_seed()}, bridge=arguments.run)
     with temporary_passes() as passes:
-        first = passes.record("the script as it is", program, CHEAP, Limit(arguments.steps))
+        first = passes.record("as it is", program, CHEAP, Limit(arguments.steps))
         if not first.settings:
             raise CommandError(
                 f"{script.target} used none of samebits, PyTorch and Keras, so there is nothing to check"
@@ -141,7 +141,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _blind_spots(rows: list[_Row]) -> list[str]:
     spots = (spot for row in rows if row.report for spot in row.report.blind_spots())
-    return list(dict.fromkeys(spot.removeprefix("a: ").removeprefix("b: ") for spot in spots))
+    return list(dict.fromkeys(spot.removeprefix("A: ").removeprefix("B: ") for spot in spots))
 
 
 def _to_json(first: Pass, rows: list[_Row]) -> Json:
@@ -189,7 +189,7 @@ def _print_origins(terminal: Terminal, rows: list[_Row]) -> None:
     for row, *alike in groups.values():
         assert row.report and row.origin
         terminal.line()
-        terminal.line((f"As it is (a) against {row.variation.name} (b): ", "bold"), *cause(row.origin))
+        terminal.line((f"As it is (A) against {row.variation.name} (B): ", "bold"), *cause(row.origin))
         print_origin(terminal, row.report, row.origin)
         if alike:
             terminal.line((f"   The same op comes first with {', '.join(r.variation.name for r in alike)}.", "dim"))

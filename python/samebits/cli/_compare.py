@@ -28,16 +28,15 @@ def run(arguments: argparse.Namespace) -> int:
     programs = {side: Program.parse(getattr(arguments, side), arguments.run) for side in SIDES}
     _output.check_destinations(arguments, [file for program in programs.values() for file in program.files()])
     with temporary_passes() as passes:
-        cheap = {
-            side: passes.record(f"hashing each step: {program}", program, CHEAP, Limit())
-            for side, program in programs.items()
-        }
+        cheap = {side: passes.record(str(program), program, CHEAP, Limit()) for side, program in programs.items()}
         report = report_on(cheap)
         if report.status != SAME or not any(one.steps for one in cheap.values()):
             search = Search(passes, cheap, wants_values=True, rtol=arguments.rtol)
             report = search.explain(report)
             for side in search.unrepeatable[:1]:
-                report.advice.append(f"`{programs[side].check_command()}` finds where {side} parts from itself.")
+                report.advice.append(
+                    f"`{programs[side].check_command()}` finds where {side.upper()} parts from itself."
+                )
         for side in SIDES:
             report.result["runs"][side].update(path=None, command=report.labels[side])
         return _output.deliver(report, arguments)

@@ -107,7 +107,7 @@ def _clipped(text: str, length: int) -> str:
 
 
 def _node(node: Json, x: float, y: int) -> Markup:
-    name = node["op"].removeprefix("aten.").removesuffix(".default")
+    name = _report.name_of(node).removeprefix("aten.")
     caption = node["attributes"] if node["state"] == "origin" else ""
     caption = caption or (f"line {node['line']} {node['shape']}" if node["file"] else str(node["shape"]))
     where = f"{os.path.basename(node['file'])}:{node['line']}" if node["file"] else ""

@@ -12,7 +12,7 @@ from samebits.cli._text import counted
 _MOST_ORIGINS = 20
 _MOST_ENTRIES = 200
 _LINES_AROUND = 4
-_LEGEND = {"origin": "origin", "same": "equal", "different": "inherits it", "one-sided": "on one side only"}
+_LEGEND = {"origin": "origin", "same": "equal", "different": "different", "one-sided": "on one side only"}
 
 
 def page(report: Report) -> str:
@@ -57,7 +57,7 @@ def _list(entries: list[str]) -> list[Markup]:
 
 
 def _badge(side: str) -> Markup:
-    return tag("span", side, class_=f"badge {side}")
+    return tag("span", side.upper(), class_=f"badge {side}")
 
 
 def _legend(names: dict[str, str]) -> Markup:
@@ -87,7 +87,7 @@ def _steps(spans: list[Json]) -> list[Markup]:
         first, last = span["first"], span["last"]
         name = str(first) if first == last else f"{first}\N{EN DASH}{last}"
         state = {"same": "same", "different": "origin"}.get(span["state"], "one-sided")
-        legend[state] = {"same": "equal", "origin": "different"}.get(state, f"{span['state']} ran these")
+        legend[state] = {"same": "equal", "origin": "different"}.get(state, f"only in {span['state'][-1].upper()}")
         cells.append(
             tag(
                 "div",

@@ -42,6 +42,7 @@ class Limit:
 
 @dataclass(frozen=True)
 class Pass:
+    name: str
     program: Program
     trace: str
     seconds: float
@@ -51,16 +52,36 @@ class Pass:
     overridden: list[str] = field(default_factory=list)  # those of the program's variables that the script set anew
 
 
+def describe(detail: Detail) -> str:
+    if not detail.end:
+        return "hashing each step"
+    last = detail.end - 1
+    return f"step {last} op by op" if detail.first == last else f"steps {detail.first} to {last} op by op"
+
+
 class Passes:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._count = 0
+        self._in_detail: dict[tuple[str, Detail], Pass] = {}
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._folder).free
 
-    def record(self, title: str, program: Program, detail: Detail, limit: Limit) -> Pass:
-        """Run the program, showing `title` as progress. It gets no input, and its output is dropped."""
+    def record_in_detail(self, cheap: Pass, detail: Detail) -> Pass:
+        """Run a pass's program again as far as the end of the detail, unless that has been done."""
+        key = cheap.trace, detail
+        if key not in self._in_detail:
+            self._in_detail[key] = self.record(cheap.name, cheap.program, detail, Limit(detail.end))
+        return self._in_detail[key]
+
+    def discard_values(self) -> None:
+        """Free the room of the traces that hold all values."""
+        for key in [key for key in self._in_detail if key[1].values == "all"]:
+            os.remove(self._in_detail.pop(key).trace)
+
+    def record(self, name: str, program: Program, detail: Detail, limit: Limit) -> Pass:
+        """Run the program, showing `name` as progress. It gets no input, and its output is dropped."""
         self._count += 1
         trace, outcome, errors = (self._folder / f"{self._count}.{kind}" for kind in ("trace", "json", "stderr"))
         outcome.write_bytes(b" " * 4096)  # claims the room for it before the trace can take that
@@ -77,7 +98,7 @@ class Passes:
         command = [*interpreter, "-P", "-m", "samebits.cli._pass_process", json.dumps(job), *program.script.words()]
         environment = {k: v for k, v in (os.environ | program.variables).items() if not k.startswith("SAMEBITS_TRACE")}
         started = time.monotonic()
-        status = _run(title, command, environment, errors)
+        status = _run(f"{name}, {describe(detail)}", command, environment, errors)
         try:
             found = json.loads(outcome.read_text())
         except ValueError:
@@ -92,7 +113,7 @@ class Passes:
             raise ScriptError(f"`{program}` left through os._exit or exec, so its end could not be recorded")
         if failure := found.pop("probe_failure"):
             raise ScriptError(f"`{program}`: {failure}")
-        return Pass(program, str(trace), time.monotonic() - started, **found)
+        return Pass(name, program, str(trace), time.monotonic() - started, **found)
 
 
 @contextlib.contextmanager

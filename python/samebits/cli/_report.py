@@ -47,7 +47,7 @@ class Report:
             return "Cannot tell whether the runs are identical"
         if self.status == SAME:
             return "Equal within the tolerance" if result["within_tolerance"] else "Identical"
-        return f"Different from {self.when(result['origins'][0])}"
+        return f"The runs part in {self.when(result['origins'][0])}"
 
     def tally(self) -> str:
         result = self.result
@@ -84,10 +84,13 @@ class Report:
         for note in self.result["notes"]:
             where = f" ({place(note)})" if note["file"] else ""
             sides.setdefault(note["text"] + where, set()).add(note["run"])
-        return [text if len(runs) > 1 else f"{min(runs)}: {text}" for text, runs in sides.items()]
+        return [text if len(runs) > 1 else f"{min(runs).upper()}: {text}" for text, runs in sides.items()]
 
     def harmless(self) -> list[str]:
-        return [f"{entry['run']}: {entry['op']}{times(entry)} at {place(entry)}" for entry in self.result["harmless"]]
+        return [
+            f"{entry['run'].upper()}: {name_of(entry)}{times(entry)} at {place(entry)}"
+            for entry in self.result["harmless"]
+        ]
 
 
 EDITED = "the file was edited after this recording, so this may not be the line that ran"
@@ -108,9 +111,15 @@ def place(op: Json) -> str:
     return f"{line} in {op['module']}" if op.get("module") else line
 
 
+def name_of(op: Json) -> str:
+    """Without the overload that PyTorch calls "default"."""
+    name: str = op["op"]
+    return name.removesuffix(".default")
+
+
 def call(op: Json) -> str:
     """As in "sum(dim=1)"."""
-    return f"{op['op']}({op['attributes']})" if op["attributes"] else op["op"] or "nothing"
+    return f"{name_of(op)}({op['attributes']})" if op["attributes"] else name_of(op)
 
 
 def type_of(value: Json) -> str:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
-from samebits.cli._passes import Limit, NoRoomError, Pass, Passes
+from samebits.cli._passes import NoRoomError, Pass, Passes, describe
 from samebits.cli._recorder import Detail
 from samebits.cli._report import SIDES, Json, Report, diff_traces, lacks_values
 
@@ -22,7 +22,7 @@ def report_on(passes: dict[str, Pass], rtol: float | None = None) -> Report:
     traces = {side: passes[side].trace for side in SIDES}
     result = diff_traces(traces["a"], traces["b"], rtol)
     for side in SIDES:
-        result["problems"] = [text.replace(traces[side], f"the trace of {side}") for text in result["problems"]]
+        result["problems"] = [text.replace(traces[side], f"the trace of {side.upper()}") for text in result["problems"]]
     if (end := _common_steps(passes)) is not None:
         # What has reached no output yet may do so later.
         result["origins"] = [{**o, "lasting": o["lasting"] or None} for o in result["origins"] if o["step"] < end]
@@ -74,13 +74,13 @@ class Search:
             _add_later_steps(report.result, overview.result, stopped_at)
         for side in self.unrepeatable:
             report.warnings.append(
-                f"{side} does not give the same bits each time it runs, which may be the whole cause."
+                f"{side.upper()} does not give the same bits each time it runs, which may be the whole cause."
             )
         return report
 
     def _with_values(self, report: Report, step: int) -> Report:
         """The report of `step` alone with all its values, if that shows the origin too."""
-        wide, self._latest = self._latest, {}
+        wide = self._latest
         narrow = self._examine(step, step + 1, with_values=True)
         if any(origin["detailed"] for origin in narrow.result["origins"][:1]):
             return narrow
@@ -90,17 +90,14 @@ class Search:
     def _examine(self, first: int, end: int, with_values: bool) -> Report:
         detail = Detail(first, end, "all" if with_values and not self._lacks_room else "small")
         count = end - first
-        span = f"step {first}" if count == 1 else f"steps {first} to {end - 1}"
+        self.passes.discard_values()
         try:
-            self._discard_latest()
             if detail.values == "all" and self._bytes_per_step * count > _SHARE_OF_DISK * self.passes.free_bytes():
                 raise NoRoomError("they would not fit; set TMPDIR to a folder with more room")
-            for side in SIDES:
-                program = self.cheap[side].program
-                self._latest[side] = self.passes.record(f"{span} op by op: {program}", program, detail, Limit(end))
+            self._latest = {side: self.passes.record_in_detail(self.cheap[side], detail) for side in SIDES}
         except NoRoomError as error:
             if self.rtol is not None:
-                raise NoRoomError(f"--rtol needs the values of {span}: {error}") from None
+                raise NoRoomError(f"--rtol needs the values of {describe(detail)}: {error}") from None
             if detail.values != "all":
                 raise
             self._lacks_room = True
@@ -109,10 +106,6 @@ class Search:
             self._bytes_per_step = sum(os.path.getsize(one.trace) for one in self._latest.values()) / count
         self.unrepeatable = [side for side in SIDES if side in self.unrepeatable or self._parts_from_itself(side)]
         return report_on(self._latest, self.rtol)
-
-    def _discard_latest(self) -> None:
-        while self._latest:
-            os.remove(self._latest.popitem()[1].trace)
 
     def _parts_from_itself(self, side: str) -> bool:
         return bool(report_on({"a": self.cheap[side], "b": self._latest[side]}).result["origins"])

@@ -16,7 +16,7 @@ from samebits.cli._text import printable
 
 _ORIGINS_IN_FULL = 3
 _LONGEST_LIST = 6
-SIDE_STYLES = {"a": "bold cyan", "b": "bold magenta"}
+_SIDE_STYLES = {"a": "bold cyan", "b": "bold magenta"}
 STATUS_STYLES = {SAME: "bold green", DIFFERENT: "bold red", TROUBLE: "bold yellow"}
 
 
@@ -49,12 +49,16 @@ class Terminal:
             self.line((f"  and {len(entries) - len(shown):,} more, which --json lists", "dim"))
 
 
+def _label(side: str, width: int = 1) -> tuple[str, str]:
+    return side.upper().ljust(width), _SIDE_STYLES[side]
+
+
 def print_report(report: Report) -> None:
     terminal, result = Terminal(), report.result
     tally = report.tally()
     terminal.line((report.headline(), STATUS_STYLES[report.status]), f": {tally}" if tally else "")
     for side in SIDES:
-        terminal.line("  ", (side, SIDE_STYLES[side]), f"  {report.labels[side]}  ", (report.extent(side), "dim"))
+        terminal.line("  ", _label(side), f"  {report.labels[side]}  ", (report.extent(side), "dim"))
     for warning in result["problems"] + report.warnings:
         terminal.line(("Warning: ", "bold yellow"), warning)
     for number, origin in enumerate(result["origins"][:_ORIGINS_IN_FULL], 1):
@@ -62,7 +66,7 @@ def print_report(report: Report) -> None:
         terminal.line((f"{number}. In {report.when(origin)}: ", "bold"), *cause(origin))
         print_origin(terminal, report, origin)
     later = [
-        f"{report.when(origin)}: {origin['cause']}: {op['op']} at {_report.place(op)}"
+        f"{report.when(origin)}: {origin['cause']}: {_report.name_of(op)} at {_report.place(op)}"
         for origin in result["origins"][_ORIGINS_IN_FULL:]
         for op in [origin[origin["only_in"] or "b"]]
     ]
@@ -85,12 +89,12 @@ def print_origin(terminal: Terminal, report: Report, origin: Json) -> None:
     groups = [SIDES] if blocks["a"] == blocks["b"] else [("a",), ("b",)]
     for sides in groups:
         first, *rest = blocks[sides[0]]
-        label = [part for side in sides for part in ((side, SIDE_STYLES[side]), (" ", ""))]
-        terminal.line("   ", *label, " ", *first)
+        label = _label(sides[0], 4) if len(sides) == 1 else ("both", "bold")
+        terminal.line("   ", label, " ", *first)
         for parts in rest:
             terminal.line("        ", *parts)
     for side in SIDES if origin["terms"] else ():
-        terminal.line("   ", (side, SIDE_STYLES[side]), " computes ", (origin["terms"][side], "bold"))
+        terminal.line("   ", _label(side), "    computes ", (origin["terms"][side], "bold"))
     if origin["difference"]:
         terminal.line(f"   {_report.size_of(origin['difference'])}")
     if origin["lasting"] is False:
@@ -101,8 +105,8 @@ def _describe(report: Report, origin: Json, side: str) -> list[list[tuple[str, s
     op = origin[side]
     lead = "goes on to " if origin["only_in"] not in (None, side) else ""
     types = f" -> {', '.join(map(_report.type_of, op['outputs'][:3]))}" if op["outputs"] else ""
-    where = f" {_report.phase_of(op)} {_report.place(op)}"
-    lines = [[(lead, ""), (_report.call(op), "bold"), (types, "dim"), (where, "")]]
+    lines = [[(lead, ""), (_report.call(op), "bold"), (types, "dim")]]
+    lines.append([(f"{_report.phase_of(op)} {_report.place(op)}", "")])
     if source := report.source(side, op, around=0):
         lines.append([(f"{op['line']} | ", "dim"), (source.lines[op["line"]], "yellow")])
         if source.edited:
@@ -112,4 +116,4 @@ def _describe(report: Report, origin: Json, side: str) -> list[list[tuple[str, s
 
 def _setting(entry: Json) -> str:
     a, b = ("unset" if entry[side] is None else entry[side] for side in SIDES)
-    return f"{entry['name']}: {a} in a, {b} in b"
+    return f"{entry['name']}: {a} in A, {b} in B"
