@@ -49,12 +49,15 @@ nb::object call_lazily(nb::handle function, const nb::args& arguments) {
   return function(*arguments);
 }
 
-// The strides of a tensor without gaps that has this one's shape and order in memory.
-nb::object dense_strides(const Tensor& tensor) {
+// The sizes and strides of memory without gaps for the tensor: row-major, or in the tensor's own order.
+nb::tuple dense_layout(const Tensor& tensor, bool keeps_order) {
   const Layout& layout = tensor.impl().layout;
-  if (layout.is_contiguous() || layout.overlaps_itself()) return to_python(contiguous_strides(layout.shape));
-  const Shape order = layout.memory_order();
-  return to_python(Layout::contiguous(layout.permuted(order).shape).permuted(inverse_permutation(order)).strides);
+  Shape strides = contiguous_strides(layout.shape);
+  if (keeps_order && !layout.is_contiguous() && !layout.overlaps_itself()) {
+    const Shape order = layout.memory_order();
+    strides = Layout::contiguous(layout.permuted(order).shape).permuted(inverse_permutation(order)).strides;
+  }
+  return nb::make_tuple(to_python(layout.shape), to_python(strides));
 }
 
 Tensor softmax_gradient(const Tensor& gradient, const Tensor& result, std::int64_t dim, bool is_log) {
@@ -89,7 +92,7 @@ void bind_bridge(nb::module_& module) {
       [](nb::handle values, nb::handle destinations) { deliver(load_tensors(values), load_tensors(destinations)); },
       Guard());
   module.def("_call_lazily", call_lazily);
-  module.def("_dense_strides", dense_strides);
+  module.def("_dense_layout", dense_layout);
   module.def("_softmax_gradient", softmax_gradient, Guard());
   module.def("_generator_at", generator_at, Guard());
   module.def("_attention", attend_with, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),

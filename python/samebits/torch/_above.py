@@ -1,4 +1,5 @@
-"""The ops that PyTorch decomposes above its kernels in a way that depends on strides, grad mode or compilation.
+"""The ops that PyTorch decomposes above its kernels in a way that depends on strides, grad mode or compilation,
+or that hides a tuned kernel.
 
 These decompositions depend on shapes alone. Autograd and torch.compile see only the ops that they call.
 """
@@ -9,68 +10,14 @@ from typing import Any
 
 import torch
 
-from samebits.torch._kernels import LoweredKernel
-from samebits.torch._lowerings import TABLE
+from samebits.torch._custom_ops import Attention, MaxPool
 
 aten = torch.ops.aten
 
-_library = torch.library.Library("samebits", "DEF")
-_OPTIONS = "float dropout_p, bool is_causal, float? scale, bool enable_gqa"
-_library.define(
-    f"attention(Tensor query, Tensor key, Tensor value, Tensor? mask, {_OPTIONS}) -> (Tensor, Tensor)",
-    tags=[torch.Tag.nondeterministic_seeded],
-)
-_library.define(
-    "attention_backward(Tensor gradient, Tensor query, Tensor key, Tensor value, Tensor? mask, Tensor state, "
-    f"{_OPTIONS}, bool[4] needed) -> (Tensor, Tensor, Tensor, Tensor)"
-)
-for _name in ("samebits::attention", "samebits::attention_backward"):
-    _library.impl(_name.partition("::")[2], LoweredKernel(_name, TABLE[_name], None), "CPU", with_keyset=True)
 
-
-def _blank_like_heads(model: Any, shape: Any, follows: bool = True) -> Any:
-    if follows and len(shape) == model.dim() == 4 and model.stride(1) < model.stride(2):
-        return model.new_empty([shape[0], shape[2], shape[1], shape[3]]).transpose(1, 2)
-    return model.new_empty(shape)
-
-
-def _attention_shapes(q: Any, k: Any, v: Any, _mask: Any, p: float, _causal: bool, _scale: Any, shared: bool) -> Any:
-    batches = [(*x.shape[:-3], 1) if shared and x is not q else x.shape[:-2] for x in (q, k, v)]
-    shape = [*torch.broadcast_shapes(*batches), q.shape[-2], v.shape[-1]]
-    return _blank_like_heads(q, shape, p == 0), q.new_empty(16, dtype=torch.uint8)
-
-
-def _gradient_shapes(_gradient: Any, *arguments: Any) -> Any:
-    pairs = zip(arguments[:4], arguments[-1], strict=True)
-    return tuple(_blank_like_heads(x, x.shape) if needed else None for x, needed in pairs)
-
-
-torch.library.register_fake("samebits::attention", _attention_shapes, lib=_library)
-torch.library.register_fake("samebits::attention_backward", _gradient_shapes, lib=_library)
-
-
-class _Attention(torch.autograd.Function):  # type: ignore[misc]
-    @staticmethod
-    def forward(context: Any, *arguments: Any) -> Any:
-        result, state = torch.ops.samebits.attention.default(*arguments)
-        context.save_for_backward(*arguments[:4], state)
-        context.options = arguments[4:]
-        return result
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
-    def backward(context: Any, gradient: Any) -> Any:
-        needed = context.needs_input_grad[:4]
-        found = torch.ops.samebits.attention_backward.default(
-            gradient, *context.saved_tensors, *context.options, needed
-        )
-        return *found, *(None for _ in context.options)
-
-
-def _needs_every_derivative() -> bool:
-    """The tuned kernel has only a gradient. PyTorch's formula over other ops has the rest, and its own bits."""
-    is_transformed = torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
-    return bool(is_transformed or not torch._C._get_flash_sdp_enabled())
+def _is_transformed() -> bool:
+    """The tuned kernels have only gradients. Forward mode and torch.func need PyTorch's formulas over other ops."""
+    return bool(torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0)
 
 
 def _attention(
@@ -84,7 +31,7 @@ def _attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
-    if _needs_every_derivative():
+    if _is_transformed() or not torch._C._get_flash_sdp_enabled():
         if attn_mask is not None and attn_mask.dtype == torch.bool:
             attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(~attn_mask, -math.inf)
         inputs = query, key, value, attn_mask, dropout_p, is_causal
@@ -93,7 +40,7 @@ def _attention(
         raise RuntimeError(
             f"Expected query, key, and value to have the same dtype, got {query.dtype}, {key.dtype} and {value.dtype}"
         )
-    return _Attention.apply(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
+    return Attention.apply(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
 
 
 def _as_rows(x: Any) -> Any:
@@ -134,11 +81,20 @@ def _dropout(x: Any, p: float, train: bool) -> Any:
     return torch.native_dropout(x, p, True)[0] if train and p > 0 else x
 
 
+def _max_pool2d(
+    x: Any, kernel: Any, stride: Any = (), padding: Any = (0,), dilation: Any = (1,), ceil_mode: bool = False
+) -> Any:
+    if _is_transformed() or not x.is_floating_point():
+        return aten.max_pool2d_with_indices(x, kernel, stride, padding, dilation, ceil_mode)[0]
+    return MaxPool.apply(x, kernel, stride, padding, dilation, ceil_mode)
+
+
 DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "aten::scaled_dot_product_attention": _attention,
     "aten::matmul": _matmul,
     "aten::linear": _linear,
     "aten::dropout": _dropout,
+    "aten::max_pool2d": _max_pool2d,
     "aten::max_pool1d": lambda *arguments: torch.max_pool1d_with_indices(*arguments)[0],
 }
 

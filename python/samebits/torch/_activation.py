@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 import samebits as sb
-from samebits.torch import _children, _guard, _refusals
+from samebits.torch import _children, _guard, _memory, _refusals
 from samebits.torch._errors import UnsupportedOpError
 from samebits.torch._site.sitecustomize import after_import
 
@@ -42,6 +42,7 @@ def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> 
             _close_side_doors()
             torch.Tensor.__new__ = staticmethod(_new_tensor)
             _take_over_threads()
+            _memory.keep_freed_pages()
             _redirect_compile()
             is_active = True
         if seed is not None:

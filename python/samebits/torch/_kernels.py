@@ -118,53 +118,50 @@ class LoweredKernel:
     def _run(self, values: list[Any]) -> Any:
         arguments = values[: self._input_count]
         borrowed: dict[int, Tensor] = {}
-        has_halves = False
-        if self._lowering.kind is not Kind.RAW:
-            for i in self._tensors:
-                arguments[i] = _borrow_all(arguments[i], borrowed)
-            if not borrowed and self._tensors and isinstance(arguments[self._tensors[0]], int | float):
-                arguments[self._tensors[0]] = sb.tensor(arguments[self._tensors[0]])
-            has_halves = any(x.dtype in HALVES for x in borrowed.values())
-            for i in self._dtypes:
-                if arguments[i] is not None:
-                    arguments[i] = our_dtype(arguments[i])
-                    has_halves = has_halves or arguments[i] in HALVES
+        has_halves = self._lowering.kind is not Kind.RAW and self._make_ours(arguments, borrowed)
         results = apply(self._lowering, arguments, has_halves)
+        returned = self._deliver(results, values, borrowed)
+        if self._places[0] is None and getattr(values[0], "dtype", None) in OTHER_INTEGERS:
+            returned[0] = returned[0].to(values[0].dtype) if returned[0].dtype == torch.int64 else returned[0]
+        return returned[0] if self._return_count == 1 else tuple(returned[: self._return_count]) or None
 
-        computed: list[Tensor] = []
-        tensors: list[Any] = []
-        returned: list[Any] = []
-        outgrown = []
+    def _make_ours(self, arguments: list[Any], borrowed: dict[int, Tensor]) -> bool:
+        """Replace PyTorch's tensors and dtypes. Returns whether any is float16 or bfloat16."""
+        for i in self._tensors:
+            arguments[i] = _borrow_all(arguments[i], borrowed)
+        if not borrowed and self._tensors and isinstance(arguments[self._tensors[0]], int | float):
+            arguments[self._tensors[0]] = sb.tensor(arguments[self._tensors[0]])
+        dtypes = [x.dtype for x in borrowed.values()]
+        for i in self._dtypes:
+            if arguments[i] is not None:
+                arguments[i] = our_dtype(arguments[i])
+                dtypes.append(arguments[i])
+        return not HALVES.isdisjoint(dtypes)
+
+    def _deliver(self, results: list[Any], values: list[Any], borrowed: dict[int, Tensor]) -> list[Any]:
+        """Compute each result into its place, and return PyTorch's tensors for them."""
+        computed, tensors, returned, outgrown = [], [], [], []
         for result, place in zip(results, self._places, strict=True):
-            target = None if place is None else values[place]
+            target: Any = None if place is None else values[place]
             if type(result) is list:
-                pairs = [(new, old) for new, old in zip(result, target or [], strict=True) if new is not None]
-                computed += [new for new, _ in pairs]
-                tensors += [old for _, old in pairs]
+                computed += [new for new in result if new is not None]
+                tensors += [old for new, old in zip(result, target, strict=True) if new is not None]
             elif result is not None:
-                computed.append(result)
-                if target is not None:
-                    self._check_target(result, target)
-                if target is None or (place in self._outs and target.shape != result.shape):
-                    tensors.append(allocate_for(result, self._keeps_order))
-                    outgrown += [] if target is None else [(target, tensors[-1])]
-                    target = tensors[-1] if target is None else target
+                if target is None:
+                    target = tensor = allocate_for(result, self._keeps_order)
                 else:
-                    tensors.append(target)
+                    self._check_target(result, target)
+                    tensor = target
+                    if place in self._outs and target.shape != result.shape:
+                        tensor = allocate_for(result, self._keeps_order)
+                        outgrown.append((target, tensor))
+                computed.append(result)
+                tensors.append(tensor)
             returned.append(target)
         store(computed, tensors, borrowed)
-        for out, result in outgrown:  # only now, since resizing may move memory that was borrowed
-            _replace_contents(out, result)
-        first = values[0] if values else None
-        if self._places[0] is None and getattr(first, "dtype", None) in OTHER_INTEGERS:
-            returned[0] = returned[0].to(first.dtype) if returned[0].dtype == torch.int64 else returned[0]  # type: ignore
-        return (
-            None
-            if not self._return_count
-            else returned[0]
-            if self._return_count == 1
-            else tuple(returned[: self._return_count])
-        )
+        for out, tensor in outgrown:  # only now, since resizing may move memory that was borrowed
+            _replace_contents(out, tensor)
+        return returned
 
     def _check_target(self, result: Tensor, target: Any) -> None:
         dtype = THEIR_DTYPES[result.dtype]
@@ -191,7 +188,7 @@ def _borrow_all(value: Any, borrowed: dict[int, Tensor]) -> Any:
 def _replace_contents(out: Any, result: Any) -> None:
     if out.numel():
         message = f"An output with one or more elements was resized since it had shape {list(out.shape)}"
-        warnings.warn(f"{message}, which does not match the required output shape {list(result.shape)}", stacklevel=4)
+        warnings.warn(f"{message}, which does not match the required output shape {list(result.shape)}", stacklevel=5)
     out.resize_(result.shape).copy_(result)
 
 

@@ -1,5 +1,8 @@
 """Borrows PyTorch's memory for samebits to read, and computes results into memory that PyTorch allocated."""
 
+import ctypes
+import mmap
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,8 +19,26 @@ HALVES = frozenset((sb.float16, sb.bfloat16))
 # Integer types that samebits lacks. They are copied to and from int64.
 OTHER_INTEGERS = frozenset((torch.int8, torch.int16, torch.uint16, torch.uint32))
 
-# Goes round the dispatcher, where `empty` writes zeros.
-allocate = torch._C._dynamo.guards._empty_strided_cpu
+_libc = ctypes.CDLL(None)
+_libc.madvise.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int]
+_HUGE_PAGE = 2 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_pages() -> None:
+    """Have glibc reuse the memory of one step's results in the next, which then takes no page faults."""
+    if hasattr(_libc, "mallopt") and not any(name.startswith("MALLOC_") for name in os.environ):
+        _libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def allocate(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any) -> Any:
+    """A tensor of PyTorch's. This goes round the dispatcher, where `empty` writes zeros."""
+    tensor = torch._C._dynamo.guards._empty_strided_cpu(shape, strides, dtype)
+    if tensor.nbytes >= _HUGE_PAGE:  # as samebits' own buffers have them
+        start = tensor.data_ptr()
+        _libc.madvise(start - start % mmap.PAGESIZE, tensor.nbytes + start % mmap.PAGESIZE, mmap.MADV_HUGEPAGE)
+    return tensor
 
 
 def our_dtype(dtype: Any) -> sb.dtype:
@@ -52,9 +73,7 @@ def row_major(shape: Sequence[int]) -> list[int]:
 
 
 def allocate_for(value: Tensor, keeps_order: bool) -> Any:
-    shape = tuple(value.shape)
-    strides = _core._dense_strides(value) if keeps_order else tuple(row_major(shape))
-    return allocate(shape, strides, THEIR_DTYPES[value.dtype])
+    return allocate(*_core._dense_layout(value, keeps_order), THEIR_DTYPES[value.dtype])
 
 
 def store(values: list[Tensor], tensors: list[Any], borrowed: dict[int, Tensor] | None = None) -> None:
@@ -62,7 +81,7 @@ def store(values: list[Tensor], tensors: list[Any], borrowed: dict[int, Tensor] 
     destinations, staged = [], []
     for value, tensor in zip(values, tensors, strict=True):
         if tensor.dtype in OTHER_INTEGERS:
-            staged.append((tensor, allocate(tuple(value.shape), tuple(row_major(value.shape)), torch.int64)))
+            staged.append((tensor, allocate(*_core._dense_layout(value, False), torch.int64)))
             tensor = staged[-1][1]
         else:
             our_dtype(tensor.dtype)

@@ -16,6 +16,7 @@ import warnings
 
 import numpy as np
 import torch
+from stubs import kernels_that_ran
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -170,7 +171,7 @@ def check(path, report):
     _core._generator_at = lambda *state: draws.append(state) or generator_at(*state)
     verdicts = {name: verdict_on(name, ops[name], samples, draws) for name, samples in cases.items()}
     with open(report, "w") as file:
-        json.dump(verdicts, file, indent=1)
+        json.dump({"entries": verdicts, "kernels": kernels_that_ran()}, file, indent=1)
 
 
 if __name__ == "__main__":

@@ -64,6 +64,16 @@ def _clone(x: Tensor, memory_format: Any) -> Tensor:
     return channels_last(x)
 
 
+def _joins_little_or_foreign(tensors: Any, _dim: int) -> bool:
+    first = tensors[0] if tensors else torch.empty(0)
+    is_plain = first.dtype in OUR_DTYPES and all(x.dtype == first.dtype and x.dim() == first.dim() for x in tensors)
+    is_row_major = is_plain and all(x.dim() > 0 and x.stride(-1) == 1 for x in tensors)
+    return not is_row_major or sum(x.numel() for x in tensors) < _WORTH_THREADS
+
+
+define({"cat": lambda tensors, dim: sb.cat(tensors, dim).contiguous()}, Kind.MOVING, _joins_little_or_foreign)
+
+
 def _range_dtype(out: Any) -> sb.dtype:
     return OUR_DTYPES.get(out.dtype) or compute_dtype(out.dtype)
 
@@ -132,7 +142,6 @@ define(
         "split.Tensor": sb.split,
         "split_with_sizes": sb.split_with_sizes,
         "unbind.int": sb.unbind,
-        "cat": sb.cat,
         "stack": sb.stack,
         "copy": lambda target, source, _non_blocking: _converted(source, target.dtype).expand(target.shape),
         "_to_copy": lambda x, dtype, *_: _converted(x, dtype or x.dtype),

@@ -97,6 +97,16 @@ def _max_pool2d(x: Tensor, kernel: Ints, stride: Ints, *rest: Any) -> tuple[Tens
     return like_images(values, x), like_images(indices, x)
 
 
+@lowers("samebits::max_pool", Kind.ARRANGED)
+def _max_pool_values(x: Tensor, kernel: Ints, stride: Ints, *rest: Any) -> Tensor:
+    return like_images(_core.max_pool2d(x, kernel, stride or None, *rest), x)
+
+
+@lowers("samebits::max_pool_backward", Kind.ARRANGED)
+def _max_pool_values_backward(g: Tensor, x: Tensor, kernel: Ints, stride: Ints, *rest: Any) -> Tensor:
+    return like_images(backward_of(_core.max_pool2d)(g, x, kernel, stride or None, *rest), x)
+
+
 def _max_backward(count: int) -> Formula:
     def formula(g: Tensor, x: Tensor, *rest: Any) -> Tensor:
         planes = sb.zeros([*x.shape[:-count], math.prod(x.shape[-count:])], dtype=g.dtype)

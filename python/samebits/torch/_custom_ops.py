@@ -1,0 +1,92 @@
+"""Ops of samebits' own, for the two tuned kernels whose gradients need other saved values than PyTorch's ops keep."""
+
+from typing import Any
+
+import torch
+
+from samebits.torch._kernels import LoweredKernel
+from samebits.torch._lowerings import TABLE
+
+_ATTENTION = "float dropout_p, bool is_causal, float? scale, bool enable_gqa"
+_WINDOW = "int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode"
+_library = torch.library.Library("samebits", "DEF")
+
+
+def _blank_like_heads(model: Any, shape: Any, follows: bool = True) -> Any:
+    if follows and len(shape) == model.dim() == 4 and model.stride(1) < model.stride(2):
+        return model.new_empty([shape[0], shape[2], shape[1], shape[3]]).transpose(1, 2)
+    return model.new_empty(shape)
+
+
+def _attention_shapes(q: Any, k: Any, v: Any, _mask: Any, p: float, _causal: bool, _scale: Any, shared: bool) -> Any:
+    batches = [(*x.shape[:-3], 1) if shared and x is not q else x.shape[:-2] for x in (q, k, v)]
+    shape = [*torch.broadcast_shapes(*batches), q.shape[-2], v.shape[-1]]
+    return _blank_like_heads(q, shape, p == 0), q.new_empty(16, dtype=torch.uint8)
+
+
+def _attention_gradient_shapes(_gradient: Any, *arguments: Any) -> Any:
+    pairs = zip(arguments[:4], arguments[-1], strict=True)
+    return tuple(_blank_like_heads(x, x.shape) if needed else None for x, needed in pairs)
+
+
+def _define(schema: str, shapes: Any, tags: tuple[Any, ...] = ()) -> Any:
+    """`shapes` makes results without elements, for tracing."""
+    name = _library.define(schema, tags=tags)
+    _library.impl(name, LoweredKernel(f"samebits::{name}", TABLE[f"samebits::{name}"], None), "CPU", with_keyset=True)
+    torch.library.register_fake(f"samebits::{name}", shapes, lib=_library)
+    return getattr(torch.ops.samebits, name).default
+
+
+_attention = _define(
+    f"attention(Tensor query, Tensor key, Tensor value, Tensor? mask, {_ATTENTION}) -> (Tensor, Tensor)",
+    _attention_shapes,
+    (torch.Tag.nondeterministic_seeded,),
+)
+_attention_backward = _define(
+    "attention_backward(Tensor gradient, Tensor query, Tensor key, Tensor value, Tensor? mask, Tensor state, "
+    f"{_ATTENTION}, bool[4] needed) -> (Tensor, Tensor, Tensor, Tensor)",
+    _attention_gradient_shapes,
+)
+_max_pool = _define(
+    f"max_pool(Tensor images, {_WINDOW}) -> Tensor",
+    lambda *arguments: torch.ops.aten.max_pool2d_with_indices(*arguments)[0],
+)
+_max_pool_backward = _define(
+    f"max_pool_backward(Tensor gradient, Tensor images, {_WINDOW}) -> Tensor",
+    lambda _gradient, images, *_: torch.empty_like(images),
+)
+
+
+class Attention(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, *arguments: Any) -> Any:
+        result, state = _attention(*arguments)
+        context.save_for_backward(*arguments[:4], state)
+        context.options = arguments[4:]
+        return result
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
+    def backward(context: Any, gradient: Any) -> Any:
+        found = _attention_backward(gradient, *context.saved_tensors, *context.options, context.needs_input_grad[:4])
+        return *found, *(None for _ in context.options)
+
+
+class MaxPool(torch.autograd.Function):  # type: ignore[misc]
+    """Finding the maxima again is several times cheaper than storing their positions."""
+
+    @staticmethod
+    def forward(context: Any, images: Any, *window: Any) -> Any:
+        context.save_for_backward(images)
+        context.window = window
+        return _max_pool(images, *window)
+
+    @staticmethod
+    def backward(context: Any, gradient: Any) -> Any:
+        (images,), window = context.saved_tensors, context.window
+        if torch.is_grad_enabled():  # PyTorch's op has the same bits, and derivatives of its own
+            indices = torch.ops.aten.max_pool2d_with_indices(images.detach(), *window)[1]
+            found = torch.ops.aten.max_pool2d_with_indices_backward(gradient, images, *window, indices)
+        else:
+            found = _max_pool_backward(gradient, images, *window)
+        return found, *(None for _ in window)
