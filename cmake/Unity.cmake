@@ -15,6 +15,7 @@ function(samebits_unite_by_folder target)
 endfunction()
 
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC takes an included source file for a header, where an anonymous namespace would be a mistake.
-  target_compile_options(samebits_options INTERFACE -Wno-subobject-linkage)
+  # GCC takes an included source file for a header, where an anonymous namespace would be a mistake. Inlining
+  # across files also has it doubt the unused half of an InlineVector.
+  target_compile_options(samebits_options INTERFACE -Wno-subobject-linkage -Wno-maybe-uninitialized)
 endif()

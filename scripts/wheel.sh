@@ -15,6 +15,7 @@ fail() {
   exit 1
 }
 
+[[ -x $tools/auditwheel ]] || fail "the tools are missing: run scripts/setup.sh wheel"
 command -v "$python" >/dev/null || fail "there is no Python at '$python'"
 command -v dpkg-query >/dev/null || fail "the licence notices of the bundled libraries are taken from Debian's packages"
 work=$(mktemp -d)

@@ -61,7 +61,6 @@ def copy_sources(folder):
 def dist(tmp_path_factory):
     """What `make wheel` makes."""
     folder = tmp_path_factory.mktemp("dist")
-    run(ROOT / "scripts" / "setup.sh", "wheel", cwd=folder)
     run(ROOT / "scripts" / "wheel.sh", folder, cwd=folder)
     return folder
 
