@@ -108,6 +108,18 @@ def test_logged_values_are_harmless(folder, in_a):
     assert (report["identical"], report["origins"], report["warnings"]) == (True, [], [])
 
 
+def test_a_new_term_of_a_loss_that_is_read_after_the_step_is_not_called_harmless(folder):
+    folder.write("b.py", training(extra="loss = loss + y.abs().mean()"))
+    report = folder.json("compare", "a.py", "b.py", status=1)
+    assert "abs" in {origin["b"]["op"] for origin in report["origins"]} - {entry["op"] for entry in report["harmless"]}
+
+
+@pytest.mark.slow
+def test_a_script_whose_thread_waits_for_the_end_is_still_stopped(folder):
+    start = "import threading; done = threading.Event(); threading.Thread(target=done.wait).start()\n"
+    assert first_origin(folder, start + training("scale = 1", tail="done.set()"))["step"] == 0
+
+
 def test_one_run_has_more_steps(folder):
     folder.write("b.py", training("if step == 4: break"))
     report = folder.json("compare", "a.py", "b.py", status=1)

@@ -129,10 +129,9 @@ def _origin(report: Report, origin: Json, number: int) -> Markup:
 
 def _side(report: Report, origin: Json, side: str) -> Markup:
     op = origin[side]
-    lead = "goes on to " if origin["only_in"] not in (None, side) else ""
     parts = [
-        tag("h4", _badge(side), tag("span", lead, tag("code", _report.call(op)))),
-        tag("p", f"{_report.phase_of(op)} {_report.place(op)}", class_="quiet"),
+        tag("h4", _badge(side), tag("span", _report.lead(origin, side), tag("code", _report.call(op)))),
+        tag("p", _report.whereabouts(op), class_="quiet"),
         _source(report, side, op),
     ]
     if origin["terms"]:

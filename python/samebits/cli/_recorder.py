@@ -5,7 +5,7 @@ import importlib
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +33,7 @@ CHEAP = Detail(0, 0, "none")
 class _Writer(_core.TraceWriter):
     after_step: Callable[[], None] | None = None
 
-    def end_step(self, state: Labelled, site: Site) -> None:
+    def end_step(self, state: Sequence[tuple[str, _core.TraceValue]], site: Site) -> None:
         super().end_step(state, site)
         if self.after_step is not None:
             self.after_step()
@@ -43,8 +43,10 @@ def _after_native_steps(writer: _core.TraceWriter, function: Callable[[], None])
     """samebits ends its steps in C++, past `_Writer`, so each optimizer's class gets its `step` wrapped."""
     initialise = Optimizer.__init__
 
-    @functools.cache
+    wrapped: set[type] = set()
+
     def wrap(kind: Any) -> None:
+        wrapped.add(kind)
         step = kind.step
 
         @functools.wraps(step)
@@ -59,10 +61,11 @@ def _after_native_steps(writer: _core.TraceWriter, function: Callable[[], None])
 
     @functools.wraps(initialise)
     def watched_initialise(self: Optimizer, /, *args: Any, **kwargs: Any) -> None:
-        wrap(type(self))
+        if type(self) not in wrapped:
+            wrap(type(self))
         initialise(self, *args, **kwargs)
 
-    Optimizer.__init__ = watched_initialise  # type: ignore[method-assign]
+    Optimizer.__init__ = watched_initialise  # type: ignore[method-assign, assignment]
 
 
 class Recorder:

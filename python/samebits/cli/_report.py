@@ -16,6 +16,7 @@ from samebits.cli._text import counted
 Json: TypeAlias = dict[str, Any]  # docs/trace.md has the fields
 
 SIDES = ("a", "b")
+END_OF_RUN = "end of run"  # the kind of what stands for the op of a run that has fewer steps
 
 
 def diff_traces(a: str, b: str, rtol: float | None = None) -> Json:
@@ -126,9 +127,15 @@ def type_of(value: Json) -> str:
     return f"{value['dtype']}{value['shape']}"
 
 
-def phase_of(op: Json) -> str:
-    """What goes before the op's place."""
-    return {"backward": "in the backward of", "update": "in the update at"}.get(op["phase"].lower(), "at")
+def lead(origin: Json, side: str) -> str:
+    """What goes before the op of the side that lacks the origin."""
+    return "" if origin["only_in"] in (None, side) or origin[side]["kind"] == END_OF_RUN else "goes on to "
+
+
+def whereabouts(op: Json) -> str:
+    """As in "in the backward of train.py:20"."""
+    phases = {"backward": "in the backward of", "update": "in the update at"}
+    return f"{'after the step at' if op['kind'] == END_OF_RUN else phases.get(op['phase'], 'at')} {place(op)}"
 
 
 def size_of(difference: Json) -> str:

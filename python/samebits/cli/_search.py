@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from samebits.cli._passes import NoRoomError, Pass, Passes, describe
 from samebits.cli._recorder import Detail
-from samebits.cli._report import SIDES, Json, Report, diff_traces, lacks_values
+from samebits.cli._report import END_OF_RUN, SIDES, Json, Report, diff_traces, lacks_values
 
 _GROWTH = 4  # of the steps in detail, each time that they turn out to hold no origin
 _MOST_STEPS_WITH_ALL_VALUES = 2  # unless a tolerance needs them
@@ -33,7 +33,14 @@ def report_on(passes: dict[str, Pass], rtol: float | None = None) -> Report:
 
 
 def _is_about_length(origin: Json) -> bool:
-    return {origin[side]["kind"] for side in SIDES} == {"optimizer step", "end of run"}
+    return {origin[side]["kind"] for side in SIDES} == {"optimizer step", END_OF_RUN}
+
+
+def _may_hide_an_earlier_origin(result: Json, end: int) -> bool:
+    """A new term of a loss that is read only after the step seems harmless, and its derivative gets the blame."""
+    origin = result["origins"][0]
+    is_derived = origin["cause"] != "same op and inputs but another result" and origin["b"]["phase"] == "backward"
+    return is_derived and origin["step"] == end - 1 and bool(result["harmless"])
 
 
 @dataclass
@@ -53,6 +60,7 @@ class Search:
         found_at = origins[0]["step"] if origins else 0
         first, end = found_at, found_at + 1
         last = _common_steps(self.cheap) or max(one.steps for one in self.cheap.values()) + 1
+        step_ahead = None  # recorded only for what it reads of the step before
         while True:
             values = self.rtol is not None or (self.wants_values and end - first <= _MOST_STEPS_WITH_ALL_VALUES)
             report = self._examine(first, end, values)
@@ -60,12 +68,17 @@ class Search:
             if origins and not origins[0]["detailed"] and first > 0:
                 # The value was made earlier than it showed: most often a step before, as a loss is read after its step.
                 first = first - 1 if first == found_at and not self.unrepeatable else 0
-            elif not origins and end < last and _common_steps(self._latest) is not None:
+            elif end >= last or _common_steps(self._latest) is None:
+                break
+            elif not origins:
                 end = min(last, first + (end - first) * _GROWTH)
+            elif _may_hide_an_earlier_origin(report.result, end):
+                step_ahead, end = end, end + 1
             else:
                 break
         if self.wants_values and not values and origins and origins[0]["detailed"] and lacks_values(origins[0]):
             report = self._with_values(report, origins[0]["step"])
+        report.result["harmless"] = [entry for entry in report.result["harmless"] if entry["step"] != step_ahead]
         if self._lacks_room:
             report.warnings.append("There was no room to keep large values; set TMPDIR to a folder with more.")
         if self.unrepeatable and not origins:

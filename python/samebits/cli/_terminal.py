@@ -103,10 +103,9 @@ def print_origin(terminal: Terminal, report: Report, origin: Json) -> None:
 
 def _describe(report: Report, origin: Json, side: str) -> list[list[tuple[str, str]]]:
     op = origin[side]
-    lead = "goes on to " if origin["only_in"] not in (None, side) else ""
     types = f" -> {', '.join(map(_report.type_of, op['outputs'][:3]))}" if op["outputs"] else ""
-    lines = [[(lead, ""), (_report.call(op), "bold"), (types, "dim")]]
-    lines.append([(f"{_report.phase_of(op)} {_report.place(op)}", "")])
+    lines = [[(_report.lead(origin, side), ""), (_report.call(op), "bold"), (types, "dim")]]
+    lines.append([(_report.whereabouts(op), "")])
     if source := report.source(side, op, around=0):
         lines.append([(f"{op['line']} | ", "dim"), (source.lines[op["line"]], "yellow")])
         if source.edited:
