@@ -188,6 +188,12 @@ def test_a_write_through_numpy_is_new_data(path):
     trace.assert_replays()
 
 
+def test_a_write_that_passes_the_dispatcher_by_is_opaque(path):
+    trace = record(path, lambda: torch.rand(3).apply_(lambda value: value + 1).exp())
+    assert [(op["role"], op["inputs"]) for op in trace.ops] == [("random", []), ("opaque", [0]), ("compute", [1])]
+    trace.assert_replays()
+
+
 def test_batches_of_a_large_array_do_not_hash_all_of_it(path):
     def program():
         array = np.zeros((2048, 1024), np.float32)

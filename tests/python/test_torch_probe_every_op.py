@@ -37,7 +37,7 @@ def test_every_op(tmp_path):
     for op in op_db:
         if op.supports_dtype(torch.float32, "cpu") and not op.name.startswith(LEFT_OUT):
             has_gradient = op.supports_autograd and torch.float32 in op.supported_backward_dtypes("cpu")
-            samples = op.sample_inputs("cpu", torch.float32, requires_grad=has_gradient)
+            samples = op.sample_inputs_func(op, "cpu", torch.float32, has_gradient)  # sample_inputs walks the stack
             for sample in list(itertools.islice(samples, 3))[-1:]:  # the first ones tend to be empty or scalars
                 cases.append((op, (sample.input, sample.args, sample.kwargs)))
     assert len(cases) > 600

@@ -46,9 +46,21 @@ class Regions:
         patches.wrap(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", self._loading)
         for owner in (torch._C.ScriptFunction, torch._C.ScriptMethod):
             patches.wrap(owner, "__call__", functools.partial(self._opaque, "TorchScript"))
+        for name in ("apply_", "map_", "map2_"):
+            patches.wrap(torch.Tensor, name, self._writing_unseen)
         watcher = ImportWatcher([_DYNAMO], self._patch_dynamo)
         watcher.start()
         patches.on_undo(lambda: sys.meta_path.remove(watcher) if watcher in sys.meta_path else None)
+
+    def _writing_unseen(self, write: Function) -> Function:
+        """For the methods that write through a tensor's address. The change is recorded when it is next read."""
+
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            result = write(*args, **kwargs)
+            self._session.privately(self._values.distrust)
+            return result
+
+        return wrapper
 
     def _loading(self, next_batch: Function) -> Function:
         """Hides the data set's ops and reads, so that the trace is the same with and without workers."""

@@ -21,7 +21,7 @@ from samebits.torch._probe._patches import Function, Patches, wholly_uncompiled
 Handler = Callable[[Overload, Function, tuple[Any, ...], dict[str, Any]], Any]
 
 _C = torch._C
-# Between the Python key, where tensor subclasses unwrap, and the back ends. FakeTensorMode does not use it.
+# It lies between autograd and the back ends. FakeTensorMode does not use it.
 _KEY_NAME = "Fake"
 # These change neither memory nor layout. Parameter() and as_subclass() need their results never to have met Python.
 _UNTAPPED_OPS = frozenset({"aten::detach", "aten::detach_", "aten::alias"})
