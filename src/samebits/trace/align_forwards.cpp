@@ -205,6 +205,8 @@ class ForwardWalk {
     if ((a_waits && a.passes_on != kNone) || (b_waits && b.passes_on != kNone)) return 0;
     const bool have_like_users = surroundings_.have_like_users(nodes);
     const OperandEvidence operands = weigh_operands(nodes);
+    // An op with other operands and other attributes too is another op.
+    if (operands.common == 0 && a.attributes != b.attributes && !a.is_source()) return 0;
     const bool is_plausible = have_like_users ? operands.is_related || a_waits == b_waits : operands.common == 1;
     if (!is_plausible) return 0;
     const bool same_shape = runs_[kA].values[a.first_output].shape == runs_[kB].values[b.first_output].shape;

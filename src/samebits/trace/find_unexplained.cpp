@@ -53,7 +53,9 @@ void find_unexplained(const Analysis& analysis, Findings& findings) {
       if (is_excused[runs[kA].values[operand].producer]) is_excused[index] = true;
     }
     if (is_excused[index] || !is_sink(analysis.node(kA, index).role) || analysis.pairing.is_alone(kA, index)) continue;
-    if (const Pair nodes{index, analysis.pairing.partner(kA, index)}; runs.first_difference(nodes)) sinks = nodes;
+    const Pair nodes{index, analysis.pairing.partner(kA, index)};
+    const auto is_aside = [&](Side side) { return analysis.roots_of_aside(side, nodes[side]).has_value(); };
+    if (runs.first_difference(nodes) && !(runs.has_state && on_both_sides(is_aside))) sinks = nodes;
   }
   if (!sinks) return;
   const auto explains = [&](const Finding& finding) { return finding.step <= analysis.node(kA, *sinks).step; };

@@ -156,7 +156,7 @@ class PairExaminer {
   }
 
   void examine_wiring(Pair operands) {
-    if (analysis_.fate_of(nodes_) != Fate::Lasts) return;
+    if (analysis_.fate_of(nodes_) != Fate::Lasts || node(kA, nodes_).role == Role::Variable) return;
     if (node(kA, nodes_).role == Role::Move && !rearrangement_matters()) return;
     const std::optional<Pair> reduction = reduction_over_permuted(analysis_, nodes_);
     if (!reduction) {

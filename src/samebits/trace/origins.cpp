@@ -123,7 +123,14 @@ void keep_origins(const Analysis& analysis, std::vector<Finding>& findings, Outc
   std::unordered_map<std::uint64_t, std::size_t> by_place;
   std::unordered_set<std::uint64_t> seen;
   for (const Finding& finding : findings) {
-    if (consequences.include(finding)) continue;
+    if (consequences.include(finding)) {
+      // A forward op's difference may reach the state through its derivative alone.
+      if (finding.cause != Cause::Undetailed && finding.fate == Fate::Lasts) {
+        outcome.origins.back().fate = Fate::Lasts;
+        consequences.add(outcome.origins.back());
+      }
+      continue;
+    }
     auto place = static_cast<std::uint64_t>(finding.cause), ops = place;
     for (const Side side : kSides) {
       if (finding.ops[side] == kNone || finding.only_in == other(side)) continue;
