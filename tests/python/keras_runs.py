@@ -10,6 +10,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from samebits import _core
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,6 +32,10 @@ def environment():
 
 def diff(a, b):
     return json.loads(_core.diff_traces(getattr(a, "trace", a), getattr(b, "trace", b)))
+
+
+def kept(trace, value):
+    return np.frombuffer(_core.trace_elements(trace, value["hash"]), value["dtype"]).reshape(value["shape"])
 
 
 def line_of(comment, file=PROGRAMS):

@@ -1,12 +1,16 @@
 """The Keras probe on real TensorFlow."""
 
+import hashlib
 import re
 import subprocess
 
+import numpy as np
 import pytest
 
-from keras_runs import CHEAP, EXAMPLE, PROGRAMS, PYTHON, Runner, diff, environment, line_of
+from keras_runs import CHEAP, EXAMPLE, PROGRAMS, PYTHON, Runner, diff, environment, kept, line_of
+from samebits import _core
 from samebits.cli import main
+from samebits.keras._reproducer import write_reproducer
 
 pytestmark = pytest.mark.slow
 
@@ -56,6 +60,20 @@ def test_the_reproducer_shows_the_difference(example, tmp_path):
     shown = subprocess.run([PYTHON, tmp_path / "repro.py"], env=environment(), capture_output=True, text=True).stdout
     differing = diff(example("Gbb"), example("Hbb"))["origins"][0]["difference"]["elements"]
     assert f"The results differ.\nresult 0: {differing} of 256 elements" in shown
+
+
+def test_a_reproducer_gives_single_ops_their_recorded_results(run, example, tmp_path):
+    recorded = example("Gbb")
+    origin, inputs, results = {"environments": dict.fromkeys("ab", recorded.overview["environment"])}, {}, {}
+    for side, kind in zip("ab", ("addmm", "mm"), strict=True):  # a fused op, and one with an attribute
+        op = origin[side] = recorded.ops(kind=kind)[0]
+        results[side] = hashlib.sha256(_core.trace_elements(recorded.trace, op["outputs"][0]["hash"])).hexdigest()
+        inputs[side] = [tmp_path / f"{side}{index}.npy" for index, _ in enumerate(op["operands"])]
+        for path, value in zip(inputs[side], op["operands"], strict=True):
+            np.save(path, kept(recorded.trace, value))
+    (tmp_path / "repro.py").write_text(write_reproducer(origin, inputs))
+    shown = run("", script=tmp_path / "repro.py", detail=None).printed
+    assert all(f"{side}: {result[:16]}" in shown for side, result in results.items())
 
 
 @pytest.mark.parametrize(
@@ -149,6 +167,14 @@ def test_several_steps_in_one_execution_are_replayed_and_counted(run):
     assert [op["outputs"] for op in in_twos.ops(kind="tanh")] == [
         op["outputs"] for op in run("scaled").ops(kind="tanh")
     ]
+
+
+def test_a_sum_has_the_order_that_tensorflow_really_used(run):
+    recorded = run("shared_terms")
+    makers = {op["outputs"][0]["hash"]: op["kind"] for op in recorded.ops(role="compute")}
+    [total] = recorded.ops(op="AddN")
+    first, *others = (makers[term["hash"]] for term in total["operands"])
+    assert (first, set(others), recorded.notes) == ("tanh", {"sin", "cos"}, [])
 
 
 def test_an_eager_fit_is_recorded(run):

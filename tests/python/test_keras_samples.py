@@ -6,10 +6,9 @@ import sys
 import types
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from keras_runs import EXAMPLE, SAMPLES, diff, line_of
+from keras_runs import EXAMPLE, SAMPLES, diff, kept, line_of
 from samebits import _core
 from samebits.keras import _names, _probe
 from samebits.keras._reproducer import write_reproducer
@@ -20,10 +19,6 @@ def origin():
     result = diff(SAMPLES["Gbb"], SAMPLES["Hbb"])
     assert (result["verdict"], result["problems"]) == ("different", [])
     return result["origins"][0] | {"environments": {side: result["runs"][side]["environment"] for side in "ab"}}
-
-
-def kept(trace, value):
-    return np.frombuffer(_core.trace_elements(trace, value["hash"]), value["dtype"]).reshape(value["shape"])
 
 
 def test_the_class_name_regroups_gelus_product(origin):

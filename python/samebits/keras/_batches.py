@@ -3,6 +3,7 @@
 They are drawn just before it, and the step gets another iterator, of the same type, that holds only them.
 """
 
+import functools
 from typing import Any
 
 import tensorflow as tf
@@ -16,6 +17,9 @@ class Batches:
         self.drawn: list[list[Tensor]] = []
         self._types = [dtype.as_datatype_enum for dtype in iterator._flat_output_types]
         self._layout = {"output_types": self._types, "output_shapes": list(iterator._flat_output_shapes)}
+        if tf.DeviceSpec.from_string(self.handle.device).device_type != "CPU":
+            raise NotImplementedError(f"the batches are on {self.handle.device}")
+        _rehearse()
 
     def draw(self, count: int) -> None:
         """Up to that many. What the pipeline raises is the program's own error."""
@@ -26,13 +30,24 @@ class Batches:
             pass
 
     def new_iterator(self) -> Tensor:
-        shapes = self._layout["output_shapes"]
-        parts = [
-            execute("TensorDataset", batch, Toutput_types=self._types, output_shapes=shapes)[0] for batch in self.drawn
-        ]
-        while len(parts) > 1:
-            pairs = [parts[i : i + 2] for i in range(0, len(parts), 2)]
-            parts = [execute("ConcatenateDataset", pair, **self._layout)[0] if pair[1:] else pair[0] for pair in pairs]
-        [iterator] = execute("AnonymousIteratorV3", [], **self._layout)
-        execute("MakeIterator", [parts[0], iterator], 0)
-        return iterator
+        with tf.device(self.handle.device):
+            return _iterator_over(self.drawn, self._layout)
+
+
+def _iterator_over(batches: list[list[Tensor]], layout: dict[str, Any]) -> Tensor:
+    types, shapes = layout["output_types"], layout["output_shapes"]
+    parts = [execute("TensorDataset", batch, Toutput_types=types, output_shapes=shapes)[0] for batch in batches]
+    while len(parts) > 1:
+        pairs = [parts[i : i + 2] for i in range(0, len(parts), 2)]
+        parts = [execute("ConcatenateDataset", pair, **layout)[0] if pair[1:] else pair[0] for pair in pairs]
+    [iterator] = execute("AnonymousIteratorV3", [], **layout)
+    execute("MakeIterator", [parts[0], iterator], 0)
+    return iterator
+
+
+@functools.cache
+def _rehearse() -> None:
+    """A drawn batch cannot be put back, so a TensorFlow that lacks these ops must fail before the first draw."""
+    layout: dict[str, Any] = {"output_types": [tf.int64.as_datatype_enum], "output_shapes": [tf.TensorShape([])]}
+    with tf.device("CPU"):
+        execute("IteratorGetNext", [_iterator_over([[tf.constant(0, tf.int64)]] * 2, layout)], 1, **layout)

@@ -14,7 +14,7 @@ from samebits.keras._flow import Contents, Phase, Role, Unseen, Value, Variable,
 from samebits.keras._hooks import Function, here, summary_of
 from samebits.keras._kinds import Signature
 from samebits.keras._recording import Recording
-from samebits.keras._replay import Replay, Unreplayable
+from samebits.keras._replay import Replay, Unreplayable, refuse_xla
 from samebits.keras._tensors import Tensor
 
 
@@ -142,18 +142,16 @@ class _Call:
                 self._before[key][1].value = value
             for index, value in values.items():
                 remember(results[index], value)
-        flow.latest_results = [value for _, variable, _ in self._before.values() if (value := variable.value)]
+        flow.latest_results = [variable.value for _, variable, _ in self._before.values() if variable.value]
         if (collected := self._recording.activity.results) is not None:
-            collected.append([value for result in results if isinstance(value := known(result), Value)])
+            collected.append([what for what in map(known, results) if isinstance(what, Value)])
 
     def _replay(self, after: dict[int, Value], results: list[Tensor], values: dict[int, Value]) -> str:
         """Returns what prevented it, if anything."""
         compiled = self._compiled
         try:
             if compiled.replay is None:
-                attributes = self._function.cached_definition.attr
-                if "_XlaMustCompile" in attributes and attributes["_XlaMustCompile"].b:
-                    raise Unreplayable("is compiled by XLA; jit_compile=False shows its ops")
+                refuse_xla(self._function.cached_definition.attr)
                 if compiled.graph is None:
                     raise Unreplayable("has a graph that TensorFlow did not hand out")
                 nodes = _graph.nodes_of(compiled.graph, _graph.traced_marks(self._function))

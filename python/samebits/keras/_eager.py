@@ -39,11 +39,11 @@ class _EagerOps:
     ) -> None:
         hooks = self._recording.hooks
         if graph is None and hooks.watching and self._recording.writer.detailed:
-            op_type = tf.compat.as_str(op_type)
-            with hooks.shielded(f"an eager {op_type}"):
+            name: str = tf.compat.as_str(op_type)
+            with hooks.shielded(f"an eager {name}"):
                 tensors = [*inputs, *(outputs or ())]
-                if op_def_registry.get(op_type) is not None and all(map(_tensors.is_eager, tensors)):
-                    self._record(op_type, list(inputs), attrs, list(outputs or ()))
+                if op_def_registry.get(name) is not None and all(map(_tensors.is_eager, tensors)):
+                    self._record(name, list(inputs), attrs, list(outputs or ()))
 
     def _record(self, op_type: str, inputs: list[Any], attrs: Any, outputs: list[Any]) -> None:
         """Leaves out what only prepares the work. Its results are data, or weights, when they are first used."""

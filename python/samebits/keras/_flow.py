@@ -17,7 +17,9 @@ from samebits.keras import _tensors
 from samebits.keras._kinds import Effect, Signature
 from samebits.keras._tensors import Tensor
 
-Role, Phase, Value = _core.TraceRole, _core.TracePhase, _core.TraceValue
+Role = _core.TraceRole
+Phase = _core.TracePhase
+Value = _core.TraceValue
 
 _ATTRIBUTE = "_samebits_known"
 _LARGEST_SPELLED_OUT = 8

@@ -117,13 +117,11 @@ def _traced_place(definition: Any, marks: dict[str, dict[str, Place]], by_name: 
 
 def _spread_places(nodes: list[Node]) -> None:
     """A node that the optimizer made from nothing takes the place of the nearest that it feeds, else that feeds it."""
-    for neighbours in (
-        lambda node: (producer for producer, output in node.inputs if output != CONTROL),
-        lambda node: (consumer for output, consumer, _ in node.consumers if output != CONTROL),
-    ):
+    for is_upstream in (True, False):
         placed = [node for node in nodes if node.place is not None]
         for node in placed:
-            for neighbour in neighbours(node):
-                if neighbour.place is None:
+            edges = node.inputs if is_upstream else [(consumer, output) for output, consumer, _ in node.consumers]
+            for neighbour, output in edges:
+                if output != CONTROL and neighbour.place is None:
                     neighbour.place = node.place
                     placed.append(neighbour)

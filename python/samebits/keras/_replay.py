@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
 from tensorflow.python.framework import op_def_registry
 
 from samebits._recording import Site
 from samebits.keras import _tensors
-from samebits.keras._flow import Flow, Literal, Phase, remember
+from samebits.keras._flow import Flow, Literal, Phase, Role, remember
 from samebits.keras._graph import CONTROL, Node
 from samebits.keras._kernels import Kernel
 from samebits.keras._kinds import Effect
@@ -78,12 +79,16 @@ class Replay:
         return outputs
 
 
+def refuse_xla(attributes: Any, op: str = "") -> None:
+    """Given those of a function or of a node."""
+    if op.startswith(("_Xla", "Xla")) or ("_XlaMustCompile" in attributes and attributes["_XlaMustCompile"].b):
+        raise Unreplayable("is compiled by XLA; jit_compile=False shows its ops")
+
+
 def _must_run(node: Node, inputs: list[Tensor], own: set[int]) -> bool:
     """False for an op that only acts on the world, as printing does. Raises for one that cannot be run twice."""
     definition = op_def_registry.get(node.op)
-    attributes = node.definition.attr
-    if node.op.startswith(("_Xla", "Xla")) or ("_XlaMustCompile" in attributes and attributes["_XlaMustCompile"].b):
-        raise Unreplayable("is compiled by XLA; jit_compile=False shows its ops")
+    refuse_xla(node.definition.attr, node.op)
     if definition is None or any(entry.type in ("func", "list(func)") for entry in definition.attr):
         raise Unreplayable(f"runs another function through {node.op if definition else 'a call'}")
     if "PyFunc" in node.op:
@@ -95,7 +100,7 @@ def _must_run(node: Node, inputs: list[Tensor], own: set[int]) -> bool:
         return True
     if not definition.output_arg:
         return False
-    if node.signature.role == node.signature.role.Random:
+    if node.signature.role == Role.Random:
         raise Unreplayable(f"draws from {node.op}, whose state is hidden; keras.random's draws can be replayed")
     raise Unreplayable(f"uses {node.op}, whose state cannot be copied")
 
@@ -126,6 +131,4 @@ def _index(position: int) -> Tensor:
 
 
 def _new_tensor(array: Any, dtype: int) -> Tensor:
-    from tensorflow.python.eager import context
-
     return tf.__internal__.EagerTensor(array, context.context().device_name, dtype)

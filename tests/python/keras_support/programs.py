@@ -137,6 +137,17 @@ def saved():
     assert model.get_layer("scaled").dense.name == "dense"
 
 
+def shared_terms():
+    """The sum starts from its third term, the only one whose memory it may overwrite."""
+
+    @tf.function
+    def total(x):
+        first, second = tf.sin(x), tf.cos(x)
+        return first, second, tf.add_n([first, second, tf.tanh(x)])
+
+    show(total(tf.constant(data(64)[0])))
+
+
 def hidden_random():
     fit(Scaled(lambda x: x + tf.random.normal(tf.shape(x), seed=1)), *data(3))
 
