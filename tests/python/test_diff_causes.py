@@ -161,6 +161,21 @@ def test_logging_other_numbers_leaves_training_identical(compare):
     assert {op["count"] for op in report["harmless"]} == {4}
 
 
+def test_another_figure_from_the_trained_model_is_a_difference(compare):
+    report = compare(TRAINING + "model(x).mean().item()", TRAINING + "model(x).max().item()")
+    assert causes(report) == [(ONE_SIDED, 4, 12)]
+
+
+def test_a_new_term_of_the_loss_comes_before_its_derivative(compare):
+    (origin,) = compare(TRAINING, TRAINING.replace(".square().mean()", ".square().mean() + y.abs().sum()"))["origins"]
+    assert (origin["cause"], origin["only_in"], origin["b"]["phase"], origin["lasting"]) == (
+        ONE_SIDED,
+        "b",
+        "forward",
+        True,
+    )
+
+
 @pytest.mark.parametrize(("first", "end", "cause"), [(0, 0, UNDETAILED), (1, 2, CONSTANT), (2, 3, UNDETAILED)])
 def test_steps_without_detail_are_compared_by_state(compare, first, end, cause):
     faulty = TRAINING.replace("y * 2.0", "y * (2.5 if step == 1 else 2.0)")

@@ -116,8 +116,7 @@ class ForwardWalk {
       by_signature_[side].push(signature, index);
     }
     if (is_sink(node.role)) return;
-    for (const Index operand : considered_operands(side, index))
-      by_use_[side].push(use_key(side, index, operand), index);
+    unlisted_.emplace_back(side, index);
     const double position = (index - step_.begin[side]) / static_cast<double>(progress_[side].size());
     stalled_.push({needs_partner(side, index), position, side, index});
   }
@@ -139,8 +138,19 @@ class ForwardWalk {
     return operands.first(std::min(operands.size(), kOperandsConsidered));
   }
 
+  // Most ready ops find their twin before anything stalls, and so never need to be listed.
+  void list_uses() {
+    for (const auto& [side, node] : unlisted_) {
+      if (is_settled(side, node)) continue;
+      for (const Index operand : considered_operands(side, node))
+        by_use_[side].push(use_key(side, node, operand), node);
+    }
+    unlisted_.clear();
+  }
+
   // An op that would rather have another partner keeps itself free.
   Index choose_partner(Side side, Index node) {
+    list_uses();
     const std::vector<Candidate> candidates = candidates_for(side, node);
     for (std::size_t i = 0; i < std::min(candidates.size(), kSuitors); ++i) {
       const std::vector<Candidate> rivals = candidates_for(other(side), candidates[i].node);
@@ -220,6 +230,7 @@ class ForwardWalk {
   const StepNodes& step_;
   std::array<std::vector<Progress>, 2> progress_;
   std::queue<std::pair<Side, Index>> ready_;
+  std::vector<std::pair<Side, Index>> unlisted_;  // ready, but not in by_use_ yet
   std::priority_queue<Stalled, std::vector<Stalled>, std::greater<>> stalled_;
   std::array<Queues, 2> by_signature_;  // ready ops
   std::array<Queues, 2> by_use_;        // ready ops, by kind and each operand

@@ -46,6 +46,18 @@ bool Analysis::is_used(Pair nodes) const {
   return flow[kA].reach[nodes[kA]].any || flow[kB].reach[nodes[kB]].any || node(kA, nodes).step >= runs.whole_steps;
 }
 
+bool Analysis::is_during_training(Pair nodes) const {
+  const Run& run = runs[kA];
+  // What is logged after the last step about that step's values still belongs to it.
+  Index op = nodes[kA];
+  for (std::size_t walked = 0; walked < kLargestAside && !run.operands(op).empty(); ++walked) {
+    const Node& own = node(kA, op);
+    if (own.step < run.overview.steps.size() || (!is_sink(own.role) && flow[kA].reach[op].depth > kLongestAside)) break;
+    op = run.values[run.operands(op)[0]].producer;
+  }
+  return node(kA, op).step < run.overview.steps.size() && node(kA, op).phase != Phase::Update;
+}
+
 bool Analysis::reaches_only_variables(Pair nodes) const {
   return on_both_sides([&](Side side) {
     const Reach& reach = flow[side].reach[nodes[side]];

@@ -36,6 +36,8 @@ struct Analysis {
 
   // Whether the results reach any sink, or might have, had the trace gone on.
   bool is_used(Pair nodes) const;
+  // Whether the ops, or those that made their operands, come before an optimizer step.
+  bool is_during_training(Pair nodes) const;
   bool reaches_only_variables(Pair nodes) const;
   // Whether the results are only rearranged and left in variables, in runs that have better evidence.
   bool only_fills_variables(Pair nodes) const;

@@ -5,6 +5,8 @@
 namespace samebits::trace {
 namespace {
 
+constexpr Index kFarthestNeighbour = 64;
+
 // Examines one pair of ops, and adds what it finds.
 class PairExaminer {
  public:
@@ -184,15 +186,30 @@ class PairExaminer {
         finding.step = std::min<std::uint64_t>(finding.step, analysis_.node(side, lone[side].first).step);
       }
     }
-    finding.position = 2 * std::uint64_t{finding.only_in == kB ? nodes_[kA] : finding.ops[kA]};
+    finding.position = 2 * std::uint64_t{finding.only_in == kB ? place_in_a(finding.ops[kB]) : finding.ops[kA]};
     if (on_both_sides([&](Side side) { return lone[side].rank >= Rank::Moves && !lone[side].uses_constant; })) {
       // Two spellings of one rearrangement cannot be told from two rearrangements once their operands differ.
       if (!rearrangement_matters() || (lone[kA].uses_differing && lone[kB].uses_differing)) return;
     }
     // What two training runs log about one value may differ, since their state shows whether they are the same.
     const auto is_aside = [&](Side side) { return analysis_.roots_of_aside(side, nodes_[side]).has_value(); };
-    if (!finding.only_in && runs_.has_state && on_both_sides(is_aside)) return excuse();
+    if (!finding.only_in && analysis_.is_during_training(nodes_) && on_both_sides(is_aside)) return excuse();
     findings_.add(finding);
+  }
+
+  // The op of run A before which an op that only B has would stand: as in B, but after its operands and before its
+  // user.
+  Index place_in_a(Index op) const {
+    Index place = 0;
+    const auto put_after = [&](Index earlier) {
+      if (!pairing_.is_alone(kB, earlier)) place = std::max(place, pairing_.partner(kB, earlier) + 1);
+    };
+    for (Index back = 1; back <= std::min(op, kFarthestNeighbour) && place == 0; ++back) put_after(op - back);
+    if (place == 0) return nodes_[kA];
+    for (const Index operand : runs_[kB].operands(op)) {
+      put_after(runs_[kB].values[pairing_.before_idle_ops(kB, operand)].producer);
+    }
+    return std::min(place, nodes_[kA]);
   }
 
   // Each run logs a number of its own, and only their likeness paired them.

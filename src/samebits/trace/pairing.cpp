@@ -37,7 +37,7 @@ void Pairing::join(Pair nodes) {
     } else if (!is_labelled(content_a)) {
       label_[content_a] = label_[content_b];
     }
-    Pair& earliest = counterparts_.try_emplace(counterpart_key(content_a, content_b), nodes).first->second;
+    Pair& earliest = counterparts_.at(counterpart_key(content_a, content_b), nodes);
     for (const Side side : kSides) {
       Index& first = first_with_counterpart_[runs_.content(side, values[side])];
       first = std::min(first, nodes[side]);
@@ -48,9 +48,10 @@ void Pairing::join(Pair nodes) {
 
 bool Pairing::correspond(Pair values) const {
   if (runs_.equal(values)) return true;
-  const auto found = counterparts_.find(counterpart_key(runs_.content(kA, values[kA]), runs_.content(kB, values[kB])));
+  const Pair* earliest =
+      counterparts_.find(counterpart_key(runs_.content(kA, values[kA]), runs_.content(kB, values[kB])));
   const Pair makers = runs_.producers(values);
-  return found != counterparts_.end() && (found->second[kA] <= makers[kA] || found->second[kB] <= makers[kB]);
+  return earliest != nullptr && ((*earliest)[kA] <= makers[kA] || (*earliest)[kB] <= makers[kB]);
 }
 
 bool Pairing::is_familiar(Side side, Index value) const {

@@ -2,7 +2,6 @@
 
 // Which op of one run is which op of the other, and so which values stand for each other although they differ.
 
-#include <unordered_map>
 #include <vector>
 
 #include "samebits/core/inline_vector.h"
@@ -45,7 +44,7 @@ class Pairing {
   // The earliest paired ops that gave these contents. A later pair says nothing of the values before it: a view of a
   // view may repeat a difference that has not been explained yet.
   std::vector<Index> first_with_counterpart_;
-  std::unordered_map<std::uint64_t, Pair> counterparts_;
+  KeyMap<Pair> counterparts_;
 };
 
 // Pairs the ops by value and dataflow. docs/trace.md describes the method.

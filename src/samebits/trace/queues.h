@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
+
 #include <vector>
 
 #include "samebits/trace/run.h"
@@ -15,7 +15,7 @@ class Queues {
   void push(std::uint64_t key, Index node) {
     const auto link = static_cast<Index>(links_.size());
     links_.push_back({node, kNone});
-    Ends& ends = ends_[key];
+    Ends& ends = ends_.at(key, {});
     (ends.first == kNone ? ends.first : links_[ends.last].next) = link;
     ends.last = link;
   }
@@ -23,9 +23,9 @@ class Queues {
   // Visits the first `limit` ops under the key for which `is_wanted` holds. Once false for an op, it must stay so.
   template <class IsWanted, class Visit>
   void visit(std::uint64_t key, int limit, IsWanted is_wanted, Visit visit) {
-    const auto found = ends_.find(key);
-    if (found == ends_.end()) return;
-    Ends& ends = found->second;
+    Ends* const found = ends_.find(key);
+    if (found == nullptr) return;
+    Ends& ends = *found;
     Index previous = kNone;
     for (Index link = ends.first; link != kNone && limit > 0; link = links_[link].next) {
       if (is_wanted(links_[link].node)) {
@@ -37,7 +37,6 @@ class Queues {
       (previous == kNone ? ends.first : links_[previous].next) = links_[link].next;
       if (link == ends.last) ends.last = previous;
     }
-    if (ends.first == kNone) ends_.erase(found);
   }
 
   template <class IsWanted>
@@ -57,7 +56,7 @@ class Queues {
     Index last = kNone;
   };
   std::vector<Link> links_;
-  std::unordered_map<std::uint64_t, Ends> ends_;
+  KeyMap<Ends> ends_;
 };
 
 }  // namespace samebits::trace

@@ -100,6 +100,18 @@ void Runs::load(Side side, ContentIds& ids) {
   run.list_users();
 }
 
+Index Runs::content_of(const Hash& hash, ContentIds& ids) {
+  // Half of the hash finds a candidate, and the whole confirms it.
+  for (std::uint64_t key = hash.low;; key = mix(key, hash.high)) {
+    const Index content = ids.at(key, static_cast<Index>(hashes_.size()));
+    if (content == hashes_.size()) {
+      hashes_.push_back(hash);
+      seen_in_.push_back(0);
+    }
+    if (hashes_[content] == hash) return content;
+  }
+}
+
 void Runs::add_op(Side side, const Op& op, ContentIds& ids) {
   Run& run = runs_[side];
   const std::size_t step = run.overview.steps.size();
@@ -125,14 +137,10 @@ void Runs::add_op(Side side, const Op& op, ContentIds& ids) {
   }
   const auto index = static_cast<Index>(run.nodes.size());
   for (const Summary& output : op.outputs) {
-    const auto [entry, is_new] = ids.try_emplace(output.hash, static_cast<Index>(hashes_.size()));
-    if (is_new) {
-      hashes_.push_back(output.hash);
-      seen_in_.push_back(0);
-    }
-    seen_in_[entry->second] |= 1U << side;
+    const Index content = content_of(output.hash, ids);
+    seen_in_[content] |= 1U << side;
     const auto shape = std::accumulate(output.shape.begin(), output.shape.end(), std::uint64_t{0}, mix);
-    run.values.push_back({shape, numel(output.shape), entry->second, index, output.type});
+    run.values.push_back({shape, numel(output.shape), content, index, output.type});
   }
   run.nodes.push_back(node);
   if (node.output_count != 1) return;

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "samebits/trace/key_map.h"
 #include "samebits/trace/reader.h"
 
 namespace samebits::trace {
@@ -138,7 +139,8 @@ class Runs {
   std::uint64_t compared_steps() const { return whole_steps + (has_partial_step ? 1 : 0); }
 
  private:
-  using ContentIds = std::unordered_map<Hash, Index, HashOfHash>;
+  using ContentIds = KeyMap<Index>;
+  Index content_of(const Hash& hash, ContentIds& ids);
   void load(Side side, ContentIds& ids);
   void add_op(Side side, const Op& op, ContentIds& ids);
 

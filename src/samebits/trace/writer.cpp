@@ -134,7 +134,7 @@ class Writer::Recording {
     small_bytes_ += bytes + kChargePerValue;
     elements_.resize(bytes);
     copy_canonical(array, std::as_writable_bytes(std::span(elements_)));
-    for (std::size_t start = 0; start < bytes; start += kPieceOfElements) {
+    for (std::size_t start = 0; start < std::max<std::size_t>(bytes, 1); start += kPieceOfElements) {
       const std::string_view piece = std::string_view(elements_).substr(start, kPieceOfElements);
       packed_.assign(reinterpret_cast<const char*>(&hash), sizeof hash);
       compress_onto(packed_, *element_compressor_, piece, ZSTD_e_end);
