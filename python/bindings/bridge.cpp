@@ -17,12 +17,11 @@
 namespace samebits::python {
 namespace {
 
-// The tensor holds `owner`, so one that lingers in a traceback is still safe to look at.
+// The tensor holds `owner`, so one that lingers in a traceback is still safe to look at. Weights mapped from a
+// file may be misaligned, which the kernels bear as PyTorch's do: no vector access of theirs needs alignment.
 Tensor borrow(nb::handle owner, std::uintptr_t address, DType dtype, Shape shape, Shape strides) {
   if (numel(shape) == 0) return wrap(graph::input(dtype, std::move(shape), std::make_shared<Buffer>(0)));
   SAMEBITS_CHECK(address != 0, "a tensor of shape {} has no memory", to_string(shape));
-  SAMEBITS_CHECK(address % size_of(dtype) == 0, "a tensor's memory is not aligned for {}; clone() it",
-                 to_string(dtype));
   std::int64_t span = 1;
   for (std::size_t d = 0; d < shape.size(); ++d) span += (shape[d] - 1) * strides[d];
   const auto release = [held = owner.inc_ref()](const Buffer* buffer) {

@@ -1,5 +1,6 @@
 """PyTorch on samebits' kernels. Importing this package imports no PyTorch, and changes nothing in it."""
 
+import importlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ def enable(*, allow: Iterable[str] = (), seed: int | None = None) -> None:
     making the model. `allow` names ops that may run on PyTorch's kernels, which gives up the guarantee; calling again
     adds to them. `seed` seeds the default generator, here and in each child process, as `samebits run` does with 0.
     """
+    importlib.import_module("torch")  # first, since under `samebits run` that itself enables the bridge
     from samebits.torch._activation import activate
 
     activate(allow, seed)

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from samebits.torch._custom_ops import Attention, MaxPool
+from samebits.torch._kernels import untraced
 
 aten = torch.ops.aten
 
@@ -103,4 +104,4 @@ def register(library: Any) -> None:
     """The first key is above autograd. Inference mode skips it and reaches the second."""
     for name, decomposition in DECOMPOSITIONS.items():
         for key in ("AutogradCPU", "CPU"):
-            library.impl(name.partition("::")[2], decomposition, key, allow_override=True)
+            library.impl(name.partition("::")[2], untraced(decomposition), key, allow_override=True)

@@ -20,11 +20,12 @@ from samebits.torch._site.sitecustomize import after_import
 
 _OLDEST = (2, 10)
 _lock = threading.RLock()
+_seed: int | None = None  # that child processes start with
 is_active = False
 
 
 def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> None:
-    global is_active
+    global is_active, _seed
     with _lock:
         if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _OLDEST:
             raise ImportError(f"samebits needs PyTorch {_OLDEST[0]}.{_OLDEST[1]} or later, got {torch.__version__}")
@@ -47,7 +48,8 @@ def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> 
             is_active = True
         if seed is not None:
             torch.default_generator.manual_seed(seed)
-        _children.bequeath(_refusals.allowed, seed, _refusals.log)
+            _seed = seed
+        _children.bequeath(_refusals.allowed, _seed, _refusals.log)
 
 
 def inherit() -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from samebits.torch._kernels import LoweredKernel
+from samebits.torch._kernels import LoweredKernel, untraced
 from samebits.torch._lowerings import TABLE
 
 _ATTENTION = "float dropout_p, bool is_causal, float? scale, bool enable_gqa"
@@ -67,6 +67,7 @@ class Attention(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
+    @untraced
     def backward(context: Any, gradient: Any) -> Any:
         found = _attention_backward(gradient, *context.saved_tensors, *context.options, context.needs_input_grad[:4])
         return *found, *(None for _ in context.options)
@@ -82,6 +83,7 @@ class MaxPool(torch.autograd.Function):  # type: ignore[misc]
         return _max_pool(images, *window)
 
     @staticmethod
+    @untraced
     def backward(context: Any, gradient: Any) -> Any:
         (images,), window = context.saved_tensors, context.window
         if torch.is_grad_enabled():  # PyTorch's op has the same bits, and derivatives of its own

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from samebits.torch import _above, _refusals
-from samebits.torch._kernels import Kernel, LoweredKernel, derive_forms, original_kernel, zeroing_kernel
+from samebits.torch._kernels import Kernel, LoweredKernel, derive_forms, original_kernel, untraced, zeroing_kernel
 from samebits.torch._lowerings.table import always
 
 # By the name that `--allow` takes, the dispatch key of each other device.
@@ -54,7 +54,7 @@ def guarded_ops() -> list[str]:
 
 def _refusing(name: str, key: str, reason: str = "") -> Kernel:
     original = original_kernel(name, key)
-    return lambda keys, *args, **kwargs: _refusals.refuse_or_run(name, reason, original, keys, args, kwargs)
+    return untraced(lambda keys, *args, **kwargs: _refusals.refuse_or_run(name, reason, original, keys, args, kwargs))
 
 
 def _cpu_kernel(name: str, lowering: Any) -> Kernel | None:
@@ -83,7 +83,7 @@ def _other_kernels() -> Iterator[tuple[str, str, Kernel]]:
     kinds = {key: f"for {layout} tensors" for key, layout in _LAYOUTS.items()}
     for device, key in DEVICES.items():
         if device not in _refusals.allowed:
-            reason = f"for tensors on {device} (`--allow {device}` allows every op there)"
+            reason = f"for tensors on {device} (keep to the CPU, or allow every op there with `--allow {device}`)"
             kinds |= {prefix + key: reason for prefix in ("", "Sparse", "SparseCsr", "Quantized", "NestedTensor")}
     for key, reason in kinds.items():
         is_known = torch._C._parse_dispatch_key(key) is not None

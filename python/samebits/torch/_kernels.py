@@ -3,7 +3,7 @@
 import ctypes
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -17,6 +17,15 @@ from samebits.torch._lowerings.table import Kind, Lowering, integers
 from samebits.torch._memory import HALVES, OTHER_INTEGERS, THEIR_DTYPES, allocate_for, borrow, our_dtype, store
 
 Kernel = Callable[..., Any]  # takes the dispatch key set, then the op's arguments
+_F = TypeVar("_F", bound=Kernel)
+
+
+def untraced(function: _F) -> _F:
+    """Keep Dynamo out of a kernel that runs within a compiled function, and out of all that it calls."""
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    return function
 
 
 def schema_of(name: str) -> Any:
@@ -95,6 +104,7 @@ class LoweredKernel:
         self._return_count = len(schema.returns)
         self._keeps_order = lowering.kind is not Kind.PLAIN
 
+    @untraced
     def __call__(self, keys: Any, *args: Any, **kwargs: Any) -> Any:
         values = self._signature.bind(args, kwargs)
         with torch._C.DisableTorchFunction():
@@ -196,6 +206,7 @@ def zeroing_kernel(name: str) -> Kernel:
     """A kernel for an op that obtains memory, which writes zeros to the new part of it."""
     original = original_kernel(name)
 
+    @untraced
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
         with torch._C.DisableTorchFunction():
             before = args[0].untyped_storage().nbytes() if name == "aten::resize_" else 0

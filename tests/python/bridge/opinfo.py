@@ -1,14 +1,18 @@
-"""Runs PyTorch's own OpInfo samples for float32 over the bridge.
+"""Runs PyTorch's own OpInfo samples over the bridge.
 
     python opinfo.py prepare CASES [PATTERN]    saves samples with what plain PyTorch makes of them
     python opinfo.py check CASES REPORT         runs them under the bridge, and writes each entry's verdict and digest
+    python opinfo.py audit CASES REPORT         runs them again, with tripwires on PyTorch's own kernels
 
 The samples go through a file because PyTorch's own random numbers change with its instruction set.
 """
 
+import contextlib
 import hashlib
 import io
+import itertools
 import json
+import math
 import pickle
 import re
 import sys
@@ -16,16 +20,27 @@ import warnings
 
 import numpy as np
 import torch
-from stubs import kernels_that_ran
+from stubs import set_tripwires
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.opinfo.core import BinaryUfuncInfo, SampleInput, UnaryUfuncInfo
 from torch.utils._pytree import tree_leaves, tree_map
 
 import samebits.torch
 from samebits import _core
+from samebits.torch._kernels import LoweredKernel
+from samebits.torch._lowerings.table import integers
 
 # Their elements are not specified.
 UNINITIALISED = re.compile(r"(new_)?empty|resize_")
 MOST_SAMPLES = 24  # of an entry, evenly spread. Entries that a PATTERN picks keep them all.
+OTHER_DTYPES = [torch.bfloat16, torch.int8]
+# They move, select or compare, or scale by a power of two.
+HARMLESS_KERNELS = """copy fill index index_fill index_copy index_put put take flip gather scatter scatter_fill cat_serial stack_serial
+    masked_fill masked_scatter masked_select masked_select_serial where eq ne lt le gt ge isposinf isneginf signbit and or
+    bitwise_and bitwise_or bitwise_xor bitwise_not logical_and logical_or logical_xor logical_not copysign nextafter heaviside
+    frexp nan_to_num complex conj_physical isin_default pixel_shuffle pixel_unshuffle channel_shuffle max_unpool2d max_unpool3d
+    reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d replication_pad3d xor_sum
+    gather_expanded_index ldexp"""
 FORMS_CHECKED = 4  # samples of each entry that also run in place and with out=
 
 
@@ -75,25 +90,50 @@ def results_of(op, arguments):
     return tree_map(lambda x: x.detach() if isinstance(x, torch.Tensor) else x, (tree_leaves(results), list(gradients)))
 
 
+def special_samples(op, dtype):
+    """For an elementwise op, every pair of awkward values, in arrays long enough to be vectorised."""
+    if not isinstance(op, UnaryUfuncInfo | BinaryUfuncInfo) or not dtype.is_floating_point:
+        return []
+    values = [math.nan, math.inf, 0.0, torch.finfo(dtype).tiny / 4, 0.3, 0.5, 1.0, 2.5, 3.0, 41.7]
+    values = torch.tensor(values + [-value for value in values], dtype=torch.float64).to(dtype)
+    first, second = (x.flatten() for x in torch.meshgrid(values, values, indexing="ij"))
+    if isinstance(op, BinaryUfuncInfo):
+        return [SampleInput(first, args=(second,), kwargs=op.sample_kwargs("cpu", dtype, first)[0])]
+    model = next(iter(op.sample_inputs("cpu", dtype)))
+    return [] if tensors_in(model.args) else [SampleInput(first, args=model.args, kwargs=model.kwargs)]
+
+
+def spread(samples, most):
+    samples = list(samples)
+    return samples if len(samples) <= most else [samples[i * len(samples) // most] for i in range(most)]
+
+
+def samples_by_case(name, op, most):
+    """The entry itself, and as `name/dtype` a few samples of other dtypes and the special values."""
+    has_gradient = op.supports_autograd and torch.float32 in op.supported_backward_dtypes("cpu")
+    yield name, spread(op.sample_inputs("cpu", torch.float32, requires_grad=has_gradient), most)
+    yield f"{name}/special", special_samples(op, torch.float32)
+    for dtype in filter(op.supported_dtypes("cpu").__contains__, OTHER_DTYPES):
+        yield (
+            f"{name}/{dtype}",
+            spread(itertools.islice(op.sample_inputs("cpu", dtype), 6), 2) + special_samples(op, dtype),
+        )
+
+
 def prepare(path, pattern=None):
     cases = {}
     for name, op in entries().items():
-        if not re.search(pattern or "", name):
-            continue
         torch.manual_seed(0)
-        has_gradient = op.supports_autograd and torch.float32 in op.supported_backward_dtypes("cpu")
-        cases[name] = []
-        samples = list(op.sample_inputs("cpu", torch.float32, requires_grad=has_gradient))
-        if pattern is None and len(samples) > MOST_SAMPLES:
-            samples = [samples[i * len(samples) // MOST_SAMPLES] for i in range(MOST_SAMPLES)]
-        for sample in samples:
-            try:
-                arguments = saved((sample.input, sample.args, sample.kwargs))
-                expected = results_of(op, arguments)
-            except Exception as error:  # it cannot be saved, or plain PyTorch fails on it
-                print(f"left out a sample of {name}: {error!r:.100}")
-                continue
-            cases[name].append((arguments, saved(expected)))
+        for case, samples in (
+            samples_by_case(name, op, 10**6 if pattern else MOST_SAMPLES) if re.search(pattern or "", name) else ()
+        ):
+            cases[case] = []
+            for sample in samples:
+                try:
+                    arguments = saved((sample.input, sample.args, sample.kwargs))
+                    cases[case].append((arguments, saved(results_of(op, arguments))))
+                except Exception as error:  # plain PyTorch fails on it
+                    print(f"left out a sample of {case}: {error!r:.100}")
     with open(path, "wb") as file:
         pickle.dump(cases, file)
 
@@ -110,7 +150,7 @@ def as_array(x):
     return (x.to(torch.complex64) if x.is_complex() else x.double() if x.is_floating_point() else x).numpy()
 
 
-def compare(ours, theirs, with_values):
+def compare(ours, theirs, with_values, is_scaled):
     if not isinstance(theirs, torch.Tensor):
         assert ours == theirs or abs(ours - theirs) < 1e-5, f"{ours} is not {theirs}"
         return
@@ -120,7 +160,8 @@ def compare(ours, theirs, with_values):
         a, b = as_array(ours), as_array(theirs)
         if b.dtype.kind in "fc":
             scale = max(np.abs(b[np.isfinite(b)]).max(initial=0), 1)
-            np.testing.assert_allclose(a, b, rtol=1e-4, atol=3e-5 * scale)
+            tolerance = 4e-2 if theirs.dtype == torch.bfloat16 else 1e-4
+            np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance * (scale if is_scaled else 1))
         else:
             np.testing.assert_array_equal(a, b)
 
@@ -141,7 +182,7 @@ def check_forms(op, arguments, functional):
 
 def verdict_on(name, op, samples, draws):
     digest = hashlib.sha256()
-    is_random = False
+    is_random, faults, refusals = False, [], []
     for index, (arguments, expected) in enumerate(samples):
         try:
             torch.manual_seed(0)
@@ -149,16 +190,18 @@ def verdict_on(name, op, samples, draws):
             ours = results_of(op, arguments)
             is_random = is_random or bool(draws)
             is_determined = not draws and not UNINITIALISED.match(name)
+            digest.update(b"".join(map(bits, tree_leaves(ours))))
             for a, b in zip(tree_leaves(ours), tree_leaves(copied(expected)), strict=True):
-                compare(a, b, is_determined)
-                digest.update(bits(a))
+                compare(a, b, is_determined, "special" not in name)
             if is_determined and index < FORMS_CHECKED:
                 check_forms(op, arguments, ours[0])
         except samebits.torch.UnsupportedOpError as error:
-            return {"verdict": "refused", "why": re.search(r"cover (\S+?),? ", str(error))[1]}
+            refusals.append(re.search(r"cover (\S+?),? ", str(error))[1])
         except Exception as error:
-            return {"verdict": "wrong", "why": f"sample {index}: {type(error).__name__}: {error}"[:600]}
-    return {"verdict": "untried" if not samples else "random" if is_random else "matches", "digest": digest.hexdigest()}
+            faults.append(f"sample {index}: {type(error).__name__}: {error}"[:600])
+    found = {"wrong": faults, "refused": refusals, "random": is_random, "matches": samples, "untried": True}
+    verdict = next(verdict for verdict, holds in found.items() if holds)
+    return {"verdict": verdict, "why": "".join([*faults, *refusals][:1]), "digest": digest.hexdigest()}
 
 
 def check(path, report):
@@ -169,11 +212,32 @@ def check(path, report):
     draws = []
     generator_at = _core._generator_at
     _core._generator_at = lambda *state: draws.append(state) or generator_at(*state)
-    verdicts = {name: verdict_on(name, ops[name], samples, draws) for name, samples in cases.items()}
+    verdicts = {name: verdict_on(name, ops[name.partition("/")[0]], samples, draws) for name, samples in cases.items()}
     with open(report, "w") as file:
-        json.dump({"entries": verdicts, "kernels": kernels_that_ran()}, file, indent=1)
+        json.dump(verdicts, file, indent=1)
+
+
+def audit(path, report):
+    """Writes which entries ran a kernel of PyTorch's that rounds. The last, which is allowed to, must be among them."""
+    with open(path, "rb") as file:
+        cases = {name: samples for name, samples in pickle.load(file).items() if "/" not in name}
+    ops, leaks = entries(), {}
+    samebits.torch.enable()
+    is_exact = LoweredKernel._is_exact  # integers take the kernels that floats do, so they are lowered here too
+    LoweredKernel._is_exact = lambda self, values: self._lowering.exact is not integers and is_exact(self, values)
+    tripped = set_tripwires(HARMLESS_KERNELS.split())
+    for name, samples in cases.items():
+        for arguments, _ in samples:
+            with contextlib.suppress(samebits.torch.UnsupportedOpError):
+                results_of(ops[name], arguments)
+        if tripped:
+            leaks[name], tripped[:] = list(tripped), []
+    samebits.torch.enable(allow=["i0"])
+    torch.ones(1).i0()
+    with open(report, "w") as file:
+        json.dump(leaks | {"allowed": tripped}, file)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    {"prepare": prepare, "check": check}[sys.argv[1]](*sys.argv[2:])
+    {"prepare": prepare, "check": check, "audit": audit}[sys.argv[1]](*sys.argv[2:])

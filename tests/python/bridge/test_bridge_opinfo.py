@@ -9,41 +9,57 @@ from bridge_support import FASTEST, PLAINEST, ROOT, python
 pytest.importorskip("expecttest")
 pytestmark = pytest.mark.slow
 
-# PyTorch's vectorised kernels that may run: those that move, select or compare, and those that only integers reach.
-MOVING = "XXX"
+# Where the special values or the other dtypes are meant to differ from plain PyTorch.
+DEPARTURES = [
+    r"(kthvalue|topk|sort|argsort)/torch",  # ties go to the first
+    r"(byte|char|short|int|long)/(special|torch.bfloat16)",  # infinities saturate, and NaN gives 0
+    r"(fmod|remainder|__rmod__)/(special|torch.bfloat16)",  # PyTorch's vector kernel gives NaN for a tiny divisor
+    r"(special\.)?polygamma\S*/",  # the poles are infinite, not merely large
+    r"grid_sampler_.d/torch.bfloat16",  # positions are worked out in float32
+]
 
 
 @pytest.fixture(scope="module")
-def reports(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("opinfo")
-    python("opinfo.py", "prepare", folder / "cases")
-    for name, variables in (("fastest", FASTEST), ("plainest", PLAINEST)):
-        python("opinfo.py", "check", folder / "cases", folder / name, **variables)
-    return [json.loads((folder / name).read_text()) for name in ("fastest", "plainest")]
+def cases(tmp_path_factory):
+    path = tmp_path_factory.mktemp("opinfo") / "cases"
+    python("opinfo.py", "prepare", path)
+    return path
 
 
-def named(report, verdict):
-    return sorted(name for name, entry in report["entries"].items() if entry["verdict"] == verdict)
+def report(action, cases, **variables):
+    python("opinfo.py", action, cases, cases.with_name("report"), **variables)
+    return json.loads(cases.with_name("report").read_text())
 
 
-def test_none_is_wrong_and_enough_match(reports):
-    assert {name: reports[0]["entries"][name]["why"] for name in named(reports[0], "wrong")} == {}
-    assert len(named(reports[0], "matches")) >= 450
-    assert all(name.startswith("jiterator") for name in named(reports[0], "untried"))  # which need a GPU
+@pytest.fixture(scope="module")
+def verdicts(cases):
+    return report("check", cases, **FASTEST)
 
 
-def test_each_has_one_digest_under_all_settings(reports):
-    assert reports[0]["entries"] == reports[1]["entries"]
+def named(verdicts, verdict):
+    """Of the float32 entries themselves."""
+    return sorted(name for name, entry in verdicts.items() if entry["verdict"] == verdict and "/" not in name)
 
 
-def test_no_kernel_that_rounds_ran_behind_the_dispatchers_back(reports):
-    assert "copy_stub" in reports[0]["kernels"]
-    assert {re.sub("_(stub|kernel).*", "", name) for name in reports[0]["kernels"]} <= set(MOVING.split())
+def test_none_is_wrong_and_enough_match(verdicts):
+    wrong = {name: entry["why"] for name, entry in verdicts.items() if entry["verdict"] == "wrong"}
+    assert {name: why for name, why in wrong.items() if not re.match("|".join(DEPARTURES), name)} == {}
+    assert len(named(verdicts, "matches")) >= 450
+    assert all(name.startswith("jiterator") for name in named(verdicts, "untried"))  # which need a GPU
 
 
-def test_the_manual_has_the_counts_and_lists_the_refused(reports):
+def test_each_has_one_digest_under_all_settings(cases, verdicts):
+    others = report("check", cases, **PLAINEST)
+    assert [name for name in verdicts if others[name] != verdicts[name]] == []
+
+
+def test_no_kernel_that_rounds_runs_behind_the_dispatchers_back(cases):
+    assert report("audit", cases) == {"allowed": ["i0"]}
+
+
+def test_the_manual_has_the_counts_and_lists_the_refused(verdicts):
     manual = " ".join((ROOT / "docs/pytorch.md").read_text().split())
-    counts = [len(named(reports[0], verdict)) for verdict in ("matches", "random", "refused")]
+    counts = [len(named(verdicts, verdict)) for verdict in ("matches", "random", "refused")]
     assert re.search(r"(\d+) match .*? (\d+) draw .*? (\d+) are refused", manual).groups() == tuple(map(str, counts))
     listed = re.findall(r"`([^`]+)`", manual.partition("The refused entries")[2].partition("##")[0])
-    assert sorted(listed) == named(reports[0], "refused")
+    assert sorted(listed) == named(verdicts, "refused")

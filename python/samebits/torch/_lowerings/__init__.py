@@ -14,6 +14,7 @@ from samebits.torch._lowerings import (  # noqa: F401
     random,
     reductions,
     resampling,
+    sequences,
     special,
 )
 from samebits.torch._lowerings.table import TABLE

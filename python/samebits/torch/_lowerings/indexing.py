@@ -70,10 +70,10 @@ def _products(start: Tensor, places: Tensor, values: Tensor) -> Tensor:
 
 
 @lowers("scatter_reduce.two")
-def _scatter_reduce(x: Tensor, dim: int, index: Tensor, source: Tensor, how: str, includes_self: bool) -> Tensor:
+def scatter_reduce(x: Tensor, dim: int, index: Tensor, source: Tensor, how: str, includes_self: bool) -> Tensor:
     require(how in ("sum", "prod", "mean", "amax", "amin"), f"expected sum, prod, mean, amax or amin, got {how!r}")
     if x.dtype == sb.bool:
-        return _scatter_reduce(x.long(), dim, index, source.long(), how, includes_self).bool()
+        return scatter_reduce(x.long(), dim, index, source.long(), how, includes_self).bool()
     x.scatter(dim, index, source)  # checks the arguments
     if index.numel() == 0:
         return x
@@ -99,7 +99,7 @@ def _scatter_reduce(x: Tensor, dim: int, index: Tensor, source: Tensor, how: str
 def _scatter_with(x: Tensor, dim: int, index: Tensor, source: Any, how: str) -> Tensor:
     require(how in ("add", "multiply"), f"scatter: expected add or multiply, got {how!r}")
     values = source if isinstance(source, Tensor) else sb.full(index.shape, source, dtype=x.dtype)
-    return _scatter_reduce(x, dim, index, values, "sum" if how == "add" else "prod", True)
+    return scatter_reduce(x, dim, index, values, "sum" if how == "add" else "prod", True)
 
 
 @lowers("index_reduce")
@@ -107,7 +107,7 @@ def _index_reduce(x: Tensor, dim: int, index: Tensor, source: Tensor, how: str, 
     require(how != "sum", "index_reduce: expected prod, mean, amax or amin, got 'sum'")
     x.index_add(dim, index, source)  # checks the arguments
     shape = [-1 if d == dim % source.dim() else 1 for d in range(source.dim())]
-    return _scatter_reduce(x, dim, index.reshape(shape).expand(source.shape), source, how, includes_self)
+    return scatter_reduce(x, dim, index.reshape(shape).expand(source.shape), source, how, includes_self)
 
 
 define(

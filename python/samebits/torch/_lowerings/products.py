@@ -19,6 +19,7 @@ from samebits.torch._lowerings.table import (
     lowers,
     require,
 )
+from samebits.torch._memory import widened
 
 
 def _adding(name: str, multiply: Callable[[Tensor, Tensor], Tensor]) -> Formula:
@@ -28,6 +29,8 @@ def _adding(name: str, multiply: Callable[[Tensor, Tensor], Tensor]) -> Formula:
         product = multiply(a, b)
         require(x.dtype == product.dtype, f"{name}: expected one dtype, got {x.dtype} and {product.dtype}")
         x = x.expand(product.shape)
+        if not x.is_floating_point():
+            alpha, beta = int(alpha), int(beta)
         product = product if alpha == 1 else product * alpha
         return product if beta == 0 else product + (x if beta == 1 else x * beta)
 
@@ -65,6 +68,9 @@ define(
     },
     exact=integers,
 )
+
+
+define({"linear.out": lambda x, weight, bias, _out: _core.linear(x, weight, bias)})
 
 
 @lowers("_cdist_forward")
@@ -130,15 +136,15 @@ def _attention_backward(
     return tuple(None if d is None or x is None else _like_heads(d, x) for d, x in zip(found, inputs, strict=True))
 
 
-@lowers("_scaled_dot_product_flash_attention_for_cpu", Kind.ARRANGED)
+@lowers("_scaled_dot_product_flash_attention_for_cpu", Kind.MOVING)
 def _flash_attention(
     q: Tensor, k: Tensor, v: Tensor, p: float, causal: bool, mask: Tensor | None, scale: float | None
 ) -> tuple[Tensor, Tensor]:
     if p > 0:
         raise Unsupported("with dropout")
     result, _ = _attention(q, k, v, mask, 0, causal, scale, True)
-    keys = k.repeat_interleave(q.shape[1] // k.shape[1], 1)
-    scores = q @ keys.mT * (1 / math.sqrt(q.shape[-1]) if scale is None else scale)
+    keys = widened(k).repeat_interleave(q.shape[1] // k.shape[1], 1)
+    scores = widened(q) @ keys.mT * (1 / math.sqrt(q.shape[-1]) if scale is None else scale)
     scores = scores if mask is None else scores + mask
     if causal:
         scores = sb.where(sb.ones(scores.shape[-2:], dtype=sb.bool).tril(), scores, -math.inf)

@@ -160,6 +160,33 @@ define(
 )
 
 
+def _gamma(shapes: Tensor, generator: Any) -> Tensor:
+    """Marsaglia and Tsang's method in float64. Each round of rejections draws from a generator that the draw seeds."""
+    require(shapes.is_floating_point(), f"gamma: expected floating-point shapes, got {shapes.dtype}")
+    own = sb.Generator().manual_seed(int(sb.randint(0, 1 << 62, [], generator=draw(generator))))
+    shapes = shapes.double()
+    boost = sb.where(shapes < 1, (1 - sb.rand_like(shapes, generator=own)).pow(1 / shapes), 1)
+    d = sb.where(shapes < 1, shapes + 1, shapes) - 1 / 3
+    result, is_open = sb.where(shapes >= 0, d, math.nan), (shapes >= 0) & shapes.isfinite()
+    while is_open.any():
+        x = sb.randn_like(shapes, generator=own)
+        v = (1 + x / (d * 9).sqrt()).pow(3)
+        accepted = is_open & (sb.rand_like(shapes, generator=own).log() < x * x * 0.5 + d * (1 - v + v.log()))
+        result, is_open = sb.where(accepted, d * v, result), is_open & ~accepted
+    return result * boost
+
+
+@lowers("_standard_gamma")
+def _standard_gamma(shapes: Tensor, generator: Any) -> Tensor:
+    return _gamma(shapes, generator).to(shapes.dtype).clamp_min(sb.finfo(shapes.dtype).tiny)
+
+
+@lowers("_sample_dirichlet")
+def _dirichlet(shapes: Tensor, generator: Any) -> Tensor:
+    gammas, limits = _gamma(shapes, generator).clamp_min(sb.finfo(sb.float64).tiny), sb.finfo(shapes.dtype)
+    return (gammas / gammas.sum(-1, keepdim=True)).to(shapes.dtype).clamp(limits.tiny, 1 - limits.eps / 2)
+
+
 @lowers("native_dropout_backward", Kind.POINTWISE)
 def _kept(x: Tensor, mask: Tensor, scale: float) -> Tensor:
     return sb.where(mask.bool(), x * scale, 0)

@@ -85,6 +85,15 @@ def test_ops_without_a_lowering_cut_the_graph():
     assert_compiles_alike(mixed, torch.randn(4, 6) * 3, torch.tensor([1, 1, 5]))
 
 
+def test_kernels_between_graphs_are_not_traced():
+    def interrupted(x):
+        y = functional.linear(x.sin(), x)
+        return (functional.max_pool2d(y[None], 2)[y[None, :2, :2] > y.mean().item()].exp(),)
+
+    x = torch.randn(4, 4)
+    assert outcome(torch.compile(interrupted), x) == outcome(interrupted, x)
+
+
 def test_sizes_can_vary():
     def normalised(x):
         return (functional.layer_norm(x.transpose(0, 1).reshape(-1, 4), [4]).mean(0) / x.shape[0],)

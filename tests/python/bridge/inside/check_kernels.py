@@ -81,6 +81,14 @@ def test_an_input_that_an_index_check_evaluates_through_is_not_overwritten():
     assert torch.equal(index, before)
 
 
+def test_misaligned_memory_gives_the_same_bits():
+    x = torch.randn(70, 70)
+    shifted = torch.frombuffer(bytearray(b"." + x.numpy().tobytes()), dtype=x.dtype, offset=1).view(70, 70)
+    assert shifted.data_ptr() % 4
+    for function in (lambda x: x @ x.t(), lambda x: x[:1] @ x, torch.sum, lambda x: x.softmax(0), lambda x: x.mul_(3)):
+        assert function(shifted).equal(function(x))
+
+
 def test_in_place_ops_write_through_views_and_read_before_they_write():
     x = torch.arange(6.0)
     address = x.data_ptr()
@@ -204,7 +212,8 @@ def test_repeated_indices_add_in_order_and_the_last_write_stays():
 
 def test_higher_derivatives_and_transforms_work():
     x = torch.randn(2, 3, 4, dtype=torch.float64, requires_grad=True)
-    model = nn.Sequential(nn.Conv1d(3, 2, 2), nn.GELU(), nn.LayerNorm(3), nn.Linear(3, 2), nn.Softmax(-1)).double()
+    model = nn.Sequential(nn.Conv1d(3, 2, 2), nn.GELU(), nn.LayerNorm(3), nn.Linear(3, 2), nn.Softmax(-1))
+    model = model.append(nn.MaxPool2d([2, 1])).double()
     assert torch.autograd.gradgradcheck(model, [x], fast_mode=True)
     assert torch.autograd.gradcheck(model, [x], check_forward_ad=True, check_batched_grad=True, fast_mode=True)
     attend = functional.scaled_dot_product_attention

@@ -84,6 +84,8 @@ N = 40_000
         (lambda x: x.long().random_(-(2**63), None) / 2**63, 0, 2 / math.sqrt(12)),
         (lambda x: x.long().random_(-(2**63), 2**62) / 2**62, -0.5, 3 / math.sqrt(12)),
         (lambda x: x.long().random_(10**18) / 10**18, 0.5, 1 / math.sqrt(12)),
+        (lambda x: torch.distributions.Gamma(x + 0.6, 1).sample(), 0.6, math.sqrt(0.6)),
+        (lambda x: torch.distributions.Beta(x + 2, 3).sample(), 0.4, 0.2),
         (lambda x: torch.nn.init.trunc_normal_(x), 0, 0.8796),
         (lambda x: functional.rrelu(x - 1, 0.1, 0.3, training=True), -0.2, 0.2 / math.sqrt(12)),
         (lambda x: functional.dropout(x + 1, 0.2), 1, 0.5),
