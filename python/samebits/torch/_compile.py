@@ -17,7 +17,7 @@ from torch.fx.node import Node, map_arg
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from samebits import Tensor, _core
+from samebits import Tensor, _core, float32
 from samebits.torch import _above, _activation, _guard, _refusals
 from samebits.torch._call import Signature, apply
 from samebits.torch._errors import Unsupported
@@ -179,8 +179,11 @@ class _Run:
 
     @staticmethod
     def _as_traced(node: Node, value: Tensor | None) -> Tensor | None:
+        """Tracing may take the statistics of a norm for halves, but they keep float32, as they do uncompiled."""
         traced = _traced(node)
-        return value if value is None or traced is None else value.to(OUR_DTYPES[traced.dtype])
+        if value is None or traced is None or (value.dtype == float32 and OUR_DTYPES[traced.dtype] in HALVES):
+            return value
+        return value.to(OUR_DTYPES[traced.dtype])
 
     def _lazy_value(self, node: Node) -> Any:
         if node in self._lazy:

@@ -1,5 +1,6 @@
 """Conversions and ranges, which round, and the exact ops that a compiled graph fuses across."""
 
+import math
 from typing import Any
 
 import torch
@@ -72,6 +73,18 @@ def _joins_little_or_foreign(tensors: Any, _dim: int) -> bool:
 
 
 define({"cat": lambda tensors, dim: sb.cat(tensors, dim).contiguous()}, Kind.MOVING, _joins_little_or_foreign)
+
+
+@lowers("nextafter", Kind.RAW)
+def _nextafter(a: Any, b: Any) -> Tensor:
+    """A step in the bits. PyTorch's kernel takes the same, but which NaN it gives depends on the instruction set."""
+    dtype = torch.result_type(a, b)
+    require(dtype.is_floating_point, f"nextafter: expected floating-point tensors, got {dtype}")
+    a, b = torch.broadcast_tensors(a.to(dtype), b.to(dtype))
+    words = a.view({2: torch.int16, 4: torch.int32, 8: torch.int64}[dtype.itemsize])
+    stepped = torch.where((a < b) == (a > 0), words + 1, words - 1).view(dtype)
+    result = torch.where(a == b, b, torch.where(a == 0, torch.ones_like(words).view(dtype).copysign(b), stepped))
+    return borrow(result.masked_fill(a.isnan() | b.isnan(), math.nan))
 
 
 def _range_dtype(out: Any) -> sb.dtype:

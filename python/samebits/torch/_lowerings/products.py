@@ -1,4 +1,4 @@
-"""Matrix products, distances and attention."""
+"""Matrix products, QR, distances and attention."""
 
 import math
 from collections.abc import Callable
@@ -71,6 +71,27 @@ define(
 
 
 define({"linear.out": lambda x, weight, bias, _out: _core.linear(x, weight, bias)})
+
+
+@lowers("linalg_qr")
+def _qr(a: Tensor, mode: str) -> tuple[Tensor, Tensor]:
+    """Householder's reflections in float64, with LAPACK's signs. Orthogonal initialisation needs it."""
+    require(a.dim() >= 2 and a.is_floating_point(), f"qr: expected matrices of floats, got {a.dtype}{a.shape}")
+    require(mode in ("reduced", "complete", "r"), f"qr: expected the mode reduced, complete or r, got {mode!r}")
+    rows, steps = a.shape[-2], min(a.shape[-2:])
+    places, r, reflections = sb.arange(rows).unsqueeze(1), a.double(), []
+    for k in range(steps):
+        head, tail = r[..., k : k + 1, k : k + 1], sb.where(places > k, r[..., k : k + 1], 0)
+        rest = tail.square().sum(-2, keepdim=True)
+        pivot = sb.fma(head, head, rest).sqrt() * sb.where(head < 0, 1, -1)
+        v = sb.where(places == k, 1, sb.where(rest == 0, 0, tail / (head - pivot)))
+        reflections.append((v * sb.where(rest == 0, 0, (pivot - head) / pivot), v.mT))
+        r = r - reflections[-1][0] * (v.mT @ r)
+    kept = rows if mode == "complete" else steps
+    q = sb.eye(rows, kept, dtype=sb.float64).expand(*a.shape[:-1], kept)
+    for column, row in reversed(reflections):
+        q = q - column * (row @ q)
+    return a.new_empty(0) if mode == "r" else q.to(a.dtype), r[..., :kept, :].triu().to(a.dtype)
 
 
 @lowers("_cdist_forward")

@@ -94,6 +94,16 @@ def test_kernels_between_graphs_are_not_traced():
     assert outcome(torch.compile(interrupted), x) == outcome(interrupted, x)
 
 
+def test_autocast_gives_the_same_bits():
+    def block(x, weight, scale):
+        y = functional.batch_norm(functional.conv2d(x, weight), None, None, scale, training=True)
+        return (functional.gelu(functional.layer_norm(y, [3])).float(),)
+
+    inputs = torch.randn(2, 2, 5, 5), torch.randn(3, 2, 3, 3), torch.randn(3)
+    with torch.autocast("cpu"):
+        assert_compiles_alike(block, *inputs)
+
+
 def test_sizes_can_vary():
     def normalised(x):
         return (functional.layer_norm(x.transpose(0, 1).reshape(-1, 4), [4]).mean(0) / x.shape[0],)

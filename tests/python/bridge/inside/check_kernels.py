@@ -261,6 +261,14 @@ def test_special_functions_are_accurate_in_float64():
     assert math.erfc(y.erfinv()[-1]) == pytest.approx(2**-53, rel=1e-13)
 
 
+@pytest.mark.parametrize("shape", [(5, 3), (3, 5), (2, 4, 4), (1, 1)])
+@pytest.mark.parametrize("mode", ["reduced", "complete"])
+def test_qr_is_lapacks(shape, mode):
+    for x in (torch.randn(shape), torch.ones(shape).triu()):
+        for ours, theirs in zip(torch.linalg.qr(x, mode), np.linalg.qr(x.numpy(), mode), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
 def test_subclasses_can_still_be_constructed():
     class Mine(torch.Tensor):
         pass
