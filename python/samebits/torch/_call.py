@@ -1,4 +1,4 @@
-"""Applies a lowering with PyTorch's rules for dtypes. Eager kernels and compiled graphs share this, and so their bits."""
+"""Applies a lowering with PyTorch's rules for dtypes. Eager kernels and compiled graphs both come here."""
 
 from collections.abc import Sequence
 from typing import Any

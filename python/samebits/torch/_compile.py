@@ -1,7 +1,7 @@
 """Runs the forward and backward graphs of `torch.compile` as samebits graphs.
 
-Each call records the graph's lowerings lazily, and the runtime fuses them and finds the plan in its cache. An op without
-a lowering cuts the graph there: what is pending is computed, and the op runs as it does uncompiled.
+Each call records the graph's lowerings lazily, and the runtime fuses them and finds the plan in its cache. An op
+without a lowering cuts the graph there: what is pending is computed, and the op runs as it does uncompiled.
 """
 
 import contextlib

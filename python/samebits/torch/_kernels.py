@@ -81,7 +81,7 @@ def original_kernel(name: str, key: str = "CPU") -> Kernel:
 def _as_tensor(number: complex, operands: list[Any]) -> Any:
     """Without dimensions it promotes like a number, unless the other operand has none either."""
     dtype = torch.result_type(number, next((x for x in operands if isinstance(x, torch.Tensor)), number))
-    if dtype.is_floating_point or dtype.is_complex or -(1 << 7) <= number.real < 1 << 7 and dtype.is_signed:
+    if dtype.is_floating_point or dtype.is_complex or (dtype.is_signed and abs(number) < 128):
         return torch.scalar_tensor(number, dtype=dtype, device="cpu")
     return torch.scalar_tensor(number, dtype=torch.int64, device="cpu").to(dtype)
 
@@ -100,7 +100,8 @@ class LoweredKernel:
         self._dtypes = [i for i, p in enumerate(parameters) if "ScalarType" in str(p.real_type)]
         written = [i for i, p in enumerate(parameters) if _is_written(p) and i not in lowering.writes]
         # Where each of the formula's results goes: to an argument, or with None to a new tensor.
-        self._places: list[int | None] = [*(written or [None] * len(schema.returns)), *lowering.writes]
+        self._places: list[int | None] = [*written] or [None] * len(schema.returns)
+        self._places += lowering.writes
         self._return_count = len(schema.returns)
         self._keeps_order = lowering.kind is not Kind.PLAIN
 

@@ -73,7 +73,8 @@ def row_major(shape: Sequence[int]) -> list[int]:
 
 
 def allocate_for(value: Tensor, keeps_order: bool) -> Any:
-    return allocate(*_core._dense_layout(value, keeps_order), THEIR_DTYPES[value.dtype])
+    shape, strides = _core._dense_layout(value, keeps_order)
+    return allocate(shape, strides, THEIR_DTYPES[value.dtype])
 
 
 def store(values: list[Tensor], tensors: list[Any], borrowed: dict[int, Tensor] | None = None) -> None:
@@ -81,7 +82,7 @@ def store(values: list[Tensor], tensors: list[Any], borrowed: dict[int, Tensor] 
     destinations, staged = [], []
     for value, tensor in zip(values, tensors, strict=True):
         if tensor.dtype in OTHER_INTEGERS:
-            staged.append((tensor, allocate(*_core._dense_layout(value, False), torch.int64)))
+            staged.append((tensor, allocate(tuple(value.shape), tuple(row_major(value.shape)), torch.int64)))
             tensor = staged[-1][1]
         else:
             our_dtype(tensor.dtype)

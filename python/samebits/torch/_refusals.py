@@ -42,9 +42,9 @@ def _users_line() -> str:
 def refusal(name: str, reason: str) -> UnsupportedOpError:
     short = short_name(name)
     return UnsupportedOpError(
-        f"samebits does not cover {name}{reason and ' '}{reason}, called at {_users_line()}. PyTorch's own kernel could "
-        f"give other bits elsewhere. To run it anyway and give up the guarantee, use `samebits run --allow {short}` "
-        f"or `samebits.torch.enable(allow=[{short!r}])`."
+        f"samebits does not cover {name}{reason and ' '}{reason}, called at {_users_line()}. PyTorch's own kernel "
+        "could give other bits elsewhere. To run it anyway and give up the guarantee, use "
+        f"`samebits run --allow {short}` or `samebits.torch.enable(allow=[{short!r}])`."
     )
 
 

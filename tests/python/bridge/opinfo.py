@@ -35,12 +35,14 @@ UNINITIALISED = re.compile(r"(new_)?empty|resize_")
 MOST_SAMPLES = 24  # of an entry, evenly spread. Entries that a PATTERN picks keep them all.
 OTHER_DTYPES = [torch.bfloat16, torch.int8]
 # They move, select or compare, or scale by a power of two.
-HARMLESS_KERNELS = """copy fill index index_fill index_copy index_put put take flip gather scatter scatter_fill cat_serial stack_serial
-    masked_fill masked_scatter masked_select masked_select_serial where eq ne lt le gt ge isposinf isneginf signbit and or
-    bitwise_and bitwise_or bitwise_xor bitwise_not logical_and logical_or logical_xor logical_not copysign heaviside
-    frexp nan_to_num complex conj_physical isin_default pixel_shuffle pixel_unshuffle channel_shuffle max_unpool2d max_unpool3d
-    reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d replication_pad3d xor_sum
-    gather_expanded_index ldexp"""
+HARMLESS_KERNELS = """
+    copy fill index index_fill index_copy index_put put take flip gather scatter scatter_fill cat_serial stack_serial
+    masked_fill masked_scatter masked_select masked_select_serial where eq ne lt le gt ge isposinf isneginf signbit
+    and or bitwise_and bitwise_or bitwise_xor bitwise_not logical_and logical_or logical_xor logical_not copysign
+    heaviside frexp nan_to_num complex conj_physical isin_default pixel_shuffle pixel_unshuffle channel_shuffle
+    max_unpool2d max_unpool3d reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d
+    replication_pad3d xor_sum gather_expanded_index ldexp
+"""
 FORMS_CHECKED = 4  # samples of each entry that also run in place and with out=
 
 
@@ -175,9 +177,9 @@ def check_forms(op, arguments, functional):
         is_one = isinstance(op(first, *args, **kwargs), torch.Tensor)
         op(first, *args, **kwargs, out=outs[0] if is_one else tuple(outs))
         assert list(map(bits, outs)) == list(map(bits, functional)), "out= differs"
-    if op.inplace_variant and isinstance(first, torch.Tensor) and len(functional) == 1:
-        if (first.shape, first.dtype) == (functional[0].shape, functional[0].dtype):
-            assert bits(op.inplace_variant(first.clone(), *args, **kwargs)) == bits(functional[0]), "in place differs"
+    fits = op.inplace_variant and isinstance(first, torch.Tensor) and len(functional) == 1
+    if fits and (first.shape, first.dtype) == (functional[0].shape, functional[0].dtype):
+        assert bits(op.inplace_variant(first.clone(), *args, **kwargs)) == bits(functional[0]), "in place differs"
 
 
 def verdict_on(name, op, samples, draws):

@@ -73,19 +73,14 @@ define(
     integers,
 )
 define({"hardtanh": sb.clamp}, Kind.POINTWISE, lambda x, *_: integers(x))
-define(
-    {
-        name: _floats_only(name, formula)
-        for name, formula in {
-            "elu": _elu,
-            "hardsigmoid": _hardsigmoid,
-            "hardswish": lambda x: x * (x + 3).clamp(0, 6) / 6,
-            "hardshrink": lambda x, width: _outside(x, x, width),
-            "softshrink": _softshrink,
-        }.items()
-    },
-    Kind.POINTWISE,
-)
+_FOR_FLOATS: dict[str, Formula] = {
+    "elu": _elu,
+    "hardsigmoid": _hardsigmoid,
+    "hardswish": lambda x: x * (x + 3).clamp(0, 6) / 6,
+    "hardshrink": lambda x, width: _outside(x, x, width),
+    "softshrink": _softshrink,
+}
+define({name: _floats_only(name, formula) for name, formula in _FOR_FLOATS.items()}, Kind.POINTWISE)
 define(
     {
         "gelu": _core.gelu,

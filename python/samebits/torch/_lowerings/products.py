@@ -153,7 +153,8 @@ def _attention_backward(
 ) -> tuple[Tensor | None, ...]:
     generator = sb.Generator().set_state(state) if p > 0 and state is not None else sb.Generator()
     inputs = [q, k, v, mask]
-    found = gradients(lambda *x: _core._attention(*x, p, causal, scale, shared, generator), g, inputs, needed)
+    options = p, causal, scale, shared, generator
+    found = gradients(lambda q, k, v, mask: _core._attention(q, k, v, mask, *options), g, inputs, needed)
     return tuple(None if d is None or x is None else _like_heads(d, x) for d, x in zip(found, inputs, strict=True))
 
 

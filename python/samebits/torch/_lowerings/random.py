@@ -1,8 +1,8 @@
 """Random numbers. They are samebits' own, and PyTorch's generators hold their state.
 
 A generator's seed is the key. The count of its draws is kept, after a mark, in the words of its Mersenne Twister, so
-seeding clears it, and saving, restoring, cloning and pickling a generator carry it along. It stays a valid generator for
-PyTorch's own kernels, which stir the words before they use any.
+seeding clears it, and saving, restoring, cloning and pickling a generator carry it along. It stays a valid generator
+for PyTorch's own kernels, which stir the words before they use any.
 """
 
 import ctypes

@@ -51,11 +51,7 @@ def _picked(x: Tensor, dim: int, indices: Tensor, keepdim: bool) -> Pair:
 
 
 def _extreme(find: Formula) -> Formula:
-    def along(x: Tensor, dim: int, keepdim: bool) -> Pair:
-        values, indices = find(_keys(x), dim, keepdim)
-        return values, indices
-
-    return along
+    return lambda x, dim, keepdim: _picked(x, dim, find(_keys(x), dim, True).indices, keepdim)
 
 
 def _overall(find: Formula) -> Formula:
@@ -143,9 +139,7 @@ def _topk(x: Tensor, k: int, dim: int, largest: bool, _sorted: bool) -> Pair:
     return _picked(x, dim, _keys(x).topk(k, dim, largest).indices, True)
 
 
-def _ranked(
-    name: str, x: Tensor, dim: int, keepdim: bool, choose: Callable[[Tensor], Tensor | int]
-) -> Pair:  # fmt: skip
+def _ranked(name: str, x: Tensor, dim: int, keepdim: bool, choose: Callable[[Tensor], Tensor | int]) -> Pair:
     """The element of each line whose rank `choose` picks from the sorted lines, which lie along the last dimension."""
     lines = x.reshape(x.shape or [1]).movedim(dim, -1)
     require(lines.shape[-1] > 0, f"{name}: expected elements in dimension {dim}, got {list(x.shape)}", IndexError)

@@ -118,7 +118,7 @@ def _alignments(scores: Tensor, targets: Tensor, frames: Ints, lengths: Ints, bl
 
 
 def _listed(lengths: Any) -> Ints:
-    return lengths.flatten().tolist() if isinstance(lengths, Tensor) else lengths
+    return list(lengths.flatten().tolist() if isinstance(lengths, Tensor) else lengths)
 
 
 def _ctc_loss(scores: Tensor, targets: Tensor, frames: Any, lengths: Any, blank: int, _zero: bool) -> Any:
