@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import gzip
 import sys
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -31,7 +32,12 @@ def add_count(parser: argparse.ArgumentParser, flag: str, default: int | None, m
 
 
 def add_checkpoint_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--checkpoint", type=Path, metavar="FILE", help="save the run here, and resume it if it exists")
+    def file(text: str) -> Path:
+        if not text or text.endswith("/"):  # Path would drop the slash
+            raise argparse.ArgumentTypeError(f"expected a file's name, got {text!r}")
+        return Path(text)
+
+    parser.add_argument("--checkpoint", type=file, metavar="FILE", help="save the run here, and resume it if it exists")
     add_count(parser, "--save-every", None, f"steps between checkpoints (default: {SAVE_EVERY})")
     add_count(parser, "--stop-after", None, "stop once the run has done this many of its steps", least=0)
 
@@ -118,8 +124,8 @@ def run_steps(
 
 
 def printable(text: str) -> str:
-    """A model may write any character, and a terminal would obey some of them."""
-    text = "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+    """A model may write any character, and a terminal would obey the control characters."""
+    text = "".join("?" if unicodedata.category(c) == "Cc" and c not in "\n\t" else c for c in text)
     return text.encode(sys.stdout.encoding, errors="replace").decode(sys.stdout.encoding)
 
 

@@ -28,7 +28,7 @@ from example_support import (
     warm_up_then_cosine,
 )
 from gpt2 import Gpt2, Sampler, decode
-from gpt2_files import find_folder, load_model, load_tokenizer, save_folder
+from gpt2_files import find_folder, first_not_finite, load_model, load_tokenizer, save_folder
 from samebits import Tensor, nn
 
 PROMPT = "The same program gave the same answer twice, and"
@@ -76,12 +76,15 @@ def parse_flags() -> argparse.Namespace:
 def encode_prompts(model: Gpt2, tokenizer: Tokenizer, texts: list[str], count: int) -> list[list[int]]:
     """An empty prompt starts a new document."""
     end, most = model.config.eos_token_id, model.config.n_positions
+    start = [end] if end is not None and end < model.config.vocab_size else []
     prompts = []
     for text in texts:
         if text != text.encode(errors="replace").decode():
             raise ValueError(f"--prompt: {text!r} is not valid in this terminal's encoding")
-        prompts.append(tokenizer.encode(text).ids or ([] if end is None else [end]))
-        if not prompts[-1] or len(prompts[-1]) + count - 1 > most:
+        prompts.append(tokenizer.encode(text).ids or start)
+        if not prompts[-1]:
+            raise ValueError(f"--prompt is empty, and the model's eos_token_id, {end}, is no token to start from")
+        if len(prompts[-1]) + count - 1 > most:
             raise ValueError(
                 f"a prompt has {len(prompts[-1])} tokens and --tokens is {count}; the model reads 1 to {most}"
             )
@@ -128,6 +131,8 @@ def fine_tune(model: Gpt2, tokenizer: Tokenizer, flags: argparse.Namespace) -> b
     loss = run_steps(take_step, flags, {"model": model, "optimizer": optimizer, "schedule": scheduler}, settings)
     model.eval()
     if loss is not None:
+        if (name := first_not_finite(model)) is not None:
+            raise ValueError(f"fine-tuning diverged: {name} holds NaN or infinity; try an --lr below {flags.lr}")
         print(f"last loss: {loss:.3f}")
         if flags.save is not None:
             save_folder(flags.save, model, tokenizer)

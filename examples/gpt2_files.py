@@ -45,7 +45,9 @@ def read_config(path: Path) -> Config:
         value = fields[name] = given.get(name, getattr(Config, name))
         least = 0 if annotation is float or name == "eos_token_id" else 1
         fits = isinstance(value, int | float if annotation is float else annotation)
-        if not fits or (type(value) in (int, float) and not least <= value < 2**31):
+        most = 1 if name.endswith("pdrop") else 2**31 - 1
+        is_in_range = least <= value <= most if type(value) in (int, float) else True
+        if not fits or not is_in_range or isinstance(value, bool) != (annotation is bool):
             raise ValueError(f"{path}: {name} cannot be {value!r}")
     config = Config(**fields)
     if config.activation_function not in ACTIVATIONS:
@@ -57,13 +59,21 @@ def read_config(path: Path) -> Config:
     return config
 
 
+def first_not_finite(model: Gpt2) -> str | None:
+    """The name of a weight with NaN or infinity. Greedy decoding would silently write token 0 with it."""
+    return next((name for name, weight in model.state_dict().items() if not weight.isfinite().all()), None)
+
+
 def load_model(folder: Path) -> Gpt2:
     """In float32, whatever the file's precision, and ready for inference."""
     config = read_config(folder / CONFIG)
     path, pickle = folder / WEIGHTS, folder / "pytorch_model.bin"
     if pickle.exists() and not path.exists():
         path = pickle  # for `load` to say what it is
-    named = ((name.removeprefix("transformer."), tensor) for name, tensor in samebits.load(path).items())
+    stored = samebits.load(path)
+    if twice := [name for name in stored if f"transformer.{name}" in stored]:
+        raise ValueError(f"{path}: holds both {twice[0]} and transformer.{twice[0]}")
+    named = ((name.removeprefix("transformer."), tensor) for name, tensor in stored.items())
     weights = {name: tensor for name, tensor in named if not STORED_MASK.fullmatch(name)}
     if strays := [name for name, tensor in weights.items() if not tensor.is_floating_point()]:
         raise ValueError(f"{path}: expected floating-point weights, but {strays[0]} is {weights[strays[0]].dtype}")
@@ -79,6 +89,8 @@ def load_model(folder: Path) -> Gpt2:
         model.load_state_dict(weights)
     except RuntimeError as error:
         raise ValueError(f"{path} does not fit {CONFIG}: {error}") from None
+    if (name := first_not_finite(model)) is not None:
+        raise ValueError(f"{path}: {name} holds NaN or infinity")
     return model.eval()
 
 

@@ -130,6 +130,12 @@ def test_no_failure_touches_the_last_good_checkpoint(example, cnn, checkpoint):
     assert_refused(run(example, *cnn, "--checkpoint", checkpoint.parent / "absent" / "state"), "No such file")
 
 
+@each_twin
+def test_a_folders_name_is_no_checkpoint(example, cnn, checkpoint):
+    result = run(example, *cnn, "--checkpoint", f"{checkpoint}/")
+    assert result.returncode == 2 and "expected a file's name" in result.stderr and not checkpoint.exists()
+
+
 def test_a_text_may_be_gzipped_but_not_changed(checkpoint, tmp_path):
     text, zipped = tmp_path / "téxt 1", tmp_path / "text.gz"
     text.write_text("Any text of some length will do.")

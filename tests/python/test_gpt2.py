@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import re
 import shutil
 import sys
@@ -173,6 +174,18 @@ def test_fine_tuning_resumes_and_its_result_loads_here_and_in_transformers(tiny,
     assert after < 0.8 * before
 
 
+def test_a_diverged_run_does_not_replace_the_saved_model(folder, tmp_path, command):
+    (tmp_path / "text").write_text(TEXT)
+    before = (folder / "model.safetensors").read_bytes()
+    error = command("--model", folder, *TUNING, "--lr", "1e30", "--fine-tune", tmp_path / "text", "--save", folder)
+    assert "diverged" in error and (folder / "model.safetensors").read_bytes() == before
+
+
+def test_only_control_characters_are_hidden(tiny, command):
+    text = "a\tb\N{NO-BREAK SPACE}c\N{ZERO WIDTH JOINER}\n"
+    assert command("--model", tiny, "--tokens", "0", "--prompt", f"{text}\x1b\x9b\r").startswith(f"{text}???\n")
+
+
 def test_bad_texts_and_flags_are_explained(tiny, tmp_path, command):
     text = tmp_path / "text"
     for contents, reason in {
@@ -200,6 +213,8 @@ def test_a_bad_folder_is_explained(folder, command):
         ({"n_layer": 10**9}, "has 2 layers"),
         ({"n_head": 0}, "n_head cannot be 0"),
         ({"n_embd": "48"}, "n_embd cannot be '48'"),
+        ({"n_head": True}, "n_head cannot be True"),
+        ({"attn_pdrop": 2}, "attn_pdrop cannot be 2"),
         ({"n_head": 5}, "to divide"),
         ({"vocab_size": 2**22}, "size mismatch for wte.weight"),
         ({"activation_function": "new"}, "got 'new'"),
@@ -209,7 +224,8 @@ def test_a_bad_folder_is_explained(folder, command):
         error = command("--model", folder)
         assert reason in error and str(folder) in error
         assert samebits.metrics()["peak_bytes"] < samebits.metrics()["live_bytes"] + 2**24
-    config_path.write_text(json.dumps(config))
+    config_path.write_text(json.dumps(config | {"eos_token_id": 270}))
+    assert "no token to start from" in command("--model", folder, "--prompt", "")
 
     (folder / "tokenizer.json").write_text("{")
     assert "tokenizer.json: cannot read" in command("--model", folder)
@@ -218,6 +234,8 @@ def test_a_bad_folder_is_explained(folder, command):
         (weights | {"score.weight": samebits.ones(2)}, 'Unexpected key(s): "score.weight"'),
         (weights | {"transformer.ln_f.bias": samebits.ones(2)}, "size mismatch for ln_f.bias"),
         (weights | {"lm_head.weight": samebits.ones(270, 48)}, "ties them"),
+        (weights | {"ln_f.bias": samebits.ones(48)}, "both ln_f.bias and transformer.ln_f.bias"),
+        (weights | {"transformer.ln_f.bias": samebits.full((48,), math.nan)}, "ln_f.bias holds NaN"),
     ]:
         samebits.save(changed, weights_path)
         error = command("--model", folder)
