@@ -10,6 +10,11 @@ from samebits._core import Tensor
 FilePath: TypeAlias = str | os.PathLike[str]
 
 
+def type_name(value: object) -> str:
+    """With its module, which tells another library's Tensor from ours."""
+    return f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
+
+
 def checked_path(op: str, path: FilePath) -> str:
     if not isinstance(path, str | bytes | os.PathLike):
         raise TypeError(f"{op}: expected a path, got {type(path).__name__}")
@@ -33,7 +38,7 @@ def save(tensors: Mapping[str, Tensor], path: FilePath, metadata: Mapping[str, s
     for name, tensor in tensors.items():
         check_text("save", "a tensor's name", name)
         if not isinstance(tensor, Tensor):
-            kind = f"{type(tensor).__module__}.{type(tensor).__name__}".removeprefix("builtins.")
+            kind = type_name(tensor)
             raise TypeError(f"save: expected a tensor as {name!r}, got {kind}; save_checkpoint takes other state too")
     if not isinstance(metadata, Mapping | None):
         raise TypeError(f"save: expected a dict of strings as metadata, got {type(metadata).__name__}")

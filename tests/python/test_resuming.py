@@ -154,6 +154,20 @@ def test_values_may_hold_tensors(path):
     assert math.isnan(values["nan"])
 
 
+def test_settings_are_compared_by_value(path):
+    samebits.save_checkpoint({}, path, settings={"sizes": {"a": 1, "b": 2}, "limit": math.nan})
+    samebits.load_checkpoint({}, path, {"sizes": {"b": 2, "a": 1}, "limit": math.nan})
+    with pytest.raises(ValueError, match="sizes is"):
+        samebits.load_checkpoint({}, path, {"sizes": {"b": 1, "a": 2}, "limit": math.nan})
+
+
+def test_another_librarys_tensor_is_named_in_full(path):
+    foreign = type("Tensor", (), {"__module__": "torch"})()
+    for parts, values in (({"weight": foreign}, {}), ({}, {"weight": foreign})):
+        with pytest.raises(TypeError, match=r"got torch\.Tensor"):
+            samebits.save_checkpoint(parts, path, values)
+
+
 def test_numbers_survive_the_callers_rounding_mode(path):
     values, libm = {"rates": [step / 997 for step in range(50)]}, ctypes.CDLL(ctypes.util.find_library("m"))
     assert libm.fesetround(0x400 if platform.machine() == "x86_64" else 0x800000) == 0  # downward

@@ -7,7 +7,16 @@ from typing import Any
 
 from samebits import _core
 from samebits._checkpoint._parts import Part, Restoration, part_of
-from samebits._checkpoint._values import Tensors, check_keys, check_same, decode_fields, encode_fields, field, shown
+from samebits._checkpoint._values import (
+    Tensors,
+    check_keys,
+    check_same,
+    decode,
+    decode_fields,
+    encode_fields,
+    field,
+    shown,
+)
 from samebits._files import FilePath, check_text, checked_path
 
 
@@ -96,7 +105,10 @@ def load_checkpoint(
         wrapped, present = _wrapped(parts), _encoded_settings(settings)
         check_keys("setting", field(state, "settings", dict), present, strict)
         for key, value in present.items():
-            check_same(key, state["settings"][key], value)
+            saved = state["settings"][key]
+            # Decoded, a dict's order plays no part. Encoded, NaN equals itself.
+            if decode(saved, {}) != decode(value, {}):
+                check_same(key, saved, value)
         check_keys("part", field(state, "parts", dict), wrapped, strict)
         values = decode_fields(field(state, "values"), _within("", tensors))
 

@@ -22,6 +22,7 @@ from samebits._checkpoint._values import (
     shown,
 )
 from samebits._core import Generator, Tensor
+from samebits._files import type_name
 from samebits.nn import Module
 from samebits.optim import SGD, Adam, AdamW, Optimizer
 from samebits.optim._optimizer import params_of
@@ -222,6 +223,6 @@ def part_of(owner: object) -> Part:
     if hasattr(owner, "state_dict") and hasattr(owner, "load_state_dict"):
         return _Object("object", owner)
     raise TypeError(
-        f"expected a tensor, a generator, or an object with state_dict and load_state_dict, got {type(owner).__name__}"
+        f"expected a tensor, a generator, or an object with state_dict and load_state_dict, got {type_name(owner)}"
         "; pass the model itself rather than its state_dict(), and plain numbers as `values`"
     )

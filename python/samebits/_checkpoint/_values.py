@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from samebits._core import Tensor
+from samebits._files import type_name
 from samebits._numpy import np
 
 Tensors: TypeAlias = dict[str, Tensor]
@@ -41,7 +42,7 @@ def encode(value: Any, name: str, tensors: Tensors, depth: int = 0) -> Any:
         case Mapping():
             return {"dict": [[inner(key, "key"), inner(item, key)] for key, item in value.items()]}
     kinds = "None, numbers, strings, tensors, or lists, tuples and dicts of those"
-    raise TypeError(f"expected {kinds}, got {type(value).__name__} as {name!r}")
+    raise TypeError(f"expected {kinds}, got {type_name(value)} as {name!r}")
 
 
 def decode(value: Any, tensors: Tensors) -> Any:
