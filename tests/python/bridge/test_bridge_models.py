@@ -7,7 +7,7 @@ from bridge_support import BETWEEN, FASTEST, OLDER_PYTHON, PLAINEST, bridged, py
 
 pytest.importorskip("torch")
 
-TOLERANCE = 2e-4
+TOLERANCE = 5e-5
 OPTIMIZERS = [":".join(pair) for pair in itertools.product(["SGD", "Adam", "AdamW"], ["plain", "foreach", "fused"])]
 JOBS = ["mlp:AdamW:plain", "cnn:AdamW:plain", "gpt:AdamW:plain"]
 OTHERS = ["resnet18:SGD:fused", "lstm:Adam:foreach", "encoder:AdamW:fused"]
@@ -25,6 +25,8 @@ def hashes_under(settings, runs, tmp_path):
 def test_models_have_pytorchs_gradients_and_train_to_one_hash(tmp_path):
     hashes = hashes_under([FASTEST, PLAINEST], JOBS + OTHERS + [f"mlp:{form}" for form in OPTIMIZERS], tmp_path)
     assert len({hashes[f"mlp:{name}:plain"] for name in ("SGD", "Adam", "AdamW")}) == 3
+    # The reference back end gives these too.
+    assert [hashes[job] for job in JOBS] == ["5cb70285cadb5204", "2e645a6960873f9b", "35a79d01b8bd42ea"]
 
 
 @pytest.mark.slow
