@@ -128,7 +128,7 @@ def test_kernels_built_with_contraction_fail_the_self_test(tmp_path):
         f"-DSAMEBITS_ISA_{isa.upper()}",
         f"-I{ROOT / 'src'}",
     ]
-    libraries = [BUILD / "libsamebits.a", "-lfmt", "-lz", "-lzstd"]
+    libraries = [BUILD / "libsamebits.a", "-lfmt", "-lz", "-lzstd", "-lbacktrace"]
     built = run(
         "g++", *flags, ROOT / "src" / "programs" / "selftest.cpp", kernels, *libraries, "-o", tmp_path / "fused"
     )
