@@ -34,13 +34,21 @@ def _copies_exactly(target: Any, source: Any, _non_blocking: bool) -> bool:
     if not isinstance(source, torch.Tensor):
         return isinstance(source, int)
     old, new = source.dtype, target.dtype
-    if old == new or new == torch.bool or new.is_complex or not (old.is_floating_point or old.is_complex):
+    if old == new or new == torch.bool or not (old.is_floating_point or old.is_complex):
         return True
+    if new.is_complex:
+        return bool(old == new.to_real())
     return bool(new.is_floating_point and new.itemsize > old.itemsize and old.itemsize >= 4)
 
 
 @lowers("copy_", Kind.RAW, _copies_exactly)
-def _copy(target: Any, source: Any, _non_blocking: bool) -> Tensor:
+def _copy(target: Any, source: Any, _non_blocking: bool) -> Any:
+    if target.is_complex():  # each part is converted as a real tensor
+        source = torch.as_tensor(source, dtype=None if isinstance(source, torch.Tensor) else torch.complex128)
+        parts = torch.view_as_real(source.resolve_conj()) if source.is_complex() else source
+        parts = parts.to(target.dtype.to_real()).contiguous()
+        target.copy_(torch.view_as_complex(parts) if source.is_complex() else parts)
+        return [None]
     if isinstance(source, torch.Tensor):
         source = source.real if source.is_complex() else source
         values = sb.zeros([]) if source._is_zerotensor() else borrow(source.resolve_neg())

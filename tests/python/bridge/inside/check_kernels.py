@@ -56,6 +56,13 @@ def test_copies_keep_every_bit():
             assert (copy.view(torch.int32) == -5).all()
 
 
+def test_complex_tensors_are_converted_part_by_part():
+    z = torch.tensor([[0.1 + 2j, 3j]], dtype=torch.complex128).t()
+    assert z.conj().to(torch.complex64).tolist() == [[complex(np.float32(0.1), -2)], [-3j]]
+    assert torch.tensor(1.5, dtype=torch.bfloat16).to(torch.complex128).item() == 1.5
+    assert torch.ones(2, dtype=torch.complex64).copy_(z[1, 0]).tolist() == [3j, 3j]
+
+
 def test_new_memory_holds_zeros():
     for make in (torch.empty, torch.Tensor, lambda n: torch.empty_like(torch.ones(n)), torch.ones(0).resize_):
         torch.full([999], 7.0)  # leaves a block of sevens to be reused
