@@ -161,6 +161,11 @@ class Probe:
             variables.append((_as_text(name), tensor))
             if (grad := tensor.grad) is not None:
                 variables.append((_as_text(f"{name}.grad"), grad))
+        for name, root in tensors_in(script_globals, Module):
+            for path, module in _modules_below(root):
+                for key, parameter in vars(module).get("_parameters", {}).items():
+                    if parameter is not None and (grad := parameter.grad) is not None:
+                        variables.append((_as_text(".".join(filter(None, (name, path, key, "grad")))), grad))
         state, held = _core._stop_tracing(variables)
         return state, held
 

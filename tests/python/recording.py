@@ -1,5 +1,6 @@
 """Records source text within the test's own process, which is much quicker than `samebits record`."""
 
+import gc
 import importlib
 import json
 import textwrap
@@ -26,7 +27,9 @@ def record(source, path, framework="samebits", names=None, **options):
     try:
         variables = run(source, path, framework, names)
     finally:
+        gc.freeze()  # the PyTorch probe collects garbage, which takes long in a process with many objects
         writer.finish(*probe.finish(variables), 0)
+        gc.unfreeze()
     return path
 
 

@@ -80,6 +80,15 @@ def test_a_tolerance_looks_past_the_first_differing_step(folder):
     assert done.stdout.startswith("Equal within the tolerance")
 
 
+def test_a_difference_that_rounding_hides_is_found_in_the_first_step(folder):
+    a, b = (
+        folder.write(f"{name}.py", training(fault=f"x = x + (x * {scale}).round()"))
+        for name, scale in (("a", 0.1), ("b", 0.2))
+    )
+    (origin,) = folder.json("compare", a, b, status=1)["origins"]
+    assert (origin["step"], origin["cause"]) == (0, "another constant or attribute")
+
+
 def test_other_initial_weights(folder):
     origin = first_origin(folder, training(seed=1))
     assert (origin["step"], origin["cause"]) == (0, "other initial weights or random draw")

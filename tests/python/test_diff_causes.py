@@ -99,6 +99,8 @@ def test_other_ways_to_the_same_values_are_identical(compare, a, b):
     ("a", "b"),
     [
         ("a.tolist()", "b.tolist()"),
+        ("a.tolist(), b.tolist()", "b.tolist(), a.tolist()"),
+        ("a.view(1, 4).tolist()", "a.view(2, 2).tolist()"),
         ("a.tolist()", "a.relu().tolist()"),
         ("a.mean().item()", "a.sum().item()"),
         ("a.mean().item()", "b.mean().item()"),
@@ -166,6 +168,13 @@ def test_another_figure_from_the_trained_model_is_a_difference(compare):
     assert causes(report) == [(ONE_SIDED, 4, 12)]
 
 
+def test_a_scaled_loss_that_nothing_reads_is_one_origin_and_not_harmless(compare):
+    silent = TRAINING.replace("    loss.item()\n", "")
+    report = compare(silent, silent.replace("    loss.backward()", "    loss = loss * 0.5\n    loss.backward()"))
+    assert causes(report) == [(ONE_SIDED, 0, 9)]
+    assert 9 not in {op["line"] for op in report["harmless"]}
+
+
 def test_a_new_term_of_the_loss_comes_before_its_derivative(compare):
     (origin,) = compare(TRAINING, TRAINING.replace(".square().mean()", ".square().mean() + y.abs().sum()"))["origins"]
     assert (origin["cause"], origin["only_in"], origin["b"]["phase"], origin["lasting"]) == (
@@ -195,6 +204,49 @@ def test_a_tolerance_skips_small_differences_and_finds_where_they_grow(compare):
     ]
     without_values = compare(a, b, rtol=1e-3, values="none")
     assert (without_values["verdict"], len(without_values["problems"])) == ("different", 1)
+
+
+def test_constants_of_one_are_found_and_a_tolerance_skips_the_small_one(compare):
+    program = "torch.manual_seed(0)\nx = torch.randn(50)\nx = x * {}\nx = x.sin()\nx = x * {}\nx.sum().item()"
+    a, b = program.format(1.0, 1.0), program.format(1.0000001, 1.01)
+    assert causes(compare(a, b)) == [(CONSTANT, 0, 3), (CONSTANT, 0, 5)]
+    tolerant = compare(a, b, rtol=1e-4)
+    assert (causes(tolerant), tolerant["harmless"]) == ([(CONSTANT, 0, 5)], [])
+
+
+def test_extra_ops_in_a_chain_of_like_ones(compare):
+    lines = ["torch.manual_seed(0)", "h = torch.randn(8, 8)", *["h = h * 1.03"] * 25, "h.tolist()"]
+    a, b = "\n".join(lines), "\n".join([*lines[:7], "h = h * 1.0000001", *lines[7:22], "h = h * 1.01", *lines[22:]])
+    assert causes(compare(a, b)) == [(ONE_SIDED, 0, 8), (ONE_SIDED, 0, 24)]
+    assert causes(compare(a, b, rtol=1e-4)) == [(ONE_SIDED, 0, 24)]
+    changed = "\n".join([*lines[:7], "h = h * 1.04", *lines[8:]])
+    assert causes(compare(a, changed)) == [(CONSTANT, 0, 8)]
+
+
+def test_a_write_through_numpy_has_the_line_that_exposed_the_memory(tmp_path):
+    program = "h = torch.arange(4.0).sin()\n{}\n(h * 2.0).tolist()"
+    a, b = (
+        record(program.format(line), tmp_path / name, "torch") for name, line in (("a", ""), ("b", "h.numpy()[1] = 5"))
+    )
+    assert causes(diff(a, b)) == [("other input data", 0, 2)]
+
+
+def test_gradients_after_the_last_step_count_in_the_cheap_mode(compare):
+    tail = "optimizer.zero_grad(); (model(x) * {}).sum().backward()"
+    assert causes(compare(TRAINING + tail.format(2), TRAINING + tail.format(3), end_step=0))[0][:2] == (UNDETAILED, 4)
+
+
+def test_integers_have_no_tolerance(compare):
+    program = "(torch.tensor([1000000, {}]) + 1).tolist()"
+    assert compare(program.format(1), program.format(2), rtol=1e-4)["verdict"] == "different"
+
+
+@pytest.mark.parametrize("use", ["h @ h", "h * 2.0", "(h + x).exp()", "(h * 2.0).sin().round()"])
+def test_a_bit_flipped_in_numpy_is_blamed_on_its_line(compare, use):
+    program = "torch.manual_seed(0)\nx = torch.randn(4, 4)\nh = x.tanh()\n{}\n({}).tolist()"
+    flip = "copy = h.numpy().copy(); copy.view(np.int32)[1, 2] ^= 1; h = torch.from_numpy(copy)"
+    (origin,) = compare(program.format("", use), program.format(flip, use))["origins"]
+    assert (origin["b"]["line"], origin["difference"]["index"], origin["difference"]["ulp"]) == (4, [1, 2], 1)
 
 
 def test_the_worst_element_is_given_with_its_ulp(compare):

@@ -184,7 +184,8 @@ def test_a_write_through_numpy_is_new_data(path):
         x * y
 
     trace = record(path, program)
-    assert trace.sources() == [("data", "x, y = torch.from_numpy(array), torch.rand(3)"), *[("data", "x * y")] * 2]
+    lines = "x, y = torch.from_numpy(array), torch.rand(3)", "x * y", "y.numpy()[1] = 6"
+    assert trace.sources() == [("data", line) for line in lines]
     trace.assert_replays()
 
 
@@ -359,6 +360,7 @@ def test_the_end_holds_weights_variables_and_gradients(path):
         "weight",
         "x",
         "x.grad",
+        "weight.grad",
         "some['y']",
     }
 

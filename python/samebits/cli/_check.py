@@ -87,6 +87,8 @@ def _try(variation: Variation, first: Pass, passes: Passes, limit: Limit) -> _Ro
         report = report_on(both)
         if report.status != SAME:
             report = Search(passes, both, wants_values=False).explain(report)
+        elif variation.layer_names:
+            report = Search(passes, both, wants_values=False).confirm(report)
     except CommandError as error:
         return _Row(variation, "failed", str(error))
     if report.status == TROUBLE:

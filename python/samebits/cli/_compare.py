@@ -30,13 +30,11 @@ def run(arguments: argparse.Namespace) -> int:
     with temporary_passes() as passes:
         cheap = {side: passes.record(str(program), program, CHEAP, Limit()) for side, program in programs.items()}
         report = report_on(cheap)
-        if report.status != SAME or not any(one.steps for one in cheap.values()):
-            search = Search(passes, cheap, wants_values=True, rtol=arguments.rtol)
-            report = search.explain(report)
-            for side in search.unrepeatable[:1]:
-                report.advice.append(
-                    f"`{programs[side].check_command()}` finds where {side.upper()} parts from itself."
-                )
+        search = Search(passes, cheap, wants_values=True, rtol=arguments.rtol)
+        states_agree = report.status == SAME and any(one.steps for one in cheap.values())
+        report = search.confirm(report) if states_agree else search.explain(report)
+        for side in search.unrepeatable[:1]:
+            report.advice.append(f"`{programs[side].check_command()}` finds where {side.upper()} parts from itself.")
         for side in SIDES:
             report.result["runs"][side].update(path=None, command=report.labels[side])
         return _output.deliver(report, arguments)

@@ -91,6 +91,14 @@ class Search:
             )
         return report
 
+    def confirm(self, overview: Report) -> Report:
+        """For runs whose states agree: their first step shows a difference that rounding has hidden so far."""
+        opening = self._examine(0, 1, with_values=self.rtol is not None).result
+        if opening["origins"]:
+            return self.explain(overview)
+        overview.result["harmless"] = opening["harmless"]
+        return overview
+
     def _with_values(self, report: Report, step: int) -> Report:
         """The report of `step` alone with all its values, if that shows the origin too."""
         wide = self._latest

@@ -74,7 +74,7 @@ Widening::Widening(const OpCall& call) : call_(call) {
 
 Tensor Widening::compute(FunctionRef<Tensor()> body) {
   if (!result_type_) return body();
-  const Tensor result = [&] {
+  Tensor result = [&] {
     const WidenedScope scope;
     return body();
   }();

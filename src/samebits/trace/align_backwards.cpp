@@ -84,10 +84,14 @@ class LeftoverSinks {
     }
   }
 
+  bool are_both_new(Pair values) const {
+    return !pairing_.is_familiar(kA, values[kA]) && !pairing_.is_familiar(kB, values[kB]);
+  }
+
   // Programs differ harmlessly in what they log, and more so in what they leave in variables.
   bool may_be_one(Pair values) const {
     if (role_ == Role::State || pairing_.one_derives_from_other(values)) return true;
-    const bool both_new = !pairing_.is_familiar(kA, values[kA]) && !pairing_.is_familiar(kB, values[kB]);
+    const bool both_new = are_both_new(values);
     if (role_ == Role::Output) return both_new || !runs_.has_state;
     if (!both_new) return false;
     const Pairing::Labels a = pairing_.lineage(kA, values[kA]), b = pairing_.lineage(kB, values[kB]);
@@ -106,8 +110,8 @@ class LeftoverSinks {
       const auto consider = [&](Index b) {
         const Pair values{runs_[kA].value_of(a), runs_[kB].value_of(b)};
         if (!accepts(values)) return;
-        const double score =
-            surroundings_.likeness_before({a, b}) + (pairing_.one_derives_from_other(values) ? 0.5 : 0);
+        const double score = surroundings_.likeness_before({a, b}) +
+                             (are_both_new(values) || pairing_.one_derives_from_other(values) ? 0.25 : 0);
         if (score > best_score) std::tie(best, best_score) = std::pair(b, score);
       };
       of_b.visit(

@@ -35,7 +35,8 @@ class ForwardWalk {
       const Stalled next = stalled_.top();
       stalled_.pop();
       if (is_settled(next.side, next.node)) continue;
-      const Index partner = next.needs_partner ? choose_partner(next.side, next.node) : kNone;
+      const bool computes = runs_[next.side].nodes[next.node].role == Role::Compute;
+      const Index partner = next.needs_partner || computes ? choose_partner(next.side, next.node) : kNone;
       if (partner != kNone) join(pair_of(next.side, next.node, partner));
       settle(next.side, next.node);
     }
@@ -71,7 +72,7 @@ class ForwardWalk {
     return mix(family_of(runs_[side].nodes[node]), value == kNone ? 0 : runs_[side].values[value].size());
   }
   std::uint64_t use_key(Side side, Index node, Index operand) const {
-    return mix(runs_[side].nodes[node].kind, pairing_.label(side, operand));
+    return mix(family_of(runs_[side].nodes[node]), pairing_.label(side, operand));
   }
 
   void start(Side side) {
@@ -196,7 +197,11 @@ class ForwardWalk {
         evidence.score += in_place || runs_[kA].nodes[nodes[kA]].commutes() ? 1 : 0.75;
         evidence.is_related = true;
       } else if (pairing_.one_derives_from_other(values)) {
-        evidence.score += 0.6;
+        // In a chain of like ops, only its length tells an extra op from a changed one.
+        const Side later = is_known(kA, a[i]) ? kB : kA;
+        const bool is_longer =
+            surroundings_.height(later, nodes[later]) >= surroundings_.height(other(later), nodes[other(later)]);
+        evidence.score += is_longer ? 0.95 : 0.6;
         evidence.is_related = true;
       } else if (!is_known(kA, a[i]) && !is_known(kB, b[i])) {
         evidence.score += 0.9 * surroundings_.likeness_before(runs_.producers(values));
@@ -206,15 +211,24 @@ class ForwardWalk {
     return {evidence.common / count, evidence.score / count, evidence.is_related};
   }
 
+  // For more than an input.
+  bool waits_for_work(Side side, Index node) {
+    const std::span<const Index> operands = considered_operands(side, node);
+    return progress(side, node).waiting > 0 && std::any_of(operands.begin(), operands.end(), [&](Index value) {
+             return !is_known(side, value) && runs_[side].nodes[runs_[side].values[value].producer].operand_count > 0;
+           });
+  }
+
   // 0 for ops that must not be paired.
   double likeness(Pair nodes) {
     const Node &a = runs_[kA].nodes[nodes[kA]], &b = runs_[kB].nodes[nodes[kB]];
     if (a.output_count == 0 || b.output_count == 0) return 0;
-    const bool a_waits = progress(kA, nodes[kA]).waiting > 0, b_waits = progress(kB, nodes[kB]).waiting > 0;
-    // Such an op is probably a harmless one, which will be settled when its turn comes.
-    if ((a_waits && a.passes_on != kNone) || (b_waits && b.passes_on != kNone)) return 0;
+    const bool a_waits = waits_for_work(kA, nodes[kA]), b_waits = waits_for_work(kB, nodes[kB]);
     const bool have_like_users = surroundings_.have_like_users(nodes);
     const OperandEvidence operands = weigh_operands(nodes);
+    // An idle op is probably a harmless one, unless it is x * 1.0 against x * 1.1.
+    const bool is_one_idle = a.passes_on != kNone || b.passes_on != kNone;
+    if (is_one_idle && (a_waits || b_waits || !have_like_users || operands.common == 0)) return 0;
     // An op with other operands and other attributes too is another op.
     if (operands.common == 0 && a.attributes != b.attributes && !a.is_source()) return 0;
     const bool is_plausible = have_like_users ? operands.is_related || a_waits == b_waits : operands.common == 1;

@@ -31,7 +31,7 @@ bool pair_leftover_sinks(Pairing& pairing, const Surroundings& surroundings, con
 
 // Sources are alike across kinds, since one program may draw or load what the other spells differently.
 inline std::uint64_t family_of(const Node& node) {
-  if (!node.is_source()) return node.kind;
+  if (!node.is_source()) return mix(node.kind, static_cast<std::uint64_t>(node.phase));
   return static_cast<std::uint64_t>(node.role == Role::Weights ? Role::Data : node.role);
 }
 

@@ -113,7 +113,9 @@ std::optional<Difference> measure(Runs& runs, Pair values) {
 
 Tolerance::Distance Tolerance::judge(Pair values) {
   if (runs_.equal(values)) return Distance::Close;
-  if (runs_[kA].values[values[kA]].count != runs_[kB].values[values[kB]].count) return Distance::Far;
+  const Slot &a = runs_[kA].values[values[kA]], &b = runs_[kB].values[values[kB]];
+  if (a.count != b.count || std::max(a.type, b.type) < ElementType::Float16)
+    return Distance::Far;  // integers are exact
   const std::uint64_t key = std::uint64_t{runs_.content(kA, values[kA])} << 32 | runs_.content(kB, values[kB]);
   const auto [entry, is_new] = judged_.try_emplace(key, Distance::Unknown);
   if (!is_new) return entry->second;

@@ -23,6 +23,41 @@ void find_lone_state(const Analysis& analysis, Side side, Findings& findings) {
   }
 }
 
+// Statements may be reordered, but not the values that one line reads in a row, as for a digest.
+void find_reordered_outputs(const Analysis& analysis, Findings& findings) {
+  const Runs& runs = analysis.runs;
+  std::array<std::vector<Index>, 2> row;
+  const auto examine_row = [&] {
+    std::sort(row[kB].begin(), row[kB].end());
+    const auto is_on_first_line = [&](Index sink) {
+      return analysis.node(kB, sink).site == analysis.node(kB, row[kB][0]).site;
+    };
+    if (!std::all_of(row[kB].begin(), row[kB].end(), is_on_first_line)) return;
+    for (std::size_t i = 0; i < row[kA].size(); ++i) {
+      const Pair sinks{row[kA][i], row[kB][i]};
+      if (runs.first_difference(sinks)) return findings.add(finding_at(analysis, Cause::Wiring, sinks));
+    }
+  };
+  for (Index index = 0; index < runs[kA].nodes.size(); ++index) {
+    const Node& node = analysis.node(kA, index);
+    if (node.role == Role::Carried || node.passes_on != kNone) continue;
+    const Pair sinks{index, analysis.pairing.partner(kA, index)};
+    const bool counts =
+        node.role == Role::Output && node.site != 0 && sinks[kB] != kNone && !runs.first_difference(sinks);
+    if (!row[kA].empty()) {
+      const Node& last = analysis.node(kA, row[kA].back());
+      if (!counts || last.site != node.site || last.step != node.step) {
+        examine_row();
+        row = {};
+      }
+    }
+    for (const Side side : kSides) {
+      if (counts) row[side].push_back(sinks[side]);
+    }
+  }
+  examine_row();
+}
+
 // The earliest op behind a sink whose result the other run lacks, or else the op that made the sink's value.
 Index first_new_op(const Runs& runs, Side side, Index sink) {
   const Run& run = runs[side];
@@ -45,6 +80,8 @@ Index first_new_op(const Runs& runs, Side side, Index sink) {
 void find_unexplained(const Analysis& analysis, Findings& findings) {
   const Runs& runs = analysis.runs;
   for (const Side side : kSides) find_lone_state(analysis, side, findings);
+
+  if (findings.list.empty()) find_reordered_outputs(analysis, findings);
 
   std::vector<bool> is_excused = findings.excused;
   std::optional<Pair> sinks;

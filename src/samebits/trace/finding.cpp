@@ -20,6 +20,7 @@ class PairExaminer {
     if (a.operand_count != b.operand_count) return examine_operand_counts();
     const std::vector<Pair> mismatches = pairing_.mismatches(nodes_);
     for (const Pair operands : mismatches) examine_operands(operands);
+    if (a.role == Role::Output) examine_output_shapes();
     if (!runs_.first_difference(nodes_) || is_sink(a.role)) return;
     const bool has_same_inputs = mismatches.empty() && analysis_.have_equal_operands(nodes_);
     if (a.is_source()) {
@@ -55,6 +56,19 @@ class PairExaminer {
       return finding;
     }
     return std::nullopt;
+  }
+
+  // One extra reshape is harmless, but not the same op giving an output two shapes.
+  void examine_output_shapes() {
+    const Pair makers = runs_.producers({runs_[kA].value_of(nodes_[kA]), runs_[kB].value_of(nodes_[kB])});
+    const auto is_lone_reshape = [&](Side side) {
+      return pairing_.is_alone(side, makers[side]) && node(side, makers).role == Role::Move;
+    };
+    if (!on_both_sides(is_lone_reshape) || node(kA, makers).kind != node(kB, makers).kind) return;
+    if (std::optional<Finding> finding = other_shapes()) {
+      finding->fate = Fate::Lasts;
+      findings_.add(*finding);
+    }
   }
 
   // Whether this is left over from a step whose state was compared.
@@ -124,6 +138,12 @@ class PairExaminer {
     }
     if (on_both_sides([&](Side side) { return lone[side].rank == Rank::Source; })) {
       return examine_sources({lone[kA].first, lone[kB].first});
+    }
+    for (const Side side : kSides) {
+      // The program read a value, changed it out of sight, and brought it back.
+      const bool was_read = analysis_.flow[side].is_output[runs_.content(other(side), values[other(side)])];
+      const bool is_new_data = !is_empty(side) && node(side, makers).role == Role::Data && is_empty(other(side));
+      if (was_read && is_new_data) return examine_sources(makers);
     }
     const bool is_derived = pairing_.one_derives_from_other(operands);
     if (!is_derived && !on_both_sides(is_empty) && examine_makers(values)) return;
@@ -247,7 +267,8 @@ Cause cause_of_sources(const Analysis& analysis, Pair sources) {
   if (a.role == Role::Random && a.kind == b.kind && a.attributes != b.attributes) return Cause::Constant;
   if (either_is(Role::Random) || either_is(Role::Weights)) return Cause::Weights;
   if (!either_is(Role::Data)) return Cause::Constant;
-  return analysis.flow[kA].is_trained[analysis.runs.content(kA, a.first_output)] ? Cause::Weights : Cause::Data;
+  const bool is_trained = analysis.flow[kA].is_trained[analysis.runs.content(kA, a.first_output)];
+  return is_trained && a.step == 0 && a.phase == Phase::Forward ? Cause::Weights : Cause::Data;
 }
 
 void find_other_causes(const Analysis& analysis, Findings& findings) {

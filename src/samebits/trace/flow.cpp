@@ -90,6 +90,7 @@ Flow::Flow(const Pairing& pairing, Side side) {
   reach.resize(count);
   lone.resize(count);
   is_trained.resize(pairing.runs().content_count());
+  is_output.resize(is_trained.size());
   for (Index index = count; index-- > 0;) {
     const Node& node = run.nodes[index];
     Reach& own = reach[index];
@@ -98,6 +99,7 @@ Flow::Flow(const Pairing& pairing, Side side) {
     const Fate through = fate_through(pairing, side, index, fate[index]);
     for (const Index operand : run.operands(index)) {
       if (node.phase == Phase::Update || node.role == Role::State) is_trained[run.values[operand].content] = true;
+      if (node.role == Role::Output) is_output[run.values[operand].content] = true;
       const Index producer = run.values[operand].producer;
       fate[producer] = std::max(fate[producer], through);
       if (!own.any) continue;

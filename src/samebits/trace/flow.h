@@ -46,7 +46,9 @@ struct Flow {
   std::vector<Fate> fate;
   std::vector<Reach> reach;
   std::vector<LoneOps> lone;
-  std::vector<bool> is_trained;  // by content: an optimizer step reads it
+  // By content.
+  std::vector<bool> is_trained;  // an optimizer step reads it
+  std::vector<bool> is_output;
 };
 
 }  // namespace samebits::trace

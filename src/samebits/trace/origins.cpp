@@ -134,7 +134,9 @@ void keep_origins(const Analysis& analysis, std::vector<Finding>& findings, Outc
     auto place = static_cast<std::uint64_t>(finding.cause), ops = place;
     for (const Side side : kSides) {
       if (finding.ops[side] == kNone || finding.only_in == other(side)) continue;
-      place = mix(place + side, place_key(analysis.node(side, finding.ops[side])));
+      const Node& node = analysis.node(side, finding.ops[side]);
+      // Which of a line's extra ops is the first to change a value may vary from step to step.
+      place = mix(place + side, finding.cause == Cause::OneSided && node.site != 0 ? node.site : place_key(node));
       ops = mix(ops + side, finding.ops[side]);
     }
     consequences.add(finding);
@@ -154,10 +156,14 @@ void keep_origins(const Analysis& analysis, std::vector<Finding>& findings, Outc
 std::vector<bool> blamed_ops(const Analysis& analysis, Side side, const std::vector<Finding>& findings) {
   const Run& run = analysis.runs[side];
   std::vector<bool> blamed(run.nodes.size());
+  std::unordered_set<std::uint64_t> changed_derivatives;  // a loss that nothing reads changes only those
   for (const Finding& finding : findings) {
-    if (finding.ops[side] != kNone) blamed[finding.ops[side]] = true;
+    if (finding.ops[side] == kNone || finding.only_in == other(side)) continue;
+    blamed[finding.ops[side]] = true;
+    if (const Node& op = run.nodes[finding.ops[side]]; op.phase == Phase::Backward) changed_derivatives.insert(op.site);
   }
   for (Index node = 0; node < run.nodes.size(); ++node) {
+    if (changed_derivatives.contains(run.nodes[node].site)) blamed[node] = true;
     if (!blamed[node] || !analysis.pairing.is_alone(side, node)) continue;
     for (const Index user : run.users(node)) blamed[user] = true;
   }
@@ -173,13 +179,11 @@ void list_harmless(const Analysis& analysis, const std::vector<Finding>& finding
       if (is_sink(node.role) || node.role == Role::Carried || blamed[index]) continue;
       // Without any finding, ops that were paired although they differ are two different asides.
       const Index partner = analysis.pairing.partner(side, index);
-      if (partner != kNone && !(findings.empty() && outcome.within_tolerance == 0 &&
-                                analysis.runs.first_difference(pair_of(side, index, partner)))) {
+      if (partner != kNone && !(findings.empty() && analysis.runs.first_difference(pair_of(side, index, partner))))
         continue;
-      }
-      const bool changes_values =
-          analysis.flow[side].fate[index] == Fate::Lasts && analysis.flow[side].lone[index].first != kNone;
-      if (changes_values && node.passes_on == kNone && !(findings.empty() && outcome.within_tolerance == 0)) continue;
+      const Flow& flow = analysis.flow[side];
+      const bool changes_values = flow.fate[index] == Fate::Lasts && flow.lone[index].first != kNone;
+      if (changes_values && node.passes_on == kNone && !findings.empty()) continue;
       const auto [entry, is_new] = by_place.try_emplace(place_key(node), outcome.harmless.size());
       if (is_new) outcome.harmless.push_back({side, index, 0});
       ++outcome.harmless[entry->second].count;
@@ -235,13 +239,14 @@ Outcome find_origins(const Analysis& analysis, Runs& runs, std::optional<double>
   find_regroupings(analysis, findings);
   find_other_causes(analysis, findings);
   find_unexplained(analysis, findings);
+  const std::vector<Finding> before_tolerance = findings.list;
   if (rtol) {
     Tolerance tolerance(runs, *rtol);
     apply_tolerance(analysis, tolerance, findings, outcome);
   }
   compare_steps(runs, rtol.has_value(), findings.list);
   keep_origins(analysis, findings.list, outcome);
-  list_harmless(analysis, findings.list, outcome);
+  list_harmless(analysis, outcome.within_tolerance > 0 ? before_tolerance : findings.list, outcome);
   weigh_evidence(analysis, outcome);
   return outcome;
 }

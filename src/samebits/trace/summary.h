@@ -2,7 +2,6 @@
 
 // What a trace keeps of a value, whichever framework made it. docs/trace.md defines the hash.
 
-#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -54,7 +53,8 @@ struct Hash {
   std::uint64_t high = 0;
   std::uint64_t low = 0;
 
-  auto operator<=>(const Hash&) const = default;
+  bool operator==(const Hash&) const = default;
+  bool operator<(const Hash& other) const { return high != other.high ? high < other.high : low < other.low; }
 };
 struct HashOfHash {
   std::size_t operator()(const Hash& hash) const { return hash.low; }

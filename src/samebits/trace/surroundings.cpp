@@ -30,9 +30,9 @@ std::vector<Paths> paths_after(const Run& run) {
     std::uint64_t position = 0;
     for (const Index operand : run.operands(index)) {
       Paths& producers = paths[run.values[operand].producer];
-      if (operand == node.passes_on) {
-        add_paths(producers, paths[index]);
-      } else {
+      if (operand == node.passes_on) add_paths(producers, paths[index]);
+      // An op that computes may be idle in one run only.
+      if (operand != node.passes_on || node.role == Role::Compute) {
         add_paths_through(producers, node, node.commutes() ? 0 : position, paths[index]);
       }
       ++position;
@@ -58,6 +58,18 @@ std::vector<Paths> paths_before(const Run& run) {
   return paths;
 }
 
+std::vector<Index> heights_in(const Run& run) {
+  std::vector<Index> heights(run.nodes.size());
+  for (auto index = static_cast<Index>(run.nodes.size()); index-- > 0;) {
+    if (run.nodes[index].role == Role::Compute) ++heights[index];
+    for (const Index operand : run.operands(index)) {
+      Index& producers = heights[run.values[operand].producer];
+      producers = std::max(producers, heights[index]);
+    }
+  }
+  return heights;
+}
+
 // The mean of the overlap's share of the smaller set and of the union: extra ops count against it, but only half.
 double likeness_of(const Paths& a, const Paths& b) {
   double total = 0;
@@ -72,7 +84,9 @@ double likeness_of(const Paths& a, const Paths& b) {
 }  // namespace
 
 Surroundings::Surroundings(const Runs& runs)
-    : after_{paths_after(runs[kA]), paths_after(runs[kB])}, before_{paths_before(runs[kA]), paths_before(runs[kB])} {}
+    : after_{paths_after(runs[kA]), paths_after(runs[kB])},
+      before_{paths_before(runs[kA]), paths_before(runs[kB])},
+      heights_{heights_in(runs[kA]), heights_in(runs[kB])} {}
 
 double Surroundings::likeness_after(Pair nodes) const {
   return likeness_of(after_[kA][nodes[kA]], after_[kB][nodes[kB]]);

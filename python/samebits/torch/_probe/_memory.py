@@ -83,11 +83,23 @@ class Held:
 class Memory:
     """Lives as an attribute of its storage, and so exactly as long."""
 
-    __slots__ = ("is_shared", "is_written", "owner", "pieces", "role", "scratch", "site", "unread_views", "views")
+    __slots__ = (
+        "exposed_at",
+        "is_shared",
+        "is_written",
+        "owner",
+        "pieces",
+        "role",
+        "scratch",
+        "site",
+        "unread_views",
+        "views",
+    )
 
     def __init__(self, owner: object, role: _core.TraceRole | None, site: Site | None = None) -> None:
         self.owner = owner
         self.is_shared = False  # something other than PyTorch may write to it at any time
+        self.exposed_at: Site | None = None  # the latest line that took it as a NumPy array
         self.reset(role, site)
 
     def reset(self, role: _core.TraceRole | None, site: Site | None) -> None:

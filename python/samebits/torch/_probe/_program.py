@@ -149,6 +149,9 @@ class TorchProbe:
 
     def _variables(self, script_globals: dict[str, object]) -> Labelled:
         tensors: list[tuple[str, Any]] = []
+        for label, tensor in self._session.modules.state(with_optimizers=False):
+            if tensor.is_leaf and tensor.grad is not None:
+                tensors.append((f"{label}.grad", tensor.grad))
         for label, tensor in tensors_in(script_globals, torch.Tensor):
             if not torch.nn.parameter.is_lazy(tensor):
                 tensors.append((label, tensor))

@@ -35,9 +35,9 @@ class Reads:
     def __init__(self, session: Session, patches: Patches) -> None:
         self._session = session
         for name in _READERS.split():
-            patches.wrap(torch.Tensor, name, functools.partial(self._reading, name == "__dlpack__"))
+            patches.wrap(torch.Tensor, name, functools.partial(self._reading, name))
 
-    def _reading(self, shares_memory: bool, read: Function) -> Function:
+    def _reading(self, reader: str, read: Function) -> Function:
         session = self._session
 
         def wrapper(tensor: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -47,7 +47,7 @@ class Reads:
                 result = read(tensor, *args, **kwargs)
             caller = sys._getframe().f_back
             if caller is not None and self._is_for_the_program(caller.f_code.co_filename):
-                session.privately(self._record, tensor, shares_memory)
+                session.privately(self._record, tensor, reader)
             return result
 
         return wrapper
@@ -59,7 +59,7 @@ class Reads:
         # Within a region, a compiler may log or pickle tensors through any library, or through code that it generated.
         return not self._session.is_hidden() or (not filename.startswith("<") and user_file(filename) is not None)
 
-    def _record(self, tensor: Any, shares_memory: bool) -> None:
+    def _record(self, tensor: Any, reader: str) -> None:
         session = self._session
         if not traits_of(tensor).has_values or torch._C._get_tracing_state() or torch.nn.parameter.is_lazy(tensor):
             return
@@ -71,5 +71,6 @@ class Reads:
             session.values.distrust()  # the read is inside a region or a kernel
         place = session.places.here()._replace(is_sink=True)
         session.writer.output(session.values.read(tensor, place, check=True), place.site)
-        if shares_memory and (memory := session.values.memory_of(tensor)) is not None:
-            memory.is_shared = True
+        if reader in ("numpy", "__array__", "__dlpack__") and (memory := session.values.memory_of(tensor)) is not None:
+            memory.exposed_at = place.site
+            memory.is_shared |= reader == "__dlpack__"

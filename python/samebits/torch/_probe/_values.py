@@ -77,9 +77,10 @@ class Values:
 
     def _changed(self, old: Held, value: Value, memory: Memory, role: _core.TraceRole, place: Place) -> Value:
         kind, operands = ("unseen write", [old.value]) if role is Role.Opaque else ("data", [])
-        self._writer.op(role, place.phase, kind, "", "", "", place.site, operands, [value])
+        site = memory.exposed_at if role is Role.Data and memory.exposed_at else place.site
+        self._writer.op(role, place.phase, kind, "", "", "", site, operands, [value])
         memory.reset(role, None)
-        memory.add_piece(Held(old.layout, value, place.site, self._epoch))
+        memory.add_piece(Held(old.layout, value, site, self._epoch))
         return value
 
     def _derive(self, tensor: Any, layout: Layout, memory: Memory, place: Place) -> Value:
