@@ -169,6 +169,14 @@ def test_bad_idx_files_are_refused_by_name(tmp_path, name):
         read_idx(tmp_path / "bad.idx")
 
 
+@pytest.mark.parametrize("missing", range(1, 10))
+def test_a_large_gzipped_file_without_its_checksum_is_refused(tmp_path, missing):
+    pixels = np.random.default_rng(0).bytes(78400)
+    (tmp_path / "bad.idx").write_bytes(gzip.compress(idx_header(8, len(pixels)) + pixels)[:-missing])
+    with pytest.raises(ValueError, match="bad.idx: .*cut short"):
+        read_idx(tmp_path / "bad.idx")
+
+
 def test_a_path_that_is_no_file_is_refused(tmp_path):
     with pytest.raises(ValueError, match="absent: No such file"):
         read_idx(tmp_path / "absent")

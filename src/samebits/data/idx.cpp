@@ -31,24 +31,21 @@ class Reader {
 
   [[noreturn]] void refuse(std::string_view reason) const { fail<ValueError>("read_idx: {}: {}", path_, reason); }
 
-  // Memory grows with what the file really holds, whatever `size` claims.
-  std::vector<std::uint8_t> read(std::size_t size, std::string_view what) {
+  // Memory grows with what the file really holds, whatever `size` claims. The last part is read with one byte more, in
+  // the same call: only a call that runs into the end makes zlib insist on its checksum.
+  std::vector<std::uint8_t> read(std::size_t size, std::string_view what, bool is_last = false) {
     constexpr std::size_t kChunk = std::size_t{1} << 20;
     std::vector<std::uint8_t> bytes;
-    while (bytes.size() < size) {
-      const std::size_t start = bytes.size();
-      bytes.resize(start + std::min(kChunk, size - start));
-      const std::size_t end = start + read_some(bytes.data() + start, bytes.size() - start);
-      if (end < bytes.size())
-        refuse(fmt::format("expected {} bytes of {}, but the file ends after {}", size, what, end));
-    }
+    do {
+      const std::size_t start = bytes.size(), end = start + std::min(kChunk, size - start);
+      bytes.resize(end + (is_last && end == size ? 1 : 0));
+      bytes.resize(start + read_some(bytes.data() + start, bytes.size() - start));
+      if (bytes.size() > size) refuse("the file holds more than its header says");
+      if (bytes.size() < end) {
+        refuse(fmt::format("expected {} bytes of {}, but the file ends after {}", size, what, bytes.size()));
+      }
+    } while (bytes.size() < size);
     return bytes;
-  }
-
-  // Reaching the end also makes zlib verify its checksum.
-  void expect_end() {
-    std::uint8_t extra = 0;
-    if (read_some(&extra, 1) > 0) refuse("the file holds more than its header says");
   }
 
  private:
@@ -91,8 +88,8 @@ Tensor read_array(Reader& reader, std::size_t rank) {
   for (const std::int64_t size : shape) room /= static_cast<std::size_t>(std::max<std::int64_t>(size, 1));
   if (room == 0) reader.refuse(fmt::format("the header's shape {} is too large for this machine", to_string(shape)));
 
-  std::vector<std::uint8_t> bytes = reader.read(static_cast<std::size_t>(numel(shape)) * sizeof(Stored), "elements");
-  reader.expect_end();
+  std::vector<std::uint8_t> bytes =
+      reader.read(static_cast<std::size_t>(numel(shape)) * sizeof(Stored), "elements", true);
   if constexpr (std::is_same_v<Stored, std::uint8_t>) {
     return tensor(bytes, shape);
   } else {
