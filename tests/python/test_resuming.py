@@ -283,3 +283,19 @@ def test_what_cannot_be_saved_is_named(path):
         with pytest.raises(error, match=reason):
             samebits.save_checkpoint(arguments[0], path, *arguments[1:])
     assert not list(path.parent.iterdir())
+
+
+def test_state_loaded_in_inference_mode_can_be_trained(tmp_path):
+    def stepped(path):
+        weight = samebits.ones(3, requires_grad=True)
+        parts = {"weight": weight, "optimizer": optim.Adam([weight], lr=0.1)}
+        if path.exists():
+            with samebits.inference_mode():
+                samebits.load_checkpoint(parts, path)
+        weight.sum().backward()
+        parts["optimizer"].step()
+        samebits.save_checkpoint(parts, path)
+        return weight.tolist()
+
+    stepped(tmp_path / "run")
+    assert stepped(tmp_path / "run") == pytest.approx([0.8] * 3)

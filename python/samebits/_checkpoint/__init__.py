@@ -18,6 +18,7 @@ from samebits._checkpoint._values import (
     shown,
 )
 from samebits._files import FilePath, check_text, checked_path
+from samebits._grad_mode import inference_mode
 
 
 @contextlib.contextmanager
@@ -91,6 +92,7 @@ def save_checkpoint(
     _core._write_checkpoint(text, tensors, path)
 
 
+@inference_mode(False)  # or the next step could not write the restored state
 def load_checkpoint(
     parts: Mapping[str, object], path: FilePath, settings: Mapping[str, Any] | None = None, strict: bool = True
 ) -> dict[str, Any]:

@@ -4,6 +4,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
+#include "samebits/core/thread_state.h"
 #include "samebits/io/checkpoint_file.h"
 #include "samebits/io/part_codec.h"
 
@@ -135,6 +136,7 @@ void save_checkpoint(const CheckpointParts& parts, const std::filesystem::path& 
 
 CheckpointValues load_checkpoint(const CheckpointParts& parts, const std::filesystem::path& path,
                                  const CheckpointValues& settings, bool strict) {
+  const InferenceModeGuard writable_later(false);
   const internal::CheckpointFile file = internal::read_checkpoint_file(path);
   CheckpointValues values;
   internal::with_file_named("load_checkpoint", path,
