@@ -92,7 +92,8 @@ Flags parse_flags(const std::vector<std::string>& words) {
       flags.data = value;
     } else if (flag == "--checkpoint") {
       flags.checkpoint = value;
-      if (!flags.checkpoint->has_filename()) throw UsageError(flag + ": expected a file's name, got '" + value + "'");
+      if (!flags.checkpoint->has_filename())
+        throw UsageError("--checkpoint: expected a file's name, got '" + value + "'");
     } else {
       *counts.at(flag) = parse_count(flag, value, flag == "--seed" || flag == "--stop-after" ? 0 : 1);
     }
