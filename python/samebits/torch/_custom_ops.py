@@ -1,5 +1,6 @@
 """Ops of samebits' own, for the two tuned kernels whose gradients need other saved values than PyTorch's ops keep."""
 
+import math
 from typing import Any
 
 import torch
@@ -47,6 +48,10 @@ _attention_backward = _define(
     f"{_ATTENTION}, bool[4] needed) -> (Tensor, Tensor, Tensor, Tensor)",
     _attention_gradient_shapes,
 )
+_attention_kept = _define(
+    "attention_kept(Tensor state, SymInt[] shape, float dropout_p) -> Tensor",
+    lambda state, shape, _p: state.new_empty(shape, dtype=torch.bool),
+)
 _max_pool = _define(
     f"max_pool(Tensor images, {_WINDOW}) -> Tensor",
     lambda *arguments: torch.ops.aten.max_pool2d_with_indices(*arguments)[0],
@@ -55,6 +60,34 @@ _max_pool_backward = _define(
     f"max_pool_backward(Tensor gradient, Tensor images, {_WINDOW}) -> Tensor",
     lambda _gradient, images, *_: torch.empty_like(images),
 )
+
+
+def _written_attention(
+    q: Any, k: Any, v: Any, mask: Any, state: Any, p: float, causal: bool, scale: float | None, shared: bool
+) -> Any:
+    """Attention over ops that have every derivative, with the dropout that was drawn from `state`."""
+    dtype = q.dtype
+    q, k, v = (x.to(torch.promote_types(dtype, torch.float32)) for x in (q, k, v))
+    if shared:
+        k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
+    scores = q @ k.mT * (1 / math.sqrt(max(q.shape[-1], 1)) if scale is None else scale)
+    scores = scores.expand(*torch.broadcast_shapes(scores.shape[:-2], v.shape[:-2]), -1, -1)
+    if mask is not None:
+        scores = scores.where(mask, -math.inf) if mask.dtype == torch.bool else scores + mask
+    if causal:
+        scores = scores.where(scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril(), -math.inf)
+    weights = torch.ops.aten._safe_softmax(scores, -1)
+    if p > 0:
+        weights = weights.where(_attention_kept(state, weights.shape, p), 0) * (0 if p == 1 else 1 / (1 - p))
+    return (weights @ v).to(dtype)
+
+
+def _differentiable_gradients(gradient: Any, saved: Any, options: Any, needed: Any) -> list[Any]:
+    # An alias for each role, since one tensor may have several, or be computed from another.
+    inputs = [x if x is None else x.view_as(x) for x in saved]
+    wanted = [x for x, is_needed in zip(inputs[:4], needed, strict=True) if is_needed]
+    found = iter(torch.autograd.grad(_written_attention(*inputs, *options), wanted, gradient, create_graph=True))
+    return [next(found) if is_needed else None for is_needed in needed]
 
 
 class Attention(torch.autograd.Function):  # type: ignore[misc]
@@ -66,11 +99,14 @@ class Attention(torch.autograd.Function):  # type: ignore[misc]
         return result
 
     @staticmethod
-    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
     @untraced
     def backward(context: Any, gradient: Any) -> Any:
-        found = _attention_backward(gradient, *context.saved_tensors, *context.options, context.needs_input_grad[:4])
-        return *found, *(None for _ in context.options)
+        saved, options, needed = context.saved_tensors, context.options, context.needs_input_grad[:4]
+        if torch.is_grad_enabled():
+            found = _differentiable_gradients(gradient, saved, options, needed)
+        else:
+            found = _attention_backward(gradient, *saved, *options, needed)
+        return *found, *(None for _ in options)
 
 
 class MaxPool(torch.autograd.Function):  # type: ignore[misc]

@@ -9,6 +9,7 @@ from samebits.torch._errors import Unsupported
 from samebits.torch._lowerings.random import draw
 from samebits.torch._lowerings.table import (
     Formula,
+    Ints,
     Kind,
     Mask,
     arranged,
@@ -135,6 +136,12 @@ def _attention(
     state = generator.get_state()
     result = _core._attention(q, k, v, mask, p, causal, scale, shared, generator)
     return result if p > 0 else _like_heads(result, q), state
+
+
+@lowers("samebits::attention_kept")
+def _attention_kept(state: Tensor, shape: Ints, p: float) -> Tensor:
+    """Which weights the dropout of an attention kept."""
+    return sb.empty(shape, dtype=sb.bool).bernoulli_(1 - p, generator=sb.Generator().set_state(state))
 
 
 @lowers("samebits::attention_backward", Kind.ARRANGED)
