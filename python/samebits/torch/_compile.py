@@ -7,7 +7,7 @@ without a lowering cuts the graph there: what is pending is computed, and the op
 import contextlib
 import enum
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from samebits import Tensor, _core, float32
-from samebits.torch import _above, _activation, _guard, _refusals
+from samebits.torch import _activation, _fast_paths, _guard, _refusals, _tracing
 from samebits.torch._call import Signature, apply
 from samebits.torch._errors import Unsupported
 from samebits.torch._kernels import original_kernel
@@ -265,18 +265,6 @@ class _BridgedKernels(TorchDispatchMode):  # type: ignore[misc]
             return (_guard.cpu_kernels().get(op.name()) or original_kernel(op.name()))(self._keys, *args, **kwargs)
 
 
-@contextlib.contextmanager
-def _tracing_as_the_bridge() -> Iterator[None]:
-    if _activation.is_active:
-        yield
-        return
-    _guard.cpu_kernels()
-    with torch.library._scoped_library("aten", "IMPL") as library:
-        with _guard.quietly():
-            _above.register(library)
-        yield
-
-
 def _compile_one(module: Any, _example_inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
     program = _Program(module)
 
@@ -311,7 +299,8 @@ def _keep_unused_draws(module: Any) -> bool:
 
 
 def compile_with_autograd(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    _fast_paths.write_out(graph)
     has_extra_result = _keep_unused_draws(graph)
-    with _tracing_as_the_bridge():
+    with _tracing.as_the_bridge():
         compiled: Callable[..., Any] = aot_autograd(fw_compiler=_compile_one)(graph, example_inputs)
     return (lambda *inputs: compiled(*inputs)[:-1]) if has_extra_result else compiled

@@ -123,7 +123,7 @@ def test_the_back_end_alone_gives_the_bridges_bits_and_leaves_pytorch_as_it_was(
 
         def block(x, weight):
             y = functional.dropout(functional.linear(x, weight, weight[0]), 0.2) + torch.rand(8)
-            y = functional.scaled_dot_product_attention(y, y, y, is_causal=True)
+            y = functional.scaled_dot_product_attention(y, y, y, dropout_p=0.1, is_causal=True)
             return functional.celu(y).index_select(2, torch.tensor([1, 1, 0])).std()
 
         def outcome(function):
@@ -142,7 +142,7 @@ def test_the_back_end_alone_gives_the_bridges_bits_and_leaves_pytorch_as_it_was(
 
         import samebits.torch
         samebits.torch.enable()
-        assert outcome(block) == compiled
+        assert outcome(block) == compiled == outcome(torch.compile(block))
         try:
             torch._inductor.compile(torch.fx.symbolic_trace(lambda x: (x + 1,)), [x])
         except Exception as error:

@@ -125,3 +125,66 @@ def test_results_alias_exactly_as_uncompiled():
 def test_a_compiled_op_is_refused_like_any_other():
     with pytest.raises(UnsupportedOpError, match="aten::i0"):
         torch.compile(lambda x: x.i0() + 1)(torch.ones(2))
+
+
+def test_resizing_is_not_decomposed():
+    def resized(x):
+        modes = {1: ["linear"], 2: ["bilinear", "bicubic"], 3: ["trilinear"]}
+        results = [functional.interpolate(x, (3, 4), mode="bilinear", antialias=True)]
+        for y in (x[0], x, x[None]):
+            for mode in ("nearest", "nearest-exact", *modes[y.dim() - 2]):
+                results.append(functional.interpolate(y, scale_factor=2.3, mode=mode))
+        return results
+
+    assert_compiles_alike(resized, torch.randn(2, 3, 5, 6))
+
+
+def test_resizing_takes_sizes_that_vary():
+    def resized(x):
+        return (functional.interpolate(x, scale_factor=2, mode="bilinear"),)
+
+    assert_compiles_alike(resized, torch.randn(2, 3, 5, 6), dynamic=True)
+
+
+def test_margins_shrinks_and_recurrences_are_not_decomposed():
+    def decomposable(x, labels, a, b):
+        state = x.new_zeros(1, 1, 2)
+        return (
+            functional.hardshrink(x) + functional.softshrink(x),
+            functional.multi_margin_loss(x, labels[:, 0], p=2),
+            functional.multilabel_margin_loss(x, labels),
+            torch.gru(x[:2, None], state, [a, b], False, 1, 0.0, True, False, False)[0],
+        )
+
+    inputs = torch.randn(5, 7), torch.randint(7, [5, 7]), torch.randn(6, 7), torch.randn(6, 2)
+    assert_compiles_alike(decomposable, *inputs)
+
+
+def test_inference_mode_compiles_alike():
+    def block(x):
+        y = functional.interpolate(functional.linear(x, x[0, 0], x[0, 0, 0]), scale_factor=2, mode="bicubic")
+        return functional.scaled_dot_product_attention(y, y, y) @ functional.max_pool2d(y, [1, 2])
+
+    with torch.inference_mode():
+        x = torch.randn(1, 2, 6, 6)
+        assert torch.compile(block, fullgraph=True)(x).equal(block(x))
+
+
+@pytest.mark.parametrize("is_norm_first", [False, True])
+def test_fast_paths_compile_to_the_ordinary_ones(is_norm_first):
+    activation = "gelu" if is_norm_first else "relu"
+    layer = torch.nn.TransformerEncoderLayer(8, 2, 8, 0.1, activation, batch_first=True, norm_first=is_norm_first)
+    x, hidden = torch.randn(2, 3, 8), torch.ones(3, 3, dtype=torch.bool).triu(1)
+    masks = (hidden, None) if is_norm_first else (None, hidden[:2])
+
+    def block(x):
+        return layer(x, *masks), *layer.self_attn(x, x, x, attn_mask=masks[0], key_padding_mask=masks[1])
+
+    layer.eval()
+    with torch.no_grad():
+        expected = block(x)
+        torch.backends.mha.set_fastpath_enabled(True)  # as it is without the bridge
+        try:
+            assert all(map(torch.equal, torch.compile(block, fullgraph=True)(x), expected))
+        finally:
+            torch.backends.mha.set_fastpath_enabled(False)
