@@ -21,6 +21,17 @@ def _is_transformed() -> bool:
     return bool(torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0)
 
 
+def _suits_flash(query: Any, key: Any, value: Any, mask: Any, shares_heads: bool) -> bool:
+    """Whether PyTorch, dropout aside, would pick the kernel whose result lies in memory as the query does."""
+    if mask is not None and (mask.requires_grad or mask.dim() not in (2, 4)):
+        return False
+    alike = (0, 3) if shares_heads else (0, 1, 3)
+    return all(
+        x.dim() == 4 and x.stride(3) == 1 and all(x.shape[d] == query.shape[d] for d in alike)
+        for x in (query, key, value)
+    )
+
+
 def _attention(
     query: Any,
     key: Any,
@@ -41,7 +52,8 @@ def _attention(
         raise RuntimeError(
             f"Expected query, key, and value to have the same dtype, got {query.dtype}, {key.dtype} and {value.dtype}"
         )
-    return Attention.apply(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
+    result = Attention.apply(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
+    return result if _suits_flash(query, key, value, attn_mask, enable_gqa) else result.contiguous()
 
 
 def _as_rows(x: Any) -> Any:
@@ -90,13 +102,18 @@ def _max_pool2d(
     return MaxPool.apply(x, kernel, stride, padding, dilation, ceil_mode)
 
 
+def _max_pool1d(x: Any, *window: Any) -> Any:
+    result = torch.max_pool1d_with_indices(x, *window)[0]
+    return result if result.requires_grad else result.contiguous()  # as PyTorch's two kernels lay it out
+
+
 DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "aten::scaled_dot_product_attention": _attention,
     "aten::matmul": _matmul,
     "aten::linear": _linear,
     "aten::dropout": _dropout,
     "aten::max_pool2d": _max_pool2d,
-    "aten::max_pool1d": lambda *arguments: torch.max_pool1d_with_indices(*arguments)[0],
+    "aten::max_pool1d": _max_pool1d,
 }
 
 

@@ -98,7 +98,7 @@ define(
         "hardsigmoid_backward": lambda g, x: sb.where((x > -3) & (x < 3), g / 6, 0),
         "hardswish_backward": lambda g, x: sb.where(x <= -3, 0, sb.where(x < 3, g * (x / 3 + 0.5), g)),
         "hardshrink_backward softshrink_backward": _outside,
-        "log_sigmoid_forward": lambda x: (_core.logsigmoid(x), (-x.abs()).exp()),
+        "log_sigmoid_forward": lambda x: (_core.logsigmoid(x).contiguous(), (-x.abs()).exp().contiguous()),
         "log_sigmoid_backward": lambda g, x, _buffer: g / (1 + x.exp()),
         "_prelu_kernel": lambda x, weight: sb.where(x > 0, x, x * weight),
         "_prelu_kernel_backward": _prelu_backward,

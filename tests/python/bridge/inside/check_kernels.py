@@ -185,6 +185,15 @@ def test_results_keep_pytorchs_memory_format():
     assert (x * 2).stride() == x.stride()
 
 
+def test_results_can_be_viewed_where_pytorchs_can():
+    attend, q = functional.scaled_dot_product_attention, torch.ones(2, 5, 3, 4).transpose(1, 2)
+    assert functional.max_pool1d(torch.ones(2, 6, 3).mT, 2).is_contiguous()
+    assert functional.logsigmoid(torch.ones(3, 4).t()).is_contiguous()
+    for rest in ((q, q, torch.ones(3, 5, 5)), (q, q[..., :2]), (q[:1], q[:1]), (q, strided(q)), (q, q, None, 0.5)):
+        assert attend(q, *rest).is_contiguous()
+    assert attend(q, q, q, torch.ones(5, 5)).stride() == q.stride()
+
+
 def forward_cases():
     layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
     attention = nn.MultiheadAttention(8, 2, batch_first=True)
