@@ -205,13 +205,14 @@ Tensor multinomial(const Tensor& weights, std::int64_t num_samples, bool replace
   SAMEBITS_CHECK(num_samples > 0, "multinomial: expected at least one sample, got {}", num_samples);
   const Tensor rows = to(weights.dim() == 1 ? unsqueeze(weights.detach(), 0) : weights.detach(), DType::Float64);
   check_fits_memory("multinomial", DType::Int64, {rows.size(0), num_samples});
-  const std::int64_t needed = replacement ? 1 : num_samples;
+  SAMEBITS_CHECK(replacement || num_samples <= rows.size(1),
+                 "multinomial: expected at most {} samples without replacement, got {}", rows.size(1), num_samples);
   const Tensor valid = bitwise_and(all(ge(rows, 0), {1}), isfinite(sum(rows, {1})));
-  SAMEBITS_CHECK(holds_everywhere(bitwise_and(valid, ge(count_nonzero(rows, {1}), needed))),
-                 "multinomial: expected finite weights of at least 0, with at least {} above 0 in each row", needed);
+  SAMEBITS_CHECK(holds_everywhere(bitwise_and(valid, ge(count_nonzero(rows, {1}), 1))),
+                 "multinomial: expected finite weights of at least 0, with at least 1 above 0 in each row");
   tracing::arguments("num_samples={}, replacement={}", num_samples, replacement);
   return run_op("multinomial", {rows}, [&] {
-    // Without replacement, the order in which exponential clocks ring.
+    // Without replacement, the order in which exponential clocks ring. Those of weight 0 never do, and come last.
     const Tensor samples =
         replacement
             ? sample_with_replacement(rows, num_samples, generator)

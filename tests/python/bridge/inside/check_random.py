@@ -103,3 +103,11 @@ def test_distributions(draw, mean, deviation):
 def test_rounding_to_a_half_keeps_the_interval_open():
     assert torch.rand(N, dtype=torch.bfloat16).max() < 1
     assert torch.empty(N, dtype=torch.float16).exponential_(1e4).min() > 0
+
+
+def test_multinomial_fills_up_with_the_indices_of_weight_zero():
+    assert torch.multinomial(torch.tensor([[0, 0, 1.0, 0], [5, 0, 0, 0]]), 3).tolist() == [[2, 0, 1], [0, 1, 2]]
+    with pytest.raises(RuntimeError, match="at most 2 samples"):
+        torch.multinomial(torch.ones(2), 3)
+    with pytest.raises(RuntimeError, match="above 0"):
+        torch.multinomial(torch.zeros(2), 1)
