@@ -84,7 +84,7 @@ def _written_attention(
 
 def _differentiable_gradients(gradient: Any, saved: Any, options: Any, needed: Any) -> list[Any]:
     # An alias for each role, since one tensor may have several, or be computed from another.
-    inputs = [x if x is None else x.view_as(x) for x in saved]
+    inputs: Any = [x if x is None else x.view_as(x) for x in saved]
     wanted = [x for x, is_needed in zip(inputs[:4], needed, strict=True) if is_needed]
     found = iter(torch.autograd.grad(_written_attention(*inputs, *options), wanted, gradient, create_graph=True))
     return [next(found) if is_needed else None for is_needed in needed]

@@ -80,13 +80,15 @@ def _average(x: Tensor, windows: Sequence[Windows], lengths: list[list[int]] | N
     return sb.where(real, elements, 0).sum(-1) / (divisor or counts)
 
 
-def _largest(x: Tensor, elements: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
+def _largest(elements: Tensor, places: Tensor, *images: Tensor) -> tuple[Tensor, Tensor]:
     values, taps = elements.max(-1, keepdim=True)
-    return like_images(values.squeeze(-1), x), like_images(places.expand(elements.shape).gather(-1, taps)[..., 0], x)
+    indices = places.expand(elements.shape).gather(-1, taps)
+    return like_images(values.squeeze(-1), *images), like_images(indices.squeeze(-1), *images)
 
 
 def _max_over(x: Tensor, windows: Sequence[Windows]) -> tuple[Tensor, Tensor]:
-    return _largest(x, *_gathered(x, windows)[:2])
+    elements, places, _ = _gathered(x, windows)
+    return _largest(elements, places, x) if x.dim() == len(windows) + 2 else _largest(elements, places)
 
 
 @lowers("max_pool2d_with_indices", Kind.ARRANGED)
@@ -131,7 +133,7 @@ def _fractional(x: Tensor, kernel: Ints, counts: Ints, samples: Tensor) -> tuple
         shape[d], shape[count + d] = n, k
         places = places * size + (starts.unsqueeze(-1) + sb.arange(k)).reshape([*x.shape[:-count], *shape])
     places = places.flatten(-count)
-    return _largest(x, x.flatten(-count).gather(-1, places.flatten(-count - 1)).reshape(places.shape), places)
+    return _largest(x.flatten(-count).gather(-1, places.flatten(-count - 1)).reshape(places.shape), places)
 
 
 def _avg_pool2d(x: Tensor, kernel: Ints, stride: Ints, *rest: Any) -> Tensor:
@@ -142,19 +144,20 @@ def _avg_pool3d(
     x: Tensor, kernel: Ints, stride: Ints, padding: Ints, ceil_mode: bool, counts_padding: bool, divisor: int | None
 ) -> Tensor:
     windows, lengths = _sliding(x, 3, kernel, stride, padding, [1], ceil_mode)
-    return like_images(_average(x, windows, lengths if counts_padding else None, divisor), x)
+    return _average(x, windows, lengths if counts_padding else None, divisor).contiguous()
 
 
 def _adaptive_average(x: Tensor, counts: Ints) -> Tensor:
     if len(counts) == 2 and min(counts) > 0:
         return like_images(_core.adaptive_avg_pool2d(x, counts), x)
-    return like_images(_average(x, _adaptive(x, counts), None, None), x)
+    return _average(x, _adaptive(x, counts), None, None).contiguous()
 
 
 define(
     {
         "max_pool3d_with_indices": lambda x, *options: _max_over(x, _sliding(x, 3, *options)[0]),
-        "adaptive_max_pool2d adaptive_max_pool3d": lambda x, counts: _max_over(x, _adaptive(x, counts)),
+        "adaptive_max_pool2d": lambda x, counts: _max_over(x, _adaptive(x, counts)),
+        "adaptive_max_pool3d": lambda x, counts: _largest(*_gathered(x, _adaptive(x, counts))[:2]),
         "fractional_max_pool2d fractional_max_pool3d": _fractional,
         **{
             f"max_pool{n}d_with_indices_backward adaptive_max_pool{n}d_backward fractional_max_pool{n}d_backward": (

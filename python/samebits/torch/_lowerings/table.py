@@ -120,9 +120,19 @@ def channels_last(x: Tensor) -> Tensor:
     return arranged(x, [0, *range(2, x.dim()), 1])
 
 
+def _is_channels_last(x: Tensor) -> bool:
+    """PyTorch's rule, in which the strides of dimensions of size 1 count too."""
+    least = 0
+    for d in (1, *range(x.dim() - 1, 1, -1), 0):
+        if x.stride(d) < least:
+            return False
+        least = x.stride(d) * x.shape[d]
+    return x.stride(1) == 1 and x.shape[1] > 1 and not x.is_contiguous()
+
+
 def like_images(result: Tensor, *images: Tensor) -> Tensor:
     """`result` in the memory format that PyTorch gives an op on `images`: channels last if any of them is."""
     for x in images:
-        if x.dim() == result.dim() >= 4 and x.stride(1) == 1 and x.shape[1] > 1 and not x.is_contiguous():
+        if x.dim() == result.dim() >= 4 and _is_channels_last(x):
             return channels_last(result)
     return result.contiguous()

@@ -192,6 +192,9 @@ def test_results_can_be_viewed_where_pytorchs_can():
     for rest in ((q, q, torch.ones(3, 5, 5)), (q, q[..., :2]), (q[:1], q[:1]), (q, strided(q)), (q, q, None, 0.5)):
         assert attend(q, *rest).is_contiguous()
     assert attend(q, q, q, torch.ones(5, 5)).stride() == q.stride()
+    assert functional.avg_pool2d(torch.ones(4, 4, 3, 1).permute(3, 2, 0, 1), 2).is_contiguous()
+    assert functional.fractional_max_pool2d(torch.ones(2, 4, 4, 3).movedim(3, 1), 2, 2).is_contiguous()
+    assert functional.avg_pool3d(torch.ones(2, 4, 4, 4, 3).movedim(4, 1), 2).is_contiguous()
 
 
 def forward_cases():
