@@ -52,9 +52,11 @@ test-exhaustive: build-tests ## Measure each one-argument float32 function's err
 	$(BUILD) --target samebits_exhaustive
 	build/release/tests/exhaustive/samebits_exhaustive
 
-bench: build ## Time three training jobs beside PyTorch, and the thread state
+bench: build ## Time three training jobs beside PyTorch, recording and diffing, and the thread state
 	@scripts/setup.sh test
 	$(PYTHON) benchmarks/compare.py
+	@echo; $(PYTHON) benchmarks/recording.py
+	@echo; $(PYTHON) benchmarks/diffing.py
 	@echo; build/release/benchmarks/bench_thread_state
 
 lint: ## Run clang-format, ruff, mypy and clang-tidy

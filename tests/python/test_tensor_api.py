@@ -281,5 +281,6 @@ def test_error_message(snippet, error, message):
 @pytest.mark.parametrize("module", [samebits, samebits.autograd, samebits.nn.functional])
 def test_all_lists_exactly_the_public_names(module):
     public = {name for name in vars(module) if not name.startswith("_")}
-    incidental = {"Tensor"} if module is samebits.nn.functional else set()
+    # These subpackages appear once something has imported them.
+    incidental = {"Tensor"} if module is samebits.nn.functional else {"cli", "keras", "torch"}
     assert public - incidental == set(module.__all__) - {"__version__"}
