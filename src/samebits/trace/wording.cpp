@@ -47,7 +47,7 @@ std::string explain(const Runs& runs, const Finding& origin, std::array<const Op
     case Cause::Data:
       return "The programs were given different values here.";
     case Cause::Weights:
-      return ops[kA]->role == Role::Random ? "The seed, the generator or the order of draws differs."
+      return ops[kA]->role == Role::Random ? "The seed, the order of draws or the sampling kernel differs."
                                            : "The weights differ before anything has trained them.";
     case Cause::Result:
       return ops[kA]->role == Role::Opaque
