@@ -30,6 +30,18 @@ def compare(sources, folder, framework):
     return diff(*(record(source, folder / name, framework, names) for name, source in zip("ab", sources, strict=True)))
 
 
+def planted_origins(report, framework):
+    """Without a real one: a clone of a transposed tensor can send PyTorch's matmul down a path with other bits."""
+
+    def is_real(origin):
+        return framework == "torch" and (origin["a"]["kind"], origin["cause"]) == (
+            "mm",
+            "same op and inputs but another result",
+        )
+
+    return [origin for origin in report["origins"] if not is_real(origin)]
+
+
 def trains(number, framework):
     # In PyTorch the order of lines really does change gradients.
     return framework == "samebits" and number % 3 == 0
@@ -57,7 +69,7 @@ def test_the_planted_line_is_the_first_origin(framework, count, tmp_path):
     missed, misnamed, with_extra_origins = [], [], []
     for number in range(count):
         sources, fault, line = faulty_pair(number, framework)
-        origins = compare(sources, tmp_path, framework)["origins"]
+        origins = planted_origins(compare(sources, tmp_path, framework), framework)
         if not origins or origins[0]["b"]["line"] != line or origins[0]["only_in"] == "a":
             missed.append(number)
         elif origins[0]["cause"] not in CAUSES[fault]:
@@ -80,11 +92,7 @@ def test_no_fault_means_no_origin(framework, count, tmp_path):
             [spell(rng, program, padding)[0] for padding in (0.1 * (number % 2), 0.25)], tmp_path, framework
         )
         harmless += len(report["harmless"])
-        # A clone of a transposed tensor can send PyTorch's matmul down another path, with other bits.
-        is_real = framework == "torch" and {o["cause"] for o in report["origins"]} == {
-            "same op and inputs but another result"
-        }
-        if not report["identical"] and not is_real:
+        if report["verdict"] == "unknown" or planted_origins(report, framework):
             different.append(number)
     assert different == []
     assert harmless > count

@@ -26,11 +26,14 @@ std::optional<Pair> like_producers(const Pairing& pairing, Pair values, bool on_
 }
 
 std::optional<Pair> producers_to_pair(const Pairing& pairing, Pair values) {
-  // Once one run's values are all zeros, most of its ops look idle.
-  if (const std::optional<Pair> nodes = like_producers(pairing, values, true)) {
+  const auto same_computation = [&](Pair results) -> std::optional<Pair> {
+    const std::optional<Pair> nodes = like_producers(pairing, results, true);
+    if (!nodes) return std::nullopt;
     const Node &a = pairing.runs()[kA].nodes[(*nodes)[kA]], &b = pairing.runs()[kB].nodes[(*nodes)[kB]];
-    if (a.role == Role::Compute && a.attributes == b.attributes) return nodes;
-  }
+    return a.role == Role::Compute && a.attributes == b.attributes ? nodes : std::nullopt;
+  };
+  // Once one run's values are all zeros, most of its ops look idle.
+  if (const std::optional<Pair> nodes = same_computation(values)) return nodes;
   const Pair earlier = pairing.before_idle_ops(values);
   if (const std::optional<Pair> nodes = like_producers(pairing, earlier, true)) return nodes;
   // An op may pass its operand on in one run only: x * 1.0 against x * 1.1.
@@ -38,6 +41,7 @@ std::optional<Pair> producers_to_pair(const Pairing& pairing, Pair values) {
     for (Index value = values[side]; value != earlier[side];) {
       const Pair mixed = pair_of(side, value, earlier[other(side)]);
       if (const std::optional<Pair> nodes = like_producers(pairing, mixed, false)) return nodes;
+      if (const std::optional<Pair> nodes = same_computation(mixed)) return nodes;
       value = pairing.runs()[side].nodes[pairing.runs()[side].values[value].producer].passes_on;
     }
   }

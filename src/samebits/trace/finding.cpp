@@ -133,7 +133,9 @@ class PairExaminer {
       finding.values = values;
       return findings_.add(finding);
     }
-    if (on_both_sides(is_plain_source) && (!on_both_sides(is_empty) || both_made_by(Role::Constant))) {
+    const bool is_one_new = !on_both_sides(is_empty) && both_made_by(node(kA, makers).role);
+    const bool are_both_new = !is_empty(kA) && !is_empty(kB);
+    if (on_both_sides(is_plain_source) && (is_one_new || are_both_new || both_made_by(Role::Constant))) {
       return examine_sources(makers);
     }
     if (on_both_sides([&](Side side) { return lone[side].rank == Rank::Source; })) {
@@ -184,9 +186,17 @@ class PairExaminer {
     if (!reduction) {
       Finding finding = here(Cause::Wiring);
       // One op that changed neither operand, as relu may not, was the one that was given another.
+      for (const Side side : kSides) {
+        const auto maker = [&]() -> const Node& {
+          return analysis_.node(side, runs_[side].values[operands[side]].producer);
+        };
+        const Index earliest = pairing_.before_idle_ops(side, operands[side]);
+        while (operands[side] != earliest && maker().role == Role::Move) operands[side] = maker().passes_on;
+      }
       const Pair makers = runs_.producers(operands);
       const Node &a = node(kA, makers), &b = node(kB, makers);
-      if (a.passes_on != kNone && b.passes_on != kNone && a.kind == b.kind && a.attributes == b.attributes)
+      if (a.role == Role::Compute && a.passes_on != kNone && b.passes_on != kNone && a.kind == b.kind &&
+          a.attributes == b.attributes)
         finding.ops = makers;
       return findings_.add(finding);
     }

@@ -8,6 +8,9 @@
 namespace samebits::trace {
 namespace {
 
+// The most moves, such as two transposes, that are recognised as leading back to where they began.
+constexpr int kLongestDetour = 4;
+
 std::uint64_t hash_of_text(const std::string& text) {
   return text.empty() ? 0 : hash_bytes(std::as_bytes(std::span(text))).low;
 }
@@ -146,6 +149,13 @@ void Runs::add_op(Side side, const Op& op, ContentIds& ids) {
   if (node.output_count != 1) return;
   for (const Index operand : run.operands(index)) {
     if (run.values[operand].content == run.values.back().content) run.nodes.back().passes_on = operand;
+  }
+  Index move = index;
+  for (int back = 0; back < kLongestDetour && run.nodes.back().passes_on == kNone; ++back) {
+    if (run.nodes[move].role != Role::Move || run.nodes[move].operand_count != 1) break;
+    const Index earlier = run.operands(move)[0];
+    if (run.values[earlier].content == run.values.back().content) run.nodes.back().passes_on = earlier;
+    move = run.values[earlier].producer;
   }
 }
 

@@ -45,7 +45,7 @@ struct Node {
   Index operand_count = 0;
   Index first_output = 0;
   Index output_count = 0;
-  Index passes_on = kNone;  // the operand whose elements its only output repeats, as a reshape's does
+  Index passes_on = kNone;  // the operand, or the value a few moves back, whose elements its only output repeats
   Role role = Role::Compute;
   Phase phase = Phase::Forward;
   Algebra algebra = Algebra::None;

@@ -27,15 +27,12 @@ std::vector<Paths> paths_after(const Run& run) {
   for (auto index = static_cast<Index>(run.nodes.size()); index-- > 0;) {
     const Node& node = run.nodes[index];
     if (is_sink(node.role)) paths[index] = kPathEnds;
+    if (node.passes_on != kNone) add_paths(paths[run.values[node.passes_on].producer], paths[index]);
+    // An op that computes may be idle in one run only.
+    if (node.passes_on != kNone && node.role == Role::Move && node.operand_count == 1) continue;
     std::uint64_t position = 0;
     for (const Index operand : run.operands(index)) {
-      Paths& producers = paths[run.values[operand].producer];
-      if (operand == node.passes_on) add_paths(producers, paths[index]);
-      // An op that computes may be idle in one run only.
-      if (operand != node.passes_on || node.role == Role::Compute) {
-        add_paths_through(producers, node, node.commutes() ? 0 : position, paths[index]);
-      }
-      ++position;
+      add_paths_through(paths[run.values[operand].producer], node, node.commutes() ? 0 : position++, paths[index]);
     }
   }
   return paths;
