@@ -22,7 +22,8 @@ import json, resource, sys, time
 from samebits import _core
 start = time.perf_counter()
 report = json.loads(_core.diff_traces(*sys.argv[1:]))
-print(json.dumps([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, len(report["origins"])]))
+seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
+print(json.dumps([seconds, usage.ru_maxrss, len(report["origins"])]))
 """
 
 

@@ -1,6 +1,7 @@
 """Writes _core.pyi beside the compiled module in the given folder. The build runs this."""
 
 import importlib
+import re
 import sys
 import types
 from pathlib import Path
@@ -16,4 +17,8 @@ core = importlib.import_module("samebits._core")
 
 generator = StubGen(core, include_private=True)  # to stubgen, `add_` is private too
 generator.put(core)
-(module_directory / "_core.pyi").write_text(generator.get(), encoding="utf-8")
+stub = generator.get().replace("\nimport os\n", "\nimport os\nimport typing\n").replace("*args)", "*args: object)")
+# nanobind leaves these without their parameters, which strict type checking refuses.
+for name, parameters in {"os.PathLike": "str", "Callable": "..., typing.Any", "tuple": "typing.Any, ..."}.items():
+    stub = re.sub(rf"(: |\| |-> ){name}(?=[,):])", rf"\1{name}[{parameters}]", stub)
+(module_directory / "_core.pyi").write_text(stub, encoding="utf-8")

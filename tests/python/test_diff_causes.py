@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from recording import diff, line_of, record
+
+from recorded_source import diff, line_of, record
 
 CONSTANT = "another constant or attribute"
 ONE_SIDED = "an op on one side only"
@@ -134,6 +135,12 @@ def test_every_origin_is_found_in_order_even_downstream_of_another(compare):
     a = COMPUTING.format("x = a * 2.0")
     b = COMPUTING.format("x = a * 2.5").replace("x @ d", "d @ x").replace("3.0", "4.0")
     assert causes(compare(a, b)) == [(CONSTANT, 0, 3), (WIRING, 0, 4), (CONSTANT, 0, 5)]
+
+
+def test_a_rewiring_that_fades_is_an_origin_too(compare):
+    program = COMPUTING.format("x = (a * {}).clamp(min=99.0)")
+    (origin,) = compare(program.format("b") + "c.tolist()", program.format("c") + "b.tolist(); c.tolist()")["origins"]
+    assert (origin["b"]["line"], origin["lasting"]) == (3, False)
 
 
 def test_a_difference_that_fades_is_an_origin_and_says_so(compare):

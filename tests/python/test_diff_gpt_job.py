@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
-import jobs
 import pytest
-from recording import diff, line_of, record
+
+import jobs
+from recorded_source import diff, line_of, record
 
 
 def replaced(text, old, new):

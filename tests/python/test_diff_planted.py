@@ -3,8 +3,9 @@
 import itertools
 
 import pytest
+
 from random_programs import FAULTS, generate, helpers, plant, seeded, spell
-from recording import diff, record, run
+from recorded_source import diff, record, run
 
 CAUSES = {
     "constant": {"another constant or attribute"},

@@ -180,7 +180,9 @@ class PairExaminer {
   }
 
   void examine_wiring(Pair operands) {
-    if (analysis_.fate_of(nodes_) != Fate::Lasts || node(kA, nodes_).role == Role::Variable) return;
+    if (!runs_.first_difference(nodes_) || node(kA, nodes_).role == Role::Variable) return;
+    // Where a trace breaks off, an op may have been paired only because its own partner is missing.
+    if (analysis_.fate_of(nodes_) != Fate::Lasts && node(kA, nodes_).step >= runs_.whole_steps) return;
     if (node(kA, nodes_).role == Role::Move && !rearrangement_matters()) return;
     const std::optional<Pair> reduction = reduction_over_permuted(analysis_, nodes_);
     if (!reduction) {
