@@ -135,7 +135,9 @@ class PairExaminer {
     }
     const bool is_one_new = !on_both_sides(is_empty) && both_made_by(node(kA, makers).role);
     const bool are_both_new = !is_empty(kA) && !is_empty(kB);
-    if (on_both_sides(is_plain_source) && (is_one_new || are_both_new || both_made_by(Role::Constant))) {
+    const bool is_other_constant =
+        both_made_by(Role::Constant) && (pairing_.is_alone(kA, makers[kA]) || pairing_.is_alone(kB, makers[kB]));
+    if (on_both_sides(is_plain_source) && (is_one_new || are_both_new || is_other_constant)) {
       return examine_sources(makers);
     }
     if (on_both_sides([&](Side side) { return lone[side].rank == Rank::Source; })) {
@@ -197,7 +199,8 @@ class PairExaminer {
       }
       const Pair makers = runs_.producers(operands);
       const Node &a = node(kA, makers), &b = node(kB, makers);
-      if (a.role == Role::Compute && a.passes_on != kNone && b.passes_on != kNone && a.kind == b.kind &&
+      const bool is_padding = a.role == Role::Move || (tree_of(a) && a.operand_count == 1);  // such as x * 1.0
+      if (!is_padding && a.passes_on != kNone && b.passes_on != kNone && a.kind == b.kind &&
           a.attributes == b.attributes)
         finding.ops = makers;
       return findings_.add(finding);
