@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include SAMEBITS_BACKTRACE_HEADER
+#include "samebits/tensor/recording/libbacktrace.h"
 
 namespace samebits::tracing {
 namespace {
