@@ -1,0 +1,55 @@
+#pragma once
+
+// The process's one GPU. The driver and NVRTC are loaded on first use, and every function here throws if they or the
+// GPU are missing, or if a call fails. All work goes to one stream, in the order of the calls, from any thread.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "samebits/core/buffer.h"
+
+namespace samebits::cuda {
+
+// What is missing for a GPU to be used, or nothing. Does not throw.
+std::string why_unavailable();
+
+// Uninitialised GPU memory, whose data() the host must not read. It may be released while queued work still uses it.
+// Throws OutOfMemoryError.
+BufferPtr allocate(std::size_t bytes);
+BufferPtr upload(const Buffer& host);
+// These two wait for the work that is queued.
+BufferPtr download(const Buffer& gpu);
+void synchronize();
+
+// A file that kernel source can include.
+struct Header {
+  std::string_view name;
+  std::string_view text;
+};
+
+// CUDA source with one kernel, declared `extern "C" __global__ void kernel(const P parameters)` for some struct P of
+// at most 4 KB. Its shared memory is static.
+using Source = std::string;
+
+// A compiled and loaded Source.
+class Kernel;
+using KernelPtr = std::shared_ptr<const Kernel>;
+
+// One kernel for each source: from memory, from the disk cache, or else compiled. `headers` is the same in every call.
+std::vector<KernelPtr> load(std::span<const Source> sources, std::span<const Header> headers);
+
+struct Grid {
+  std::array<std::uint32_t, 3> blocks{1, 1, 1};
+  std::uint32_t threads = 1;  // of a block, along x
+};
+
+// Queues the kernel. `parameters` are the bytes of its P.
+void launch(const Kernel& kernel, const Grid& grid, std::span<const std::byte> parameters);
+
+}  // namespace samebits::cuda
