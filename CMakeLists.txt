@@ -21,6 +21,8 @@ samebits_unite_by_folder(samebits)
 samebits_configure_recording(samebits)
 add_library(samebits::samebits ALIAS samebits)
 target_compile_features(samebits PUBLIC cxx_std_20)
+# Otherwise GCC inlines no public function of position-independent code, and an op is hundreds of small calls.
+target_compile_options(samebits PRIVATE -fno-semantic-interposition)
 target_link_libraries(samebits
   PUBLIC $<BUILD_INTERFACE:samebits_options> Threads::Threads fmt::fmt
   PRIVATE ZLIB::ZLIB samebits_zstd $<BUILD_INTERFACE:samebits_json> $<BUILD_INTERFACE:samebits_xxhash>)
