@@ -30,6 +30,7 @@ class Registry;
 void bind_thread_state(Registry& registry);
 void bind_profiler(Registry& registry);
 void bind_runtime(Registry& registry);
+void bind_devices(Registry& registry);
 void bind_selftest(Registry& registry);
 void bind_autograd(Registry& registry);
 void bind_tensor(Registry& registry);
@@ -93,6 +94,7 @@ SAMEBITS_CASTER(Shape);
 SAMEBITS_CASTER(Scalar);
 SAMEBITS_CASTER(Operand);
 SAMEBITS_CASTER(DType);
+SAMEBITS_CASTER(Device);
 SAMEBITS_CASTER(python::OptionalTensor);
 SAMEBITS_CASTER(python::OptionalGenerator);
 #undef SAMEBITS_CASTER

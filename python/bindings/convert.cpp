@@ -192,13 +192,13 @@ DType Converter<DType>::load(nb::handle value) { return find_dtype(value).value_
 
 bool Converter<Device>::accepts(nb::handle value) {
   static nb::handle type;
-  return value.is_none() || PyUnicode_Check(value.ptr()) || has_type(value, import_member(type, kTypes, "device"));
+  return PyUnicode_Check(value.ptr()) || PyLong_CheckExact(value.ptr()) ||
+         has_type(value, import_member(type, kTypes, "device"));
 }
 Device Converter<Device>::load(nb::handle value) {
-  if (!PyUnicode_Check(value.ptr())) return {};  // a `device` checked its own name
-  const auto name = python::load<std::string_view>(value);
-  if (name == "cpu" || name == "cpu:0") return {};
-  throw ArgumentError(PyExc_RuntimeError, fmt::format("the only device is 'cpu', got '{}'", name));
+  const nb::str text(value);
+  const auto name = python::load<std::string_view>(text);
+  return PyLong_CheckExact(value.ptr()) ? Device(fmt::format("cuda:{}", name)) : Device(name);
 }
 
 bool Converter<Tensor>::accepts(nb::handle value) { return as_tensor(value) != nullptr; }
@@ -252,6 +252,12 @@ nb::object to_python(const ValuesAndIndices& pair) {
 nb::object to_python(const Size& size) {
   static nb::handle type;
   return import_member(type, kTypes, "Size")(to_tuple(size.shape));
+}
+
+nb::object to_python(Device device) {
+  static nb::handle cpu;
+  static nb::handle gpu;
+  return nb::borrow(device.is_cuda() ? import_member(gpu, kTypes, "CUDA") : import_member(cpu, kTypes, "CPU"));
 }
 
 nb::object to_python(DType dtype) {

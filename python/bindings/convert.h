@@ -28,8 +28,7 @@ struct Dims : Shape {};
 struct OptionalGenerator : Generator {};
 // Sizes where one bare integer would more likely be a mistake, as in randint(0, 10).
 struct SizeList : Shape {};
-// The CPU, however it is spelled, or None. Loading any other device throws.
-struct Device {};
+using OptionalDevice = std::optional<Device>;
 // A result that Python sees as a Size.
 struct Size {
   Shape shape;
@@ -62,7 +61,7 @@ SAMEBITS_CONVERTER(Shape, "samebits._types.Ints");
 SAMEBITS_CONVERTER(SizeList, "collections.abc.Sequence[int]");
 SAMEBITS_CONVERTER(Dims, "samebits._types.Ints | None");
 SAMEBITS_CONVERTER(DType, "samebits._types.dtype");
-SAMEBITS_CONVERTER(Device, "samebits._types.device | str | None");
+SAMEBITS_CONVERTER(Device, "samebits._types.device | str | int");
 SAMEBITS_CONVERTER(Tensor, "Tensor");
 SAMEBITS_CONVERTER(OptionalTensor, "Tensor | None");
 SAMEBITS_CONVERTER(Operand, "Tensor | samebits._types.Number");
@@ -120,6 +119,7 @@ nb::object to_python(const Shape& shape);
 nb::object to_python(const Size& size);
 nb::object to_python(const std::string& text);
 nb::object to_python(DType dtype);
+nb::object to_python(Device device);
 nb::object to_python(bool value);
 nb::object to_python(std::int64_t value);
 inline nb::object to_python(nb::object value) { return value; }

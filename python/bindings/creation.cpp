@@ -6,16 +6,16 @@ namespace samebits::python {
 namespace {
 
 using OptionalDType = std::optional<DType>;
-using Fill = Tensor (*)(const Shape&, DType);
+using Fill = Tensor (*)(const Shape&, DType, OptionalDevice);
 
 template <Fill kFill>
-Tensor filled(const Shape& shape, OptionalDType dtype) {
-  return kFill(shape, dtype.value_or(DType::Float32));
+Tensor filled(const Shape& shape, OptionalDType dtype, OptionalDevice device) {
+  return kFill(shape, dtype.value_or(DType::Float32), device);
 }
 
 template <Fill kFill>
-Tensor new_filled(const Tensor& self, const Shape& shape, OptionalDType dtype) {
-  return kFill(shape, dtype.value_or(self.dtype()));
+Tensor new_filled(const Tensor& self, const Shape& shape, OptionalDType dtype, OptionalDevice device) {
+  return kFill(shape, dtype.value_or(self.dtype()), device.value_or(self.device()));
 }
 
 }  // namespace
@@ -35,22 +35,23 @@ void bind_creation(Registry& registry) {
   registry.define(kFactoryMethod, "new_ones(self, *size, dtype=None)", new_filled<ones>);
   registry.define(kFactoryMethod, "new_empty(self, *size, dtype=None)", new_filled<empty>);
   registry.define(kFactoryMethod, "new_full(self, size, fill_value, *, dtype=None)",
-                  [](const Tensor& self, const Shape& shape, Scalar value, OptionalDType dtype) {
-                    return full(shape, value, dtype.value_or(self.dtype()));
+                  [](const Tensor& self, const Shape& shape, Scalar value, OptionalDType dtype, OptionalDevice device) {
+                    return full(shape, value, dtype.value_or(self.dtype()), device.value_or(self.device()));
                   });
 
   registry.define(kFactoryFunction, "arange(end, *, dtype=None)",
-                  [](Scalar end, OptionalDType dtype) { return arange(end, dtype); });
-  registry.define(
-      kFactoryFunction, "arange(start, end, step=1, *, dtype=None)",
-      [](Scalar start, Scalar end, Scalar step, OptionalDType dtype) { return arange(start, end, step, dtype); });
+                  [](Scalar end, OptionalDType dtype, OptionalDevice device) { return arange(end, dtype, device); });
+  registry.define(kFactoryFunction, "arange(start, end, step=1, *, dtype=None)",
+                  [](Scalar start, Scalar end, Scalar step, OptionalDType dtype, OptionalDevice device) {
+                    return arange(start, end, step, dtype, device);
+                  });
   registry.define(kFactoryFunction, "linspace(start, end, steps, *, dtype=None)",
-                  [](double start, double end, std::int64_t steps, OptionalDType dtype) {
-                    return linspace(start, end, steps, dtype.value_or(DType::Float32));
+                  [](double start, double end, std::int64_t steps, OptionalDType dtype, OptionalDevice device) {
+                    return linspace(start, end, steps, dtype.value_or(DType::Float32), device);
                   });
   registry.define(kFactoryFunction, "eye(n, m=None, *, dtype=None)",
-                  [](std::int64_t n, std::optional<std::int64_t> m, OptionalDType dtype) {
-                    return eye(n, m, dtype.value_or(DType::Float32));
+                  [](std::int64_t n, std::optional<std::int64_t> m, OptionalDType dtype, OptionalDevice device) {
+                    return eye(n, m, dtype.value_or(DType::Float32), device);
                   });
 }
 

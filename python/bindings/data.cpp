@@ -178,9 +178,17 @@ nb::object to_list(const Tensor& self) {
   return array.attr("tolist")();
 }
 
-Tensor as_tensor_op(nb::handle data, std::optional<DType> dtype, Device /*device*/) {
+// Without a device, the copy of a tensor stays where that is.
+Tensor copy_data(nb::handle data, std::optional<DType> dtype, OptionalDevice device) {
+  const DeviceGuard placed(device);
+  const Tensor copy = tensor_from_data(data, dtype);
+  return device ? copy.to(*device) : copy;
+}
+
+Tensor as_tensor_op(nb::handle data, std::optional<DType> dtype, OptionalDevice device) {
   const Tensor* tensor = as_tensor(data);
-  return tensor != nullptr ? to(*tensor, dtype.value_or(tensor->dtype())) : tensor_from_data(data, dtype);
+  if (tensor == nullptr) return copy_data(data, dtype, device);
+  return to(*tensor, device.value_or(tensor->device()), dtype.value_or(tensor->dtype()));
 }
 
 }  // namespace
@@ -201,12 +209,12 @@ Tensor tensor_from_data(nb::handle data, std::optional<DType> dtype) {
 }
 
 void bind_data(Registry& registry) {
-  registry.define(kFactoryFunction, "tensor(data, *, dtype=None)", tensor_from_data);
+  registry.define(kFactoryFunction, "tensor(data, *, dtype=None)", copy_data);
   registry.define(kFunction, "as_tensor(data, dtype=None, device=None)", as_tensor_op);
   registry.define(kFunction, "from_numpy(ndarray: samebits._types.Array)", from_numpy);
   registry.define(kFactoryMethod, "new_tensor(self, data, *, dtype=None)",
-                  [](const Tensor& self, nb::handle data, std::optional<DType> dtype) {
-                    return tensor_from_data(data, dtype.value_or(self.dtype()));
+                  [](const Tensor& self, nb::handle data, std::optional<DType> dtype, OptionalDevice device) {
+                    return copy_data(data, dtype.value_or(self.dtype()), device.value_or(self.device()));
                   });
   registry.define(kMethod, "numpy(self, *, force=False) -> samebits._types.Array", to_numpy);
   registry.define(kMethod, "tolist(self) -> typing.Any", to_list);

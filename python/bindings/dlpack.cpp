@@ -106,7 +106,8 @@ nb::object ask_for_capsule(nb::handle source) {
   return producer.attr("__dlpack__")();
 }
 
-Tensor from_dlpack(nb::handle source, Device /*device*/, std::optional<bool> copy) {
+Tensor from_dlpack(nb::handle source, OptionalDevice device, std::optional<bool> copy) {
+  const DeviceGuard placed(device.value_or(Device::Cpu));
   if (copy == false)
     throw ArgumentError(PyExc_BufferError, "a tensor cannot share memory, so copy=False is not possible");
   // DLPack cannot describe every byte order and stride that NumPy has.

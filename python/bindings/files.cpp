@@ -35,7 +35,9 @@ void bind_files(nb::module_& module) {
     return function();
   });
   module.def("_save", samebits::save, Guarded());
-  module.def("_load", samebits::load, Guarded());
+  module.def(
+      "_load", [](const std::filesystem::path& path, Device device) { return samebits::load(path, device); },
+      Guarded());
   module.def("_load_metadata", load_metadata, Guarded());
   module.def(
       "_write_checkpoint",

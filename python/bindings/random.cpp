@@ -18,7 +18,7 @@ namespace samebits::python {
 namespace {
 
 using OptionalDType = std::optional<DType>;
-using Draw = Tensor (*)(const Shape&, DType, const Generator&);
+using Draw = Tensor (*)(const Shape&, DType, const Generator&, OptionalDevice);
 using StateBytes = std::array<std::byte, sizeof(Generator::State)>;
 
 // A negative seed stands for its two's complement, as in PyTorch.
@@ -59,9 +59,9 @@ Generator fork(const Generator& generator, const nb::args& path) {
 
 void construct_generator(Generator* self, nb::handle device) {
   try {
-    if (!accepts<Device>(device))
+    if (!accepts<OptionalDevice>(device))
       throw ArgumentError(PyExc_TypeError, "expected a device, got " + describe_type(device));
-    load<Device>(device);
+    load<OptionalDevice>(device);
   } catch (const ArgumentError& error) {
     raise("Generator", error);
   }
@@ -97,18 +97,18 @@ void bind_generator(nb::module_& module) {
 }
 
 template <Draw kDraw>
-Tensor draw(const Shape& shape, const Generator& generator, OptionalDType dtype) {
-  return kDraw(shape, dtype.value_or(DType::Float32), generator);
+Tensor draw(const Shape& shape, const Generator& generator, OptionalDType dtype, OptionalDevice device) {
+  return kDraw(shape, dtype.value_or(DType::Float32), generator, device);
 }
 
 template <Draw kDraw>
-Tensor draw_like(const Tensor& input, const Generator& generator, OptionalDType dtype) {
-  return kDraw(input.shape(), dtype.value_or(input.dtype()), generator);
+Tensor draw_like(const Tensor& input, const Generator& generator, OptionalDType dtype, OptionalDevice device) {
+  return kDraw(input.shape(), dtype.value_or(input.dtype()), generator, device.value_or(input.device()));
 }
 
 Tensor integers(std::int64_t low, std::int64_t high, const Shape& shape, const Generator& generator,
-                OptionalDType dtype) {
-  return randint(low, high, shape, dtype.value_or(DType::Int64), generator);
+                OptionalDType dtype, OptionalDevice device) {
+  return randint(low, high, shape, dtype.value_or(DType::Int64), generator, device);
 }
 
 // A target that cannot be written is refused before the draw is taken.
@@ -129,17 +129,17 @@ void bind_random(Registry& registry) {
   registry.define(kFactoryFunction, "randn_like(input, *, generator=None, dtype=None)", draw_like<randn>);
   registry.define(kFactoryFunction, "randint(low, high, size, *, generator=None, dtype=None)", integers);
   registry.define(kFactoryFunction, "randint(high, size, *, generator=None, dtype=None)",
-                  [](std::int64_t high, const SizeList& shape, const Generator& generator, OptionalDType dtype) {
-                    return integers(0, high, shape, generator, dtype);
-                  });
+                  [](std::int64_t high, const SizeList& shape, const Generator& generator, OptionalDType dtype,
+                     OptionalDevice device) { return integers(0, high, shape, generator, dtype, device); });
   registry.define(kFactoryFunction, "randperm(n, *, generator=None, dtype=None)",
-                  [](std::int64_t n, const Generator& generator, OptionalDType dtype) {
-                    return randperm(n, dtype.value_or(DType::Int64), generator);
+                  [](std::int64_t n, const Generator& generator, OptionalDType dtype, OptionalDevice device) {
+                    return randperm(n, dtype.value_or(DType::Int64), generator, device);
                   });
   registry.define(kFunction, "normal(mean, std=1.0, *, generator=None)", normal);
   registry.define(kFactoryFunction, "normal(mean, std, size, *, generator=None, dtype=None)",
-                  [](double mean, double std, const Shape& shape, const Generator& generator, OptionalDType dtype) {
-                    return Tensor(normal_(zeros(shape, dtype.value_or(DType::Float32)), mean, std, generator));
+                  [](double mean, double std, const Shape& shape, const Generator& generator, OptionalDType dtype,
+                     OptionalDevice device) {
+                    return Tensor(normal_(zeros(shape, dtype.value_or(DType::Float32), device), mean, std, generator));
                   });
   registry.define(kFunctionAndMethod, "bernoulli(input, *, generator=None)", bernoulli);
   registry.define(kFunctionAndMethod, "multinomial(input, num_samples, replacement=False, *, generator=None)",

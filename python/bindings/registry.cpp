@@ -48,7 +48,6 @@ struct Registry::Overloads {
 
   nb::object run(const Overload& overload, const Arguments& arguments) const {
     const std::size_t count = overload.signature.size();
-    if (overload.is_factory) load<Device>(arguments.values[count - 2]);
     nb::object result = overload.callable.invoke(overload.callable.function, arguments);
     const Tensor* tensor = as_tensor(result);
     if (tensor == nullptr || count == 0) return result;
@@ -102,7 +101,6 @@ void Registry::add(Form forms, std::string_view declaration, const Callable& cal
   const bool is_factory = (forms & kFactory) != 0;
   if (is_factory) {
     parameters += ", device=None, requires_grad=False";
-    types.push_back({Converter<Device>::kAnnotation, accepts<Device>});
     types.push_back({Converter<bool>::kAnnotation, accepts<bool>});
   }
   const Signature signature(parameters, types);

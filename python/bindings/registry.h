@@ -26,7 +26,7 @@ using Form = unsigned;
 inline constexpr Form kFunction = 1;
 inline constexpr Form kMethod = 2;   // the first parameter is `self`
 inline constexpr Form kInPlace = 4;  // the method `name_`, which writes the result to `self`
-inline constexpr Form kFactory = 8;  // also takes the keywords `device` and `requires_grad`
+inline constexpr Form kFactory = 8;  // also takes `device`, its function's last parameter, and `requires_grad`
 inline constexpr Form kFunctionAndMethod = kFunction | kMethod;
 inline constexpr Form kEveryForm = kFunction | kMethod | kInPlace;
 inline constexpr Form kFactoryFunction = kFactory | kFunction;
@@ -45,6 +45,7 @@ SAMEBITS_RESULT(std::string, "str");
 SAMEBITS_RESULT(Shape, "tuple[int, ...]");
 SAMEBITS_RESULT(Size, "samebits._types.Size");
 SAMEBITS_RESULT(DType, "samebits._types.dtype");
+SAMEBITS_RESULT(Device, "samebits._types.device");
 SAMEBITS_RESULT(Tensor, "Tensor");
 SAMEBITS_RESULT(std::vector<Tensor>, "tuple[Tensor, ...]");
 SAMEBITS_RESULT(ValuesAndIndices, "samebits._types.ValuesAndIndices");

@@ -9,8 +9,8 @@
 namespace samebits::python {
 namespace {
 
-nb::object run_selftest() {
-  const selftest::Report report = selftest::run();
+nb::object run_selftest(OptionalDevice device) {
+  const selftest::Report report = selftest::run(device.value_or(Device::Cpu));
   return nb::make_tuple(report.passed, to_python(report.text));
 }
 
@@ -37,7 +37,7 @@ nb::object evaluate_selftest_case(std::int64_t position, DType dtype) {
 void bind_selftest(Registry& registry) {
   registry.define(kFunction, "_numerics_version()", [] { return std::int64_t{kNumericsVersion}; });
   registry.define(kFunction, "_build_description()", selftest::build_description);
-  registry.define(kFunction, "_selftest() -> tuple[bool, str]", run_selftest);
+  registry.define(kFunction, "_selftest(device=None) -> tuple[bool, str]", run_selftest);
   registry.define(kFunction, "_selftest_digest_table()", selftest::digest_table);
   registry.define(kFunction, "_selftest_cases() -> list[tuple[str, str, list[samebits._types.dtype]]]",
                   list_selftest_cases);

@@ -66,9 +66,9 @@ Tensor transpose_matrices(const Tensor& self) {
   return transpose(self, -2, -1);
 }
 
-// A copy within the CPU's memory never blocks, whatever `non_blocking` asks.
-Tensor convert(const Tensor& self, DType dtype, bool /*non_blocking*/, bool copy) {
-  return copy && dtype == self.dtype() ? clone(self) : to(self, dtype);
+// `non_blocking` only allows a copy to end later, which no program could tell here.
+Tensor convert(const Tensor& self, Device device, DType dtype, bool copy) {
+  return copy && dtype == self.dtype() && device == self.device() ? clone(self) : to(self, device, dtype);
 }
 
 template <DType kDType>
@@ -126,25 +126,33 @@ void bind_tensor(Registry& registry) {
 }
 
 void bind_tensor_casts(Registry& registry) {
-  registry.define(kMethod, "to(self, dtype, non_blocking=False, copy=False)", convert);
+  registry.define(kMethod, "to(self, dtype, non_blocking=False, copy=False)",
+                  [](const Tensor& self, DType dtype, bool /*non_blocking*/, bool copy) {
+                    return convert(self, self.device(), dtype, copy);
+                  });
   registry.define(kMethod, "to(self, other, non_blocking=False, copy=False)",
-                  [](const Tensor& self, const Tensor& other, bool non_blocking, bool copy) {
-                    return convert(self, other.dtype(), non_blocking, copy);
+                  [](const Tensor& self, const Tensor& other, bool /*non_blocking*/, bool copy) {
+                    return convert(self, other.device(), other.dtype(), copy);
                   });
-  registry.define(kMethod, "to(self, device=None, dtype=None, non_blocking=False, copy=False)",
-                  [](const Tensor& self, Device, std::optional<DType> dtype, bool non_blocking, bool copy) {
-                    return convert(self, dtype.value_or(self.dtype()), non_blocking, copy);
-                  });
-  registry.define(kMethod, "type(self, dtype)", to);
+  registry.define(
+      kMethod, "to(self, device=None, dtype=None, non_blocking=False, copy=False)",
+      [](const Tensor& self, OptionalDevice device, std::optional<DType> dtype, bool /*non_blocking*/, bool copy) {
+        return convert(self, device.value_or(self.device()), dtype.value_or(self.dtype()), copy);
+      });
+  registry.define(kMethod, "type(self, dtype)", [](const Tensor& self, DType dtype) { return to(self, dtype); });
   registry.define(kMethod, "type_as(self, other)",
-                  [](const Tensor& self, const Tensor& other) { return to(self, other.dtype()); });
-  registry.define(kMethod, "cpu(self)", [](const Tensor& self) { return self; });
+                  [](const Tensor& self, const Tensor& other) { return to(self, other.device(), other.dtype()); });
+  registry.define(kMethod, "cpu(self)", [](const Tensor& self) { return self.cpu(); });
+  registry.define(kMethod, "cuda(self, device=None, non_blocking=False)",
+                  [](const Tensor& self, OptionalDevice device, bool /*non_blocking*/) {
+                    SAMEBITS_CHECK(device != Device::Cpu, "cuda: expected a CUDA device, got 'cpu'");
+                    return self.cuda();
+                  });
 
-  registry.define_property("is_cuda", "bool", [](const Tensor& /*self*/) { return to_python(false); });
-  registry.define_property("device", "samebits._types.device", [](const Tensor& /*self*/) {
-    static nb::handle cpu;
-    return nb::borrow(import_member(cpu, "samebits._types", "CPU"));
-  });
+  registry.define_property("is_cuda", "bool", [](const Tensor& self) { return to_python(self.is_cuda()); });
+  registry.define_property("is_cpu", "bool", [](const Tensor& self) { return to_python(!self.is_cuda()); });
+  registry.define_property("device", "samebits._types.device",
+                           [](const Tensor& self) { return to_python(self.device()); });
   registry.define_property("dtype", "samebits._types.dtype",
                            [](const Tensor& self) { return to_python(self.dtype()); });
   registry.define(kMethod, "byte(self)", cast_to<DType::UInt8>);

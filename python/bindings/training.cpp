@@ -83,7 +83,12 @@ void bind_model_state(nb::module_& module) {
         return std::pair(std::move(keys.missing_keys), std::move(keys.unexpected_keys));
       },
       Guarded());
-  module.def("_convert_tensors", nn::convert_tensors, Guarded());
+  module.def(
+      "_convert_tensors",
+      [](const std::vector<Tensor>& tensors, nb::handle dtype, nb::handle device) {
+        nn::convert_tensors(tensors, load<std::optional<DType>>(dtype), load<OptionalDevice>(device));
+      },
+      nb::arg("tensors"), nb::arg("dtype").none(), nb::arg("device") = nb::none(), Guarded());
   module.def("_zero_grad", autograd::zero_grad, Guarded());
   module.def("_clip_grad_norm", nn::utils::clip_grad_norm_, Guarded());
   module.def("_clip_grad_value", nn::utils::clip_grad_value_, Guarded());

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from samebits import _core
 from samebits._core import Tensor
+from samebits._types import device
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -48,9 +49,12 @@ def save(tensors: Mapping[str, Tensor], path: FilePath, metadata: Mapping[str, s
     _core._save(list(tensors.items()), checked_path("save", path), dict(metadata or {}))
 
 
-def load(path: FilePath) -> dict[str, Tensor]:
-    """The tensors of a safetensors file, sorted by name. A file that is not valid gives a ValueError."""
-    return dict(_core._load(checked_path("load", path)))
+def load(path: FilePath, map_location: device | str | None = None) -> dict[str, Tensor]:
+    """The tensors of a safetensors file, sorted by name, on the CPU or on `map_location`.
+
+    A file that is not valid gives a ValueError.
+    """
+    return dict(_core._load(checked_path("load", path), device("cpu" if map_location is None else map_location)))
 
 
 def load_metadata(path: FilePath) -> dict[str, str]:

@@ -41,6 +41,7 @@
 #include "samebits/ops/views.h"
 #include "samebits/optim/lr_scheduler.h"
 #include "samebits/optim/optimizer.h"
+#include "samebits/runtime/devices.h"
 #include "samebits/runtime/metrics.h"
 #include "samebits/runtime/parallel.h"
 #include "samebits/runtime/pending.h"

@@ -56,6 +56,10 @@ Buffer::Buffer(std::size_t bytes) : data_(nullptr), size_(bytes) {
 
 Buffer::~Buffer() {
   if (is_borrowed_) return;
+  if (is_on_gpu()) {
+    release_gpu_(data_, size_);
+    return;
+  }
   if (size_ < kLargeBytes) {
     release_small(data_);
   } else {

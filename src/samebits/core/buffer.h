@@ -15,6 +15,9 @@ class Buffer {
   explicit Buffer(std::size_t bytes);
   // Borrows memory, which need only be aligned for its elements. No plan takes it over for a result unasked.
   Buffer(std::byte* data, std::size_t bytes) : data_(data), size_(bytes), is_borrowed_(true) {}
+  // Owns GPU memory, which the host must not read and which does not count as live bytes.
+  Buffer(std::byte* address, std::size_t bytes, void (*release)(std::byte*, std::size_t) noexcept)
+      : data_(address), size_(bytes), release_gpu_(release) {}
   ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
@@ -22,10 +25,12 @@ class Buffer {
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }
   bool is_borrowed() const { return is_borrowed_; }
+  bool is_on_gpu() const { return release_gpu_ != nullptr; }
 
  private:
   std::byte* data_;
   std::size_t size_;
+  void (*release_gpu_)(std::byte*, std::size_t) noexcept = nullptr;
   bool is_borrowed_ = false;
 };
 using BufferPtr = std::shared_ptr<Buffer>;

@@ -5,9 +5,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "samebits/core/device.h"
 #include "samebits/core/function_ref.h"
 
 namespace samebits {
@@ -70,6 +72,7 @@ struct ThreadModes {
   DispatchSet included = DispatchLayer::Autograd;
   DispatchSet excluded;
   bool inside_op = false;  // the ops that make up another pass through no layer
+  Device device;           // of a new tensor that no operand places; within an op, the op's
 
   // Excluding beats including. Inference mode's effect is derived from its flag, so the two cannot disagree.
   constexpr DispatchSet dispatch_set() const {
@@ -143,6 +146,20 @@ class InferenceModeGuard : ScopeGuard {
 
  private:
   AutogradState previous_ = AutogradState::current();
+};
+
+// Where this thread's factories put a tensor unless told. Whether there is a GPU is asked when one is made.
+inline Device get_default_device() { return thread_modes().device; }
+inline void set_default_device(Device device) { detail::thread_modes.device = device; }
+
+// Sets the default device, if it is given one.
+class DeviceGuard : ScopeGuard {
+ public:
+  explicit DeviceGuard(std::optional<Device> device) { set_default_device(device.value_or(previous_)); }
+  ~DeviceGuard() { set_default_device(previous_); }
+
+ private:
+  Device previous_ = get_default_device();
 };
 
 namespace detail {

@@ -3,15 +3,26 @@
 #include <utility>
 
 #include "samebits/core/release.h"
+#include "samebits/core/thread_state.h"
 
 namespace samebits::graph {
 namespace {
 std::atomic<std::uint64_t> next_sequence{0};
+
+Device device_for(Op op, const std::vector<NodePtr>& operands) {
+  if (op == Op::Input || op == Op::Scalar) return Device::Cpu;
+  for (const NodePtr& operand : operands) {
+    if (operand->device.is_cuda()) return Device::Cuda;
+  }
+  return operands.empty() || thread_modes().inside_op ? get_default_device() : Device::Cpu;
+}
+
 }  // namespace
 
 Node::Node(Op op, DType dtype, Shape shape, std::vector<NodePtr> operands, Attrs attrs, Args args)
     : op(op),
       dtype(dtype),
+      device(device_for(op, operands)),
       shape(std::move(shape)),
       attrs(std::move(attrs)),
       args(args),

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "samebits/core/buffer.h"
+#include "samebits/core/device.h"
 #include "samebits/core/origin.h"
 #include "samebits/graph/attrs.h"
 #include "samebits/graph/op.h"
@@ -27,6 +28,9 @@ class Node {
 
   const Op op;
   const DType dtype;
+  // Where it is computed: on the GPU if an operand is, or the op that makes it. Inputs and scalars start on the CPU.
+  // Only runtime/transfer.h changes it, on a new node. buffer() is mostly in that device's memory, but need not be.
+  Device device;
   const Shape shape;
   const Attrs attrs;
   const Args args;
@@ -35,7 +39,7 @@ class Node {
 
   std::size_t bytes() const { return static_cast<std::size_t>(numel(shape)) * size_of(dtype); }
 
-  // Whether data() may be called. Safe on any thread.
+  // Whether data() may be called, which may point to GPU memory: see runtime/transfer.h. Safe on any thread.
   bool is_evaluated() const { return evaluated_.load(std::memory_order_acquire); }
   const std::byte* data() const;
 
@@ -49,6 +53,7 @@ class Node {
   bool running = false;                  // a plan that computes it is under way
   std::atomic<std::int32_t> handles{0};  // tensor storages that hold it
   std::shared_ptr<const Origin> origin;  // for large values, and while op callbacks watch
+  BufferPtr host_copy;                   // of integers that were uploaded, for checks; set when it is made
 
  private:
   std::vector<NodePtr> operands_;

@@ -1,6 +1,7 @@
 #include "samebits/io/safetensors.h"
 
 #include "samebits/core/check.h"
+#include "samebits/core/thread_state.h"
 #include "samebits/io/header.h"
 #include "samebits/io/json.h"
 #include "samebits/io/tensor_file.h"
@@ -17,7 +18,8 @@ void save(const nn::NamedTensors& tensors, const std::filesystem::path& path, co
   });
 }
 
-nn::NamedTensors load(const std::filesystem::path& path) {
+nn::NamedTensors load(const std::filesystem::path& path, Device device) {
+  const DeviceGuard placed(device);
   internal::TensorFile file;
   internal::with_file_named("load", path, [&] { file = internal::read_tensor_file(path); });
   return {file.tensors.begin(), file.tensors.end()};

@@ -17,7 +17,7 @@ using Metadata = std::map<std::string, std::string>;
 void save(const nn::NamedTensors& tensors, const std::filesystem::path& path, const Metadata& metadata = {});
 
 // Sorted by name. A file that is not valid gives a ValueError, and one that cannot be read a FileError.
-nn::NamedTensors load(const std::filesystem::path& path);
+nn::NamedTensors load(const std::filesystem::path& path, Device device = Device::Cpu);
 // Reads the header alone.
 Metadata load_metadata(const std::filesystem::path& path);
 

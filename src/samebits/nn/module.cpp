@@ -151,10 +151,19 @@ Module& Module::train(bool mode) {
   return apply([mode](Module& module) { module.training_ = mode; });
 }
 
-Module& Module::to(DType dtype) {
+std::vector<Tensor> Module::all_tensors() const {
   NamedTensors found;
   collect("", {Role::Parameter, Role::Buffer, Role::TransientBuffer}, found);
-  convert_tensors(values_of(each_once(found)), dtype);
+  return values_of(each_once(found));
+}
+
+Module& Module::to(DType dtype) {
+  convert_tensors(all_tensors(), dtype);
+  return *this;
+}
+
+Module& Module::to(Device device) {
+  convert_tensors(all_tensors(), {}, device);
   return *this;
 }
 

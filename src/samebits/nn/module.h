@@ -55,6 +55,10 @@ class Module {
   Module& apply(const std::function<void(Module&)>& visit);
   // Converts floating-point parameters and buffers in place.
   Module& to(DType dtype);
+  // Moves parameters, their gradients and buffers. Their handles stay the same tensors.
+  Module& to(Device device);
+  Module& cuda() { return to(Device::Cuda); }
+  Module& cpu() { return to(Device::Cpu); }
   Module& requires_grad_(bool enabled = true);
   void zero_grad(bool set_to_none = true) const { autograd::zero_grad(parameters(), set_to_none); }
 
@@ -87,6 +91,7 @@ class Module {
     Role role;
   };
 
+  std::vector<Tensor> all_tensors() const;
   void claim_name(const std::string& name) const;
   void add_child(std::string name, std::shared_ptr<Module> child);
   void collect(const std::string& prefix, std::initializer_list<Role> roles, NamedTensors& found) const;

@@ -52,9 +52,9 @@ IncompatibleKeys load_tensors(const NamedTensors& targets, const NamedTensors& g
   return keys;
 }
 
-void convert_tensors(const std::vector<Tensor>& tensors, DType dtype) {
-  SAMEBITS_CHECK_AS(ValueError, is_floating(dtype), "Module.to: expected a floating-point dtype, got {}",
-                    to_string(dtype));
+void convert_tensors(const std::vector<Tensor>& tensors, std::optional<DType> dtype, std::optional<Device> device) {
+  SAMEBITS_CHECK_AS(ValueError, !dtype || is_floating(*dtype), "Module.to: expected a floating-point dtype, got {}",
+                    to_string(*dtype));
   struct Conversion {
     Tensor target;
     Tensor data;
@@ -63,10 +63,13 @@ void convert_tensors(const std::vector<Tensor>& tensors, DType dtype) {
   const NoGradGuard untracked;
   std::vector<Conversion> conversions;
   for (const Tensor& tensor : tensors) {
-    if (!tensor.is_floating_point() || tensor.dtype() == dtype) continue;
+    const DType type = tensor.is_floating_point() ? dtype.value_or(tensor.dtype()) : tensor.dtype();
+    const Device place = device.value_or(tensor.device());
+    if (tensor.dtype() == type && tensor.device() == place) continue;
     SAMEBITS_CHECK(tensor.is_leaf(), "Module.to: cannot convert a result of {} in place; detach() it first",
                    tensor.grad_fn_name());
-    conversions.push_back({tensor, to(tensor, dtype), tensor.grad().defined() ? to(tensor.grad(), dtype) : Tensor()});
+    conversions.push_back(
+        {tensor, to(tensor, place, type), tensor.grad().defined() ? to(tensor.grad(), place, type) : Tensor()});
   }
   for (const auto& [target, data, grad] : conversions) {
     target.set_grad({});

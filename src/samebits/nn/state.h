@@ -2,6 +2,7 @@
 
 // Changes to many of a model's tensors at once, for modules in any language.
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,7 +22,8 @@ struct IncompatibleKeys {
 // the sets of names. Changes nothing if it throws.
 IncompatibleKeys load_tensors(const NamedTensors& targets, const NamedTensors& given, bool strict);
 
-// Converts the floating-point tensors among `tensors`, and their gradients, keeping their handles.
-void convert_tensors(const std::vector<Tensor>& tensors, DType dtype);
+// Moves `tensors` and converts the floating-point ones, with their gradients, keeping their handles. Changes nothing if
+// it throws.
+void convert_tensors(const std::vector<Tensor>& tensors, std::optional<DType> dtype, std::optional<Device> device = {});
 
 }  // namespace samebits::nn

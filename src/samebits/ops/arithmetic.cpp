@@ -117,6 +117,11 @@ Tensor to(const Tensor& input, DType dtype) {
   return input.dtype() == apparent_type(dtype) ? input : unary_op("to", Op::Cast, dtype, input);
 }
 
+Tensor to(const Tensor& input, Device device, DType dtype) {
+  // The conversion is the GPU's work either way.
+  return device.is_cuda() ? to(input.to(device), dtype) : to(input, dtype).to(device);
+}
+
 Tensor clone(const Tensor& input) {
   const TensorImpl& impl = input.impl();
   const bool whole = input.numel() == numel(impl.storage->value()->shape) && !impl.layout.overlaps_itself();

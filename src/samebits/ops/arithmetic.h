@@ -13,6 +13,9 @@ DType result_type(const Operand& a, const Operand& b);
 
 // `input` itself if it already has the dtype.
 Tensor to(const Tensor& input, DType dtype);
+// `input` itself if it is there already.
+inline Tensor to(const Tensor& input, Device device) { return input.to(device); }
+Tensor to(const Tensor& input, Device device, DType dtype);
 Tensor clone(const Tensor& input);
 
 enum class Rounding : std::uint8_t { None, Trunc, Floor };

@@ -31,14 +31,17 @@ void copy_elements(const ArrayRef& array, std::byte* out) {
   });
 }
 
-Tensor filled(std::string_view op, const Shape& shape, Scalar value, DType dtype) {
+Tensor filled(std::string_view op, const Shape& shape, Scalar value, DType dtype, std::optional<Device> device = {}) {
+  const DeviceGuard placed(device);
   check_fits_memory(op, dtype, shape);
   const Tensor element = internal::as_fill_value(op, value, dtype);
   return run_op(op, {element}, [&] { return wrap(graph::broadcast_to(graph::cast(node_of(element), dtype), shape)); });
 }
 
 // Keeps the input's order in memory, as PyTorch does.
-Tensor filled_like(std::string_view op, const Tensor& input, Scalar value, std::optional<DType> dtype) {
+Tensor filled_like(std::string_view op, const Tensor& input, Scalar value, std::optional<DType> dtype,
+                   std::optional<Device> device) {
+  const DeviceGuard placed(device.value_or(input.device()));
   const Layout& layout = input.impl().layout;
   if (layout.is_contiguous() || layout.overlaps_itself()) {
     return filled(op, layout.shape, value, dtype.value_or(input.dtype()));
@@ -104,27 +107,38 @@ Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dt
   return from_array({const_cast<std::byte*>(bytes.data()), dtype, shape, contiguous_strides(shape)});
 }
 
-Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype) {
-  return filled("full", shape, value, dtype.value_or(value.default_dtype()));
+Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype, std::optional<Device> device) {
+  return filled("full", shape, value, dtype.value_or(value.default_dtype()), device);
 }
-Tensor zeros(const Shape& shape, DType dtype) { return filled("zeros", shape, 0, dtype); }
-Tensor ones(const Shape& shape, DType dtype) { return filled("ones", shape, 1, dtype); }
-Tensor empty(const Shape& shape, DType dtype) { return filled("empty", shape, 0, dtype); }
-
-Tensor full_like(const Tensor& input, Scalar value, std::optional<DType> dtype) {
-  return filled_like("full_like", input, value, dtype);
+Tensor zeros(const Shape& shape, DType dtype, std::optional<Device> device) {
+  return filled("zeros", shape, 0, dtype, device);
 }
-Tensor zeros_like(const Tensor& input, std::optional<DType> dtype) {
-  return filled_like("zeros_like", input, 0, dtype);
+Tensor ones(const Shape& shape, DType dtype, std::optional<Device> device) {
+  return filled("ones", shape, 1, dtype, device);
 }
-Tensor ones_like(const Tensor& input, std::optional<DType> dtype) { return filled_like("ones_like", input, 1, dtype); }
-Tensor empty_like(const Tensor& input, std::optional<DType> dtype) {
-  return filled_like("empty_like", input, 0, dtype);
+Tensor empty(const Shape& shape, DType dtype, std::optional<Device> device) {
+  return filled("empty", shape, 0, dtype, device);
 }
 
-Tensor arange(Scalar end, std::optional<DType> dtype) { return arange(0, end, 1, dtype); }
+Tensor full_like(const Tensor& input, Scalar value, std::optional<DType> dtype, std::optional<Device> device) {
+  return filled_like("full_like", input, value, dtype, device);
+}
+Tensor zeros_like(const Tensor& input, std::optional<DType> dtype, std::optional<Device> device) {
+  return filled_like("zeros_like", input, 0, dtype, device);
+}
+Tensor ones_like(const Tensor& input, std::optional<DType> dtype, std::optional<Device> device) {
+  return filled_like("ones_like", input, 1, dtype, device);
+}
+Tensor empty_like(const Tensor& input, std::optional<DType> dtype, std::optional<Device> device) {
+  return filled_like("empty_like", input, 0, dtype, device);
+}
 
-Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype) {
+Tensor arange(Scalar end, std::optional<DType> dtype, std::optional<Device> device) {
+  return arange(0, end, 1, dtype, device);
+}
+
+Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype, std::optional<Device> device) {
+  const DeviceGuard placed(device);
   const bool real = start.is_floating() || end.is_floating() || step.is_floating();
   const DType result = dtype.value_or(real ? DType::Float32 : DType::Int64);
   SAMEBITS_CHECK(result != DType::Bool, "arange: expected a numeric dtype, got bool");
@@ -135,7 +149,8 @@ Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype)
   });
 }
 
-Tensor linspace(double start, double end, std::int64_t steps, DType dtype) {
+Tensor linspace(double start, double end, std::int64_t steps, DType dtype, std::optional<Device> device) {
+  const DeviceGuard placed(device);
   SAMEBITS_CHECK(steps >= 0, "linspace: expected a number of steps of at least 0, got {}", steps);
   SAMEBITS_CHECK(dtype != DType::Bool, "linspace: expected a numeric dtype, got bool");
   if (steps == 1) return filled("linspace", {1}, start, dtype);
@@ -148,7 +163,8 @@ Tensor linspace(double start, double end, std::int64_t steps, DType dtype) {
   });
 }
 
-Tensor eye(std::int64_t n, std::optional<std::int64_t> m, DType dtype) {
+Tensor eye(std::int64_t n, std::optional<std::int64_t> m, DType dtype, std::optional<Device> device) {
+  const DeviceGuard placed(device);
   const std::int64_t columns = m.value_or(n);
   check_fits_memory("eye", dtype, {n, columns});
   if (n == 0 || columns == 0) return filled("eye", {n, columns}, 0, dtype);

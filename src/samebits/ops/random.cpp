@@ -87,6 +87,7 @@ Tensor run_draw(std::string_view op, DType dtype, FunctionRef<Tensor()> draw, In
 template <class... Arguments>
 const Tensor& refill(std::string_view op, const Tensor& self, FunctionRef<Tensor()> draw, const Arguments&... traced) {
   check_writable(op, self);
+  const DeviceGuard placed(self.device());
   tracing::arguments(traced...);
   write(op, self, run_draw(op, self.dtype(), draw), WriteKind::Replace);
   return self;
@@ -122,6 +123,7 @@ Tensor drop(std::string_view op, const Tensor& input, const Shape& mask_shape, d
   if (!training || p == 0) return input;
   internal::check_floating(op, input);
   check_fits_memory(op, input.dtype(), input.shape());
+  const DeviceGuard placed(input.device());
   const Tensor kept = internal::dropout_mask(mask_shape, p, generator);
   const double scale = internal::dropout_scale(p);
   return run_op("dropout", {input, kept}, {{}, scale}, [&] { return where(kept, input * scale, 0); });
@@ -148,17 +150,21 @@ double internal::dropout_scale(double p) {
   return in_default_float_environment([&] { return p == 1 ? 0 : 1 / (1 - p); });
 }
 
-Tensor rand(const Shape& shape, DType dtype, const Generator& generator) {
+Tensor rand(const Shape& shape, DType dtype, const Generator& generator, std::optional<Device> device) {
+  const DeviceGuard placed(device);
   check_float_result("rand", shape, dtype);
   return run_draw("rand", dtype, [&] { return uniform(shape, compute_type(dtype), generator); });
 }
 
-Tensor randn(const Shape& shape, DType dtype, const Generator& generator) {
+Tensor randn(const Shape& shape, DType dtype, const Generator& generator, std::optional<Device> device) {
+  const DeviceGuard placed(device);
   check_float_result("randn", shape, dtype);
   return run_draw("randn", dtype, [&] { return gaussian(shape, compute_type(dtype), generator); });
 }
 
-Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dtype, const Generator& generator) {
+Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dtype, const Generator& generator,
+               std::optional<Device> device) {
+  const DeviceGuard placed(device);
   std::int64_t range = 0;
   SAMEBITS_CHECK(low < high && !__builtin_sub_overflow(high, low, &range),
                  "randint: expected low below high, and less than 2^63 apart, got {} and {}", low, high);
@@ -171,7 +177,8 @@ Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dt
   });
 }
 
-Tensor randperm(std::int64_t n, DType dtype, const Generator& generator) {
+Tensor randperm(std::int64_t n, DType dtype, const Generator& generator, std::optional<Device> device) {
+  const DeviceGuard placed(device);
   check_fits_memory("randperm", DType::Int64, {n});
   SAMEBITS_CHECK(n == 0 || holds_range(dtype, 0, n - 1), "randperm: {} cannot hold every integer below {}",
                  to_string(dtype), n);

@@ -3,18 +3,22 @@
 // Random ops. Each checks its arguments before it takes a draw; docs/numerics.md has the formulas.
 
 #include <cstdint>
+#include <optional>
 
 #include "samebits/ops/generator.h"
 #include "samebits/tensor/tensor.h"
 
 namespace samebits {
 
-Tensor rand(const Shape& shape, DType dtype = DType::Float32, const Generator& generator = default_generator());
-Tensor randn(const Shape& shape, DType dtype = DType::Float32, const Generator& generator = default_generator());
+Tensor rand(const Shape& shape, DType dtype = DType::Float32, const Generator& generator = default_generator(),
+            std::optional<Device> device = {});
+Tensor randn(const Shape& shape, DType dtype = DType::Float32, const Generator& generator = default_generator(),
+             std::optional<Device> device = {});
 // Integers in [low, high).
 Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, DType dtype = DType::Int64,
-               const Generator& generator = default_generator());
-Tensor randperm(std::int64_t n, DType dtype = DType::Int64, const Generator& generator = default_generator());
+               const Generator& generator = default_generator(), std::optional<Device> device = {});
+Tensor randperm(std::int64_t n, DType dtype = DType::Int64, const Generator& generator = default_generator(),
+                std::optional<Device> device = {});
 // At least one of `mean` and `std` is a tensor. Tensors of parameters are evaluated and checked at the call.
 Tensor normal(const Operand& mean, const Operand& std, const Generator& generator = default_generator());
 Tensor bernoulli(const Tensor& probabilities, const Generator& generator = default_generator());

@@ -91,8 +91,9 @@ std::string describe_tally(const Tally& tally, std::string_view title, std::size
 
 }  // namespace
 
-Report run() {
+Report run(Device device) {
   const CleanState clean;
+  const DeviceGuard placed(device);
   // The reference back end uses no instruction set.
   const bool is_reference = get_mode() == Mode::Reference;
   std::vector<Tally> tallies;

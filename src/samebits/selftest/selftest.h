@@ -5,6 +5,8 @@
 
 #include <string>
 
+#include "samebits/core/device.h"
+
 namespace samebits::selftest {
 
 struct Report {
@@ -13,7 +15,8 @@ struct Report {
 };
 
 // Runs every case on each available instruction set, with the present number of threads and in the present mode.
-Report run();
+// On the GPU it runs them once, against the same digests.
+Report run(Device device = Device::Cpu);
 
 // What digests.inc should hold, as the present settings compute it.
 std::string digest_table();

@@ -63,6 +63,7 @@ struct TapeNode {
     Shape shape;
     DType dtype = DType::Float32;
     SavedValue saved;  // its value at the call, if the derivative reads it
+    Device device = {};
   };
   // Any other saved value: one of this node's outputs, or what `edge` leads to.
   struct Extra {

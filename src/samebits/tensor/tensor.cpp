@@ -51,6 +51,7 @@ TensorImpl& Tensor::impl() const {
 }
 
 DType Tensor::dtype() const { return apparent_type(impl().storage->value()->dtype); }
+Device Tensor::device() const { return impl().storage->value()->device; }
 const Shape& Tensor::shape() const { return impl().layout.shape; }
 const Shape& Tensor::strides() const { return impl().layout.strides; }
 std::int64_t Tensor::storage_offset() const { return impl().layout.offset; }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "samebits/core/device.h"
 #include "samebits/core/dtype.h"
 #include "samebits/core/scalar.h"
 #include "samebits/core/shape.h"
@@ -38,6 +39,13 @@ class Tensor {
   std::int64_t storage_offset() const;
   bool is_contiguous() const { return samebits::is_contiguous(shape(), strides()); }
 
+  Device device() const;
+  bool is_cuda() const { return device().is_cuda(); }
+  // The tensor itself if it is there already, or else a copy, whose gradient comes back. Copying evaluates the tensor.
+  Tensor to(Device device) const;
+  Tensor cuda() const { return to(Device::Cuda); }
+  Tensor cpu() const { return to(Device::Cpu); }
+
   // Reading evaluates the tensor. NaNs come out as the canonical quiet NaN.
   Scalar item() const;
   // Fills `out`, which must have exactly the tensor's size in bytes, in row-major order.
@@ -59,7 +67,7 @@ class Tensor {
   std::string_view grad_fn_name() const;
   // Undefined until a backward pass reaches this leaf.
   Tensor grad() const;
-  // Takes an undefined tensor, or one of this shape and dtype.
+  // Takes an undefined tensor, or one of this shape, dtype and device.
   void set_grad(const Tensor& grad) const;
   // Makes backward passes fill grad() although this is no leaf.
   void retain_grad() const;
