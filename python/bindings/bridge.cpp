@@ -6,6 +6,7 @@
 
 #include "bindings.h"
 #include "samebits/core/check.h"
+#include "samebits/core/lent_threads.h"
 #include "samebits/graph/build.h"
 #include "samebits/ops/attention.h"
 #include "samebits/ops/internal/composites.h"
@@ -46,6 +47,11 @@ nb::object call_lazily(nb::handle function, const nb::args& arguments) {
   const runtime::SizeLimitPause no_size_limit;
   const tracing::Pause untraced;  // a trace has PyTorch's op, and must not keep values in borrowed memory
   return function(*arguments);
+}
+
+nb::object call_on_lent_threads(std::uintptr_t launcher, int count, nb::handle function, const nb::args& arguments) {
+  const LentThreads lent(reinterpret_cast<LentThreads::Launcher>(launcher), count);
+  return call_lazily(function, arguments);
 }
 
 // The sizes and strides of memory without gaps for the tensor: row-major, or in the tensor's own order.
@@ -91,6 +97,7 @@ void bind_bridge(nb::module_& module) {
       [](nb::handle values, nb::handle destinations) { deliver(load_tensors(values), load_tensors(destinations)); },
       Guard());
   module.def("_call_lazily", call_lazily);
+  module.def("_call_on_lent_threads", call_on_lent_threads);
   module.def("_dense_layout", dense_layout);
   module.def("_softmax_gradient", softmax_gradient, Guard());
   module.def("_generator_at", generator_at, Guard());

@@ -12,8 +12,10 @@
 #include <mutex>
 #include <new>
 #include <thread>
+#include <utility>
 
 #include "samebits/core/float_environment.h"
+#include "samebits/core/lent_threads.h"
 
 namespace samebits {
 namespace {
@@ -22,6 +24,8 @@ using Body = FunctionRef<void(std::int64_t, int)>;
 
 // Long enough to bridge the gap between two kernels, short enough to leave the core to other pools.
 constexpr std::chrono::microseconds kSpinTime{200};
+
+constinit thread_local const LentThreads* lent_threads = nullptr;
 
 // One round of busy waiting. It ends by yielding, so that a waiter never keeps a working thread off its core.
 template <class Done>
@@ -42,19 +46,18 @@ bool spin_briefly(const Done& done) {
 class Pool {
  public:
   // False if another job is running.
-  bool try_run(int threads, std::int64_t count, Body body) {
+  bool try_run(int threads, std::int64_t count, Body body, const LentThreads* lent) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    threads_ = start_workers(threads);
+    threads_ = lent != nullptr ? threads : start_workers(threads);
     body_ = &body;
     for (int worker = 0; worker < threads_; ++worker) {
       shares_[worker].next.store(count * worker / threads_, std::memory_order_relaxed);
       shares_[worker].end = count * (worker + 1) / threads_;
     }
-    ++phase_;
-    wake_sleepers();
-    work(0);
-    ++phase_;
-    while (!spin_briefly([&] { return joined_ == 0; })) {
+    if (lent != nullptr) {
+      work_on(*lent);
+    } else {
+      work_on_own_threads();
     }
     busy_.store(false, std::memory_order_release);
     return true;
@@ -96,6 +99,30 @@ class Pool {
         (*body_)(task, worker);
       }
     }
+  }
+
+  void work_on_own_threads() {
+    ++phase_;
+    wake_sleepers();
+    work(0);
+    ++phase_;
+    while (!spin_briefly([&] { return joined_ == 0; })) {
+    }
+  }
+
+  void work_on(const LentThreads& lent) {
+    struct Job {
+      Pool& pool;
+      std::thread::id caller = std::this_thread::get_id();
+      std::atomic<int> helpers{0};
+    } job{*this};
+    const auto member = [](void* shared) {
+      Job& job = *static_cast<Job*>(shared);
+      if (std::this_thread::get_id() == job.caller) return job.pool.work(0);
+      const FloatEnvironmentGuard environment;
+      if (const int worker = ++job.helpers; worker < job.pool.threads_) job.pool.work(worker);
+    };
+    lent.launch(member, &job, static_cast<unsigned>(lent.count), 0);
   }
 
   std::uint64_t await_job(std::uint64_t last) {
@@ -148,9 +175,16 @@ Pool& pool() {
 
 }  // namespace
 
+LentThreads::LentThreads(Launcher launch, int count)
+    : launch(launch), count(count), outer_(std::exchange(lent_threads, this)) {}
+
+LentThreads::~LentThreads() { lent_threads = outer_; }
+
 void run_tasks(int threads, std::int64_t count, Body body) {
+  const LentThreads* lent = lent_threads;
   threads = static_cast<int>(std::min<std::int64_t>({threads, count, kMaxThreads}));
-  if (threads > 1 && pool().try_run(threads, count, body)) return;
+  if (lent != nullptr) threads = std::min(threads, lent->count);
+  if (threads > 1 && pool().try_run(threads, count, body, lent)) return;
   for (std::int64_t task = 0; task < count; ++task) body(task, 0);
 }
 
