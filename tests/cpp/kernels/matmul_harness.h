@@ -137,7 +137,7 @@ inline ::testing::AssertionResult kernel_gives(const cpu::Kernel& kernel, const 
       for (std::int64_t i = 0; i < region.length; ++i) ++reports[begin + i];
     }
   };
-  const cpu::Epilogue epilogue(move_away);
+  const cpu::Epilogue epilogue{move_away};
   kernel.run(call, {threads, workspace.data(), kernel.has_epilogue ? &epilogue : nullptr});
   if (kernel.has_epilogue && std::count(reports.begin(), reports.end(), 1) != numel(node.shape)) {
     return ::testing::AssertionFailure() << "an element was not reported exactly once";

@@ -42,7 +42,19 @@ struct Region {
 // Fused work on a finished part of a kernel's result, while that is still in cache. The kernel reports each element
 // exactly once, from the task that finished it, and does not read it again: the epilogue may overwrite it. Long runs
 // are cheaper than short ones.
-using Epilogue = FunctionRef<void(const Region& region, int worker)>;
+struct Epilogue {
+  // An array other than the result that it reads or writes in the result's order.
+  struct Stream {
+    const std::byte* data;
+    std::int64_t element_bytes;
+  };
+
+  void operator()(const Region& region, int worker) const { run(region, worker); }
+
+  FunctionRef<void(const Region& region, int worker)> run;
+  // A hint. A kernel that is bound by arithmetic can fetch a region of these for free while it computes that region.
+  std::span<const Stream> streams = {};
+};
 
 // One op with its operands, which graph/build.h describes. Inputs have any strides and may be empty; the output is
 // contiguous, uninitialised and not empty. When a workspace is being sized, the data pointers are null.
@@ -83,6 +95,7 @@ struct Kernel {
   Kernel attention_kernel(graph::Op op, DType dtype); /* Attention, AttentionGrad */                        \
   Kernel row_kernel(graph::Op op, DType dtype);       /* Softmax, LogSoftmax, Normalize, their gradients */ \
   Kernel pool_kernel(graph::Op op, DType dtype);      /* MaxPool, MaxPoolGrad */                            \
+  Kernel norm_kernel(graph::Op op, DType dtype);      /* BatchMoments, BatchNormGrad */                     \
   }
 
 SAMEBITS_DECLARE_KERNELS(portable)

@@ -1,5 +1,7 @@
 #include "samebits/backend/cpu/step.h"
 
+#include <algorithm>
+#include <array>
 #include <new>
 
 #include "samebits/backend/cpu/interpreter.h"
@@ -15,6 +17,23 @@ ArrayRef array_at(std::byte* data, const plan::Access& access) {
 
 int workers_for(const TileProgram& program, int threads) {
   return threads_for(program.program->size, program.grain, threads);
+}
+
+constexpr std::size_t kMostHintedStreams = 4;
+
+// Fills the start of `room` with the program's distinct streams other than `result`.
+std::span<const Epilogue::Stream> find_streams(const TileProgram& program, const Memory& memory,
+                                               const std::byte* result, std::span<Epilogue::Stream> room) {
+  std::size_t count = 0;
+  for (const TileProgram::Stream& stream : program.streams) {
+    const std::byte* data =
+        stream.store >= 0 ? memory.slots[stream.store] : memory.address(program.program->loads[stream.value]);
+    const auto is_same = [data](const Epilogue::Stream& known) { return known.data == data; };
+    if (data == result || std::any_of(room.data(), room.data() + count, is_same)) continue;
+    room[count] = {data, stream.width};
+    if (++count == room.size()) break;
+  }
+  return room.first(count);
 }
 
 }  // namespace
@@ -65,7 +84,8 @@ void BoundStep::run_call(const Memory& memory, std::byte* workspace, int threads
 
   const Interpreter interpreter(*program_, memory, workspace + layout.epilogue, threads);
   const auto finish = [&](const Region& region, int worker) { interpreter.run(region, worker); };
-  const Epilogue epilogue = finish;
+  std::array<Epilogue::Stream, kMostHintedStreams> streams{};
+  const Epilogue epilogue{finish, find_streams(*program_, memory, call.output.data, streams)};
   kernel_.run(call, {threads, workspace + layout.kernel, &epilogue});
 }
 
