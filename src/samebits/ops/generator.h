@@ -34,6 +34,8 @@ class Generator {
   State next_draw() const;
 
  private:
+  friend class OwnGeneratorsGuard;
+
   struct Shared {
     std::atomic<std::uint64_t> key;
     std::atomic<std::uint64_t> draws;

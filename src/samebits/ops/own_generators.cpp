@@ -17,6 +17,8 @@ OwnGeneratorsGuard::OwnGeneratorsGuard(std::string_view refusal) : refusal_(refu
 
 OwnGeneratorsGuard::~OwnGeneratorsGuard() { innermost = previous_; }
 
+void OwnGeneratorsGuard::allow(const Generator& generator) { own_.insert(generator.shared_); }
+
 void OwnGeneratorsGuard::note_new(const std::shared_ptr<const void>& generator) {
   if (innermost != nullptr) innermost->own_.insert(generator);
 }

@@ -8,12 +8,17 @@
 
 namespace samebits {
 
+class Generator;
+
 // For work whose timing is not reproducible. While it lives, this thread may draw from or set only the generators that
 // it has made since; any other throws an Error with the message `refusal`, a literal.
 class OwnGeneratorsGuard : ScopeGuard {
  public:
   explicit OwnGeneratorsGuard(std::string_view refusal);
   ~OwnGeneratorsGuard();
+
+  // Counts one that was made earlier as this thread's own.
+  void allow(const Generator& generator);
 
   // For Generator, which identifies itself by its shared state.
   static void note_new(const std::shared_ptr<const void>& generator);
