@@ -25,7 +25,8 @@ target_compile_features(samebits PUBLIC cxx_std_20)
 target_compile_options(samebits PRIVATE -fno-semantic-interposition)
 target_link_libraries(samebits
   PUBLIC $<BUILD_INTERFACE:samebits_options> Threads::Threads fmt::fmt
-  PRIVATE ZLIB::ZLIB samebits_zstd $<BUILD_INTERFACE:samebits_json> $<BUILD_INTERFACE:samebits_xxhash>)
+  PRIVATE ${CMAKE_DL_LIBS} ZLIB::ZLIB samebits_zstd
+          $<BUILD_INTERFACE:samebits_json> $<BUILD_INTERFACE:samebits_xxhash>)
 
 # Each kernel is compiled once for each instruction set; the library chooses among them at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

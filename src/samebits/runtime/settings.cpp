@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "samebits/backend/cpu/backend.h"
+#include "samebits/backend/cuda/driver/gpu.h"
 #include "samebits/backend/reference/backend.h"
 #include "samebits/core/check.h"
 #include "samebits/core/thread_pool.h"
@@ -59,6 +60,8 @@ struct Settings {
   std::atomic<int> threads = from_environment("SAMEBITS_THREADS", parse_threads, available_processors());
   std::atomic<const backend::Backend*> isa = from_environment("SAMEBITS_ISA", find_isa, cpu::backends().back());
   std::atomic<bool> log_compiles = from_environment("SAMEBITS_LOG", parse_log, false);
+
+  Settings() { cuda::set_explain_compiles(log_compiles); }
 };
 
 Settings& settings() {
@@ -87,7 +90,10 @@ std::string get_isa() { return std::string(settings().isa.load()->name()); }
 void set_isa(std::string_view name) { settings().isa = find_isa("set_isa", name); }
 
 bool get_log_compiles() { return settings().log_compiles; }
-void set_log_compiles(bool enabled) { settings().log_compiles = enabled; }
+void set_log_compiles(bool enabled) {
+  settings().log_compiles = enabled;
+  cuda::set_explain_compiles(enabled);
+}
 
 const backend::Backend& runtime::current_backend() {
   return get_mode() == Mode::Reference ? reference::backend() : *settings().isa.load();

@@ -16,8 +16,17 @@
 
 namespace samebits::cuda {
 
-// What is missing for a GPU to be used, or nothing. Does not throw.
+// What is missing for a GPU to be used, or nothing. Does not throw. It starts the driver, after which a forked child
+// cannot use the GPU.
 std::string why_unavailable();
+
+struct GpuInfo {
+  std::string name;
+  int architecture;  // 90 for compute capability 9.0
+  std::string cuda_version;  // the driver's
+  std::string compiler;
+};
+const GpuInfo& gpu_info();
 
 // Uninitialised GPU memory, whose data() the host must not read. It may be released while queued work still uses it.
 // Throws OutOfMemoryError.
@@ -26,6 +35,8 @@ BufferPtr upload(const Buffer& host);
 // These two wait for the work that is queued.
 BufferPtr download(const Buffer& gpu);
 void synchronize();
+// What the live buffers on the GPU hold together. Needs no GPU.
+std::size_t allocated_bytes();
 
 // A file that kernel source can include.
 struct Header {
@@ -34,7 +45,8 @@ struct Header {
 };
 
 // CUDA source with one kernel, declared `extern "C" __global__ void kernel(const P parameters)` for some struct P of
-// at most 4 KB. Its shared memory is static.
+// at most 4 KB. Its shared memory is static. The tests compile many as one unit, so what follows the #include lines
+// must also compile inside a namespace.
 using Source = std::string;
 
 // A compiled and loaded Source.
@@ -43,13 +55,17 @@ using KernelPtr = std::shared_ptr<const Kernel>;
 
 // One kernel for each source: from memory, from the disk cache, or else compiled. `headers` is the same in every call.
 std::vector<KernelPtr> load(std::span<const Source> sources, std::span<const Header> headers);
+// The most that the kernels kept in memory take, besides those that a caller holds.
+inline constexpr std::size_t kLoadedKernelBytes = std::size_t{64} << 20;
+// Whether to say on stderr why each compile missed the disk cache. Needs no GPU.
+void set_explain_compiles(bool enabled);
 
 struct Grid {
   std::array<std::uint32_t, 3> blocks{1, 1, 1};
   std::uint32_t threads = 1;  // of a block, along x
 };
 
-// Queues the kernel. `parameters` are the bytes of its P.
+// Queues the kernel, unless the grid is empty. `parameters` are the bytes of its P.
 void launch(const Kernel& kernel, const Grid& grid, std::span<const std::byte> parameters);
 
 }  // namespace samebits::cuda
