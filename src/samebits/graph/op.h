@@ -97,7 +97,7 @@
   X(MaxPoolGrad, max_pool_grad, Composite, 2, Float, Declared)        \
   X(BatchMoments, batch_moments, Composite, 1, Float, Declared)       \
   X(NormReluPool, norm_relu_pool, Composite, 4, Float, Declared)      \
-  X(BatchNormGrad, batch_norm_grad, Composite, 6, Float, Declared)    \
+  X(BatchNormGrad, batch_norm_grad, Composite, -1, Float, Declared)   \
   X(Attention, attention, Composite, -1, Float, Declared)             \
   X(AttentionGrad, attention_grad, Composite, -1, Float, Declared)    \
   X(AttentionMaskGrad, attention_mask_grad, Composite, -1, Float, Declared)
