@@ -14,13 +14,14 @@ namespace {
 
 // Holds a ThreadLocalState, which is never changed in place.
 PyObject* state_variable = nullptr;
+nb::handle state_type;
 
 // Valid until the variable is next set.
 const ThreadLocalState& context_state() {
   PyObject* state = nullptr;
   if (PyContextVar_Get(state_variable, nullptr, &state) != 0) nb::raise_python_error();
   const nb::object reference = nb::steal(state);
-  SAMEBITS_CHECK(nb::isinstance<ThreadLocalState>(reference), "the context variable samebits.state was overwritten");
+  SAMEBITS_CHECK(reference.type().is(state_type), "the context variable samebits.state was overwritten");
   return *nb::inst_ptr<ThreadLocalState>(reference);
 }
 
@@ -215,7 +216,7 @@ void StateChange::resume() {
 }
 
 void bind_thread_state(Registry& registry) {
-  const nb::class_<ThreadLocalState> state_class(registry.module(), "_State");
+  state_type = nb::class_<ThreadLocalState>(registry.module(), "_State").release();
   state_variable = PyContextVar_New("samebits.state", nb::cast(ThreadLocalState()).ptr());
   if (state_variable == nullptr) nb::raise_python_error();
   bind_state_changes(registry.module());

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "samebits/core/buffer.h"
 
@@ -11,6 +12,8 @@ namespace samebits {
 namespace {
 
 constexpr std::size_t kSegmentBytes = std::size_t{1} << 30;
+// Beyond this, filling a block takes far longer than finding one.
+constexpr std::size_t kLargestRecentBytes = std::size_t{256} << 10;
 
 // The extra cache lines keep equally sized neighbours from falling into the same cache sets.
 std::size_t padded(std::size_t bytes) { return (bytes / kBufferAlignment + 5) * kBufferAlignment; }
@@ -30,6 +33,10 @@ PageHeap& PageHeap::instance() {
 std::byte* PageHeap::allocate(std::size_t bytes) {
   bytes = padded(bytes);
   const std::lock_guard lock(mutex_);
+  for (std::size_t i = recent_count_; i-- > 0;) {
+    if (recent_[i].bytes == bytes) return std::exchange(recent_[i], recent_[--recent_count_]).data;
+  }
+  while (recent_count_ > 0) give_back(recent_[--recent_count_]);
   do {
     for (Segment& segment : segments_) {
       if (const auto start = segment.free.take(bytes)) {
@@ -42,8 +49,17 @@ std::byte* PageHeap::allocate(std::size_t bytes) {
 }
 
 void PageHeap::release(std::byte* data, std::size_t bytes) {
-  bytes = padded(bytes);
+  const Block block{data, padded(bytes)};
   const std::lock_guard lock(mutex_);
+  if (bytes <= kLargestRecentBytes && recent_count_ < recent_.size()) {
+    recent_[recent_count_++] = block;
+  } else {
+    give_back(block);
+  }
+}
+
+void PageHeap::give_back(Block block) {
+  const auto [data, bytes] = block;
   for (Segment& segment : segments_) {
     if (data >= segment.base && data < segment.base + segment.size) {
       segment.free.give(static_cast<std::size_t>(data - segment.base), bytes);

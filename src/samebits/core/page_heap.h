@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <mutex>
 #include <vector>
@@ -26,10 +27,19 @@ class PageHeap {
     FreeRanges free;
   };
 
+  struct Block {
+    std::byte* data;
+    std::size_t bytes;
+  };
+
+  void give_back(Block block);
   bool add_segment(std::size_t bytes);
 
   std::mutex mutex_;
   std::vector<Segment> segments_;
+  // Small blocks that wait for a request of their size. Any other request first has them merge with their neighbours.
+  std::array<Block, 8> recent_{};
+  std::size_t recent_count_ = 0;
 };
 
 }  // namespace samebits

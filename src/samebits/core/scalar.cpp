@@ -12,7 +12,16 @@ namespace samebits {
 
 static_assert(std::endian::native == std::endian::little, "scalars and digests assume little-endian bytes");
 
-double Scalar::to_double() const { return is_floating() ? real_ : std::bit_cast<double>(bits_as(DType::Float64)); }
+namespace {
+// Such an integer is exact in float32, whatever the floating-point environment.
+bool is_short_integer(std::int64_t value) { return value >= -(1 << 24) && value <= 1 << 24; }
+}  // namespace
+
+double Scalar::to_double() const {
+  if (is_floating()) return real_;
+  return is_short_integer(integer_) ? static_cast<double>(static_cast<std::int32_t>(integer_))
+                                    : std::bit_cast<double>(bits_as(DType::Float64));
+}
 
 std::int64_t Scalar::to_int() const { return is_floating() ? convert<std::int64_t>(real_) : integer_; }
 
@@ -24,6 +33,9 @@ bool Scalar::fits(DType dtype) const {
 }
 
 std::uint64_t Scalar::bits_as(DType dtype) const {
+  if (dtype == DType::Float32 && !is_floating() && is_short_integer(integer_)) {
+    return std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<std::int32_t>(integer_)));
+  }
   return in_default_float_environment([&] {
     std::uint64_t bits = 0;
     visit_any_dtype(dtype, [&]<class T>(T) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "samebits/core/check.h"
+#include "samebits/core/recycling.h"
 #include "samebits/graph/watcher.h"
 
 namespace samebits::graph {
@@ -75,7 +76,7 @@ NodePtr make(Op op, DType dtype, Shape shape, std::vector<NodePtr> operands, Att
   const DType given = operands.empty() ? dtype : operands[0]->dtype;
   SAMEBITS_CHECK(accepts(op, given), "{}: not defined for {}", row.name, to_string(given));
   check_shape(row.name, shape);
-  auto node = std::make_shared<Node>(op, dtype, std::move(shape), std::move(operands), std::move(attrs), args);
+  auto node = make_recycled<Node>(op, dtype, std::move(shape), std::move(operands), std::move(attrs), args);
   NodeWatcher::announce(node);
   return node;
 }

@@ -20,52 +20,13 @@ struct Header {
 };
 constexpr std::uint8_t kOverwritable = 0x80;
 
-// Lists nodes in post-order and counts the references to each from within the graph.
-class Walk {
- public:
-  explicit Walk(std::vector<NodePtr>& nodes) : nodes_(nodes) {}
-  Walk(const Walk&) = delete;
-  Walk& operator=(const Walk&) = delete;
-  ~Walk() {
-    for (const NodePtr& node : nodes_) node->walk_index = -1;
-  }
+constexpr std::int64_t kOverwritableInWord = std::bit_cast<std::int64_t>(Header{Op{}, kOverwritable, 0, 0, 0});
 
-  void visit(const NodePtr& root) {
-    if (root->walk_index >= 0) return;
-    path_.emplace_back(&root, 0);
-    while (!path_.empty()) {
-      auto& [node, next] = path_.back();
-      const std::vector<NodePtr>& operands = (*node)->operands();
-      if (next < operands.size()) {
-        const NodePtr& operand = operands[next++];
-        if (operand->walk_index < 0) path_.emplace_back(&operand, 0);
-        continue;
-      }
-      for (const NodePtr& operand : operands) count_reference(operand);
-      references_.push_back(1);  // the one in nodes_
-      nodes_.push_back(*node);
-      (*node)->walk_index = static_cast<std::int32_t>(nodes_.size()) - 1;
-      path_.pop_back();
-    }
-  }
-
-  void count_reference(const NodePtr& node) {
-    if (node->walk_index >= 0) ++references_[node->walk_index];
-  }
-  bool is_held_outside(const NodePtr& node) const { return node.use_count() > references_[node->walk_index]; }
-
- private:
-  std::vector<NodePtr>& nodes_;
-  std::vector<long> references_;
-  std::vector<std::pair<const NodePtr*, std::size_t>> path_;
-};
-
-void encode(const Node& node, bool overwritable, std::vector<std::int64_t>& words) {
+void encode(const Node& node, std::vector<std::int64_t>& words) {
   const bool is_input = node.is_evaluated() && node.op != Op::Scalar;
   const ShapeView attrs = is_input ? ShapeView{} : ShapeView{node.attrs};
   words.push_back(std::bit_cast<std::int64_t>(
-      Header{is_input ? Op::Input : node.op,
-             static_cast<std::uint8_t>(static_cast<std::uint8_t>(node.dtype) | (overwritable ? kOverwritable : 0)),
+      Header{is_input ? Op::Input : node.op, static_cast<std::uint8_t>(node.dtype),
              static_cast<std::uint8_t>(node.shape.size()), static_cast<std::uint8_t>(attrs.size()),
              static_cast<std::uint32_t>(node.operands().size())}));
   for (const std::int64_t size : node.shape) words.push_back(size);
@@ -75,50 +36,106 @@ void encode(const Node& node, bool overwritable, std::vector<std::int64_t>& word
 
 }  // namespace
 
-Capture capture(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
-  Capture result;
-  {
-    Walk walk(result.nodes);
-    // A root is an output because the caller's reference to it goes uncounted.
-    for (const NodePtr& root : roots) {
-      if (!root->is_evaluated()) walk.visit(root);
-    }
-    for (const NodePtr& node : released) walk.count_reference(node);
-
-    std::vector<std::int64_t>& words = result.key.words;
-    words.reserve(8 * result.nodes.size() + 1);
-    words.push_back(static_cast<std::int64_t>(result.nodes.size()));
-    for (const NodePtr& node : result.nodes) {
-      const bool held = walk.is_held_outside(node);
-      if (held && !node->is_evaluated()) result.outputs.push_back(node->walk_index);
-      encode(*node, !held && node->buffer().use_count() == 1 && !node->buffer()->is_borrowed(), words);
-    }
-    words.insert(words.end(), result.outputs.begin(), result.outputs.end());
+// Lists and encodes nodes in post-order, and counts the references to each from within the graph.
+class Capture::Walk {
+ public:
+  explicit Walk(Capture& capture) : capture_(capture) {
+    capture.clear();
+    capture.key.words.push_back(0);
   }
+  Walk(const Walk&) = delete;
+  Walk& operator=(const Walk&) = delete;
+  ~Walk() {
+    for (const NodePtr& node : capture_.nodes) node->walk_index = -1;
+  }
+
+  void visit(const NodePtr& root) {
+    if (root->walk_index >= 0) return;
+    std::vector<Place>& path = capture_.path_;
+    for (Place place{&root, 0};;) {
+      const std::vector<NodePtr>& operands = (*place.node)->operands();
+      if (place.next_operand == operands.size()) {
+        list(*place.node);
+        if (path.empty()) return;
+        place = path.back();
+        path.pop_back();
+        continue;
+      }
+      const NodePtr& operand = operands[place.next_operand++];
+      if (operand->walk_index >= 0) continue;
+      if (operand->operands().empty()) {
+        list(operand);
+      } else {
+        path.push_back(std::exchange(place, {&operand, 0}));
+      }
+    }
+  }
+
+  void count_reference(const NodePtr& node) {
+    if (node->walk_index >= 0) ++capture_.listed_[node->walk_index].references;
+  }
+  bool is_held_outside(const NodePtr& node) const {
+    return node.use_count() > capture_.listed_[node->walk_index].references;
+  }
+  void allow_overwriting(const NodePtr& node) {
+    if (node->walk_index >= 0) capture_.key.words[capture_.listed_[node->walk_index].header] |= kOverwritableInWord;
+  }
+
+  void finish_key() {
+    std::vector<std::int64_t>& words = capture_.key.words;
+    words[0] = std::ssize(capture_.nodes);
+    for (const int output : capture_.outputs) words.push_back(output);
+  }
+
+ private:
+  void list(const NodePtr& node) {
+    for (const NodePtr& operand : node->operands()) count_reference(operand);
+    Listed& listed = capture_.listed_.emplace_back();
+    listed.header = capture_.key.words.size();
+    listed.references = 1;  // the one in `nodes`
+    encode(*node, capture_.key.words);
+    capture_.nodes.push_back(node);
+    node->walk_index = static_cast<std::int32_t>(capture_.nodes.size()) - 1;
+  }
+
+  Capture& capture_;
+};
+
+void Capture::take(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
+  Walk walk(*this);
+  // A root is an output because the caller's reference to it goes uncounted.
+  for (const NodePtr& root : roots) {
+    if (!root->is_evaluated()) walk.visit(root);
+  }
+  for (const NodePtr& node : released) walk.count_reference(node);
+  for (const NodePtr& node : nodes) {
+    if (walk.is_held_outside(node)) {
+      if (!node->is_evaluated()) outputs.push_back(node->walk_index);
+    } else if (node->buffer().use_count() == 1 && !node->buffer()->is_borrowed()) {
+      walk.allow_overwriting(node);
+    }
+  }
+  walk.finish_key();
   // Pairs with the release by which another thread dropped its last reference to an input that will be overwritten.
   std::atomic_thread_fence(std::memory_order_acquire);
-  return result;
 }
 
-Capture capture_exactly(std::span<const NodePtr> roots, std::span<const NodePtr> expendable) {
-  Capture result;
-  {
-    Walk walk(result.nodes);
-    for (const NodePtr& root : roots) {
-      walk.visit(root);
-      result.outputs.push_back(root->walk_index);
-    }
-    std::vector<bool> overwritable(result.nodes.size());
-    for (const NodePtr& node : expendable) {
-      if (node->walk_index >= 0) overwritable[node->walk_index] = true;
-    }
-    std::vector<std::int64_t>& words = result.key.words;
-    words.reserve(8 * result.nodes.size() + 1);
-    words.push_back(static_cast<std::int64_t>(result.nodes.size()));
-    for (const NodePtr& node : result.nodes) encode(*node, overwritable[node->walk_index], words);
-    words.insert(words.end(), result.outputs.begin(), result.outputs.end());
+void Capture::take_exactly(std::span<const NodePtr> roots, std::span<const NodePtr> expendable) {
+  Walk walk(*this);
+  for (const NodePtr& root : roots) {
+    walk.visit(root);
+    outputs.push_back(root->walk_index);
   }
-  return result;
+  for (const NodePtr& node : expendable) walk.allow_overwriting(node);
+  walk.finish_key();
+}
+
+void Capture::clear() {
+  nodes.clear();
+  outputs.clear();
+  key.words.clear();
+  listed_.clear();
+  path_.clear();
 }
 
 std::vector<int> Capture::creation_order() const {

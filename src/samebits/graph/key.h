@@ -34,15 +34,38 @@ struct Capture {
   std::vector<int> outputs;
   Key key;
 
+  // Takes the place of what it held. `released` lists references that the caller will drop once the run succeeds, so
+  // they do not protect an input from being overwritten. No other thread may capture or resolve the same nodes
+  // meanwhile.
+  void take(std::span<const NodePtr> roots, std::span<const NodePtr> released);
+  // The outputs are exactly `roots`, which must be distinct and pending, and only `expendable` may be overwritten.
+  void take_exactly(std::span<const NodePtr> roots, std::span<const NodePtr> expendable);
+  // Keeps its memory, so that capturing a graph of the same size again allocates nothing.
+  void clear();
+
   // The nodes' indices in order of creation: a schedule that needs no more memory than the program's own order.
   std::vector<int> creation_order() const;
+
+ private:
+  class Walk;
+  // What a walk knows about a node that it has listed, and where it stands in one that it has not.
+  struct Listed {
+    std::size_t header;  // its first word in the key
+    long references;     // from within the capture
+  };
+  struct Place {
+    const NodePtr* node;
+    std::size_t next_operand;
+  };
+
+  std::vector<Listed> listed_;
+  std::vector<Place> path_;
 };
 
-// `released` lists references that the caller will drop once the run succeeds, so they do not protect an input from
-// being overwritten. No other thread may capture or resolve the same nodes meanwhile.
-Capture capture(std::span<const NodePtr> roots, std::span<const NodePtr> released = {});
-
-// The outputs are exactly `roots`, which must be distinct and pending, and only `expendable` may be overwritten.
-Capture capture_exactly(std::span<const NodePtr> roots, std::span<const NodePtr> expendable);
+inline Capture capture(std::span<const NodePtr> roots, std::span<const NodePtr> released = {}) {
+  Capture result;
+  result.take(roots, released);
+  return result;
+}
 
 }  // namespace samebits::graph

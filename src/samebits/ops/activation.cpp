@@ -47,7 +47,10 @@ Tensor normalized_exponential(graph::Op op, const Tensor& input, std::int64_t di
 
 Tensor relu(const Tensor& input) {
   SAMEBITS_CHECK(input.dtype() != DType::Bool, "relu: not defined for bool, expected a numeric dtype");
-  return run_op("relu", {input}, [&] { return maximum(input, 0); });
+  return run_op("relu", {input}, [&] {
+    const DType dtype = input.dtype();
+    return internal::map_elements("relu", graph::Op::Maximum, dtype, {input, internal::as_tensor(0, dtype)});
+  });
 }
 
 Tensor relu6(const Tensor& input) { return hardtanh(input, 0, 6); }

@@ -21,41 +21,50 @@ using graph::NodePtr;
 
 constexpr std::chrono::milliseconds kInterruptPeriod{50};
 
+// A graph of at most this many elements takes too little time to let other threads of the host run, or to interrupt.
+constexpr std::int64_t kBriefElements = std::int64_t{1} << 16;
+
+using TakeCapture = FunctionRef<void(graph::Capture&)>;
+
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-// One attempt to evaluate some roots. From construction to destruction their pending nodes are this thread's to run.
+// An evaluation's lists. Their memory passes to the thread's next one, unless the graph was unusually large.
+struct Lists {
+  static constexpr std::size_t kMostNodesKept = std::size_t{1} << 15;
+  graph::Capture capture;
+  std::vector<backend::Argument> arguments;
+};
+thread_local std::unique_ptr<Lists> spare_lists;
+
+// One attempt to evaluate some roots. From its claim to its end their pending nodes are this thread's to run.
 class Evaluation {
  public:
-  Evaluation(FunctionRef<graph::Capture()> capture, std::span<const BufferPtr> places)
-      : backend_(current_backend()), use_cache_(get_mode() != Mode::Reference), places_(places) {
-    std::unique_lock lock(state_.mutex);
-    while (!try_capture(capture)) state_.changed.wait(lock);
-    arguments_.reserve(capture_.nodes.size());
-    if (use_cache_ && !capture_.outputs.empty()) {
-      plan_ = state_.cache.find(capture_.key, backend_);
-      if (plan_ != nullptr) ++state_.counters.cache_hits;
-      if (plan_ == nullptr && get_log_compiles()) reason_ = state_.cache.explain_miss(capture_.key, backend_);
-    }
-    for (const NodePtr& node : capture_.nodes) {
-      arguments_.push_back({node->buffer(), node->args});
-      node->running = !node->is_evaluated();
-      pending_count_ += node->running ? 1 : 0;
-    }
-    ++state_.running_plans;
+  Evaluation(TakeCapture take_capture, std::span<const BufferPtr> places)
+      : backend_(current_backend()),
+        use_cache_(get_mode() != Mode::Reference),
+        take_capture_(take_capture),
+        places_(places) {}
+
+  // Claims the nodes unless that means waiting. True if it did, and found a cached plan that is soon done.
+  bool try_claim_brief() {
+    const std::lock_guard lock(state_.mutex);
+    if (try_capture()) claim();
+    return is_brief_;
   }
 
-  ~Evaluation() {
-    const std::lock_guard lock(state_.mutex);
-    if (results_) {
-      for (std::size_t i = 0; i < results_->size(); ++i) {
-        capture_.nodes[capture_.outputs[i]]->resolve(std::move((*results_)[i]));
-      }
-      state_.counters.kernels += plan_->kernel_count();
-    }
-    state_.counters.execute_seconds += execute_seconds_;
-    for (const NodePtr& node : capture_.nodes) node->running = false;
-    --state_.running_plans;
-    state_.changed.notify_all();
+  void await_claim() {
+    if (is_claimed_) return;
+    std::unique_lock lock(state_.mutex);
+    while (!try_capture()) state_.changed.wait(lock);
+    claim();
+  }
+
+  void end() noexcept {
+    if (is_claimed_) publish();
+    results_.reset();
+    arguments_.clear();
+    capture_.clear();
+    if (capture_.nodes.capacity() <= Lists::kMostNodesKept) spare_ = std::move(lists_);
   }
 
   Evaluation(const Evaluation&) = delete;
@@ -72,6 +81,7 @@ class Evaluation {
     const Clock::time_point start = Clock::now();
     Clock::time_point last_poll = start;
     const auto interrupted = [&] {
+      if (is_brief_) return false;
       const Clock::time_point now = Clock::now();
       if (now - last_poll < kInterruptPeriod) return false;
       last_poll = now;
@@ -95,14 +105,50 @@ class Evaluation {
   std::vector<BufferPtr> take_results() { return results_ ? std::exchange(*results_, {}) : std::vector<BufferPtr>{}; }
 
  private:
-  bool try_capture(FunctionRef<graph::Capture()> make_capture) {
+  // These two need the lock.
+  bool try_capture() {
     if (state_.forking_thread != std::thread::id{} && state_.forking_thread != std::this_thread::get_id()) return false;
-    graph::Capture capture = make_capture();
-    if (std::any_of(capture.nodes.begin(), capture.nodes.end(), [](const NodePtr& node) { return node->running; })) {
-      return false;
+    take_capture_(capture_);
+    const auto is_running = [](const NodePtr& node) { return node->running; };
+    if (state_.running_plans == 0 || std::none_of(capture_.nodes.begin(), capture_.nodes.end(), is_running))
+      return true;
+    capture_.clear();
+    return false;
+  }
+
+  void claim() {
+    arguments_.resize(capture_.nodes.size());
+    if (use_cache_ && !capture_.outputs.empty()) {
+      plan_ = state_.cache.find(capture_.key, backend_);
+      if (plan_ != nullptr) ++state_.counters.cache_hits;
+      if (plan_ == nullptr && get_log_compiles()) reason_ = state_.cache.explain_miss(capture_.key, backend_);
     }
-    capture_ = std::move(capture);
-    return true;
+    std::int64_t elements = 0;
+    backend::Argument* argument = arguments_.data();
+    for (const NodePtr& node : capture_.nodes) {
+      argument->buffer = node->buffer();
+      argument++->args = node->args;
+      node->running = !node->is_evaluated();
+      pending_count_ += node->running ? 1 : 0;
+      if (elements <= kBriefElements) elements += node->device.is_cuda() ? 2 * kBriefElements : numel(node->shape);
+    }
+    ++state_.running_plans;
+    is_claimed_ = true;
+    is_brief_ = plan_ != nullptr && elements <= kBriefElements;
+  }
+
+  void publish() {
+    const std::lock_guard lock(state_.mutex);
+    if (results_) {
+      for (std::size_t i = 0; i < results_->size(); ++i) {
+        capture_.nodes[capture_.outputs[i]]->resolve(std::move((*results_)[i]));
+      }
+      state_.counters.kernels += plan_->kernel_count();
+    }
+    state_.counters.execute_seconds += execute_seconds_;
+    for (const NodePtr& node : capture_.nodes) node->running = false;
+    --state_.running_plans;
+    state_.changed.notify_all();
   }
 
   void compile() {
@@ -111,7 +157,7 @@ class Evaluation {
     if (!use_cache_) return;
     const double seconds = seconds_since(start);
     const std::lock_guard lock(state_.mutex);
-    state_.cache.insert(std::move(capture_.key), backend_, plan_);
+    state_.cache.insert(capture_.key, backend_, plan_);
     ++state_.counters.compiles;
     state_.counters.compile_seconds += seconds;
     if (reason_.empty()) return;
@@ -150,9 +196,14 @@ class Evaluation {
   SharedState& state_ = shared_state();
   const backend::Backend& backend_;
   bool use_cache_;
+  TakeCapture take_capture_;
   std::span<const BufferPtr> places_;
-  graph::Capture capture_;
-  std::vector<backend::Argument> arguments_;
+  std::unique_ptr<Lists>& spare_ = spare_lists;
+  std::unique_ptr<Lists> lists_ = spare_ != nullptr ? std::move(spare_) : std::make_unique<Lists>();
+  graph::Capture& capture_ = lists_->capture;
+  std::vector<backend::Argument>& arguments_ = lists_->arguments;
+  bool is_claimed_ = false;
+  bool is_brief_ = false;
   std::size_t pending_count_ = 0;
   PlanCache::Plan plan_;
   std::string reason_;
@@ -160,17 +211,29 @@ class Evaluation {
   double execute_seconds_ = 0;
 };
 
+struct Ending {
+  Evaluation& evaluation;
+  ~Ending() { evaluation.end(); }
+};
+
 // Runs until no interruption comes between. If `results` is given, they go there and not into the nodes.
-std::size_t run_to_the_end(FunctionRef<graph::Capture()> capture, std::span<const BufferPtr> places,
+std::size_t run_to_the_end(TakeCapture take_capture, std::span<const BufferPtr> places,
                            std::vector<BufferPtr>* results) {
   for (;;) {
     std::optional<std::size_t> count;
     std::vector<OpEvent> kernels;
-    host().run_blocking([&] {
-      Evaluation evaluation(capture, places);
+    Evaluation evaluation(take_capture, places);
+    const auto complete = [&] {
+      const Ending ending{evaluation};  // before the host takes its lock again, which a fork may hold while it waits
+      evaluation.await_claim();
       count = evaluation.run(kernels);
       if (results != nullptr) *results = evaluation.take_results();
-    });
+    };
+    if (evaluation.try_claim_brief()) {
+      complete();
+    } else {
+      host().run_blocking(complete);
+    }
     if (count) {
       for (const OpEvent& kernel : kernels) notify(&OpCallback::on_kernel, kernel);
       return *count;
@@ -188,12 +251,13 @@ Host& host() {
 
 std::size_t evaluate(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
   if (std::all_of(roots.begin(), roots.end(), [](const NodePtr& root) { return root->is_evaluated(); })) return 0;
-  return run_to_the_end([&] { return graph::capture(roots, released); }, {}, nullptr);
+  return run_to_the_end([&](graph::Capture& capture) { capture.take(roots, released); }, {}, nullptr);
 }
 
 std::vector<BufferPtr> compute(const Order& order) {
   std::vector<BufferPtr> results;
-  run_to_the_end([&] { return graph::capture_exactly(order.roots, order.expendable); }, order.places, &results);
+  run_to_the_end([&](graph::Capture& capture) { capture.take_exactly(order.roots, order.expendable); }, order.places,
+                 &results);
   return results;
 }
 

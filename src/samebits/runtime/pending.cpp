@@ -23,6 +23,7 @@ constexpr std::int64_t kInputBytesPerUnit = std::int64_t{1} << 12;
 
 struct Pending {
   std::vector<std::weak_ptr<graph::Node>> nodes;  // in order of creation
+  std::vector<NodePtr> spare;                     // empty: the memory of the last list of live nodes
   std::size_t prune_at = kSizeLimit;
   std::int64_t recent = 0;   // weight since the last evaluation, so that a loop is cut at the same places
   std::int64_t backlog = 0;  // weight that reads have left behind
@@ -34,23 +35,26 @@ thread_local Pending pending;
 
 bool is_live(const NodePtr& node) { return node != nullptr && node->handles > 0 && !node->is_evaluated(); }
 
-std::vector<NodePtr> live_nodes() {
-  std::vector<NodePtr> live;
-  for (const auto& entry : pending.nodes) {
+std::vector<NodePtr> live_nodes(Pending& mine) {
+  std::vector<NodePtr> live = std::move(mine.spare);
+  for (const auto& entry : mine.nodes) {
     if (NodePtr node = entry.lock(); is_live(node)) live.push_back(std::move(node));
   }
   return live;
 }
 
-void forget_pending() {
-  pending.nodes.clear();
-  pending.recent = pending.backlog = 0;
-  pending.backward_passes = 0;
+void forget_pending(Pending& mine, std::vector<NodePtr> live = {}) {
+  mine.nodes.clear();
+  mine.recent = mine.backlog = 0;
+  mine.backward_passes = 0;
+  live.clear();
+  mine.spare = std::move(live);
 }
 
 // Returns the first failure. What failed stays pending, and is tried again only if it is read.
 std::exception_ptr evaluate_what_fits() {
-  const std::vector<NodePtr> live = live_nodes();
+  Pending& mine = pending;
+  std::vector<NodePtr> live = live_nodes(mine);
   std::exception_ptr failure;
   try {
     evaluate(live);
@@ -63,7 +67,7 @@ std::exception_ptr evaluate_what_fits() {
       }
     }
   }
-  forget_pending();
+  forget_pending(mine, std::move(live));
   return failure;
 }
 
@@ -105,13 +109,13 @@ void read(const NodePtr& node) {
 
 void sync_with(std::span<const NodePtr> required, std::span<const NodePtr> released) {
   try {
-    std::vector<NodePtr> roots = live_nodes();
+    std::vector<NodePtr> roots = live_nodes(pending);
     roots.insert(roots.end(), required.begin(), required.end());
     evaluate(roots, released);
   } catch (const OutOfMemoryError&) {
     evaluate(required, released);
   }
-  forget_pending();
+  forget_pending(pending);
 }
 
 SizeLimitPause::SizeLimitPause() { ++pending.size_limit_pauses; }

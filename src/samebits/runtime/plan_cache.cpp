@@ -25,6 +25,10 @@ std::uint64_t PlanCache::default_hash(const graph::Key& key) {
 }
 
 PlanCache::Plan PlanCache::find(const graph::Key& key, const backend::Backend& target) {
+  // A loop asks for the latest plan again, which needs no hash.
+  if (!entries_.empty() && entries_.front().target == &target && entries_.front().key == key) {
+    return entries_.front().plan;
+  }
   for (auto [candidate, end] = by_hash_.equal_range(hash_(key)); candidate != end; ++candidate) {
     const auto entry = candidate->second;
     if (entry->target == &target && entry->key == key) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "samebits/core/recycling.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/graph/build.h"
 #include "samebits/runtime/pending.h"
@@ -23,8 +24,8 @@ Tensor wrap(graph::NodePtr value) {
 }
 
 Tensor wrap(graph::NodePtr value, Layout layout) {
-  auto impl = std::make_shared<TensorImpl>();
-  impl->storage = std::make_shared<Storage>(std::move(value));
+  auto impl = make_recycled<TensorImpl>();
+  impl->storage = make_recycled<Storage>(std::move(value));
   impl->layout = std::move(layout);
   return Tensor(std::move(impl));
 }

@@ -8,6 +8,7 @@
 #include "samebits/core/check.h"
 #include "samebits/core/convert.h"
 #include "samebits/core/float_environment.h"
+#include "samebits/core/recycling.h"
 #include "samebits/graph/build.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/tensor/gate.h"
@@ -142,7 +143,7 @@ void Tensor::retain_grad() const {
 }
 
 Tensor Tensor::detach() const {
-  auto alias = std::make_shared<TensorImpl>();
+  auto alias = make_recycled<TensorImpl>();
   alias->storage = impl().storage;
   alias->layout = impl().layout;
   return Tensor(std::move(alias));

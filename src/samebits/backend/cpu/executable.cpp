@@ -1,15 +1,31 @@
 #include "samebits/backend/cpu/executable.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "samebits/backend/cpu/step.h"
+#include "samebits/core/recycling.h"
 #include "samebits/core/thread_pool.h"
 
 namespace samebits::cpu {
 namespace {
 
 using Home = plan::Slot::Home;
+
+// The memory that one run needs meanwhile. A little of it lies on the stack.
+class Temporary {
+ public:
+  explicit Temporary(std::size_t bytes) {
+    if (bytes > little_.size()) data_ = much_.emplace(bytes).data();
+  }
+  std::byte* data() const { return data_; }
+
+ private:
+  alignas(kBufferAlignment) std::array<std::byte, 4096> little_;
+  std::optional<Buffer> much_;
+  std::byte* data_ = little_.data();
+};
 
 class CpuExecutable final : public backend::Executable {
  public:
@@ -29,7 +45,7 @@ class CpuExecutable final : public backend::Executable {
       if (slot.home != Home::Fresh) {
         outputs.push_back(arguments[slot.args.source].buffer);
       } else {
-        outputs.push_back(place != nullptr ? place : std::make_shared<Buffer>(slot.bytes));
+        outputs.push_back(place != nullptr ? place : make_recycled<Buffer>(slot.bytes));
       }
     }
 
@@ -41,7 +57,7 @@ class CpuExecutable final : public backend::Executable {
     const std::size_t table = layout.add(sizeof(std::byte*) * plan_.slots.size());
     const std::size_t arena = layout.add(plan_.arena_bytes);
     const std::size_t workspace = layout.bytes();
-    const Buffer temporary(workspace + workspace_bytes);
+    Temporary temporary(workspace + workspace_bytes);
 
     auto** slots = reinterpret_cast<std::byte**>(temporary.data() + table);
     for (std::size_t i = 0; i < plan_.slots.size(); ++i) {
