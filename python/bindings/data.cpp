@@ -51,6 +51,7 @@ Tensor copy_array(nb::handle array, bool widen) {
 }
 
 Tensor from_numpy(nb::handle array) {
+  const DeviceGuard placed(Device::Cpu);
   if (is_numpy_array(array)) return copy_array(array, false);
   throw ArgumentError(PyExc_TypeError, "expected a NumPy array, got " + describe_type(array));
 }
@@ -164,6 +165,11 @@ nb::object snapshot_as_array(std::string_view op, const Tensor& self) {
 }
 
 nb::object to_numpy(const Tensor& self, bool force) {
+  if (self.is_cuda() && !force) {
+    throw ArgumentError(
+        PyExc_TypeError,
+        "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the tensor to host memory first.");
+  }
   SAMEBITS_CHECK(force || !self.requires_grad() || !is_grad_enabled(),
                  "numpy: the tensor requires grad; use detach().numpy()");
   if (self.dtype() == DType::BFloat16) {

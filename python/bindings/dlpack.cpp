@@ -166,12 +166,15 @@ nb::object make_capsule(const Tensor& source, [[maybe_unused]] bool writable) {
   return capsule;
 }
 
-Shape dlpack_device(const Tensor& /*self*/) { return {nb::device::cpu::value, 0}; }
+Shape dlpack_device(const Tensor& self) {
+  return {self.is_cuda() ? nb::device::cuda::value : nb::device::cpu::value, 0};
+}
 
 nb::object to_dlpack(const Tensor& self, std::optional<std::int64_t> stream, const std::optional<SizeList>& max_version,
                      const std::optional<SizeList>& device, std::optional<bool> copy) {
   const auto refuse = [](const std::string& reason) { throw ArgumentError(PyExc_BufferError, reason); };
   if (self.requires_grad()) refuse("the tensor requires grad; use detach()");
+  if (self.is_cuda()) refuse("only a tensor on the CPU can be exported; use cpu()");
   if (stream && *stream != -1) refuse(fmt::format("expected no stream for a tensor on the CPU, got {}", *stream));
   if (device && static_cast<const Shape&>(*device) != dlpack_device(self)) {
     refuse("expected the CPU, (1, 0), as dl_device, got " + to_string(*device));

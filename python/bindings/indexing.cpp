@@ -36,6 +36,7 @@ Index tensor_index(const Tensor& tensor) {
 
 // An empty list has no type of its own, and NumPy has more integer types than samebits.
 Tensor index_from_data(nb::handle item) {
+  const DeviceGuard placed(Device::Cpu);
   if (is_numpy_array(item)) {
     const nb::object kind = item.attr("dtype").attr("kind");
     const bool is_signed = load<std::string_view>(kind) == "i";
@@ -52,7 +53,7 @@ Index load_index(nb::handle item) {
   if (item.is_none()) return NewAxis{};
   if (item.is(Py_Ellipsis)) return Ellipsis{};
   if (const Tensor* tensor = as_tensor(item)) return tensor_index(*tensor);
-  if (accepts<bool>(item)) return full({}, load<bool>(item));
+  if (accepts<bool>(item)) return full({}, load<bool>(item), {}, Device::Cpu);
   if (accepts<std::int64_t>(item)) return load_position(item);
   if (PySequence_Check(item.ptr()) != 0 && !PyUnicode_Check(item.ptr())) return tensor_index(index_from_data(item));
   throw ArgumentError(

@@ -49,6 +49,7 @@ void bind_module(nb::module_& module) {
   Registry registry(module);
   bind_thread_state(registry);
   bind_profiler(registry);
+  bind_devices(registry);
   bind_selftest(registry);
   for (const auto bind : {bind_runtime, bind_tensor, bind_data, bind_dlpack, bind_autograd, bind_operators}) {
     bind(registry);

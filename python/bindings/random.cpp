@@ -12,6 +12,7 @@
 #include "samebits/ops/creation.h"
 #include "samebits/ops/in_place.h"
 #include "samebits/ops/views.h"
+#include "samebits/runtime/transfer.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::python {
@@ -36,6 +37,7 @@ std::uint64_t load_seed(nb::handle seed) {
 }
 
 Tensor get_state(const Generator& generator) {
+  const DeviceGuard placed(Device::Cpu);
   return from_bytes(std::bit_cast<StateBytes>(generator.get_state()), {sizeof(StateBytes)}, DType::UInt8);
 }
 
@@ -57,11 +59,12 @@ Generator fork(const Generator& generator, const nb::args& path) {
   }
 }
 
+// Draws are the same bits on every device, so a generator serves them all, whichever it is asked for.
 void construct_generator(Generator* self, nb::handle device) {
   try {
     if (!accepts<OptionalDevice>(device))
       throw ArgumentError(PyExc_TypeError, "expected a device, got " + describe_type(device));
-    load<OptionalDevice>(device);
+    if (load<OptionalDevice>(device) == Device::Cuda) runtime::use_gpu("Generator");
   } catch (const ArgumentError& error) {
     raise("Generator", error);
   }

@@ -91,6 +91,7 @@ void replay(StateChange::Owns owns, const ThreadLocalState& from, const ThreadLo
   if (owns == StateChange::kForwardGradMode || old_flags.forward_grad_enabled() != new_flags.forward_grad_enabled()) {
     flags = flags.with_forward_grad_enabled(new_flags.forward_grad_enabled());
   }
+  if (owns == StateChange::kDevice || from.modes.device != to.modes.device) state.modes.device = to.modes.device;
   for (const auto set : {&ThreadModes::included, &ThreadModes::excluded}) {
     state.modes.*set = (state.modes.*set - (from.modes.*set - to.modes.*set)) | (to.modes.*set - from.modes.*set);
   }

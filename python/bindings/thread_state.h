@@ -55,7 +55,8 @@ class StateChange {
     kForwardGradMode = 2,
     kAllModes = 4,  // both grad modes, and inference mode
     kAnomalyMode = 8,
-    kEverything = 16,
+    kDevice = 16,
+    kEverything = 32,
   };
 
   // Makes "the context's state under `Guard(arguments...)`" the context's state. The guard itself ends at once.

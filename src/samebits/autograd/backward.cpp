@@ -45,11 +45,15 @@ std::vector<Tensor> seeds_of(std::string_view op, const std::vector<Tensor>& roo
     if (seed.defined()) {
       SAMEBITS_CHECK(seed.shape() == root.shape(), "{}: expected a gradient of the root's shape {}, got {}", op,
                      to_string(root.shape()), to_string(seed.shape()));
+      SAMEBITS_CHECK(seed.dim() == 0 || seed.device() == root.device(),
+                     "{}: expected a gradient on {} like the root, got one on {}", op, to_string(root.device()),
+                     to_string(seed.device()));
     } else {
       SAMEBITS_CHECK(root.numel() == 1, "{}: only a scalar root has an implicit gradient; pass one for shape {}", op,
                      to_string(root.shape()));
     }
-    seeds.push_back(seed.defined() ? to(clone(seed), root.dtype()) : ones(root.shape(), root.dtype()));
+    seeds.push_back(seed.defined() ? to(clone(seed), root.device(), root.dtype())
+                                   : ones(root.shape(), root.dtype(), root.device()));
   }
   return seeds;
 }
@@ -102,6 +106,9 @@ void add_to_grads(const std::vector<std::pair<Tensor, Tensor>>& gradients) {
     SAMEBITS_CHECK(gradient.shape() == tensor.shape() && gradient.dtype() == tensor.dtype(),
                    "backward: a tensor was {}{} in the forward pass, but is now {}{}", to_string(gradient.dtype()),
                    to_string(gradient.shape()), to_string(tensor.dtype()), to_string(tensor.shape()));
+    SAMEBITS_CHECK(gradient.device() == tensor.device(),
+                   "backward: a tensor was on {} in the forward pass, but is now on {}", to_string(gradient.device()),
+                   to_string(tensor.device()));
     const Tensor earlier = tensor.grad();
     const Tensor total = earlier.defined() ? earlier + gradient : gradient;
     if (earlier.defined() && !is_recorded({&total, 1}) && !earlier.requires_grad()) {

@@ -28,7 +28,8 @@ class Recipe {
   // A node of the region has operands that are earlier steps; any other is kept as it is.
   int add(const NodePtr& node, const InlineVector<int, 4>& operands, bool from_outside) {
     steps_.push_back({{node->op, node->dtype, false, node->shape, node->attrs, operands, {-1, node->args}},
-                      from_outside ? node : nullptr});
+                      from_outside ? node : nullptr,
+                      node->device});
     return static_cast<int>(steps_.size()) - 1;
   }
 
@@ -57,6 +58,7 @@ class Recipe {
   struct Step {
     graph::Value value;
     NodePtr kept;
+    Device device;
   };
 
   std::vector<bool> needed_steps() const {
@@ -82,6 +84,7 @@ class Recipe {
       nodes[i] = steps_[i].kept != nullptr ? steps_[i].kept
                                            : graph::make(value.op, value.dtype, value.shape, std::move(operands),
                                                          value.attrs, value.args.fixed);
+      if (steps_[i].kept == nullptr) nodes[i]->device = steps_[i].device;
     }
     for (const auto& entry : claims_) {
       if (const auto claim = entry.lock()) claim->rebuilt = nodes[claim->step];

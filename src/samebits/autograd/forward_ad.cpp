@@ -33,7 +33,7 @@ Tensor make_dual(const Tensor& primal, const Tensor& tangent) {
   SAMEBITS_CHECK(tangent_of(primal) == nullptr && tangent_of(tangent) == nullptr,
                  "make_dual: expected tensors that have no tangent yet");
   Tensor dual = clone(primal);
-  dual.impl().tangent = level->make_tangent(to(clone(tangent), primal.dtype()));
+  dual.impl().tangent = level->make_tangent(to(clone(tangent), primal.device(), primal.dtype()));
   return dual;
 }
 
@@ -83,7 +83,7 @@ void autograd::propagate_tangents(const TapeNode& node, Inputs inputs, std::span
   std::vector<Tensor> probes;
   std::vector<Edge> targets;
   for (const Tensor& output : outputs) {
-    probes.push_back(expand(zeros({}, output.dtype()), output.shape()).detach().requires_grad_());
+    probes.push_back(expand(zeros({}, output.dtype(), output.device()), output.shape()).detach().requires_grad_());
     targets.push_back(gradient_edge(probes.back()));
   }
   std::vector<Edge> roots;

@@ -19,6 +19,7 @@ struct CustomCall {
   struct Output {
     Shape shape;
     DType dtype;
+    Device device;
   };
   std::shared_ptr<Function> function;
   std::vector<std::optional<Output>> outputs;
@@ -52,7 +53,7 @@ void custom_gradients(const Context& c, std::span<Tensor> gradients) {
     if (c.grads()[i].defined()) {
       grads[i] = clone(c.grads()[i]);
     } else if (const auto& output = call.outputs[i]; output && call.materialize_grads) {
-      grads[i] = zeros(output->shape, output->dtype);
+      grads[i] = zeros(output->shape, output->dtype, output->device);
     }
   }
 
@@ -120,7 +121,7 @@ class Application {
     auto call = std::make_shared<CustomCall>(CustomCall{function_, {}, context_.materialize_grads});
     for (const Tensor& output : outputs_) {
       call->outputs.emplace_back();
-      if (output.defined()) call->outputs.back() = {output.shape(), output.dtype()};
+      if (output.defined()) call->outputs.back() = {output.shape(), output.dtype(), output.device()};
     }
     std::shared_ptr<TapeNode> node = describe_call({name(), inputs_}, outputs_.size());
     node->rule = kRule;
@@ -162,7 +163,8 @@ class Application {
       SAMEBITS_CHECK(tangents[i].shape() == outputs_[i].shape(),
                      "{}: expected jvp to return a tangent of shape {} for result {}, got {}", name(),
                      to_string(outputs_[i].shape()), i, to_string(tangents[i].shape()));
-      outputs_[i].impl().tangent = level->make_tangent(to(clone(tangents[i]), outputs_[i].dtype()));
+      outputs_[i].impl().tangent =
+          level->make_tangent(to(clone(tangents[i]), outputs_[i].device(), outputs_[i].dtype()));
     }
     if (node == nullptr) return;
     for (TapeNode::Extra& extra : node->extras) {

@@ -37,6 +37,9 @@ void autograd::run_hooks(const std::vector<std::shared_ptr<HookSlot>>& hooks, st
                    "register_hook: expected the hook to return {}{} like the gradient, got {}{}",
                    to_string(gradient.dtype()), to_string(gradient.shape()), to_string(replacement.dtype()),
                    to_string(replacement.shape()));
+    SAMEBITS_CHECK(replacement.device() == gradient.device(),
+                   "register_hook: expected the hook to return a tensor on {} like the gradient, got one on {}",
+                   to_string(gradient.device()), to_string(replacement.device()));
     gradient = clone(replacement);
   }
 }

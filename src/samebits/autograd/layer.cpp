@@ -52,8 +52,9 @@ std::shared_ptr<TapeNode> describe_call(const OpCall& call, std::size_t output_c
   std::vector<TapeNode::Input> inputs;
   inputs.reserve(call.inputs.size());
   for (const Tensor& input : call.inputs) {
-    inputs.push_back(input.defined() ? TapeNode::Input{gradient_edge(input), input.shape(), input.dtype(), {}}
-                                     : TapeNode::Input{});
+    inputs.push_back(input.defined()
+                         ? TapeNode::Input{gradient_edge(input), input.shape(), input.dtype(), {}, input.device()}
+                         : TapeNode::Input{});
   }
   auto node = std::make_shared<TapeNode>();
   node->name = call.name;

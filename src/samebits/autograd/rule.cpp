@@ -1,11 +1,13 @@
 #include "samebits/autograd/rule.h"
 
+#include <algorithm>
 #include "samebits/autograd/pass.h"
 #include "samebits/autograd/recording.h"
 #include "samebits/core/check.h"
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/reduction.h"
 #include "samebits/ops/views.h"
+#include "samebits/tensor/device.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/widening.h"
 
@@ -52,8 +54,16 @@ void differentiate_formula(FunctionRef<Tensor(Inputs)> formula, const Context& c
 
 namespace {
 
+// Where a rule's constants belong. A custom function's code keeps the user's default.
+std::optional<Device> device_of_rule(const TapeNode& node) {
+  if (!may_involve_gpu() || node.custom != nullptr) return std::nullopt;
+  const auto is_on_gpu = [](const TapeNode::Input& input) { return input.device.is_cuda(); };
+  return std::any_of(node.inputs.begin(), node.inputs.end(), is_on_gpu) ? Device::Cuda : Device::Cpu;
+}
+
 std::vector<Tensor> apply_rule(const Context& context) {
   const TapeNode& node = context.node();
+  const DeviceGuard placed(device_of_rule(node));
   std::vector<Tensor> gradients(node.inputs.size());
   if (node.rule == nullptr) {
     differentiate_formula(node.formula, context, gradients);
@@ -69,6 +79,7 @@ std::vector<Tensor> apply_rule(const Context& context) {
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     const bool wanted = context.needs(i) && gradients[i].defined();
     gradients[i] = wanted ? to(sum_to_size(gradients[i], context.shape(i)), context.dtype(i)) : Tensor();
+    if (wanted && may_involve_gpu()) gradients[i] = gradients[i].to(node.inputs[i].device);
   }
   return gradients;
 }

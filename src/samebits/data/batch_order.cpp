@@ -40,6 +40,7 @@ BatchOrder::Pass BatchOrder::begin_pass(std::int64_t item_count) {
   if (!restored_ && start.batch > 0) start = {start.epoch + 1};
   if (start.batch == 0) start.seed = epoch_seed(options_);
   const InferenceModeGuard normal(false);  // the pass may go on outside inference mode
+  const DeviceGuard placed(Device::Cpu);
   Tensor items = options_.shuffle ? randperm(item_count, DType::Int64, Generator(start.seed).fork({start.epoch}))
                                   : arange(item_count);
   position_ = start;

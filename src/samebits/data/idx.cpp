@@ -91,9 +91,9 @@ Tensor read_array(Reader& reader, std::size_t rank) {
   std::vector<std::uint8_t> bytes =
       reader.read(static_cast<std::size_t>(numel(shape)) * sizeof(Stored), "elements", true);
   if constexpr (std::is_same_v<Stored, std::uint8_t>) {
-    return tensor(bytes, shape);
+    return tensor(bytes, shape, Device::Cpu);
   } else {
-    return tensor(from_big_endian<Stored, Result>(std::move(bytes)), shape);
+    return tensor(from_big_endian<Stored, Result>(std::move(bytes)), shape, Device::Cpu);
   }
 }
 

@@ -28,7 +28,7 @@ std::vector<Tensor> TensorDataset::operator[](std::int64_t item) const {
 std::vector<Tensor> TensorDataset::batch(const Tensor& items) const {
   std::vector<Tensor> rows;
   rows.reserve(tensors_.size());
-  for (const Tensor& tensor : tensors_) rows.push_back(index_select(tensor, 0, items));
+  for (const Tensor& tensor : tensors_) rows.push_back(index_select(tensor, 0, items.to(tensor.device())));
   return rows;
 }
 

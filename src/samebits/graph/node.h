@@ -29,7 +29,7 @@ class Node {
   const Op op;
   const DType dtype;
   // Where it is computed: on the GPU if an operand is, or the op that makes it. Inputs and scalars start on the CPU.
-  // Only runtime/transfer.h changes it, on a new node. buffer() is mostly in that device's memory, but need not be.
+  // Only a node that is new may be given another. buffer() is mostly in that device's memory, but need not be.
   Device device;
   const Shape shape;
   const Attrs attrs;

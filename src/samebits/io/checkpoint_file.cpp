@@ -2,6 +2,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
+#include "samebits/core/thread_state.h"
 #include "samebits/core/version.h"
 #include "samebits/io/json.h"
 #include "samebits/io/tensor_file.h"
@@ -33,6 +34,7 @@ void write_checkpoint_file(const CheckpointFile& contents, const std::filesystem
 CheckpointFile read_checkpoint_file(const std::filesystem::path& path) {
   CheckpointFile contents;
   with_file_named("load_checkpoint", path, [&] {
+    const DeviceGuard placed(Device::Cpu);
     TensorFile file = read_tensor_file(path);
     SAMEBITS_CHECK_AS(ValueError, file.metadata.contains(kFormatKey) || file.checksum_verified,
                       "this safetensors file is no checkpoint; `load` reads its tensors");

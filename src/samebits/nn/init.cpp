@@ -123,7 +123,7 @@ const Tensor& trunc_normal_(const Tensor& tensor, double mean, double std, doubl
   constexpr double kLeastProbability = 1e-280;
   SAMEBITS_CHECK_AS(ValueError, std::max(interval.first, interval.width) >= kLeastProbability,
                     "trunc_normal_: [{}, {}] lies too far from a mean of {} with std {}", a, b, mean, std);
-  const Tensor p = interval.first + interval.width * rand(tensor.shape(), DType::Float64, generator);
+  const Tensor p = interval.first + interval.width * rand(tensor.shape(), DType::Float64, generator, tensor.device());
   return copy_(tensor, clamp(mean + interval.scale * normal_quantile(p), a, b));
 }
 

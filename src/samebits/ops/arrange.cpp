@@ -88,6 +88,7 @@ Tensor pad_from_edges(const Tensor& input, std::int64_t axis, std::int64_t befor
                       : mode == PadMode::Circular ? (i + size) % size
                                                   : std::clamp<std::int64_t>(i, 0, size - 1));
   }
+  const DeviceGuard placed(input.device());
   return internal::take_slices(input, axis, tracing::derived("positions", {}, tensor(sources)));
 }
 
@@ -178,6 +179,7 @@ Tensor repeat_interleave(const Tensor& input, const Operand& repeats, std::optio
   std::vector<std::int64_t> sources;
   for (std::size_t i = 0; i < counts.size(); ++i)
     sources.insert(sources.end(), counts[i], static_cast<std::int64_t>(i));
+  const DeviceGuard placed(input.device());
   return internal::take_slices(source, axis, tracing::derived("positions", {given}, tensor(sources)));
 }
 
@@ -214,7 +216,7 @@ Tensor diag(const Tensor& input, std::int64_t diagonal) {
   const std::int64_t away = std::abs(std::clamp(diagonal, -kHugeSize, kHugeSize));
   const std::int64_t side = input.numel() + away;
   check_fits_memory("diag", input.dtype(), {side, side});
-  return internal::embed(zeros({side, side}, input.dtype()), input,
+  return internal::embed(zeros({side, side}, input.dtype(), input.device()), input,
                          {input.shape(), {side + 1}, diagonal >= 0 ? away : away * side});
 }
 

@@ -154,6 +154,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   inputs[kScale] = internal::as_tensor(scale, query.dtype());
   if (options.dropout_p > 0) {
     check_fits_memory(kOp, DType::Bool, problem.scores_shape());
+    const DeviceGuard placed(query.device());
     inputs[kKept] = internal::dropout_mask(problem.scores_shape(), options.dropout_p, generator);
     inputs[kKeptScale] = internal::as_tensor(internal::dropout_scale(options.dropout_p), query.dtype());
   }

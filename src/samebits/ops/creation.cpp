@@ -11,6 +11,7 @@
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/logic.h"
+#include "samebits/tensor/device.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
@@ -34,7 +35,12 @@ void copy_elements(const ArrayRef& array, std::byte* out) {
 Tensor filled(std::string_view op, const Shape& shape, Scalar value, DType dtype, std::optional<Device> device = {}) {
   const DeviceGuard placed(device);
   check_fits_memory(op, dtype, shape);
-  const Tensor element = internal::as_fill_value(op, value, dtype);
+  Tensor element = internal::as_fill_value(op, value, dtype);
+  if (get_default_device().is_cuda()) {
+    runtime::use_gpu(op);
+    element = placed_on(element, Device::Cuda);
+    element.impl().is_number = true;
+  }
   return run_op(op, {element}, [&] { return wrap(graph::broadcast_to(graph::cast(node_of(element), dtype), shape)); });
 }
 

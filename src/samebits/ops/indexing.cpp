@@ -138,7 +138,7 @@ Tensor nonzero(const Tensor& input) {
     if (flag != 0) coordinates.insert(coordinates.end(), position.begin(), position.end());
     for (std::size_t d = sizes.size(); d-- > 0 && ++position[d] == sizes[d];) position[d] = 0;
   }
-  return tracing::derived("nonzero", {input}, tensor(coordinates, shape));
+  return tracing::derived("nonzero", {input}, tensor(coordinates, shape, input.device()));
 }
 
 Tensor embedding(const Tensor& input, const Tensor& weight, std::optional<std::int64_t> padding_idx) {
@@ -167,7 +167,7 @@ Tensor one_hot(const Tensor& input, std::int64_t num_classes) {
   SAMEBITS_CHECK(num_classes > 0, "one_hot: expected num_classes of at least 1, or -1, got {}", num_classes);
   check_fits_memory("one_hot", DType::Int64, {input.numel(), num_classes});
   const Tensor classes = checked_indices("one_hot", "class", input, num_classes);
-  return to(eq(unsqueeze(classes, -1), arange(num_classes)), DType::Int64);
+  return to(eq(unsqueeze(classes, -1), arange(num_classes, {}, input.device())), DType::Int64);
 }
 
 }  // namespace samebits

@@ -43,6 +43,7 @@ Tensor triangle(std::string_view op, const Tensor& input, std::int64_t diagonal,
   SAMEBITS_CHECK(input.dim() >= 2, "{}: expected at least 2 dimensions, got shape {}", op, to_string(input.shape()));
   // Without elements, one of the two sizes may be too large to count through.
   if (input.numel() == 0) return clone(input);
+  const DeviceGuard placed(input.device());
   const Tensor last_column =
       wrap(graph::iota({input.size(-2), 1})) + std::clamp(diagonal, -input.size(-2), input.size(-1));
   const Tensor column = wrap(graph::iota({input.size(-1)}));

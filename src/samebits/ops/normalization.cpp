@@ -96,7 +96,9 @@ Statistics batch_statistics(const Tensor& input, const Statistics& running, doub
                     "batch_norm: expected more than 1 value per channel in training, got shape {}",
                     to_string(input.shape()));
   // An empty batch moves nothing, and must not put NaN into the weight's gradient.
-  if (count == 0) return {zeros({input.size(1)}, input.dtype()), ones({input.size(1)}, input.dtype())};
+  if (count == 0)
+    return {zeros({input.size(1)}, input.dtype(), input.device()),
+            ones({input.size(1)}, input.dtype(), input.device())};
   const Tensor center = mean(input, axes);
   const Tensor squares = sum(square(input - per_channel(center, input)), axes);
   if (running.mean.defined()) {

@@ -122,6 +122,7 @@ Tensor window_sums(std::string_view op, const Tensor& images, const Spans& spans
 
 Tensor average(std::string_view op, const Tensor& input, const Pool& pool, const Spans& spans,
                std::optional<std::int64_t> divisor) {
+  const DeviceGuard placed(input.device());
   std::vector<std::int64_t> divisors;
   for (const Span& row : spans[0]) {
     for (const Span& column : spans[1]) divisors.push_back(divisor.value_or(row.weight * column.weight));

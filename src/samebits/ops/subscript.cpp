@@ -72,6 +72,8 @@ struct Subscript {
   std::int64_t add_tensor(const Tensor& index, std::int64_t axis) {
     SAMEBITS_CHECK_AS(IndexError, !index.is_floating_point(), "index: expected integers or a mask, got {}",
                       to_string(index.dtype()));
+    SAMEBITS_CHECK(!index.is_cuda() || view.is_cuda() || index.dim() == 0,
+                   "index: indices should be either on cpu or on the same device as the indexed tensor (cpu)");
     if (!is_mask(index)) {
       if (index.dim() == 0) {
         view = select(view, axis, index.item().to_int());
@@ -156,6 +158,7 @@ class Selection {
         ++position;
       }
     }
+    const DeviceGuard placed(view.device());
     positions_ = tensor(positions);
     if (tracing::is_on()) trace_positions(view, picks, indices);
     return shape;
@@ -207,7 +210,8 @@ const Tensor& index_put_(const Tensor& self, const std::vector<Index>& indices, 
   if (picks.size() == 1 && is_mask(picks[0].index) && one_value && !accumulate) {
     Shape shape = picks[0].index.shape();
     shape.resize(static_cast<std::size_t>(view.dim() - picks[0].axis), 1);
-    write(kOp, view, masked_fill(view, reshape(picks[0].index, shape), fitted(value, self.dtype(), {})),
+    write(kOp, view,
+          masked_fill(view, reshape(picks[0].index.to(view.device()), shape), fitted(value, self.dtype(), {})),
           WriteKind::Update);
     return self;
   }

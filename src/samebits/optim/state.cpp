@@ -20,14 +20,14 @@ Tensor loaded_step(std::size_t position, const Tensor& value) {
   SAMEBITS_CHECK_AS(ValueError, count >= 0 && count <= kMostSteps && static_cast<double>(count) == given.to_double(),
                     "load_state_dict: expected a count as the step of parameter {}, got {}", position,
                     given.to_string());
-  return tensor(std::vector{count}, {});
+  return tensor(std::vector{count}, {}, Device::Cpu);
 }
 
 Tensor loaded_values(std::size_t position, std::string_view name, const Tensor& value, const Tensor& param) {
   SAMEBITS_CHECK_AS(ValueError, value.shape() == param.shape(),
                     "load_state_dict: {} of parameter {} has shape {}, but the parameter has shape {}", name, position,
                     to_string(value.shape()), to_string(param.shape()));
-  return clone(to(value, param.dtype()));
+  return clone(to(value, param.device(), param.dtype()));
 }
 
 }  // namespace

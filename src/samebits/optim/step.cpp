@@ -10,7 +10,7 @@ namespace samebits::optim {
 namespace {
 
 // A count is host data, so reading it evaluates nothing.
-Tensor count_tensor(std::int64_t count) { return tensor(std::vector{count}, {}); }
+Tensor count_tensor(std::int64_t count) { return tensor(std::vector{count}, {}, Device::Cpu); }
 
 }  // namespace
 
@@ -22,11 +22,13 @@ bool Step::is_first(const Tensor& param) const {
 Tensor Step::find_or_start(const Tensor& param, std::string_view name, const Shape& shape, DType dtype) {
   OptimizerState::Entry& entry = next_[&param.impl()];
   entry.param = param;
-  if (is_first(param)) entry.state.emplace(name, name == kStepName ? count_tensor(0) : zeros(shape, dtype));
+  if (is_first(param))
+    entry.state.emplace(name, name == kStepName ? count_tensor(0) : zeros(shape, dtype, param.device()));
   const auto found = entry.state.find(name);
   SAMEBITS_CHECK(found != entry.state.end(), "{}: the state of a parameter of shape {} lacks {}", optimizer_,
                  to_string(param.shape()), name);
-  const Tensor& value = found->second;
+  Tensor& value = found->second;
+  if (name != kStepName) value = value.to(param.device());  // the parameter may have moved
   SAMEBITS_CHECK(value.shape() == shape && value.dtype() == dtype,
                  "{}: expected {} to be {}{}, got {}{}; has the parameter changed since its last step?", optimizer_,
                  name, to_string(dtype), to_string(shape), to_string(value.dtype()), to_string(value.shape()));

@@ -6,12 +6,18 @@
 #include <optional>
 #include <utility>
 
+#include "samebits/backend/cuda/driver/gpu.h"
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/runtime/host.h"
 #include "samebits/runtime/op_callback.h"
 #include "samebits/runtime/settings.h"
 #include "samebits/runtime/shared_state.h"
+#include "samebits/runtime/transfer.h"
+
+namespace samebits::cuda {
+[[gnu::weak]] const backend::Backend& backend();  // until the back end is defined
+}
 
 namespace samebits::runtime {
 namespace {
@@ -39,9 +45,10 @@ thread_local std::unique_ptr<Lists> spare_lists;
 // One attempt to evaluate some roots. From its claim to its end their pending nodes are this thread's to run.
 class Evaluation {
  public:
-  Evaluation(TakeCapture take_capture, std::span<const BufferPtr> places)
-      : backend_(current_backend()),
-        use_cache_(get_mode() != Mode::Reference),
+  Evaluation(Device device, TakeCapture take_capture, std::span<const BufferPtr> places)
+      : use_cache_(get_mode() != Mode::Reference),
+        on_gpu_(device.is_cuda() && use_cache_),
+        backend_(on_gpu_ ? cuda::backend() : current_backend()),
         take_capture_(take_capture),
         places_(places) {}
 
@@ -75,6 +82,7 @@ class Evaluation {
     if (capture_.outputs.empty()) return 0;
     const FloatEnvironmentGuard environment;
     if (plan_ == nullptr) compile();
+    if (!on_gpu_ && is_gpu_in_use()) download_arguments();
     // Described beforehand, since nothing may fail once the plan has overwritten an input.
     if (is_observed()) kernels = describe_kernels();
     std::vector<Clock::time_point> times(kernels.empty() ? 0 : kernels.size() + 1);
@@ -168,6 +176,13 @@ class Evaluation {
                stderr);
   }
 
+  void download_arguments() {
+    for (backend::Argument& argument : arguments_) {
+      if (argument.buffer != nullptr && argument.buffer->is_on_gpu())
+        argument.buffer = cuda::download(*argument.buffer);
+    }
+  }
+
   std::vector<OpEvent> describe_kernels() const {
     std::vector<OpEvent> kernels;
     kernels.reserve(plan_->kernel_count());
@@ -194,8 +209,9 @@ class Evaluation {
   }
 
   SharedState& state_ = shared_state();
-  const backend::Backend& backend_;
   bool use_cache_;
+  bool on_gpu_;  // reference mode computes on the host, whatever the device
+  const backend::Backend& backend_;
   TakeCapture take_capture_;
   std::span<const BufferPtr> places_;
   std::unique_ptr<Lists>& spare_ = spare_lists;
@@ -217,12 +233,12 @@ struct Ending {
 };
 
 // Runs until no interruption comes between. If `results` is given, they go there and not into the nodes.
-std::size_t run_to_the_end(TakeCapture take_capture, std::span<const BufferPtr> places,
+std::size_t run_to_the_end(Device device, TakeCapture take_capture, std::span<const BufferPtr> places,
                            std::vector<BufferPtr>* results) {
   for (;;) {
     std::optional<std::size_t> count;
     std::vector<OpEvent> kernels;
-    Evaluation evaluation(take_capture, places);
+    Evaluation evaluation(device, take_capture, places);
     const auto complete = [&] {
       const Ending ending{evaluation};  // before the host takes its lock again, which a fork may hold while it waits
       evaluation.await_claim();
@@ -242,6 +258,15 @@ std::size_t run_to_the_end(TakeCapture take_capture, std::span<const BufferPtr> 
   }
 }
 
+// Only the last of the two runs may overwrite what is released, since the caller needs that if either fails.
+std::size_t evaluate_on_both(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
+  std::vector<NodePtr> for_cpu;
+  std::vector<NodePtr> for_gpu;
+  for (const NodePtr& root : roots) (root->device.is_cuda() ? for_gpu : for_cpu).push_back(root);
+  const std::size_t count = evaluate(for_cpu);
+  return count + evaluate(for_gpu, released);
+}
+
 }  // namespace
 
 Host& host() {
@@ -250,14 +275,24 @@ Host& host() {
 }
 
 std::size_t evaluate(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
-  if (std::all_of(roots.begin(), roots.end(), [](const NodePtr& root) { return root->is_evaluated(); })) return 0;
-  return run_to_the_end([&](graph::Capture& capture) { capture.take(roots, released); }, {}, nullptr);
+  const auto has_work = [&](Device device) {
+    return std::any_of(roots.begin(), roots.end(),
+                       [&](const NodePtr& root) { return root->device == device && !root->is_evaluated(); });
+  };
+  const bool on_cpu = has_work(Device::Cpu);
+  const bool on_gpu = is_gpu_in_use() && has_work(Device::Cuda);
+  if (!on_cpu && !on_gpu) return 0;
+  if (on_cpu && on_gpu) return evaluate_on_both(roots, released);
+  return run_to_the_end(
+      on_gpu ? Device::Cuda : Device::Cpu, [&](graph::Capture& capture) { capture.take(roots, released); }, {},
+      nullptr);
 }
 
 std::vector<BufferPtr> compute(const Order& order) {
   std::vector<BufferPtr> results;
-  run_to_the_end([&](graph::Capture& capture) { capture.take_exactly(order.roots, order.expendable); }, order.places,
-                 &results);
+  run_to_the_end(
+      Device::Cpu, [&](graph::Capture& capture) { capture.take_exactly(order.roots, order.expendable); }, order.places,
+      &results);
   return results;
 }
 

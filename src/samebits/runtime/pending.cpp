@@ -8,6 +8,7 @@
 #include "samebits/core/error.h"
 #include "samebits/runtime/evaluate.h"
 #include "samebits/runtime/settings.h"
+#include "samebits/runtime/transfer.h"
 
 namespace samebits {
 namespace runtime {
@@ -125,8 +126,9 @@ EvaluationPause::~EvaluationPause() { --pending.evaluation_pauses; }
 
 }  // namespace runtime
 
-void sync(bool /*wait*/) {
+void sync(bool wait) {
   if (const std::exception_ptr failure = runtime::evaluate_what_fits()) std::rethrow_exception(failure);
+  if (wait) runtime::wait_for_gpu();
 }
 
 }  // namespace samebits

@@ -19,6 +19,8 @@ namespace {
 
 // A line for each case: its name, a tab, and "dtype=digest" for each dtype.
 constexpr std::string_view kStoredDigests =
+#include "samebits/runtime/devices.h"
+#include "samebits/runtime/transfer.h"
 #include "samebits/selftest/digests.inc"
     ;
 constexpr std::size_t kStoredDigits = 12;
@@ -93,11 +95,14 @@ std::string describe_tally(const Tally& tally, std::string_view title, std::size
 
 Report run(Device device) {
   const CleanState clean;
+  if (device.is_cuda()) runtime::use_gpu("selftest");
   const DeviceGuard placed(device);
-  // The reference back end uses no instruction set.
+  // Neither the reference back end nor the GPU uses an instruction set.
   const bool is_reference = get_mode() == Mode::Reference;
+  const std::string only_title = is_reference ? "reference" : (device.is_cuda() ? "cuda" : "");
   std::vector<Tally> tallies;
-  for (const std::string& isa : is_reference ? std::vector{get_isa()} : available_isas()) tallies.push_back({isa});
+  for (const std::string& isa : !only_title.empty() ? std::vector{get_isa()} : available_isas())
+    tallies.push_back({isa});
   std::size_t checks = 0;
   for (const Case& subject : all_cases()) {
     for (const DType dtype : subject.dtypes) check_case(subject, dtype, tallies);
@@ -106,9 +111,10 @@ Report run(Device device) {
 
   Report report{true, fmt::format("Built with {}; mode: {}; threads: {}\n", build_description(), to_string(get_mode()),
                                   get_num_threads())};
+  if (device.is_cuda()) report.text += fmt::format("GPU: {}\n", cuda::status());
   for (const Tally& tally : tallies) {
     report.passed = report.passed && tally.differences.empty();
-    report.text += describe_tally(tally, is_reference ? "reference" : tally.isa, checks);
+    report.text += describe_tally(tally, only_title.empty() ? tally.isa : only_title, checks);
   }
   if (!report.passed) {
     report.text += "FAILED: this build or this machine does not give the published bits.\n";

@@ -8,6 +8,7 @@
 #include "samebits/graph/watcher.h"
 #include "samebits/runtime/op_callback.h"
 #include "samebits/runtime/pending.h"
+#include "samebits/tensor/device.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tangent.h"
 #include "samebits/tensor/tracing.h"
@@ -44,6 +45,12 @@ class OriginStamp final : graph::NodeWatcher {
   void on_node(const graph::NodePtr& node) override { node->origin = origin_; }
   std::shared_ptr<const Origin> origin_;
 };
+
+// What the op makes on the way is on its device, and so is its result, even if that came from the host.
+Tensor compute_on(Device device, Widening& widening, FunctionRef<Tensor()> compute) {
+  const DeviceGuard placed(device);
+  return placed_on(widening.compute(compute), device);
+}
 
 Tensor make_view(const Tensor& source, Layout layout) {
   Tensor view = source.detach();
@@ -100,8 +107,11 @@ void run_as_one_op(std::string_view name, FunctionRef<void()> body) {
 Tensor run_op(const OpCall& call, FunctionRef<Tensor()> compute) {
   Widening widening(call);
   tracing::OpScope traced(call);
+  const bool is_placed = may_involve_gpu();
+  const Device device = is_placed ? device_of(call) : Device::Cpu;
   Tensor result;
-  run_as_one_op(call.name, [&] { result = widening.compute(compute); });
+  run_as_one_op(call.name,
+                [&] { result = is_placed ? compute_on(device, widening, compute) : widening.compute(compute); });
   // The computation may have returned an input or a view, but the result must be a tensor of its own.
   if (result.shared_impl().use_count() > 1 || result.impl().storage.use_count() > 1) result = snapshot(result);
   if (const graph::NodePtr& value = result.impl().storage->value(); value->bytes() >= kLargeBytes) {

@@ -11,6 +11,7 @@
 #include "samebits/core/recycling.h"
 #include "samebits/graph/build.h"
 #include "samebits/runtime/pending.h"
+#include "samebits/tensor/device.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
@@ -19,6 +20,7 @@
 namespace samebits {
 namespace {
 
+// `elements` points to the layout's first.
 template <class T>
 void export_elements(const T* elements, Layout layout, std::byte* out) {
   collapse_dims(layout.shape, layout.strides);
@@ -30,7 +32,7 @@ void export_elements(const T* elements, Layout layout, std::byte* out) {
     layout.shape.back() = 1;
   }
   for_each_offset(layout.shape, layout.strides, [&](std::int64_t start) {
-    const T* run = elements + layout.offset + start;
+    const T* run = elements + start;
     for (std::int64_t i = 0; i < length; ++i) {
       T value = run[i * step];
       if constexpr (std::is_floating_point_v<T>) {
@@ -76,9 +78,10 @@ void Tensor::copy_to(std::span<std::byte> out) const {
   const Layout layout = impl().layout;
   runtime::read(value);
   tracing::read(*this);
+  const runtime::HostBytes elements = host_elements(*value, layout);
   const FloatEnvironmentGuard environment;
   visit_any_dtype(value->dtype,
-                  [&]<class T>(T) { export_elements(reinterpret_cast<const T*>(value->data()), layout, out.data()); });
+                  [&]<class T>(T) { export_elements(reinterpret_cast<const T*>(elements.data), layout, out.data()); });
 }
 
 Scalar Tensor::item() const {
@@ -130,6 +133,9 @@ void Tensor::set_grad(const Tensor& grad) const {
   SAMEBITS_CHECK(!grad.defined() || (grad.shape() == shape() && grad.dtype() == dtype()),
                  "grad: expected {}{} like the tensor, got {}{}", to_string(dtype()), to_string(shape()),
                  to_string(grad.dtype()), to_string(grad.shape()));
+  SAMEBITS_CHECK(!grad.defined() || grad.device() == device(),
+                 "grad: expected a gradient on {} like the tensor, got one on {}", to_string(device()),
+                 to_string(grad.device()));
   SAMEBITS_CHECK(!is_same(grad), "grad: a tensor cannot be its own gradient");
   impl().grad = grad;
 }
@@ -153,6 +159,8 @@ void Tensor::set_data(const Tensor& data) const {
   const bool alike = data.shape() == shape() && data.dtype() == dtype();
   SAMEBITS_CHECK(alike || is_leaf(), "data: a result of {} can only take {}{}, got {}{}", grad_fn_name(),
                  to_string(dtype()), to_string(shape()), to_string(data.dtype()), to_string(data.shape()));
+  SAMEBITS_CHECK(data.device() == device() || is_leaf(), "data: a result of {} must stay on {}, got data on {}",
+                 grad_fn_name(), to_string(device()), to_string(data.device()));
   SAMEBITS_CHECK(!requires_grad() || data.is_floating_point(),
                  "data: a tensor that requires grad must be floating point, got {}", to_string(data.dtype()));
   TensorImpl& self = settled(*this);

@@ -108,7 +108,7 @@ Memo recall(const Tensor& tensor);
 // Records work that no op did. With a null operand, the results count as carried over from a step without detail.
 void record(std::string_view kind, std::string attributes, const std::vector<Memo>& operands, Inputs results);
 // `copy` has the elements of `original`, on another device. That is no event: the two are the same values.
-void moved(const graph::NodePtr& original, const graph::NodePtr& copy);
+void moved(const Tensor& original, const Tensor& copy);
 // A loader hands this out.
 void batch(const Tensor& tensor);
 // A module holds this parameter or buffer. A later label replaces an earlier one.

@@ -6,6 +6,7 @@
 #include "samebits/core/check.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/graph/build.h"
+#include "samebits/tensor/device.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
@@ -124,10 +125,16 @@ void check_writable(std::string_view op, const Tensor& target) {
 
 void write(std::string_view op, const Tensor& target, const Tensor& value, WriteKind kind) {
   check_write(op, target, value);
+  const Device device = target.device();
+  if (kind == WriteKind::Update && value.device() != device) refuse_mixed_devices(op);
+  const Tensor stored = placed_on(value, device);
   record_write(target, value, kind);
   NodePtr storage;
-  run_as_one_op(op, [&] { storage = storage_with(target, value); });
-  store(op, target, value, std::move(storage));
+  run_as_one_op(op, [&] {
+    const DeviceGuard placed(device);
+    storage = storage_with(target, stored);
+  });
+  store(op, target, stored, std::move(storage));
   runtime::after_op();
 }
 
@@ -137,6 +144,7 @@ void Transaction::write(std::string_view op, const Tensor& target, const Tensor&
   Tensor stored =
       rounds ? tracing::derived("to", {value}, wrap(graph::cast(node_of(value), target.dtype()))) : snapshot(value);
   check_write(op, target, stored);
+  if (stored.device() != target.device()) stored = placed_on(stored, target.device());
   values_.push_back(std::move(stored));
   targets_.push_back(target);
 }

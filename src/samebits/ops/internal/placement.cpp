@@ -5,6 +5,7 @@
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/views.h"
+#include "samebits/runtime/transfer.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
@@ -66,7 +67,9 @@ std::vector<std::int64_t> read_integers(std::string_view op, const Tensor& index
   SAMEBITS_CHECK(index.dtype() == DType::Int64 || index.dtype() == DType::Int32,
                  "{}: expected indices of dtype int64 or int32, got {}", op, to_string(index.dtype()));
   const tracing::Pause own_read;
-  return to(index, DType::Int64).to_vector<std::int64_t>();
+  const graph::NodePtr twin = index.is_cuda() ? runtime::host_twin(index.impl().storage->value()) : nullptr;
+  const DeviceGuard placed(Device::Cpu);  // or within an op, the twin would be converted on that op's device
+  return to(twin != nullptr ? wrap(twin, index.impl().layout) : index, DType::Int64).to_vector<std::int64_t>();
 }
 
 Tensor checked_indices(std::string_view op, std::string_view what, const Tensor& index, std::int64_t size,

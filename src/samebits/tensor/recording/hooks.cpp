@@ -201,6 +201,18 @@ void record(std::string_view kind, std::string attributes, const std::vector<Mem
   add_and_flush(*recorder, std::move(op), operands, results);
 }
 
+void moved(const Tensor& original, const Tensor& copy) {
+  const std::shared_ptr<Recorder> recorder = current_recorder();
+  if (recorder == nullptr) return;
+  const Elements before = Elements::of(original);
+  const Elements after = Elements::of(copy);
+  if (before.node->shape == after.node->shape && place_of(before.layout) == place_of(after.layout)) {
+    recorder->add_copy(original, copy);
+  } else if (const Memo value = recall(original)) {
+    recorder->add_packed_copy(value, copy);
+  }
+}
+
 void batch(const Tensor& tensor) {
   const std::shared_ptr<Recorder> recorder = detailed_recorder();
   if (recorder == nullptr) return;

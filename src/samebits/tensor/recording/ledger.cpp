@@ -71,19 +71,29 @@ void Account::cover(const Part& part, bool whole) {
   parts.push_back(part);
 }
 
-Account& Ledger::of(const graph::NodePtr& node) {
+Ledger::Entry& Ledger::entry_of(const graph::NodePtr& node) {
   if (entries_.size() >= prune_at_) {
     std::erase_if(entries_, [](const auto& entry) { return entry.second.node.expired(); });
     prune_at_ = 2 * entries_.size() + 1024;
   }
   const auto [found, is_new] = entries_.try_emplace(node->sequence);
-  if (is_new) found->second.node = node;
-  return found->second.account;
+  Entry& entry = found->second;
+  if (is_new) {
+    entry = {node, std::make_shared<Account>()};
+    entry.account->first_node = node->sequence;
+  }
+  return entry;
+}
+
+Account& Ledger::of(const graph::NodePtr& node) { return *entry_of(node).account; }
+
+void Ledger::share(const graph::NodePtr& original, const graph::NodePtr& copy) {
+  entries_[copy->sequence] = {copy, entry_of(original).account};
 }
 
 Memo Ledger::find(const Elements& elements) const {
   const auto found = entries_.find(elements.node->sequence);
-  return found == entries_.end() ? nullptr : found->second.account.find(elements.layout);
+  return found == entries_.end() ? nullptr : found->second.account->find(elements.layout);
 }
 
 }  // namespace samebits::tracing

@@ -56,6 +56,7 @@ class Account {
 
   std::vector<Part> parts;
   std::optional<trace::Site> site;  // of the write or the literal that made the node
+  std::uint64_t first_node = 0;     // its sequence number, or that of the node that it is a copy of
 
  private:
   std::map<Place, Memo> values_;
@@ -67,13 +68,17 @@ class Ledger {
  public:
   // Valid while the node lives.
   Account& of(const graph::NodePtr& node);
+  // From now on the two have one account.
+  void share(const graph::NodePtr& original, const graph::NodePtr& copy);
   Memo find(const Elements& elements) const;
 
  private:
   struct Entry {
     std::weak_ptr<graph::Node> node;
-    Account account;
+    std::shared_ptr<Account> account;
   };
+  Entry& entry_of(const graph::NodePtr& node);
+
   std::unordered_map<std::uint64_t, Entry> entries_;  // by the node's sequence number
   std::size_t prune_at_ = 0;
 };

@@ -70,10 +70,10 @@ Memo Recorder::add_source(const Elements& elements, bool is_weights, const trace
   Account& account = ledger_.of(elements.node);
   const bool is_literal = numel(elements.node->shape) == 1 || elements.node->op == graph::Op::Iota;
   trace::Op op;
-  op.role = elements.node->sequence < first_detailed_node_ ? trace::Role::Carried
-            : is_weights                                   ? trace::Role::Weights
-            : is_literal                                   ? trace::Role::Constant
-                                                           : trace::Role::Data;
+  op.role = account.first_node < first_detailed_node_ ? trace::Role::Carried
+            : is_weights                              ? trace::Role::Weights
+            : is_literal                              ? trace::Role::Constant
+                                                      : trace::Role::Data;
   op.kind = op.role == trace::Role::Carried ? "carried" : "tensor";
   op.site = account.site.value_or(site);
   Memo value = queue_one(std::move(op), {}, elements);
@@ -165,6 +165,20 @@ void Recorder::add_write(std::string_view op, const Tensor& target, const Tensor
   if (storage == value.impl().storage->value()) return;
   account.cover({written, after.layout}, before.is_whole_node());
   account.site = site;
+}
+
+void Recorder::add_copy(const Tensor& original, const Tensor& copy) {
+  const std::lock_guard lock(mutex_);
+  ledger_.share(original.impl().storage->value(), copy.impl().storage->value());
+  if (is_weights(original)) held_storages_[copy.impl().storage.get()] = copy.impl().storage;
+}
+
+void Recorder::add_packed_copy(const Memo& value, const Tensor& copy) {
+  const Elements elements = Elements::of(copy);
+  const std::lock_guard lock(mutex_);
+  Account& account = ledger_.of(elements.node);
+  account.add(elements.layout, value);
+  if (numel(elements.layout.shape) > 0) account.cover({value, elements.layout}, true);
 }
 
 void Recorder::hold(const std::string& label, const Tensor& tensor) {

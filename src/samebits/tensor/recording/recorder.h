@@ -45,6 +45,9 @@ class Recorder {
   void add_literal(const Tensor& tensor, trace::Site site);
   void add_write(std::string_view op, const Tensor& target, const Tensor& value, const graph::NodePtr& storage,
                  trace::Phase phase, const trace::Site& site);
+  // `copy` is the same value on another device: with all of the original's storage, or packed.
+  void add_copy(const Tensor& original, const Tensor& copy);
+  void add_packed_copy(const Memo& value, const Tensor& copy);
   void hold(const std::string& label, const Tensor& tensor);
   // Empty if no module holds the tensor.
   std::string label_of(const Tensor& tensor);

@@ -10,6 +10,7 @@
 #include "samebits/runtime/evaluate.h"
 #include "samebits/runtime/host.h"
 #include "samebits/runtime/settings.h"
+#include "samebits/tensor/device.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/recording/recorder.h"
 
@@ -19,13 +20,16 @@ namespace {
 // Below this, letting go of the host's lock costs more than it gives.
 constexpr std::size_t kBlockingBytes = std::size_t{256} << 10;
 
-trace::Array array_of(const Elements& elements) {
+// What it downloads goes into `copies`.
+trace::Array array_of(const Elements& elements, std::vector<BufferPtr>& copies) {
   const auto width = static_cast<std::int64_t>(size_of(elements.node->dtype));
   trace::Array array{nullptr, trace::element_type_named(to_string(elements.node->dtype)).value(),  // NOLINT: all are
                      elements.layout.shape, elements.layout.strides};
   for (std::int64_t& stride : array.strides) stride *= width;
   if (elements.node->is_evaluated() && array.bytes() > 0) {
-    array.data = elements.node->data() + elements.layout.offset * width;
+    runtime::HostBytes bytes = host_elements(*elements.node, elements.layout);
+    array.data = bytes.data;
+    if (bytes.copy != nullptr) copies.push_back(std::move(bytes.copy));
   }
   return array;
 }
@@ -61,10 +65,11 @@ std::vector<trace::Summary> Recorder::summarize_all(const std::vector<const Elem
   if (!try_to_evaluate(nodes) && nodes.size() > 1) {
     for (const graph::NodePtr& node : nodes) try_to_evaluate({&node, 1});
   }
+  std::vector<BufferPtr> copies;
   std::vector<trace::Array> arrays;
   arrays.reserve(all.size());
   std::size_t bytes = 0;
-  for (const Elements* elements : all) bytes += arrays.emplace_back(array_of(*elements)).bytes();
+  for (const Elements* elements : all) bytes += arrays.emplace_back(array_of(*elements, copies)).bytes();
 
   std::vector<trace::Summary> summaries;
   summaries.reserve(all.size());
