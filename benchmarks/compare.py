@@ -1,134 +1,98 @@
-"""Times the jobs of jobs.py on samebits and under its PyTorch bridge, beside PyTorch eager, and prints Markdown tables.
+"""Measures samebits beside its peers, and prints Markdown tables. docs/performance.md describes the method.
 
-Every measurement is a process of its own. A round runs each of them once, and every other round runs backwards, so
-that a drift in the machine's speed favours neither side.
+python benchmarks/compare.py --output build/bench.json      # everything; report.py puts it in the docs
+python benchmarks/compare.py gpt2 small                     # two sections
+python benchmarks/compare.py jobs/gpt --runtimes samebits eager --rounds 5
+python benchmarks/compare.py 'matmul/1024x*'
 """
 
 import argparse
-import json
-import os
-import platform
-import re
-import subprocess
 import sys
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from statistics import median
 
-import jobs
-import samebits
-
-WARM_UP = 3  # steps that may still compile or allocate
-STEPS = {"mlp": 60, "cnn": 30, "gpt": 12}
-
-
-@dataclass(frozen=True)
-class Run:
-    seconds: list[float]
-    peak_bytes: int
-
-    @property
-    def step_ms(self) -> float:
-        return 1e3 * median(self.seconds[WARM_UP:])
-
-    @property
-    def first_step_extra_ms(self) -> float:
-        return 1e3 * self.seconds[0] - self.step_ms
-
-    @property
-    def paired_percent(self) -> float:
-        """For a paired run: what a step costs beyond its plain repetition. Neighbours in time share their noise."""
-        pairs = zip(self.seconds[::2], self.seconds[1::2], strict=True)
-        return 100 * (median([first / second for first, second in pairs][WARM_UP:]) - 1)
+from suite import rows
+from suite.measuring import Bench, Record
+from suite.processes import BenchmarkError, keep_to_cores
+from suite.results import Results, describe_machine
+from suite.runtimes import ROOT, RUNTIMES
+from suite.tables import all_tables
 
 
-Rounds = list[dict[str, Run]]  # one model's runs, by round and by variant
+def measurements(bench: Bench, runtimes: Sequence[str]) -> dict[str, Callable[[], Record]]:
+    """Of the rows that any of `runtimes` takes part in."""
+    found: dict[str, Callable[[], Record]] = {
+        row.name: partial(bench.row, row) for row in rows.ROWS if bench.runtimes_of(row)
+    }
+    if "samebits" in runtimes:
+        found |= {growth.name: partial(bench.growth, growth) for growth in rows.GROWTHS}
+        found |= {name: partial(bench.habit, options) for name, (_, options) in rows.HABITS.items()}
+        found |= {name: partial(bench.program, program) for name, program in rows.PROGRAMS.items()}
+    return found
 
 
-def variants(model: str) -> dict[str, list[str]]:
-    steps = [f"--steps={STEPS[model]}"]
-    options = {"torch": [*steps, "--runtime=torch"], "samebits": steps}
-    options["bridge"] = [*steps, "--runtime=bridge"]
-    options["compiled"] = [*steps, "--runtime=bridge", "--compile"]
-    options["early"] = [*steps, "--paired", "--read-loss-first"]
-    if model == "gpt":
-        options["lengths"] = [*steps, "--paired", f"--lengths={STEPS[model]}"]
-    return options
+def select(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    def matches(name: str, pattern: str) -> bool:
+        return fnmatchcase(name, pattern) or name.startswith(f"{pattern}/")
+
+    for pattern in patterns:
+        if not any(matches(name, pattern) for name in names):
+            raise BenchmarkError(f"no row of these runtimes matches '{pattern}'; --list shows their names")
+    return [name for name in names if not patterns or any(matches(name, pattern) for pattern in patterns)]
 
 
-def run_job(model: str, threads: int, options: Sequence[str]) -> Run:
-    command = [sys.executable, jobs.__file__, model, f"--threads={threads}", *options]
-    report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    return Run(report["seconds"], report["peak_bytes"])
+def run(args: argparse.Namespace) -> bool:
+    """Returns whether every row could be measured. One that fails does not cost the others."""
+    with Bench(args.threads, args.programs, args.runtimes, args.rounds) as bench:
+        available = measurements(bench, args.runtimes)
+        names = select(list(available), args.rows)
+        if args.list:
+            print("\n".join(names))
+            return True
+        keep_to_cores(args.threads)
+        results = Results(describe_machine(), args.threads, bench.versions)
+        for name in names:
+            if args.output:
+                results.merge_into(args.output)
+            start = time.perf_counter()
+            try:
+                results.records[name] = available[name]()
+                print(f"{name}: {time.perf_counter() - start:.1f} s", file=sys.stderr)
+            except BenchmarkError as error:
+                print(f"{name}: FAILED: {error}", file=sys.stderr)
+                bench.close()
+    if args.output:
+        results.merge_into(args.output)
+    for name, text in all_tables(results.records).items():
+        print(f"\n{name}\n\n{text}")
+    return len(results.records) == len(names)
 
 
-def measure(models: Sequence[str], rounds: int, threads: int) -> dict[str, Rounds]:
-    results: dict[str, Rounds] = {model: [] for model in models}
-    for index in range(rounds):
-        print(f"round {index + 1} of {rounds}", file=sys.stderr)
-        for model, runs in results.items():
-            order = list(variants(model).items())[:: -1 if index % 2 else 1]
-            runs.append({name: run_job(model, threads, options) for name, options in order})
-    return results
-
-
-@dataclass(frozen=True)
-class Row:
-    title: str
-    style: str
-    value: Callable[[dict[str, Run]], float]
-    needs: str = "samebits"
-
-    def cell(self, rounds: Rounds) -> str:
-        if self.needs not in rounds[0]:
-            return ""
-        values = [self.value(runs) for runs in rounds]
-        return f"{median(values):{self.style}} ({min(values):{self.style}} to {max(values):{self.style}})"
-
-
-ROWS = [
-    Row("Step, samebits (ms)", ".1f", lambda runs: runs["samebits"].step_ms),
-    Row("Step, PyTorch eager (ms)", ".1f", lambda runs: runs["torch"].step_ms),
-    Row("**Speed-up**", ".2f", lambda runs: runs["torch"].step_ms / runs["samebits"].step_ms),
-    Row("Step, PyTorch under the bridge (ms)", ".1f", lambda runs: runs["bridge"].step_ms),
-    Row("**Speed-up under the bridge**", ".2f", lambda runs: runs["torch"].step_ms / runs["bridge"].step_ms),
-    Row("The same with `torch.compile`", ".2f", lambda runs: runs["torch"].step_ms / runs["compiled"].step_ms),
-    Row("Peak memory beyond the import, samebits (MiB)", ".0f", lambda runs: runs["samebits"].peak_bytes / 2**20),
-    Row("Peak memory beyond the import, PyTorch (MiB)", ".0f", lambda runs: runs["torch"].peak_bytes / 2**20),
-    Row("First step minus a later one, samebits (ms)", "+.0f", lambda runs: runs["samebits"].first_step_extra_ms),
-    Row("First step minus a later one, PyTorch (ms)", "+.0f", lambda runs: runs["torch"].first_step_extra_ms),
-    Row("Reading the loss before `backward()` (%)", "+.1f", lambda runs: runs["early"].paired_percent),
-    Row("A new sequence length every step (%)", "+.1f", lambda runs: runs["lengths"].paired_percent, "lengths"),
-]
-
-
-def describe_machine() -> str:
-    names = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
-    return (
-        f"{names[0] if names else platform.machine()}, {len(os.sched_getaffinity(0))} cores. "
-        f"samebits {samebits.__version__} ({samebits.get_isa()}), PyTorch {version('torch')}, "
-        f"Python {platform.python_version()}."
-    )
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be at least 1, but is {text}")
+    return int(text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--models", nargs="+", choices=list(STEPS), default=list(STEPS))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--threads", type=int, default=2)
-    args = parser.parse_args()
-    if args.rounds < 1:
-        parser.error(f"--rounds must be at least 1, but is {args.rounds}")
-
-    results = measure(args.models, args.rounds, args.threads)
-    print(describe_machine())
-    print(f"{args.threads} threads. The median of {args.rounds} rounds, with the least and the greatest.\n")
-    print("| |", " | ".join(results), "|")
-    print("|---" * (len(results) + 1) + "|")
-    for row in ROWS:
-        print("|", " | ".join([row.title, *map(row.cell, results.values())]), "|")
+    add = parser.add_argument
+    add("rows", nargs="*", help="sections, rows or patterns with * (default: all)")
+    add("--list", action="store_true", help="only print the rows' names")
+    add("--runtimes", nargs="+", choices=list(RUNTIMES), default=list(RUNTIMES))
+    add("--rounds", type=positive, help="instead of each row's own number")
+    add("--threads", type=positive, default=2)
+    add("--output", type=Path, metavar="FILE", help="merge the results into this JSON file as they come")
+    add("--programs", type=Path, metavar="DIR", default=ROOT / "build/release/benchmarks", help="where bench_* are")
+    try:
+        sys.exit(0 if run(parser.parse_args()) else 1)
+    except (BenchmarkError, OSError) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 if __name__ == "__main__":

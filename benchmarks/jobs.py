@@ -25,7 +25,7 @@ Runtime = Any  # the module samebits or torch: the jobs use only what the two ha
 Batch = tuple[NDArray[Any], NDArray[np.int64]]
 
 IMAGE_SIDE, CLASSES = 28, 10
-VOCABULARY, LAYERS, HEADS = 256, 4, 4
+VOCABULARY, HEADS = 256, 4
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,14 @@ class Spec:
     dropout: float = 0.0
     read_loss_first: bool = False
     compile: bool = False
+    layers: int = 4
 
     def __post_init__(self) -> None:
         if not 1 <= self.lengths <= self.context:
             raise ValueError(f"lengths must be from 1 to the context, {self.context}, but is {self.lengths}")
-        if self.model != "gpt" and (self.context, self.lengths, self.dropout) != (Spec.context, 1, 0):
-            raise ValueError(f"context, lengths and dropout apply to gpt, not to {self.model}")
+        gpt_only = ("context", "lengths", "dropout", "layers")
+        if self.model != "gpt" and any(getattr(self, name) != getattr(Spec, name) for name in gpt_only):
+            raise ValueError(f"context, lengths, dropout and layers apply to gpt, not to {self.model}")
 
 
 FULL_SIZE = {
@@ -99,7 +101,7 @@ def make_gpt(runtime: Runtime, spec: Spec) -> Any:
             return x + self.branch(x)
 
     layers = [Embed()]
-    for _ in range(LAYERS):
+    for _ in range(spec.layers):
         layers.append(Residual(nn.Linear(width, 3 * width), CausalAttention(), nn.Linear(width, width)))
         layers.append(Residual(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)))
     return nn.Sequential(*layers, nn.LayerNorm(width), nn.Linear(width, VOCABULARY), nn.Flatten(0, 1))
@@ -139,12 +141,15 @@ class Job:
         self.optimizer = runtime.optim.AdamW(self.model.parameters(), lr=1e-3)
         self.batches = make_batches(spec, np.random.RandomState(0))
 
+    def loss(self, inputs: Any, targets: Any) -> Any:
+        return self.runtime.nn.functional.cross_entropy(self.model(inputs), targets)
+
     def step(self, batch: Batch) -> float:
         """Trains on one batch, and returns its loss when all the work is done."""
         nn = self.runtime.nn
         inputs, targets = map(self.runtime.from_numpy, batch)
         self.optimizer.zero_grad()
-        loss = nn.functional.cross_entropy(self.model(inputs), targets)
+        loss = self.loss(inputs, targets)
         if self.spec.read_loss_first:
             loss.item()
         loss.backward()
@@ -197,6 +202,7 @@ def main() -> None:
     parser.add_argument("--batch", type=int)
     parser.add_argument("--width", type=int)
     parser.add_argument("--context", type=int, help="gpt: the sequence length")
+    parser.add_argument("--layers", type=int, help="gpt: the depth")
     parser.add_argument("--lengths", type=int, help="gpt: cycle through this many lengths, one shorter each step")
     parser.add_argument("--dropout", type=float, help="gpt: after attention and after the feed-forward layers")
     parser.add_argument("--read-loss-first", action="store_true", help="call loss.item() before backward()")

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Installs whatever is missing: Debian packages, and a Python environment in .venv.
 #
-#   scripts/setup.sh [test] [lint] [wheel] [cross] [older] [keras]
+#   scripts/setup.sh [test] [lint] [wheel] [cross] [older] [keras] [bench]
 #
 # With no argument, only what the build and the examples need. PyTorch comes with `test`, and `cross` brings Clang
 # and what it takes to build for AArch64 and run there. `older` makes a second environment, with the oldest PyTorch
-# that the bridge supports, and `keras` another, .venv/tensorflow, with TensorFlow and Keras.
+# that the bridge supports, and `keras` another, .venv/tensorflow, with TensorFlow and Keras. `bench`
+# makes .venv/peers, with JAX, OpenBLAS and MKL.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -18,6 +19,7 @@ declare -rA debian_packages=(
   [wheel]="git"
   [older]="ca-certificates"
   [keras]="ca-certificates"
+  [bench]="ca-certificates"
   [cross]="clang g++-aarch64-linux-gnu libclang-rt-dev qemu-user"
   [lint]="clang clang-format clang-tidy libgtest-dev libmpfr-dev librandom123-dev"
 )
@@ -132,6 +134,15 @@ create_keras_environment() {
   echo "${packages[*]}" >"$keras/complete"
 }
 
+create_peers_environment() {
+  local peers=$venv/peers requirements=scripts/requirements-peers.txt
+  cmp -s "$requirements" "$peers/complete" && return
+  echo "setup: creating .venv/peers"
+  "$python" -m venv --without-pip "$peers"
+  PIP_ROOT_USER_ACTION=ignore "$python" -m pip --python "$peers/bin/python" install -q -r "$requirements"
+  cp "$requirements" "$peers/complete"
+}
+
 # The development build leaves its module in python/samebits, so the environment imports the package from there.
 link_package() {
   local site
@@ -163,4 +174,5 @@ for group in "${groups[@]}"; do install_python_packages "$group"; done
 [[ " $* " != *" cross "* ]] || unpack_aarch64_libraries
 [[ " $* " != *" older "* ]] || create_older_environment
 [[ " $* " != *" keras "* ]] || create_keras_environment
+[[ " $* " != *" bench "* ]] || create_peers_environment
 link_package

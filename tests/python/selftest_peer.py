@@ -167,8 +167,9 @@ def scheduled_rates():
 
 def train_job(runtime, model, inputs, targets):
     """The losses and the final state of a job from the benchmark, shrunk as the self-test shrinks it."""
-    spec = {"mlp": jobs.Spec("mlp", 4, 20), "cnn": jobs.Spec("cnn", 4, 4), "gpt": jobs.Spec("gpt", 2, 16, context=9)}
-    with mock.patch.multiple(jobs, IMAGE_SIDE=12, VOCABULARY=32, LAYERS=2):
+    gpt = jobs.Spec("gpt", 2, 16, context=9, layers=2)
+    spec = {"mlp": jobs.Spec("mlp", 4, 20), "cnn": jobs.Spec("cnn", 4, 4), "gpt": gpt}
+    with mock.patch.multiple(jobs, IMAGE_SIDE=12, VOCABULARY=32):
         start = jobs.Job(samebits, spec[model]).model.state_dict()
         job = jobs.Job(runtime, spec[model])
     job.model.load_state_dict({name: runtime.from_numpy(value.numpy().copy()) for name, value in start.items()})

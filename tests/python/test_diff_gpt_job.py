@@ -51,7 +51,7 @@ def disguised(text):
 # The second block's attention, in the second step.
 FLIP = """
             calls.append(None)
-            if len(calls) == LAYERS + 2:
+            if len(calls) == Spec.layers + 2:
                 attended = attended.clone(); attended.data[0, 1, 2, 3] *= 1 + 2**-23
 """
 FAULTS = {

@@ -1,0 +1,1 @@
+"""The harness behind compare.py and report.py."""

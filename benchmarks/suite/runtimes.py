@@ -1,0 +1,43 @@
+"""The runtimes that are measured, each peer with the settings that were fastest for it."""
+
+import platform
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+PEERS_PYTHON = ROOT / ".venv/peers/bin/python"
+
+# glibc keeps what is freed and asks for huge pages, so that a steady step has no page faults and few TLB misses.
+KEEP_MEMORY = {
+    "GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**34}:glibc.malloc.arena_max=1"
+    ":glibc.malloc.hugetlb=1"
+}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    title: str
+    maker: str  # a class, after its module in this package
+    settings: dict[str, Any] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+    python: Path = Path(sys.executable)
+
+
+TORCH = "on_tensors.Torch"
+TUNED = {"fused": True, "channels_last": True}
+RUNTIMES = {
+    "samebits": Runtime("samebits", "on_tensors.Samebits"),
+    "eager": Runtime("PyTorch eager", TORCH, TUNED, KEEP_MEMORY),
+    "inductor": Runtime("Inductor", TORCH, TUNED | {"backend": "inductor"}, KEEP_MEMORY),
+    "jax": Runtime("JAX", "on_jax.Jax", {}, KEEP_MEMORY, PEERS_PYTHON),
+    "openblas": Runtime("OpenBLAS", "on_blas.Blas", {"library": "openblas"}, {}, PEERS_PYTHON),
+    "mkl": Runtime("MKL", "on_blas.Blas", {"library": "mkl"}, KEEP_MEMORY, PEERS_PYTHON),
+    # samebits under PyTorch gets no tuning: it is measured as an unchanged script meets it.
+    "backend": Runtime("back end alone", TORCH, {"backend": "samebits"}),
+    "bridge-backend": Runtime("back end under the bridge", TORCH, {"backend": "samebits", "bridged": True}),
+    "bridge": Runtime("bridge, not compiled", TORCH, {"bridged": True}),
+}
+if platform.machine() != "x86_64":
+    del RUNTIMES["mkl"]
