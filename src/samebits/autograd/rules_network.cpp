@@ -6,6 +6,7 @@
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/functions.h"
 #include "samebits/ops/internal/composites.h"
+#include "samebits/ops/internal/fused_norm.h"
 #include "samebits/ops/logic.h"
 #include "samebits/ops/reduction.h"
 #include "samebits/ops/views.h"
@@ -36,6 +37,13 @@ void batch_norm_gradients(C c, std::span<Tensor> gradients) {
   const Tensor& weight = c.input(1);
   const Shape axes = internal::batch_axes(x);
   const bool training = c.attrs().ints[0] != 0;
+  if (training && c.needs(0) && c.grad().dtype() == x.dtype() && internal::has_fused_norm(x) &&
+      !is_recorded(std::array{c.grad(), x, weight})) {
+    const Tensor scale = weight.defined() ? c.input(4) * weight : c.input(4);
+    const std::array<Tensor, 3> three = internal::batch_norm_grads(c.grad(), x, c.input(3), scale, c.input(4));
+    std::copy(three.begin(), three.end(), gradients.begin());
+    return;
+  }
   // For a higher derivative the batch's statistics must be functions of x again. They come out the same.
   const bool rederive = training && x.numel() > 0 && is_recorded({&x, 1});
   const Tensor center = rederive ? mean(x, axes) : c.input(3);
@@ -64,7 +72,9 @@ Tensor sliding_gradient(C c) {
 }
 
 Tensor conv_bias_gradient(C c) {
-  return sum(reshape(c.grad(), Sliding::from(c.attrs()).image_shape(c.grad().shape())), {0, 2, 3});
+  const Tensor images = reshape(c.grad(), Sliding::from(c.attrs()).image_shape(c.grad().shape()));
+  const Tensor known = internal::known_channel_sums(images);
+  return known.defined() ? known : sum(images, {0, 2, 3});
 }
 
 // attrs: 1 if causal.

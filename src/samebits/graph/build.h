@@ -35,13 +35,13 @@ NodePtr make(Op op, std::vector<NodePtr> operands, Attrs attrs = {});
 //   MaxPool            x [N, C, H, W] -> [N, C, OH, OW]. Windows may hang over the edge, but each holds an element
 //   MaxPoolIndex       x -> int64 positions within H * W of each window's first maximum
 //   MaxPoolGrad        gradient, x -> x's shape
-//   BatchMoments       x [N, C, H, W] -> [2, C]: each channel's mean, and its sum of squared deviations from that
+//   BatchMoments       x [N, C, H, W], not empty -> [2, C]: each channel's mean, and its sum of squared deviations
 //   NormReluPool       x, mean, scale, bias, the last three [1, C, 1, 1] -> the 2 x 2 MaxPool of stride 2 of
 //                      maximum((x - mean) * scale + bias, 0)
 //   BatchNormGrad      gradient, x, and mean, scale, 1 / deviation [1, C, 1, 1] -> x's gradient in training, and then
 //                      for each channel the bias's, the weight's and the sum of x's, end to end in one dimension.
-//                      attrs: an AfterNorm (composite.h). Unless that is Nothing, the ReLU's mean, scale and bias
-//                      follow, as for NormReluPool
+//                      attrs: an AfterNorm (composite.h), N, C. Unless the first is Nothing, the ReLU's mean, scale
+//                      and bias follow, as for NormReluPool
 //   Attention          -> [B, H, L, Dv]
 //   AttentionGrad      -> the gradients of query, key and value, each row-major, end to end in one dimension
 //   AttentionMaskGrad  -> [B, H, L, S]

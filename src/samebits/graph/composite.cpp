@@ -24,6 +24,10 @@ NodePtr decompose(Op op, Operands operands, const Attrs& attrs, const Shape& sha
     case Op::MaxPoolIndex:
     case Op::MaxPoolGrad:
       return decompose_max_pool(op, operands, Window::from(attrs), shape);
+    case Op::BatchMoments:
+    case Op::NormReluPool:
+    case Op::BatchNormGrad:
+      return decompose_batch_norm(op, operands, attrs, shape);
     case Op::Attention:
     case Op::AttentionGrad:
     case Op::AttentionMaskGrad:

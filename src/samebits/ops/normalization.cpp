@@ -11,6 +11,7 @@
 #include "samebits/ops/creation.h"
 #include "samebits/ops/functions.h"
 #include "samebits/ops/internal/composites.h"
+#include "samebits/ops/internal/fused_norm.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/reduction.h"
 #include "samebits/ops/views.h"
@@ -99,8 +100,9 @@ Statistics batch_statistics(const Tensor& input, const Statistics& running, doub
   if (count == 0)
     return {zeros({input.size(1)}, input.dtype(), input.device()),
             ones({input.size(1)}, input.dtype(), input.device())};
-  const Tensor center = mean(input, axes);
-  const Tensor squares = sum(square(input - per_channel(center, input)), axes);
+  const Tensor fused = internal::has_fused_norm(input) ? internal::batch_moments(input) : Tensor();
+  const Tensor center = fused.defined() ? select(fused, 0, 0) : mean(input, axes);
+  const Tensor squares = fused.defined() ? select(fused, 0, 1) : sum(square(input - per_channel(center, input)), axes);
   if (running.mean.defined()) {
     const double rest = in_default_float_environment([&] { return 1 - momentum; });
     Transaction update;

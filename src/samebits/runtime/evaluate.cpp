@@ -288,6 +288,11 @@ std::size_t evaluate(std::span<const NodePtr> roots, std::span<const NodePtr> re
       nullptr);
 }
 
+std::vector<NodePtr> pending_operands(const graph::Node& node) {
+  const std::lock_guard lock(shared_state().mutex);
+  return {node.operands().begin(), node.operands().end()};
+}
+
 std::vector<BufferPtr> compute(const Order& order) {
   std::vector<BufferPtr> results;
   run_to_the_end(

@@ -16,6 +16,9 @@ namespace samebits::runtime {
 // (no memory, or the host's interrupt) every value is as it was.
 std::size_t evaluate(std::span<const graph::NodePtr> roots, std::span<const graph::NodePtr> released = {});
 
+// The node's operands, or none once it is evaluated. Safe while other threads evaluate.
+std::vector<graph::NodePtr> pending_operands(const graph::Node& node);
+
 // Work whose results go to memory that is not the runtime's.
 struct Order {
   std::vector<graph::NodePtr> roots;       // distinct and pending

@@ -13,7 +13,7 @@ struct InstructionSet {
   TileFunction (*tile_function)(graph::Op op, DType operand, DType result);
   SourceFunction (*source_function)(graph::Op op, DType result);
   RowReducer (*row_reducer)(graph::Op op, DType dtype);
-  std::array<Kernel (*)(graph::Op op, DType dtype), 5> families;
+  std::array<Kernel (*)(graph::Op op, DType dtype), 6> families;
 };
 
 // The op's kernel, be it the instruction set's own or one that all share. Empty if there is none.

@@ -5,6 +5,8 @@
 
 #include "samebits/backend/cpu/batches.h"
 #include "samebits/backend/cpu/parallel.h"
+#include "samebits/backend/cpu/strided.h"
+#include "samebits/graph/composite.h"
 #include "samebits/graph/elementwise.h"
 
 namespace samebits::cpu {
@@ -14,9 +16,11 @@ using graph::Window;
 using Pair = Window::Pair;
 
 struct PoolLayout {
-  explicit PoolLayout(const KernelCall& call) : window(Window::from(call.attrs)) {
-    const ArrayRef& x = call.inputs.back();
-    const ArrayRef& pooled = call.op == graph::Op::MaxPool ? call.output : call.inputs[0];
+  explicit PoolLayout(const KernelCall& call)
+      : window(call.op == graph::Op::NormReluPool ? graph::kHalvingWindow : Window::from(call.attrs)),
+        forward(call.op != graph::Op::MaxPoolGrad) {
+    const ArrayRef& x = call.inputs[forward ? 0 : 1];
+    const ArrayRef& pooled = forward ? call.output : call.inputs[0];
     input = {x.shape[2], x.shape[3]};
     output = {pooled.shape[2], pooled.shape[3]};
     halves = window.size == Pair{2, 2} && window.stride == Pair{2, 2} && window.padding == Pair{0, 0} &&
@@ -24,6 +28,7 @@ struct PoolLayout {
   }
 
   Window window;
+  bool forward;
   Pair input{};
   Pair output{};
   bool halves = false;
@@ -31,7 +36,8 @@ struct PoolLayout {
 
 Batches planes_of(const KernelCall& call, const PoolLayout& layout) {
   const std::int64_t element_cost = layout.halves ? 2 * kMemoryCost : 2 * kScalarCost;
-  return {call, call.inputs.size(), call.output.shape[0] * call.output.shape[1], numel(layout.input) * element_cost};
+  return {call, layout.forward ? 1U : 2U, call.output.shape[0] * call.output.shape[1],
+          numel(layout.input) * element_cost};
 }
 
 // The first of start, start + step, ... that is not negative.
@@ -119,14 +125,17 @@ std::size_t pool_workspace_bytes(const KernelCall& call, int threads) {
 
 void run_pool(const KernelCall& call, const Launch& launch, const PoolFunctions& functions) {
   const PoolLayout layout(call);
-  const bool forward = call.op == graph::Op::MaxPool;
+  const bool forward = layout.forward;
+  const std::int64_t plane_bytes = numel(call.output.shape.last(2)) * width_of(call.output.dtype);
   planes_of(call, layout).run(launch, [&](const Batch& batch) {
     const PoolBatch planes{batch.operands[forward ? 0 : 1],
                            forward ? nullptr : batch.operands[0],
                            batch.out,
                            batch.items,
                            layout.input[0],
-                           layout.input[1]};
+                           layout.input[1],
+                           call.inputs.data() + 1,
+                           (batch.out - call.output.data) / plane_bytes};
     if (layout.halves) {
       functions.halve(planes);
     } else if (call.output.dtype == DType::Float32) {

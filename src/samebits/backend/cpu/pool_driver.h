@@ -1,6 +1,6 @@
 #pragma once
 
-// The part of MaxPool and MaxPoolGrad that is the same on every instruction set.
+// The part of MaxPool, MaxPoolGrad and NormReluPool that is the same on every instruction set.
 
 #include <cstdint>
 
@@ -11,11 +11,13 @@ namespace samebits::cpu {
 // Consecutive contiguous planes. The sizes are those of `x`.
 struct PoolBatch {
   const void* x;
-  const void* gradient;  // null for MaxPool
+  const void* gradient;  // null except for MaxPoolGrad
   void* out;
   std::int64_t planes;
   std::int64_t height;
   std::int64_t width;
+  const ArrayRef* norm;  // NormReluPool's last three operands
+  std::int64_t first_plane;
 };
 
 // Up to kMostWindows neighbouring windows of one plane. All of them read the rows that start at the positions `top`,

@@ -3,6 +3,7 @@
 #include "samebits/core/check.h"
 #include "samebits/graph/build.h"
 #include "samebits/ops/internal/composites.h"
+#include "samebits/ops/internal/fused_norm.h"
 #include "samebits/ops/views.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
@@ -33,6 +34,9 @@ Tensor Sliding::apply(graph::Op op, std::initializer_list<Tensor> operands, cons
   return run_op(info(op).name, operands, attrs(), [&] {
     std::vector<graph::NodePtr> images;
     for (const Tensor& operand : operands) images.push_back(node_of(reshape(operand, image_shape(operand.shape()))));
+    if (op == graph::Op::MaxPool) {
+      return wrap(max_pool_node(std::move(images[0]), window, image_shape(shape)), Layout::contiguous(shape));
+    }
     const DType dtype = op == graph::Op::MaxPoolIndex ? DType::Int64 : images[0]->dtype;
     return wrap(graph::make(op, dtype, image_shape(shape), std::move(images), window.attrs()),
                 Layout::contiguous(shape));

@@ -1,10 +1,11 @@
-// The inner loops of MaxPool and MaxPoolGrad.
+// The inner loops of MaxPool, MaxPoolGrad and NormReluPool.
 
 #include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "samebits/backend/cpu/kernel.h"
+#include "samebits/backend/cpu/kernels/pool_rows.h"
 #include "samebits/backend/cpu/pool_driver.h"
 #include "samebits/backend/cpu/simd/simd.h"
 
@@ -28,17 +29,7 @@ SAMEBITS_INLINE Two<T> unzip(Two<T> v) {
 #endif
 }
 
-// Rows are often shorter than a vector, so accesses run over a row's end as far as the batch's `end` allows. What a
-// store spills is overwritten by the rows that follow.
-template <class T>
-SAMEBITS_INLINE Vec<T> load_before(const T* from, const T* end) {
-  const std::ptrdiff_t room = end - from;
-  if (room >= std::ptrdiff_t{kLanes<T>}) [[likely]] {
-    return load(from);
-  }
-  return load_partial(from, static_cast<std::size_t>(std::max<std::ptrdiff_t>(room, 0)));
-}
-
+// As load_before. What a store spills is overwritten by the rows that follow.
 template <class T>
 SAMEBITS_INLINE void store_before(Vec<T> v, T* to, const T* end) {
   const std::ptrdiff_t room = end - to;
@@ -73,6 +64,20 @@ SAMEBITS_INLINE void store_zipped(Vec<T> even, Vec<T> odd, T* to, const T* end) 
 }
 
 template <class T>
+SAMEBITS_INLINE Vec<T> window_maxima(Two<T> top, Two<T> bottom) {
+  const Two<T> sides = unzip<T>({maximum(top.first, bottom.first), maximum(top.second, bottom.second)});
+  return maximum(sides.first, sides.second);
+}
+
+template <class T>
+SAMEBITS_INLINE Vec<T> window_maxima(Two<T> top, Two<T> bottom, const Rectifier<T>& rectifier) {
+  using Int = math::IntOf<T>;
+  const Two<Int> sides = unzip<Int>({greater(rectifier.result_bits(top.first), rectifier.result_bits(bottom.first)),
+                                     greater(rectifier.result_bits(top.second), rectifier.result_bits(bottom.second))});
+  return bit_cast<T>(greater(sides.first, sides.second));
+}
+
+template <class T, bool kRectifies>
 void halve(const PoolBatch& batch) {
   const auto [height, width] = std::pair(batch.height, batch.width);
   const std::int64_t columns = width / 2;
@@ -80,13 +85,14 @@ void halve(const PoolBatch& batch) {
   const T* x_end = x + batch.planes * height * width;
   T* out = static_cast<T*>(batch.out);
   const T* out_end = out + batch.planes * (height / 2) * columns;
-  for (; x < x_end; x += height % 2 * width) {
+  for (std::int64_t plane = batch.first_plane; x < x_end; x += height % 2 * width, ++plane) {
+    const Rectifier<T> rectifier = kRectifies ? Rectifier<T>(batch.norm, plane % batch.norm->shape[1]) : Rectifier<T>();
     for (std::int64_t row = 0; row < height / 2; ++row, x += 2 * width, out += columns) {
       for (std::int64_t j = 0; j < columns; j += kLanes<T>) {
         const Two<T> top = load_two(x + 2 * j, x_end);
         const Two<T> bottom = load_two(x + width + 2 * j, x_end);
-        const Two<T> sides = unzip<T>({maximum(top.first, bottom.first), maximum(top.second, bottom.second)});
-        store_before<T>(maximum(sides.first, sides.second), out + j, out_end);
+        store_before<T>(kRectifies ? window_maxima(top, bottom, rectifier) : window_maxima(top, bottom), out + j,
+                        out_end);
       }
     }
   }
@@ -178,13 +184,16 @@ void find_maxima(const WindowRun& run, std::int64_t* positions) {
 
 template <class T>
 void run(const KernelCall& call, const Launch& launch) {
-  run_pool(call, launch, {call.op == graph::Op::MaxPool ? halve<T> : halve_gradient<T>, find_maxima<T>});
+  const auto forward = call.op == graph::Op::MaxPool ? halve<T, false> : halve<T, true>;
+  run_pool(call, launch, {call.op == graph::Op::MaxPoolGrad ? halve_gradient<T> : forward, find_maxima<T>});
 }
 
 }  // namespace
 
 Kernel pool_kernel(graph::Op op, DType dtype) {
-  if (!is_floating(dtype) || (op != graph::Op::MaxPool && op != graph::Op::MaxPoolGrad)) return {};
+  if (!is_floating(dtype) ||
+      (op != graph::Op::MaxPool && op != graph::Op::MaxPoolGrad && op != graph::Op::NormReluPool))
+    return {};
   return {pool_workspace_bytes, dtype == DType::Float32 ? run<float> : run<double>, true};
 }
 

@@ -1,0 +1,270 @@
+// BatchMoments and BatchNormGrad. The portable target leaves them to their decompositions.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "samebits/backend/cpu/channel_driver.h"
+#include "samebits/backend/cpu/kernels/pool_rows.h"
+#include "samebits/backend/cpu/kernels/running_sums.h"
+#include "samebits/graph/composite.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+#if SAMEBITS_HIGHWAY
+namespace {
+
+using graph::AfterNorm;
+using graph::kSumBlock;
+using graph::Op;
+
+// The elements [begin, begin + length) of one plane.
+struct Piece {
+  std::int64_t plane;
+  std::int64_t begin;
+  std::int64_t length;
+  std::int64_t offset;  // of the first in the whole array
+};
+
+// The planes of a channel lie too far apart for the processor to foresee the next, so each read asks for a later one.
+template <class T>
+std::int64_t distance_ahead(std::int64_t channels, std::int64_t area) {
+  constexpr std::int64_t kAhead = 3072 / sizeof(T);
+  return area > 4 * kAhead ? kAhead : ceil_div(kAhead, area) * channels * area;
+}
+
+template <class T>
+SAMEBITS_INLINE void ask_for(const T* array, std::int64_t index) {
+  // Through an integer, as the address may lie beyond the array.
+  const auto address = reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(index) * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
+template <class T>
+struct Channel {
+  Channel(const ChannelWork& work, std::size_t operand)
+      : work(work),
+        shape(work.call->inputs[operand].shape),
+        x(reinterpret_cast<const T*>(work.images[operand])),
+        out(work.call->output.as<T>()),
+        area(shape[2] * shape[3]),
+        ahead(distance_ahead<T>(shape[1], area)) {}
+
+  // Calls `visit(piece, sums)` on the pieces of the work's blocks, and keeps each block's totals.
+  template <int kSums, class Visit>
+  SAMEBITS_INLINE void add_up(const Visit& visit) const {
+    std::int64_t plane = work.first_block * kSumBlock / area * shape[1] + work.channel;
+    std::int64_t begin = work.first_block * kSumBlock % area;
+    for (std::int64_t block = work.first_block; block < work.end_block; ++block) {
+      RunningSums<T, kSums> sums;
+      for (std::int64_t left = std::min(kSumBlock, shape[0] * area - block * kSumBlock); left > 0;) {
+        const std::int64_t length = std::min(left, area - begin);
+        visit(Piece{plane, begin, length, plane * area + begin}, sums);
+        left -= length;
+        begin += length;
+        if (begin == area) {
+          begin = 0;
+          plane += shape[1];
+        }
+      }
+#pragma GCC unroll 2
+      for (int sum = 0; sum < kSums; ++sum) totals(sum)[block] = sums.total(sum);
+    }
+  }
+
+  T* totals(int sum) const { return reinterpret_cast<T*>(work.totals) + sum * work.blocks; }
+  T total(int sum) const { return sum_of_blocks(totals(sum), work.blocks); }
+  T count() const { return static_cast<T>(shape[0] * area); }
+  T parameter(std::size_t operand) const { return channel_value<T>(work.call->inputs[operand], work.channel); }
+  // This channel's element of one of the vectors that end the result.
+  T& statistic(std::int64_t from_the_end) const {
+    return out[numel(work.call->output.shape) - from_the_end * shape[1] + work.channel];
+  }
+
+  const ChannelWork& work;
+  ShapeView shape;
+  const T* x;
+  T* out;
+  std::int64_t area;
+  std::int64_t ahead;
+};
+
+template <class T>
+struct Moments : Channel<T> {
+  explicit Moments(const ChannelWork& work) : Channel<T>(work, 0) {}
+
+  T& mean() const { return this->statistic(2); }
+  T& squares() const { return this->statistic(1); }
+
+  void add_up_first() const {
+    const std::int64_t ahead = this->ahead;
+    this->template add_up<1>([&](const Piece& piece, auto& sums) {
+      const T* run = this->x + piece.offset;
+      sums.add_run(piece.length, [=](auto at, Vec<T>* terms) {
+        ask_for(run, at.index + ahead);
+        terms[0] = at.read(run);
+      });
+    });
+  }
+  void conclude_first() const { mean() = this->total(0) / this->count(); }
+
+  void add_up_second() const {
+    const std::int64_t ahead = this->ahead;
+    const T center = mean();
+    this->template add_up<1>([&](const Piece& piece, auto& sums) {
+      const T* run = this->x + piece.offset;
+      sums.add_run(piece.length, [=](auto at, Vec<T>* terms) {
+        ask_for(run, at.index + ahead);
+        const Vec<T> deviation = at.read(run) - center;
+        terms[0] = deviation * deviation;
+      });
+    });
+  }
+  void conclude_second() const { squares() = this->total(0); }
+};
+
+// The gradient of BatchNorm's result for a piece, from that of the pooled result. It is worked out for whole pairs of
+// rows, in the scratch memory.
+template <class T>
+SAMEBITS_NOINLINE const T* spread_gradient(const Channel<T>& channel, const Rectifier<T> rectifier, const Piece& piece,
+                                           std::int64_t pooled_ahead) {
+  using Int = math::IntOf<T>;
+  constexpr std::int64_t kStep = kLanes<T>;
+  const std::int64_t width = channel.shape[3];
+  const std::int64_t pairs = channel.shape[2] / 2;
+  const std::int64_t columns = width / 2;
+  const std::int64_t planes = channel.shape[0] * channel.shape[1];
+  const std::int64_t first_pair = piece.begin == 0 ? 0 : piece.begin / (2 * width);
+  const T* gradient = reinterpret_cast<const T*>(channel.work.images[0]);
+  const T* const gradient_end = gradient + planes * pairs * columns;
+  gradient += (piece.plane * pairs + first_pair) * columns;
+  const T* const x_end = channel.x + planes * channel.area;
+  const T* const plane = channel.x + piece.plane * channel.area;
+  const T* const stop = plane + std::min(piece.begin + piece.length, 2 * pairs * width);
+  T* const scratch = reinterpret_cast<T*>(channel.work.scratch);
+
+  const Vec<Int> lane = iota(Int{0});
+  const Vec<Int> is_left = (lane & Int{1}) ^ Int { 1 };
+  const auto each_twice = hn::IndicesFromVec(Tag<T>(), shift_right<1>(lane).raw);
+  const std::int64_t last = round_up(width, kStep) - kStep;
+  T* out = scratch;
+  for (const T* x = plane + 2 * first_pair * width; x < stop; x += 2 * width, out += 2 * width, gradient += columns) {
+    // From right to left, so that the top row spills into the bottom one before that is written.
+    for (std::int64_t j = last; j >= 0; j -= kStep) {
+      ask_for(gradient, j / 2 + pooled_ahead);
+      const Vec<Int> top = rectifier.result_bits(load_before(x + j, x_end));
+      const Vec<Int> bottom = rectifier.result_bits(load_before(x + width + j, x_end));
+      const Vec<Int> beside_top = hn::Reverse2(Tag<Int>(), top.raw);
+      const Vec<Int> beside_bottom = hn::Reverse2(Tag<Int>(), bottom.raw);
+      const Vec<T> amount =
+          zero<T>() + Vec<T>(hn::TableLookupLanes(load_before(gradient + j / 2, gradient_end).raw, each_twice));
+      // The winner exceeds 0 and what comes before it in the window, and exceeds what comes after it less 1.
+      const Vec<Int> below = greater(greater(bottom, beside_bottom), Int{1}) - Int{1};
+      store(select(top > greater(beside_top - is_left, below), amount, zero<T>()), out + j);
+      store(select(bottom > greater(beside_bottom - is_left, greater(top, beside_top)), amount, zero<T>()),
+            out + width + j);
+    }
+    if (width % 2 == 1) out[width - 1] = out[2 * width - 1] = T{0};
+  }
+  if (piece.begin + piece.length > 2 * pairs * width) std::fill_n(out, width, T{0});
+  return scratch + (piece.begin - 2 * first_pair * width);
+}
+
+template <class T, bool kRectifies>
+struct Gradients : Channel<T> {
+  explicit Gradients(const ChannelWork& work)
+      : Channel<T>(work, 1),
+        after(static_cast<AfterNorm>(work.call->attrs[0])),
+        rectifier(after == AfterNorm::Nothing ? Rectifier<T>() : Rectifier<T>(&work.call->inputs[5], work.channel)) {}
+
+  T& of_bias() const { return this->statistic(3); }
+  T& of_weight() const { return this->statistic(2); }
+  T& total_of_x() const { return this->statistic(1); }
+  T inverse_deviation() const { return this->parameter(4); }
+
+  // Calls `terms(at, offset, gradient, deviation, out)` on each vector, where `offset` is that of its piece.
+  template <int kSums, class Terms>
+  SAMEBITS_INLINE void add_up_terms(const Terms& terms) const {
+    const bool pooled = after == AfterNorm::ReluAndPool;
+    const ShapeView pooled_shape = this->work.call->inputs[0].shape;
+    const std::int64_t ahead = this->ahead;
+    const std::int64_t pooled_ahead =
+        ahead < this->area ? ahead / 4 : ahead / this->area * pooled_shape[2] * pooled_shape[3];
+    const std::int64_t gradient_ahead = pooled ? 0 : ahead;
+    const Rectifier<T> gate = rectifier;
+    const T mean = this->parameter(2);
+    this->template add_up<kSums>([&](const Piece& piece, auto& sums) {
+      const std::int64_t offset = piece.offset;
+      const T* x = this->x + offset;
+      const T* gradient = !kRectifies && pooled ? spread_gradient(*this, gate, piece, pooled_ahead)
+                                                : reinterpret_cast<const T*>(this->work.images[0]) + offset;
+      sums.add_run(piece.length, [&](auto at, Vec<T>* out) {
+        ask_for(x, at.index + ahead);
+        ask_for(gradient, at.index + gradient_ahead);
+        const Vec<T> value = at.read(x);
+        Vec<T> amount = at.read(gradient);
+        if constexpr (kRectifies) amount = select(gate.normalized(value) <= T{0}, zero<T>(), amount);
+        terms(at, offset, amount, value - mean, out);
+      });
+    });
+  }
+
+  void add_up_first() const {
+    add_up_terms<2>([](auto /*at*/, std::int64_t /*offset*/, Vec<T> gradient, Vec<T> deviation, Vec<T>* terms) {
+      terms[0] = gradient;
+      terms[1] = gradient * deviation;
+    });
+  }
+  void conclude_first() const {
+    of_bias() = this->total(0);
+    of_weight() = this->total(1) * inverse_deviation();
+  }
+
+  void add_up_second() const {
+    const T shift = of_bias() / this->count();
+    const T slope = of_weight() * inverse_deviation() / this->count();
+    const T scale = this->parameter(3);
+    T* const result = this->out;
+    const std::int64_t ahead = this->ahead;
+    add_up_terms<1>([=](auto at, std::int64_t offset, Vec<T> gradient, Vec<T> deviation, Vec<T>* terms) {
+      ask_for(result, offset + at.index + ahead);
+      terms[0] = (gradient - shift - deviation * slope) * scale;
+      at.write(terms[0], result + offset);
+    });
+  }
+  void conclude_second() const { total_of_x() = this->total(0); }
+
+  AfterNorm after;
+  Rectifier<T> rectifier;
+};
+
+template <class Job, void (Job::*kStep)() const>
+[[gnu::flatten]] void take_step(const ChannelWork& work) {
+  (Job(work).*kStep)();
+}
+
+template <class Job>
+void run_passes(const KernelCall& call, const Launch& launch) {
+  run_channel_passes(call, launch,
+                     {{{take_step<Job, &Job::add_up_first>, take_step<Job, &Job::conclude_first>},
+                       {take_step<Job, &Job::add_up_second>, take_step<Job, &Job::conclude_second>}}});
+}
+
+template <class T>
+void run_batch_norm(const KernelCall& call, const Launch& launch) {
+  if (call.op == Op::BatchMoments) return run_passes<Moments<T>>(call, launch);
+  if (static_cast<AfterNorm>(call.attrs[0]) == AfterNorm::Relu) return run_passes<Gradients<T, true>>(call, launch);
+  run_passes<Gradients<T, false>>(call, launch);
+}
+
+}  // namespace
+
+Kernel norm_kernel(Op op, DType dtype) {
+  if (!is_floating(dtype) || (op != Op::BatchMoments && op != Op::BatchNormGrad)) return {};
+  return {channel_workspace_bytes, dtype == DType::Float32 ? run_batch_norm<float> : run_batch_norm<double>};
+}
+#else
+Kernel norm_kernel(graph::Op /*op*/, DType /*dtype*/) { return {}; }
+#endif
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS

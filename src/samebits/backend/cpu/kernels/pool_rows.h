@@ -1,0 +1,56 @@
+// What the kernels that pool rows of a plane share.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "samebits/backend/cpu/simd/simd.h"
+#include "samebits/core/array_ref.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+
+// Rows are often shorter than a vector, so loads run over a row's end as far as the array's `end` allows.
+template <class T>
+SAMEBITS_INLINE Vec<T> load_before(const T* from, const T* end) {
+  const std::ptrdiff_t room = end - from;
+  if (room >= std::ptrdiff_t{kLanes<T>}) [[likely]] {
+    return load(from);
+  }
+  return load_partial(from, static_cast<std::size_t>(std::max<std::ptrdiff_t>(room, 0)));
+}
+
+// Of an operand [1, C, 1, 1].
+template <class T>
+T channel_value(const ArrayRef& values, std::int64_t channel) {
+  return values.as<const T>()[channel * values.strides[1]];
+}
+
+// One channel's BatchNorm and ReLU.
+template <class T>
+struct Rectifier {
+  Rectifier() = default;
+  // `norm` is three operands: the mean, the scale and the bias.
+  Rectifier(const ArrayRef* norm, std::int64_t channel)
+      : mean(channel_value<T>(norm[0], channel)),
+        scale(channel_value<T>(norm[1], channel)),
+        bias(channel_value<T>(norm[2], channel)) {}
+
+  SAMEBITS_INLINE Vec<T> normalized(Vec<T> x) const { return (x - mean) * scale + bias; }
+
+  // The bits of the result, which order as it does: a NaN has the largest.
+  SAMEBITS_INLINE auto result_bits(Vec<T> x) const {
+    using Int = math::IntOf<T>;
+    const Vec<T> y = normalized(x);
+    return select(is_nan(y), splat(std::numeric_limits<Int>::max()), greater(bit_cast<Int>(y), zero<Int>()));
+  }
+
+  T mean{};
+  T scale{};
+  T bias{};
+};
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS
