@@ -36,7 +36,7 @@ template <class T>
 SAMEBITS_INLINE void ask_for(const T* array, std::int64_t index) {
   // Through an integer, as the address may lie beyond the array.
   const auto address = reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(index) * sizeof(T);
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);
 }
 
 template <class T>
@@ -125,8 +125,8 @@ struct Moments : Channel<T> {
 // The gradient of BatchNorm's result for a piece, from that of the pooled result. It is worked out for whole pairs of
 // rows, in the scratch memory.
 template <class T>
-SAMEBITS_NOINLINE const T* spread_gradient(const Channel<T>& channel, const Rectifier<T> rectifier, const Piece& piece,
-                                           std::int64_t pooled_ahead) {
+SAMEBITS_INLINE const T* spread_gradient(const Channel<T>& channel, const Rectifier<T>& rectifier, const Piece& piece,
+                                         std::int64_t pooled_ahead) {
   using Int = math::IntOf<T>;
   constexpr std::int64_t kStep = kLanes<T>;
   const std::int64_t width = channel.shape[3];
@@ -145,18 +145,21 @@ SAMEBITS_NOINLINE const T* spread_gradient(const Channel<T>& channel, const Rect
   const Vec<Int> lane = iota(Int{0});
   const Vec<Int> is_left = (lane & Int{1}) ^ Int { 1 };
   const auto each_twice = hn::IndicesFromVec(Tag<T>(), shift_right<1>(lane).raw);
+  const std::int64_t ahead = channel.ahead;
   const std::int64_t last = round_up(width, kStep) - kStep;
   T* out = scratch;
   for (const T* x = plane + 2 * first_pair * width; x < stop; x += 2 * width, out += 2 * width, gradient += columns) {
     // From right to left, so that the top row spills into the bottom one before that is written.
     for (std::int64_t j = last; j >= 0; j -= kStep) {
-      ask_for(gradient, j / 2 + pooled_ahead);
+      ask_for(x, j + ahead);
+      ask_for(x, width + j + ahead);
+      ask_for(gradient, (j >> 1) + pooled_ahead);
       const Vec<Int> top = rectifier.result_bits(load_before(x + j, x_end));
       const Vec<Int> bottom = rectifier.result_bits(load_before(x + width + j, x_end));
       const Vec<Int> beside_top = hn::Reverse2(Tag<Int>(), top.raw);
       const Vec<Int> beside_bottom = hn::Reverse2(Tag<Int>(), bottom.raw);
       const Vec<T> amount =
-          zero<T>() + Vec<T>(hn::TableLookupLanes(load_before(gradient + j / 2, gradient_end).raw, each_twice));
+          zero<T>() + Vec<T>(hn::TableLookupLanes(load_before(gradient + (j >> 1), gradient_end).raw, each_twice));
       // The winner exceeds 0 and what comes before it in the window, and exceeds what comes after it less 1.
       const Vec<Int> below = greater(greater(bottom, beside_bottom), Int{1}) - Int{1};
       store(select(top > greater(beside_top - is_left, below), amount, zero<T>()), out + j);
@@ -169,50 +172,54 @@ SAMEBITS_NOINLINE const T* spread_gradient(const Channel<T>& channel, const Rect
   return scratch + (piece.begin - 2 * first_pair * width);
 }
 
-template <class T, bool kRectifies>
+// Where a ReLU is involved, the first pass leaves the gradient of BatchNorm's result in the place of x's.
+template <class T>
 struct Gradients : Channel<T> {
   explicit Gradients(const ChannelWork& work)
       : Channel<T>(work, 1),
         after(static_cast<AfterNorm>(work.call->attrs[0])),
-        rectifier(after == AfterNorm::Nothing ? Rectifier<T>() : Rectifier<T>(&work.call->inputs[5], work.channel)) {}
+        given(reinterpret_cast<const T*>(work.images[0])) {}
 
   T& of_bias() const { return this->statistic(3); }
   T& of_weight() const { return this->statistic(2); }
   T& total_of_x() const { return this->statistic(1); }
   T inverse_deviation() const { return this->parameter(4); }
 
-  // Calls `terms(at, offset, gradient, deviation, out)` on each vector, where `offset` is that of its piece.
-  template <int kSums, class Terms>
-  SAMEBITS_INLINE void add_up_terms(const Terms& terms) const {
-    const bool pooled = after == AfterNorm::ReluAndPool;
-    const ShapeView pooled_shape = this->work.call->inputs[0].shape;
+  template <AfterNorm kAfter>
+  SAMEBITS_INLINE void add_up_gradients() const {
+    const ShapeView given_shape = this->work.call->inputs[0].shape;
     const std::int64_t ahead = this->ahead;
     const std::int64_t pooled_ahead =
-        ahead < this->area ? ahead / 4 : ahead / this->area * pooled_shape[2] * pooled_shape[3];
-    const std::int64_t gradient_ahead = pooled ? 0 : ahead;
-    const Rectifier<T> gate = rectifier;
+        ahead < this->area ? ahead / 4 : ahead / this->area * given_shape[2] * given_shape[3];
+    const Rectifier<T> rectifier =
+        kAfter == AfterNorm::Nothing ? Rectifier<T>() : Rectifier<T>(&this->work.call->inputs[5], this->work.channel);
     const T mean = this->parameter(2);
-    this->template add_up<kSums>([&](const Piece& piece, auto& sums) {
-      const std::int64_t offset = piece.offset;
-      const T* x = this->x + offset;
-      const T* gradient = !kRectifies && pooled ? spread_gradient(*this, gate, piece, pooled_ahead)
-                                                : reinterpret_cast<const T*>(this->work.images[0]) + offset;
-      sums.add_run(piece.length, [&](auto at, Vec<T>* out) {
-        ask_for(x, at.index + ahead);
-        ask_for(gradient, at.index + gradient_ahead);
+    this->template add_up<2>([&](const Piece& piece, auto& sums) {
+      const T* x = this->x + piece.offset;
+      T* kept = this->out + piece.offset;
+      const T* gradient = kAfter == AfterNorm::ReluAndPool ? spread_gradient(*this, rectifier, piece, pooled_ahead)
+                                                           : given + piece.offset;
+      sums.add_run(piece.length, [=](auto at, Vec<T>* terms) {
         const Vec<T> value = at.read(x);
-        Vec<T> amount = at.read(gradient);
-        if constexpr (kRectifies) amount = select(gate.normalized(value) <= T{0}, zero<T>(), amount);
-        terms(at, offset, amount, value - mean, out);
+        terms[0] = at.read(gradient);
+        if constexpr (kAfter != AfterNorm::ReluAndPool) {
+          ask_for(x, at.index + ahead);
+          ask_for(gradient, at.index + ahead);
+        }
+        if constexpr (kAfter == AfterNorm::Relu)
+          terms[0] = select(rectifier.normalized(value) <= T{0}, zero<T>(), terms[0]);
+        if constexpr (kAfter != AfterNorm::Nothing) {
+          ask_for(kept, at.index + ahead);
+          at.write(terms[0], kept);
+        }
+        terms[1] = terms[0] * (value - mean);
       });
     });
   }
 
   void add_up_first() const {
-    add_up_terms<2>([](auto /*at*/, std::int64_t /*offset*/, Vec<T> gradient, Vec<T> deviation, Vec<T>* terms) {
-      terms[0] = gradient;
-      terms[1] = gradient * deviation;
-    });
+    if (after == AfterNorm::Nothing) return add_up_gradients<AfterNorm::Nothing>();
+    after == AfterNorm::Relu ? add_up_gradients<AfterNorm::Relu>() : add_up_gradients<AfterNorm::ReluAndPool>();
   }
   void conclude_first() const {
     of_bias() = this->total(0);
@@ -220,21 +227,27 @@ struct Gradients : Channel<T> {
   }
 
   void add_up_second() const {
+    const T mean = this->parameter(2);
+    const T scale = this->parameter(3);
     const T shift = of_bias() / this->count();
     const T slope = of_weight() * inverse_deviation() / this->count();
-    const T scale = this->parameter(3);
-    T* const result = this->out;
     const std::int64_t ahead = this->ahead;
-    add_up_terms<1>([=](auto at, std::int64_t offset, Vec<T> gradient, Vec<T> deviation, Vec<T>* terms) {
-      ask_for(result, offset + at.index + ahead);
-      terms[0] = (gradient - shift - deviation * slope) * scale;
-      at.write(terms[0], result + offset);
+    this->template add_up<1>([&](const Piece& piece, auto& sums) {
+      const T* x = this->x + piece.offset;
+      T* result = this->out + piece.offset;
+      const T* gradient = after == AfterNorm::Nothing ? given + piece.offset : result;
+      sums.add_run(piece.length, [=](auto at, Vec<T>* terms) {
+        ask_for(x, at.index + ahead);
+        ask_for(result, at.index + ahead);
+        terms[0] = (at.read(gradient) - shift - (at.read(x) - mean) * slope) * scale;
+        at.write(terms[0], result);
+      });
     });
   }
   void conclude_second() const { total_of_x() = this->total(0); }
 
   AfterNorm after;
-  Rectifier<T> rectifier;
+  const T* given;
 };
 
 template <class Job, void (Job::*kStep)() const>
@@ -251,9 +264,7 @@ void run_passes(const KernelCall& call, const Launch& launch) {
 
 template <class T>
 void run_batch_norm(const KernelCall& call, const Launch& launch) {
-  if (call.op == Op::BatchMoments) return run_passes<Moments<T>>(call, launch);
-  if (static_cast<AfterNorm>(call.attrs[0]) == AfterNorm::Relu) return run_passes<Gradients<T, true>>(call, launch);
-  run_passes<Gradients<T, false>>(call, launch);
+  call.op == Op::BatchMoments ? run_passes<Moments<T>>(call, launch) : run_passes<Gradients<T>>(call, launch);
 }
 
 }  // namespace

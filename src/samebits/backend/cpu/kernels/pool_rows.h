@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -36,20 +37,20 @@ struct Rectifier {
   Rectifier(const ArrayRef* norm, std::int64_t channel)
       : mean(channel_value<T>(norm[0], channel)),
         scale(channel_value<T>(norm[1], channel)),
-        bias(channel_value<T>(norm[2], channel)) {}
+        bias(channel_value<T>(norm[2], channel) + T{0}) {}
 
   SAMEBITS_INLINE Vec<T> normalized(Vec<T> x) const { return (x - mean) * scale + bias; }
 
-  // The bits of the result, which order as it does: a NaN has the largest.
+  // The bits of the result, which order as it does. Arithmetic makes only quiet NaNs, and they become the least of
+  // those.
   SAMEBITS_INLINE auto result_bits(Vec<T> x) const {
-    using Int = math::IntOf<T>;
-    const Vec<T> y = normalized(x);
-    return select(is_nan(y), splat(std::numeric_limits<Int>::max()), greater(bit_cast<Int>(y), zero<Int>()));
+    constexpr auto kNan = std::bit_cast<math::BitsOf<T>>(std::numeric_limits<T>::quiet_NaN());
+    return bit_cast<math::IntOf<T>>(lesser(to_bits(greater(zero<T>(), normalized(x))), kNan));
   }
 
   T mean{};
   T scale{};
-  T bias{};
+  T bias{};  // never -0, so neither is a normalized value. The ReLU hides the difference
 };
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
