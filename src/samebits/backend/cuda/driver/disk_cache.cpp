@@ -11,7 +11,6 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
-#include <fstream>
 #include <vector>
 
 #include "samebits/backend/cuda/driver/nvrtc_search.h"
@@ -70,15 +69,24 @@ struct StoredEntry {
   std::string image;
 };
 
-// Nothing if the file is unreadable or damaged.
-std::optional<StoredEntry> read_entry(const fs::path& path, std::uintmax_t most_bytes) {
-  std::error_code error;
-  const std::uintmax_t size = fs::file_size(path, error);  // which fails on all but regular files
-  if (error || size > most_bytes) return std::nullopt;
-  std::string bytes(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), static_cast<std::streamsize>(size)))
-    return std::nullopt;
+// As much as can be read, or nothing if there is no such file. An open entry outlives its replacement or eviction.
+std::optional<std::string> read_if_present(const fs::path& path, std::uintmax_t most_bytes) {
+  const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);  // a pipe would wait for its writer
+  if (file < 0 && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
+  if (file < 0) return "";
+  std::string bytes;
+  std::array<char, 1 << 16> part;
+  for (ssize_t count = 1; count != 0 && bytes.size() <= most_bytes;) {
+    count = ::read(file, part.data(), part.size());
+    if (count < 0 && errno != EINTR) break;
+    if (count > 0) bytes.append(part.data(), static_cast<std::size_t>(count));
+  }
+  ::close(file);
+  return bytes;
+}
 
+// Nothing if it is damaged.
+std::optional<StoredEntry> decode_entry(std::string_view bytes) {
   std::string_view rest = bytes;
   if (!rest.starts_with(first_line())) return std::nullopt;
   rest.remove_prefix(first_line().size());
@@ -89,7 +97,7 @@ std::optional<StoredEntry> read_entry(const fs::path& path, std::uintmax_t most_
     if (!field) return std::nullopt;
     (is_image ? entry.image : entry.key[i]) = *field;
   }
-  if (rest != checksum_line(std::string_view(bytes).substr(0, size - rest.size()))) return std::nullopt;
+  if (rest != checksum_line(bytes.substr(0, bytes.size() - rest.size()))) return std::nullopt;
   return entry;
 }
 
@@ -155,18 +163,16 @@ fs::path DiskCache::path_of(const KernelKey& key) const {
 std::optional<std::string> DiskCache::find(const KernelKey& key) const {
   if (capacity_ == 0) return std::nullopt;
   const fs::path path = path_of(key);
-  std::error_code error;
-  if (!fs::exists(path, error)) return std::nullopt;
-  std::optional<StoredEntry> entry = read_entry(path, capacity_);
+  const std::optional<std::string> bytes = read_if_present(path, capacity_);
+  if (!bytes) return std::nullopt;
+  std::optional<StoredEntry> entry = decode_entry(*bytes);
   if (!entry) {
-    // Another process may just have evicted it.
-    if (fs::exists(path, error)) {
-      std::fprintf(stderr, "samebits: warning: %s is damaged or unreadable, so its kernel is compiled again\n",
-                   path.c_str());
-    }
+    std::fprintf(stderr, "samebits: warning: %s is damaged or unreadable, so its kernel is compiled again\n",
+                 path.c_str());
     return std::nullopt;
   }
   if (!std::equal(entry->key.begin(), entry->key.end(), fields_of(key).begin())) return std::nullopt;
+  std::error_code error;
   fs::last_write_time(path, fs::file_time_type::clock::now(), error);  // a read-only cache still serves
   return std::move(entry->image);
 }
@@ -213,7 +219,7 @@ std::string DiskCache::explain_miss(const KernelKey& key) const {
   const std::string start = fmt::format("{:016x}", hash_(key.source));
   for (const fs::path& path : cache_files(folder_, kEntrySuffix)) {
     if (!path.filename().native().starts_with(start)) continue;
-    const std::optional<StoredEntry> entry = read_entry(path, capacity_);
+    const std::optional<StoredEntry> entry = decode_entry(read_if_present(path, capacity_).value_or(""));
     if (!entry || entry->key.back() != key.source) continue;
     for (std::size_t i = 0; i < kFieldNames.size(); ++i) {
       if (entry->key[i] == fields_of(key)[i]) continue;

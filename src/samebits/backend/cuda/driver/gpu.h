@@ -22,7 +22,7 @@ std::string why_unavailable();
 
 struct GpuInfo {
   std::string name;
-  int architecture;  // 90 for compute capability 9.0
+  int architecture;          // 90 for compute capability 9.0
   std::string cuda_version;  // the driver's
   std::string compiler;
 };

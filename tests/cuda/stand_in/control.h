@@ -1,0 +1,35 @@
+#pragma once
+
+// A GPU made of host code, for tests. It has the names of NVIDIA's libraries, so samebits' own driver code runs on it,
+// and it compiles the very same kernel source with g++. To run a program on it, build the target cuda_stand_in, and:
+//
+//     LD_LIBRARY_PATH=build/cuda-stand-in .venv/bin/python -m samebits selftest --device cuda
+//
+// Python tests use tests/python/cuda_stand_in.py. Work is queued until the stream is synchronised. All kernels loaded
+// by then are compiled as one unit, and kept in ~/.cache/samebits/stand-in by their content.
+//
+// It is stricter than a GPU. Besides a launch beyond the real limits, each of these fails the stream, with a message
+// that says which thread did what:
+// - an access outside live GPU memory, by even a byte, or one that is not aligned to its size;
+// - two accesses to shared memory, one of them a write, with no barrier between them;
+// - a barrier or a warp's operation that not all of its threads reach.
+// Fresh memory holds NaNs, threads and blocks run in another order in each launch, and host code that reads GPU memory
+// gets a segmentation fault. It does not model the GPU's arithmetic, which the test of the PTX covers, nor its speed.
+//
+// With STAND_IN_SOURCES=FOLDER, whatever is handed to NVRTC is also written there.
+
+#define STAND_IN_EXPORT extern "C" __attribute__((visibility("default")))
+
+// How often a function of the driver or of NVRTC was called, by its symbol, such as "cuLaunchKernel". Or one of
+// "allocations", "modules" and "contexts", which count what is live, loaded and pushed now, and "units" of host code.
+STAND_IN_EXPORT long stand_in_count(const char* name);
+
+// Sets one of:
+// - "memory_bytes", "driver_version", "architecture" and "pools_supported", which describe the GPU;
+// - "rehearsing": while 1, kernels are loaded but not run, and copies from the GPU give zeros. A test that first
+//   rehearses its work has all of its kernels compiled at once;
+// - "fault": 0 revives a stream that has failed.
+STAND_IN_EXPORT void stand_in_set(const char* name, long value);
+
+// Has a function return `result` without doing anything: `times` times, after `skipped` more calls have succeeded.
+STAND_IN_EXPORT void stand_in_fail(const char* symbol, int result, long skipped, long times);

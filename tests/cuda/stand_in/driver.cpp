@@ -1,0 +1,300 @@
+// The driver's functions, for one context with one stream and one pool.
+
+#include <cstdio>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "cuda/stand_in/blocks.h"
+#include "cuda/stand_in/calls.h"
+#include "cuda/stand_in/control.h"
+#include "cuda/stand_in/memory.h"
+#include "samebits/backend/cuda/driver/api.h"
+#include "samebits/core/float_environment.h"
+
+namespace stand_in {
+namespace {
+
+namespace api = samebits::cuda::api;
+
+constexpr std::size_t kMostQueuedBytes = 256 << 20;
+
+struct Module {
+  std::shared_ptr<Program> program;
+  long queued_launches = 0;
+};
+
+struct Gpu {
+  bool is_initialized = false;
+  char context = 0, stream = 0, pool = 0;  // their addresses are the handles
+  std::map<api::Address, std::size_t> allocations;
+  std::size_t allocated_bytes = 0;
+  std::set<Module*> modules;
+  std::deque<std::function<void()>> queue;
+  std::size_t queued_bytes = 0;  // allocated since the queue last ran
+  Failure fault;
+};
+
+Gpu& gpu() {
+  static auto* const instance = new Gpu;
+  return *instance;
+}
+
+thread_local int context_depth = 0;
+
+int serve_initialized(const char* symbol, samebits::FunctionRef<void()> body) {
+  return serve(symbol, [&] {
+    require(gpu().is_initialized, kNotInitialized, "cuInit was not called");
+    body();
+  });
+}
+
+int serve_in_context(const char* symbol, samebits::FunctionRef<void()> body) {
+  return serve_initialized(symbol, [&] {
+    require(context_depth > 0, kInvalidContext, "no context is current on this thread");
+    body();
+  });
+}
+
+int serve_in_stream(const char* symbol, api::Handle stream, samebits::FunctionRef<void()> body) {
+  return serve_in_context(symbol, [&] {
+    require(stream == &gpu().stream, kInvalidHandle, "not the stream");
+    body();
+  });
+}
+
+void run_queue() {
+  if (gpu().queue.empty()) return;
+  const samebits::FloatEnvironmentGuard environment;
+  set_accessible(true);
+  for (; !gpu().queue.empty(); gpu().queue.pop_front()) {
+    try {
+      gpu().queue.front()();
+    } catch (const Failure& failure) {
+      if (std::exchange(setting("fault"), 1) == 0) gpu().fault = failure;
+    }
+  }
+  gpu().queued_bytes = 0;
+  set_accessible(false);
+}
+
+void throw_any_fault() {
+  if (setting("fault") != 0) throw Failure(gpu().fault);
+}
+
+void queue_copy(api::Address address, std::size_t bytes, const std::function<void(void*)>& copy) {
+  gpu().queue.emplace_back([=] {
+    require(is_live(address, bytes), kInvalidValue, "a copy of {} bytes is out of bounds or freed", bytes);
+    copy(reinterpret_cast<void*>(address));
+  });
+}
+
+std::vector<std::byte> parameters_among(void** extras) {
+  const std::byte* data = nullptr;
+  std::size_t size = 0;
+  for (; extras != nullptr && *extras != nullptr; extras += 2) {
+    const auto tag = reinterpret_cast<std::uintptr_t>(extras[0]);
+    if (tag == api::kParameterBuffer) data = static_cast<const std::byte*>(extras[1]);
+    if (tag == api::kParameterBufferSize) size = *static_cast<const std::size_t*>(extras[1]);
+  }
+  require(data != nullptr && size > 0, kInvalidValue, "no parameters");
+  return {data, data + size};
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+STAND_IN_EXPORT int cuGetErrorName(int result, const char** name) {
+  static const std::map<int, const char*> names{{kInvalidValue, "CUDA_ERROR_INVALID_VALUE"},
+                                                {kOutOfMemory, "CUDA_ERROR_OUT_OF_MEMORY"},
+                                                {kNotInitialized, "CUDA_ERROR_NOT_INITIALIZED"},
+                                                {kInvalidImage, "CUDA_ERROR_INVALID_IMAGE"},
+                                                {kInvalidContext, "CUDA_ERROR_INVALID_CONTEXT"},
+                                                {kInvalidHandle, "CUDA_ERROR_INVALID_HANDLE"},
+                                                {kNotFound, "CUDA_ERROR_NOT_FOUND"},
+                                                {kLaunchFailed, "CUDA_ERROR_LAUNCH_FAILED"}};
+  *name = names.contains(result) ? names.at(result) : nullptr;
+  return *name == nullptr ? kInvalidValue : 0;
+}
+
+STAND_IN_EXPORT int cuGetErrorString(int, const char** text) {
+  *text = last_failure().c_str();
+  return 0;
+}
+
+STAND_IN_EXPORT int cuInit(unsigned) {
+  return serve(__func__, [] { gpu().is_initialized = true; });
+}
+
+STAND_IN_EXPORT int cuDriverGetVersion(int* version) {
+  return serve(__func__, [&] { *version = static_cast<int>(setting("driver_version")); });
+}
+
+STAND_IN_EXPORT int cuDeviceGet(int* device, int ordinal) {
+  return serve_initialized(__func__, [&] { *device = ordinal; });
+}
+
+STAND_IN_EXPORT int cuDeviceGetName(char* name, int size, int) {
+  return serve_initialized(__func__, [&] { std::snprintf(name, size, "the stand-in"); });
+}
+
+STAND_IN_EXPORT int cuDeviceGetAttribute(int* value, int attribute, int) {
+  return serve_initialized(__func__, [&] {
+    const std::map<int, long> values{{api::kCapabilityMajor, setting("architecture") / 10},
+                                     {api::kCapabilityMinor, setting("architecture") % 10},
+                                     {api::kPoolsSupported, setting("pools_supported")}};
+    require(values.contains(attribute), kInvalidValue, "unknown attribute {}", attribute);
+    *value = static_cast<int>(values.at(attribute));
+  });
+}
+
+STAND_IN_EXPORT int cuDevicePrimaryCtxRetain(api::Handle* context, int) {
+  return serve_initialized(__func__, [&] { *context = &gpu().context; });
+}
+
+STAND_IN_EXPORT int cuCtxPushCurrent_v2(api::Handle context) {
+  return serve_initialized(__func__, [&] {
+    require(context == &gpu().context, kInvalidContext, "not the context");
+    ++context_depth;
+    ++counter("contexts");
+  });
+}
+
+STAND_IN_EXPORT int cuCtxPopCurrent_v2(api::Handle* context) {
+  return serve_in_context(__func__, [&] {
+    *context = &gpu().context;
+    --context_depth;
+    --counter("contexts");
+  });
+}
+
+STAND_IN_EXPORT int cuStreamCreate(api::Handle* stream, unsigned) {
+  return serve_in_context(__func__, [&] { *stream = &gpu().stream; });
+}
+
+STAND_IN_EXPORT int cuStreamSynchronize(api::Handle stream) {
+  return serve_in_stream(__func__, stream, [] {
+    run_queue();
+    throw_any_fault();
+  });
+}
+
+STAND_IN_EXPORT int cuMemPoolCreate(api::Handle* pool, const api::PoolProperties*) {
+  return serve_initialized(__func__, [&] { *pool = &gpu().pool; });
+}
+
+STAND_IN_EXPORT int cuMemPoolSetAttribute(api::Handle pool, int, void*) {
+  return serve_initialized(__func__, [&] { require(pool == &gpu().pool, kInvalidHandle, "not the pool"); });
+}
+
+STAND_IN_EXPORT int cuMemPoolTrimTo(api::Handle pool, std::size_t) {
+  return serve_initialized(__func__, [&] { require(pool == &gpu().pool, kInvalidHandle, "not the pool"); });
+}
+
+STAND_IN_EXPORT int cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
+  return serve_in_context(__func__, [&] {
+    *total = setting("memory_bytes");
+    *free = *total - std::min(*total, gpu().allocated_bytes);
+  });
+}
+
+STAND_IN_EXPORT int cuMemAllocFromPoolAsync(api::Address* result, std::size_t bytes, api::Handle pool,
+                                            api::Handle stream) {
+  return serve_in_stream(__func__, stream, [&] {
+    require(pool == &gpu().pool && bytes > 0, kInvalidValue, "not the pool, or no bytes");
+    const auto total = static_cast<std::size_t>(setting("memory_bytes"));
+    require(bytes <= total && gpu().allocated_bytes <= total - bytes, kOutOfMemory, "out of memory");
+    if (gpu().queued_bytes > kMostQueuedBytes) run_queue();
+    const std::uintptr_t address = *result = reserve(bytes);
+    gpu().allocations[address] = bytes;
+    gpu().allocated_bytes += bytes;
+    gpu().queued_bytes += bytes + kPageBytes;
+    ++counter("allocations");
+    gpu().queue.emplace_back([=] { bring_alive(address, bytes); });
+  });
+}
+
+STAND_IN_EXPORT int cuMemFreeAsync(api::Address address, api::Handle stream) {
+  return serve_in_stream(__func__, stream, [&] {
+    const auto allocation = gpu().allocations.extract(address);
+    require(!allocation.empty(), kInvalidValue, "{:#x} is not allocated", address);
+    gpu().allocated_bytes -= allocation.mapped();
+    --counter("allocations");
+    gpu().queue.emplace_back([address, bytes = allocation.mapped()] { retire(address, bytes); });
+  });
+}
+
+// As with pageable memory on a GPU, both copies are done with the host's side when they return.
+STAND_IN_EXPORT int cuMemcpyHtoDAsync_v2(api::Address to, const void* from, std::size_t bytes, api::Handle stream) {
+  return serve_in_stream(__func__, stream, [&] {
+    const auto staged = std::make_shared<std::string>(static_cast<const char*>(from), bytes);
+    queue_copy(to, bytes, [staged](void* memory) { std::memcpy(memory, staged->data(), staged->size()); });
+  });
+}
+
+STAND_IN_EXPORT int cuMemcpyDtoHAsync_v2(void* to, api::Address from, std::size_t bytes, api::Handle stream) {
+  return serve_in_stream(__func__, stream, [&] {
+    if (setting("rehearsing") != 0) {
+      std::memset(to, 0, bytes);
+      return;
+    }
+    queue_copy(from, bytes, [=](void* memory) { std::memcpy(to, memory, bytes); });
+    run_queue();
+    throw_any_fault();
+  });
+}
+
+STAND_IN_EXPORT int cuModuleLoadData(Module** module, const char* image) {
+  return serve_in_context(__func__, [&] {
+    constexpr std::string_view kStart = "stand-in ";
+    require(std::string_view(image).starts_with(kStart), kInvalidImage, "not an image of the stand-in's NVRTC");
+    const char* line_end = std::strchr(image, '\n');
+    *module = new Module{Program::create({image + kStart.size(), line_end}, line_end + 1)};
+    gpu().modules.insert(*module);
+    ++counter("modules");
+  });
+}
+
+STAND_IN_EXPORT int cuModuleUnload(Module* module) {
+  return serve_in_context(__func__, [&] {
+    require(gpu().modules.contains(module) && module->queued_launches == 0, kInvalidHandle,
+            "not loaded, or still queued");
+    gpu().modules.erase(module);
+    delete module;
+    --counter("modules");
+  });
+}
+
+STAND_IN_EXPORT int cuModuleGetFunction(Module** function, Module* module, const char* name) {
+  return serve_in_context(__func__, [&] {
+    require(gpu().modules.contains(module) && std::string_view(name) == "kernel", kNotFound, "no function {}", name);
+    *function = module;
+  });
+}
+
+STAND_IN_EXPORT int cuLaunchKernel(Module* module, unsigned x, unsigned y, unsigned z, unsigned threads,
+                                   unsigned threads_y, unsigned threads_z, unsigned shared_bytes, api::Handle stream,
+                                   void** pointers, void** extras) {
+  return serve_in_stream(__func__, stream, [&] {
+    throw_any_fault();
+    require(gpu().modules.contains(module), kInvalidHandle, "the kernel is not loaded");
+    require(x - 1 < 0x7fffffff && y - 1 < 0xffff && z - 1 < 0xffff && threads - 1 < kMostThreads, kInvalidValue,
+            "the grid or the block is empty or too large");
+    require(threads_y == 1 && threads_z == 1 && shared_bytes == 0 && pointers == nullptr, kInvalidValue,
+            "not modelled");
+    if (setting("rehearsing") != 0) return;
+    gpu().queue.emplace_back([=, parameters = parameters_among(extras)] {
+      --module->queued_launches;
+      if (setting("fault") == 0) run_kernel(*module->program, {x, y, z}, threads, parameters);
+    });
+    ++module->queued_launches;
+  });
+}
+
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace stand_in
