@@ -7,7 +7,7 @@ BUILD := cmake --build --preset release -j $(JOBS)
 PYTEST := $(PYTHON) -m pytest -q --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder
 # With release (GCC at -O3) and tsan (Clang at -O3), the self-test runs under both compilers at both levels.
 FULL_PRESETS := asan tsan gcc-O0 clang-O0 aarch64-gcc
-CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:

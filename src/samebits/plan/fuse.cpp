@@ -28,6 +28,7 @@ class Fuser {
         parent_(graph.values.size(), -1),
         open_(graph.values.size(), false),
         held_(graph.values.size(), 0),
+        length_(graph.values.size(), 1),
         last_reader_(graph.values.size(), -1) {}
 
   Schedule run() {
@@ -71,7 +72,8 @@ class Fuser {
     }
     for (const int operand : value.operands) absorb(operand, index);
     for (const int operand : value.operands) note_read(holder_of(graph_, operand), index);
-    open_[index] = held_[index] < kMostHeldTemporaries;
+    const bool is_full = target_.longest_program > 0 && length_[index] >= target_.longest_program;
+    open_[index] = held_[index] < kMostHeldTemporaries && !is_full;
   }
 
   void note_read(int holder, int group) {
@@ -114,6 +116,7 @@ class Fuser {
   void absorb(int operand, int into) {
     const int group = group_of(holder_of(graph_, operand));
     if (group < 0 || !open_[group]) return;
+    if (group != into) length_[into] += length_[group];
     parent_[group] = into;
     held_[into] += held_[group];
   }
@@ -123,6 +126,7 @@ class Fuser {
   std::vector<int> parent_;  // -1 for a value in no group
   std::vector<bool> open_;   // by representative
   std::vector<int> held_;    // by representative: the large temporaries that the group reads
+  std::vector<int> length_;  // by representative: the values in the group
   std::vector<int> last_reader_;
   int open_call_ = -1;
 };

@@ -103,6 +103,8 @@ struct Target {
   bool (*has_kernel)(const graph::Graph& graph, const graph::Value& composite) = nullptr;
   // Whether the op's kernel can run an epilogue.
   bool (*has_epilogue)(graph::Op op, DType dtype) = nullptr;
+  // If positive, a program stops growing once it has this many instructions.
+  int longest_program = 0;
 };
 
 // Takes time close to linear in the graph. Steps keep the order of the graph's values as far as fusion allows.

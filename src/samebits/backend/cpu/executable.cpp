@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "samebits/backend/cpu/step.h"
+#include "samebits/backend/planned.h"
 #include "samebits/core/recycling.h"
 #include "samebits/core/thread_pool.h"
 
@@ -27,20 +28,20 @@ class Temporary {
   std::byte* data_ = little_.data();
 };
 
-class CpuExecutable final : public backend::Executable {
+class CpuExecutable final : public backend::PlannedExecutable {
  public:
-  CpuExecutable(plan::Plan plan, const InstructionSet& isa) : plan_(std::move(plan)) {
-    steps_.reserve(plan_.steps.size());
-    for (const plan::Step& step : plan_.steps) steps_.emplace_back(step, isa);
+  CpuExecutable(plan::Plan steps, const InstructionSet& isa) : PlannedExecutable(std::move(steps)) {
+    steps_.reserve(plan().steps.size());
+    for (const plan::Step& step : plan().steps) steps_.emplace_back(step, isa);
   }
 
   std::optional<std::vector<BufferPtr>> run(std::span<const backend::Argument> arguments,
                                             const backend::RunOptions& options) const override {
     const int threads = std::clamp(options.threads, 1, kMaxThreads);
     std::vector<BufferPtr> outputs;
-    outputs.reserve(plan_.outputs.size());
-    for (const int index : plan_.outputs) {
-      const plan::Slot& slot = plan_.slots[index];
+    outputs.reserve(plan().outputs.size());
+    for (const int index : plan().outputs) {
+      const plan::Slot& slot = plan().slots[index];
       const BufferPtr place = options.places.empty() ? nullptr : options.places[outputs.size()];
       if (slot.home != Home::Fresh) {
         outputs.push_back(arguments[slot.args.source].buffer);
@@ -54,35 +55,25 @@ class CpuExecutable final : public backend::Executable {
       workspace_bytes = std::max(workspace_bytes, step.workspace_bytes(arguments, threads));
     }
     WorkspaceLayout layout;
-    const std::size_t table = layout.add(sizeof(std::byte*) * plan_.slots.size());
-    const std::size_t arena = layout.add(plan_.arena_bytes);
+    const std::size_t table = layout.add(sizeof(std::byte*) * plan().slots.size());
+    const std::size_t arena = layout.add(plan().arena_bytes);
     const std::size_t workspace = layout.bytes();
     Temporary temporary(workspace + workspace_bytes);
 
     auto** slots = reinterpret_cast<std::byte**>(temporary.data() + table);
-    for (std::size_t i = 0; i < plan_.slots.size(); ++i) {
-      slots[i] = locate(plan_.slots[i], arguments, temporary.data() + arena);
+    for (std::size_t i = 0; i < plan().slots.size(); ++i) {
+      slots[i] = locate(plan().slots[i], arguments, temporary.data() + arena);
     }
-    for (std::size_t i = 0; i < outputs.size(); ++i) slots[plan_.outputs[i]] = outputs[i]->data();
+    for (std::size_t i = 0; i < outputs.size(); ++i) slots[plan().outputs[i]] = outputs[i]->data();
 
     const Memory memory{slots, arguments};
-    for (std::size_t i = 0; i < steps_.size(); ++i) {
-      if (i <= plan_.point_of_no_return && options.interrupted()) return std::nullopt;
-      options.mark_time(i);
-      steps_[i].run(memory, temporary.data() + workspace, threads);
-    }
-    options.mark_time(steps_.size());
+    const auto run_step = [&](std::size_t i) { steps_[i].run(memory, temporary.data() + workspace, threads); };
+    if (!run_steps(options, run_step)) return std::nullopt;
     return outputs;
   }
 
-  std::size_t kernel_count() const override { return steps_.size(); }
-
-  backend::KernelInfo kernel_info(std::size_t kernel) const override {
-    return {name_of(plan_.steps[kernel]), plan_.steps[kernel].cause};
-  }
-
   std::size_t footprint() const override {
-    std::size_t bytes = sizeof(*this) + plan::footprint(plan_) + heap_bytes(steps_);
+    std::size_t bytes = sizeof(*this) + plan::footprint(plan()) + heap_bytes(steps_);
     for (const BoundStep& step : steps_) bytes += step.footprint();
     return bytes;
   }
@@ -103,7 +94,6 @@ class CpuExecutable final : public backend::Executable {
     return nullptr;
   }
 
-  plan::Plan plan_;
   std::vector<BoundStep> steps_;
 };
 

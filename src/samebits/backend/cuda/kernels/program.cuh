@@ -1,0 +1,48 @@
+// Fused elementwise work.
+//
+// A program has two halves, so that a kernel can start the loads of several positions before it needs any:
+// `load(position)` reads the operands, and `finish(loaded)` computes, stores, and returns the value to be reduced.
+// An epilogue's `finish` also takes the element that its kernel computed. kBatch is how many positions to take at once.
+#pragma once
+
+#include "samebits/backend/cuda/kernels/common.cuh"
+#include "samebits/math/philox.h"
+
+namespace samebits::cuda::device {
+
+template <class T>
+SAMEBITS_DEVICE T random_bits(std::uint64_t key, std::uint64_t draw, Index position) {
+  const auto word = [&](std::uint64_t i) -> std::uint64_t { return math::philox_word(key, draw, i); };
+  const auto i = static_cast<std::uint64_t>(position);
+  if constexpr (sizeof(T) == 4) return static_cast<T>(word(i));
+  return static_cast<T>(word(2 * i) | word(2 * i + 1) << 32);
+}
+
+// The program that only reads `data`.
+template <class F>
+struct Read : F {
+  struct Loaded {
+    Index position;
+    typename F::T value;
+  };
+  SAMEBITS_DEVICE Loaded load(Index position) const { return {position, this->data[position]}; }
+  SAMEBITS_DEVICE auto finish(const Loaded& loaded) const { return loaded.value; }
+};
+
+// The epilogue that only writes `data`.
+template <class F>
+struct Write : F {
+  static constexpr int kBatch = 4;
+  SAMEBITS_DEVICE Index load(Index position) const { return position; }
+  SAMEBITS_DEVICE void finish(Index position, typename F::T given) const { this->data[position] = given; }
+};
+
+template <class P>
+SAMEBITS_DEVICE void run_program(const P& p) {
+  constexpr int kBatch = decltype(p.program)::kBatch;
+  batched<kBatch>(
+      block() * (kBlockThreads * kBatch) + thread(), kBlockThreads, p.size, [&](Index i) { return p.program.load(i); },
+      [&](Index, const auto& loaded) { p.program.finish(loaded); });
+}
+
+}  // namespace samebits::cuda::device

@@ -1,0 +1,157 @@
+// A square tile of a product. The block moves slices of kSliceDepth steps of both operands through shared memory, and
+// each thread keeps its part of the tile in registers.
+#pragma once
+
+#include "samebits/backend/cuda/kernels/operands.cuh"
+
+namespace samebits::cuda::device {
+
+inline constexpr int kSliceDepth = 16;
+// The threads form a square. Each has a pack of rows and a pack of columns in every stripe of the tile.
+inline constexpr int kSideThreads = 16;
+inline constexpr int kStripe = kSideThreads * kPackElements;
+static_assert(kSideThreads * kSideThreads == kBlockThreads && graph::kMatmulChunk % kSliceDepth == 0);
+
+// One step of a slice. The extra pack keeps transposing stores in different banks.
+template <class T, int kExtent>
+using SliceRow = Pack<T>[kExtent / kPackElements + 1];
+
+// Carries one thread's share of an operand's slice from global to shared memory. A pack lies along whichever axis is
+// adjacent in memory. Whatever is beyond the operand's edge is +0, and a term of 0 * 0 changes no result.
+template <class T, int kExtent, class Operand>
+class SliceLoader {
+ public:
+  SAMEBITS_DEVICE SliceLoader(const Operand& operand, Index batch, Index first_row, Index rows)
+      : operand_(operand), rows_left_(rows - first_row - own_row()) {
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) rows_[r] = operand.row(batch, lesser(first_row + own_row() + r, rows - 1));
+    if constexpr (Operand::kHasPacks) whole_ = operand.has_packs() && rows_left_ >= kRows;
+  }
+
+  SAMEBITS_DEVICE void fetch(Index first, Index end) {
+    if constexpr (Operand::kHasPacks) {
+      if (whole_ && first + kSliceDepth <= end) {
+#pragma unroll
+        for (int n = 0; n < kPacks; ++n) packs_[n] = operand_.pack_at(rows_[0], operand_.step(first + own_step(n)));
+        return;
+      }
+    }
+#pragma unroll
+    for (int n = 0; n < kPacks; ++n) {
+#pragma unroll
+      for (int e = 0; e < kPackElements; ++e) {
+        const Index k = first + own_step(n) + (kAlongDepth ? e : 0);
+        const int r = kAlongDepth ? 0 : e;
+        const auto step = operand_.step(lesser(k, end - 1));
+        packs_[n].at[e] = k < end && r < rows_left_ ? operand_.at(rows_[r], step) : T{0};
+      }
+    }
+  }
+
+  SAMEBITS_DEVICE void store(SliceRow<T, kExtent>* slice) const {
+    const unsigned row = own_row();
+#pragma unroll
+    for (int n = 0; n < kPacks; ++n) {
+      if constexpr (kAlongDepth) {
+#pragma unroll
+        for (int e = 0; e < kPackElements; ++e) {
+          slice[own_step(n) + e][row / kPackElements].at[row % kPackElements] = packs_[n].at[e];
+        }
+      } else {
+        slice[own_step(n)][row / kPackElements] = packs_[n];
+      }
+    }
+  }
+
+ private:
+  static constexpr bool kAlongDepth = Operand::kAlongDepth;
+  static constexpr int kPacks = kExtent / kStripe;
+  static constexpr int kRows = kAlongDepth ? 1 : kPackElements;
+  static_assert(kPacks == 1 || kPacks == 2);
+
+  // Along the depth, two neighbouring threads share a row, so together they read a whole sector of memory.
+  static SAMEBITS_DEVICE int own_row() {
+    return static_cast<int>((kAlongDepth ? threadIdx.x / 2 : threadIdx.x * kPackElements) % kExtent);
+  }
+  static SAMEBITS_DEVICE int own_step(int pack) {
+    const unsigned t = threadIdx.x;
+    const unsigned step = kAlongDepth ? (t % 2 + t / (2 * kExtent) * 2) * kPackElements : t * kPackElements / kExtent;
+    return static_cast<int>(step) + pack * (kSliceDepth / 2);
+  }
+
+  const Operand& operand_;
+  Index rows_left_;
+  bool whole_ = false;
+  typename Operand::Row rows_[kRows];
+  Pack<T> packs_[kPacks];
+};
+
+// A thread's place in the square. A warp covers 4 x 8 places, in the order that lets its lanes share the most reads.
+SAMEBITS_DEVICE int place_row() { return warp() / 2 * 4 + lane() / 16 * 2 + lane() % 2; }
+SAMEBITS_DEVICE int place_column() { return warp() % 2 * 8 + lane() / 2 % 8; }
+
+// The elements of both operands that a thread needs for one step.
+template <class T, int kExtent>
+struct Fragment {
+  static constexpr int kStripes = kExtent / kStripe;
+  Pack<T> a[kStripes];
+  Pack<T> b[kStripes];
+
+  SAMEBITS_DEVICE void read(const SliceRow<T, kExtent>& a_step, const SliceRow<T, kExtent>& b_step) {
+#pragma unroll
+    for (int s = 0; s < kStripes; ++s) {
+      a[s] = a_step[s * kSideThreads + place_row()];
+      b[s] = b_step[s * kSideThreads + place_column()];
+    }
+  }
+};
+
+// A thread's part of the tile.
+template <class T, int kExtent>
+struct Sums {
+  static constexpr int kSide = kExtent / kSideThreads;
+  T at[kSide][kSide] = {};
+
+  // Where element n of a side lies in the tile.
+  static SAMEBITS_DEVICE int spread(int place, int n) {
+    return n / kPackElements * kStripe + place * kPackElements + n % kPackElements;
+  }
+
+  template <class Visit>
+  static SAMEBITS_DEVICE void for_each(const Visit& visit) {
+#pragma unroll
+    for (int i = 0; i < kSide; ++i) {
+#pragma unroll
+      for (int j = 0; j < kSide; ++j) visit(i, j);
+    }
+  }
+
+  template <bool kMasked>
+  SAMEBITS_DEVICE void add_products(const Fragment<T, kExtent>& f) {
+    for_each([&](int i, int j) {
+      at[i][j] = multiply_add<kMasked>(f.a[i / kPackElements].at[i % kPackElements],
+                                       f.b[j / kPackElements].at[j % kPackElements], at[i][j]);
+    });
+  }
+
+  SAMEBITS_DEVICE void absorb(Sums& chains) {
+    for_each([&](int i, int j) {
+      at[i][j] = apply<Op::Add>(at[i][j], chains.at[i][j]);
+      chains.at[i][j] = T{0};
+    });
+  }
+
+  template <int kWhich>
+  SAMEBITS_DEVICE void store_stripe(SliceRow<T, kExtent>* rows) const {
+#pragma unroll
+    for (int i = 0; i < kPackElements; ++i) {
+#pragma unroll
+      for (int s = 0; s < kSide / kPackElements; ++s) {
+        const T* four = at[kWhich * kPackElements + i] + s * kPackElements;
+        rows[spread(place_row(), i)][s * kSideThreads + place_column()] = {{four[0], four[1], four[2], four[3]}};
+      }
+    }
+  }
+};
+
+}  // namespace samebits::cuda::device
