@@ -55,7 +55,7 @@ std::string own_library() {
   return info.dli_fname;
 }
 
-// By the folder of their headers, and then by hash.
+// By what a unit's programs must share, and then by hash.
 std::map<std::string, std::map<std::string, std::shared_ptr<Program>>>& waiting_programs() {
   static auto* const programs = new std::remove_reference_t<decltype(waiting_programs())>;
   return *programs;
@@ -100,7 +100,11 @@ std::shared_ptr<Program> Program::create(const std::string& header_folder, const
   program->folder_ = header_folder;
   program->source_ = source;
   program->hash_ = content_hash(source);
-  if (!program->load(kOptimized) && !program->load(kQuick)) waiting_programs()[header_folder][program->hash_] = program;
+  if (const std::size_t first = source.find("#include"); first != std::string::npos)
+    program->preamble_ = source.substr(0, first);
+  if (!program->load(kOptimized) && !program->load(kQuick)) {
+    waiting_programs()[header_folder + program->preamble_][program->hash_] = program;
+  }
   return program;
 }
 
@@ -120,7 +124,7 @@ bool Program::load(const char* level) {
 
 const Entry& Program::entry() {
   if (entry_ != nullptr || load(kQuick)) return *entry_;
-  auto programs = std::exchange(waiting_programs()[folder_], {});
+  auto programs = std::exchange(waiting_programs()[folder_ + preamble_], {});
   std::erase_if(programs, [](const auto& other) { return other.second->load(kQuick); });
   programs[hash_] = std::make_shared<Program>(*this);
   compile(programs, kQuick);
@@ -136,7 +140,7 @@ void Program::charge(double seconds) {
 
 std::string Program::as_part_of_unit(std::string& includes) const {
   std::string body;
-  std::istringstream lines(source_);
+  std::istringstream lines(source_.substr(preamble_.size()));
   for (std::string line; std::getline(lines, line);) {
     line += '\n';
     if (!line.starts_with("#include")) {
@@ -166,7 +170,7 @@ std::string Program::as_part_of_unit(std::string& includes) const {
 void Program::compile(const std::map<std::string, std::shared_ptr<Program>>& programs, const char* level) {
   ++counter("units");
   const std::string& folder = programs.begin()->second->folder_;
-  std::string includes = "#include \"device.cuh\"\n";
+  std::string includes = "#include \"device.cuh\"\n" + programs.begin()->second->preamble_;
   std::string bodies;
   for (const auto& [hash, program] : programs) bodies += program->as_part_of_unit(includes);
   const std::string unit = fmt::format("{}/unit-{}-{}-{}", folder, content_hash(bodies), level, getpid());

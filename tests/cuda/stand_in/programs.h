@@ -43,6 +43,7 @@ class Program {
 
   std::string folder_;
   std::string source_;
+  std::string preamble_;  // what precedes its first #include
   std::string hash_;
   const Entry* entry_ = nullptr;
   bool is_optimized_ = false;
