@@ -18,7 +18,9 @@ struct Fields {{
 {members}}};
 static_assert(sizeof(Fields) == {bytes});
 {parameters}
-extern "C" __global__ void SAMEBITS_LAUNCH_BOUNDS kernel(const P parameters) {{ device::{function}({fields}); }}
+extern "C" __global__ void __launch_bounds__(kBlockThreads) kernel(const P parameters) {{
+  device::{function}({fields});
+}}
 )";
 
 }  // namespace

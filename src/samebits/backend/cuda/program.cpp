@@ -55,8 +55,8 @@ class ProgramWriter {
 
   Fields finish(std::string_view more_parameters, std::string_view last_statement) {
     return fields_.code(fmt::format("struct Loaded {{ Index position;{} }};", loaded_members_))
-        .code(fmt::format("SAMEBITS_DEVICE Loaded load(Index i) const {{ return {{i{}}}; }}", loaded_values_))
-        .code(fmt::format("SAMEBITS_DEVICE auto finish(const Loaded& in{}) const {{\n{}{}}}", more_parameters, body_,
+        .code(fmt::format("__forceinline__ Loaded load(Index i) const {{ return {{i{}}}; }}", loaded_values_))
+        .code(fmt::format("__forceinline__ auto finish(const Loaded& in{}) const {{\n{}{}}}", more_parameters, body_,
                           last_statement));
   }
 

@@ -11,12 +11,12 @@ class Query {
   using T = typename P::T;
 
  public:
-  SAMEBITS_DEVICE Query(const P& p, Index row) : p_(p), row_(row), scale_(*p.scale) {
+  __forceinline__ Query(const P& p, Index row) : p_(p), row_(row), scale_(*p.scale) {
     const Index query = p.first_query + p.queries.take(row);
     reach = p.causal ? lesser(p.keys, query + 1) : p.keys;
   }
 
-  SAMEBITS_DEVICE bool sees(Index j) const {
+  __forceinline__ bool sees(Index j) const {
     if (j >= reach) return false;
     if constexpr (P::kHasMask) {
       if constexpr (P::kMaskIsBool) return p_.mask[row_][j];
@@ -25,12 +25,12 @@ class Query {
     return true;
   }
 
-  SAMEBITS_DEVICE T score(Index j, T product) const {
+  __forceinline__ T score(Index j, T product) const {
     if constexpr (P::kHasMask && !P::kMaskIsBool) return product * scale_ + p_.mask[row_][j];
     return product * scale_;
   }
 
-  SAMEBITS_DEVICE T dropped([[maybe_unused]] Index j, T x) const {
+  __forceinline__ T dropped([[maybe_unused]] Index j, T x) const {
     if constexpr (P::kHasDropout) return p_.kept[row_][j] ? x * *p_.kept_scale : T{0};
     return x;
   }
@@ -46,7 +46,7 @@ class Query {
 // Continues a chain with the products of the 32 lanes in order, or with kProducts off, with their `x`. Every lane gets
 // the result.
 template <bool kProducts, class T>
-SAMEBITS_DEVICE T extend_chain(T chain, T x, [[maybe_unused]] T y) {
+__forceinline__ T extend_chain(T chain, T x, [[maybe_unused]] T y) {
   constexpr int kPacks = kWarpThreads / kPackElements;
   __shared__ Pack<T> xs[kBlockWarps][kPacks];
   __shared__ Pack<T> ys[kBlockWarps][kPacks];
@@ -70,7 +70,7 @@ SAMEBITS_DEVICE T extend_chain(T chain, T x, [[maybe_unused]] T y) {
 // the row's total. With kGradient they become the probabilities, and `grads`, the products of gradients and values,
 // become the gradients of the scores.
 template <class P>
-SAMEBITS_DEVICE void weigh_keys(const P& p) {
+__forceinline__ void weigh_keys(const P& p) {
   using T = typename P::T;
   const Index row = grid_warp();
   if (row >= p.rows) return;

@@ -12,14 +12,6 @@
 #include "samebits/core/convert.h"
 #include "samebits/graph/elementwise.h"
 
-#if defined(__CUDACC_RTC__)
-#define SAMEBITS_DEVICE __forceinline__
-#define SAMEBITS_LAUNCH_BOUNDS __launch_bounds__(samebits::cuda::kBlockThreads)
-#else
-#define SAMEBITS_DEVICE inline
-#define SAMEBITS_LAUNCH_BOUNDS
-#endif
-
 namespace samebits::cuda::device {
 
 using graph::apply;
@@ -28,12 +20,12 @@ using math::greater;
 using math::lesser;
 using Index = SAMEBITS_INDEX;
 
-SAMEBITS_DEVICE int thread() { return static_cast<int>(threadIdx.x); }
-SAMEBITS_DEVICE int lane() { return static_cast<int>(threadIdx.x % kWarpThreads); }
-SAMEBITS_DEVICE int warp() { return static_cast<int>(threadIdx.x / kWarpThreads); }
-SAMEBITS_DEVICE Index block() { return static_cast<Index>(blockIdx.x); }
-SAMEBITS_DEVICE Index grid_thread() { return block() * kBlockThreads + thread(); }
-SAMEBITS_DEVICE Index grid_warp() { return block() * kBlockWarps + warp(); }
+__forceinline__ int thread() { return static_cast<int>(threadIdx.x); }
+__forceinline__ int lane() { return static_cast<int>(threadIdx.x % kWarpThreads); }
+__forceinline__ int warp() { return static_cast<int>(threadIdx.x / kWarpThreads); }
+__forceinline__ Index block() { return static_cast<Index>(blockIdx.x); }
+__forceinline__ Index grid_thread() { return block() * kBlockThreads + thread(); }
+__forceinline__ Index grid_warp() { return block() * kBlockWarps + warp(); }
 
 // Divides numbers that are not negative: with 32 bits, by a product and a shift.
 struct Divisor {
@@ -41,7 +33,7 @@ struct Divisor {
   alignas(8) std::uint32_t multiplier;
   std::uint32_t shift;
 
-  SAMEBITS_DEVICE Index quotient(Index n) const {
+  __forceinline__ Index quotient(Index n) const {
     if constexpr (sizeof(Index) == 4) {
       const std::uint64_t product = std::uint64_t{static_cast<std::uint32_t>(n) * 2} * multiplier;
       return static_cast<Index>(static_cast<std::uint32_t>(product >> 32) >> shift);
@@ -50,7 +42,7 @@ struct Divisor {
     }
   }
   // Leaves the quotient in `n`, and returns the remainder.
-  SAMEBITS_DEVICE Index take(Index& n) const {
+  __forceinline__ Index take(Index& n) const {
     const Index whole = n;
     n = quotient(whole);
     return whole - n * value;
@@ -66,7 +58,7 @@ struct Layout {
   };
   Dimension dimensions[kRank];
 
-  SAMEBITS_DEVICE Index offset(Index position) const {
+  __forceinline__ Index offset(Index position) const {
     Index sum = 0;
 #pragma unroll
     for (int d = 0; d + 1 < kRank; ++d) sum += dimensions[d].size.take(position) * dimensions[d].stride;
@@ -78,13 +70,13 @@ template <class T>
 struct Line {
   T* data;
   Index stride;
-  SAMEBITS_DEVICE T& operator[](Index i) const { return data[i * stride]; }
+  __forceinline__ T& operator[](Index i) const { return data[i * stride]; }
 };
 
 // An array as lines along its last axis.
 template <class F>
 struct Lines : F {
-  SAMEBITS_DEVICE Line<typename F::T> operator[](Index line) const {
+  __forceinline__ Line<typename F::T> operator[](Index line) const {
     return {this->data + this->starts.offset(line), this->stride};
   }
 };
@@ -97,7 +89,7 @@ struct alignas(sizeof(T) < 4 ? sizeof(T) * kPackElements : 16) Pack {
 // Visits up to kBatch of first, first + step, ... below `end`. All are loaded before any is used, so that the waits for
 // memory overlap.
 template <int kBatch, class Load, class Use>
-SAMEBITS_DEVICE void batched(Index first, Index step, Index end, const Load& load, const Use& use) {
+__forceinline__ void batched(Index first, Index step, Index end, const Load& load, const Use& use) {
   if (first >= end) return;
   decltype(load(first)) loaded[kBatch];
 #pragma unroll
@@ -110,14 +102,14 @@ SAMEBITS_DEVICE void batched(Index first, Index step, Index end, const Load& loa
 
 // The value that the lane `distance` away holds, where `distance` is a power of two. The whole warp must call it.
 template <class T>
-SAMEBITS_DEVICE T exchange(T value, int distance) {
+__forceinline__ T exchange(T value, int distance) {
   using Word = std::conditional_t<std::is_floating_point_v<T>, T, std::conditional_t<sizeof(T) == 8, long long, int>>;
   return static_cast<T>(__shfl_xor_sync(0xffffffffU, static_cast<Word>(value), distance));
 }
 
 // The contract's tree over the 32 lanes. Every lane gets the result.
 template <Op kCombine, class T>
-SAMEBITS_DEVICE T fold_warp(T value) {
+__forceinline__ T fold_warp(T value) {
 #pragma unroll
   for (int half = kWarpThreads / 2; half > 0; half /= 2) value = apply<kCombine>(value, exchange(value, half));
   return value;

@@ -8,7 +8,7 @@ namespace samebits::cuda::device {
 // A thread for each block of a line. Sums the block into `totals`, or if that is null writes its outputs, starting
 // from `carries` unless that is null too. Both are [block, line].
 template <class P>
-SAMEBITS_DEVICE void scan_blocks(const P& p) {
+__forceinline__ void scan_blocks(const P& p) {
   using T = typename P::T;
   constexpr auto kBlock = static_cast<Index>(graph::kScanBlock);
   const Index task = grid_thread();
@@ -34,7 +34,7 @@ SAMEBITS_DEVICE void scan_blocks(const P& p) {
 
 // Replaces the blocks' totals by their carries.
 template <class P>
-SAMEBITS_DEVICE void scan_totals(const P& p) {
+__forceinline__ void scan_totals(const P& p) {
   using T = typename P::T;
   if (grid_thread() >= p.lines) return;
   const Line<T> totals{p.totals + grid_thread(), p.lines};
@@ -52,7 +52,7 @@ SAMEBITS_DEVICE void scan_totals(const P& p) {
 
 // The first of [begin, end) for which `holds` is false, given that it is true up to there and false after.
 template <class Holds>
-SAMEBITS_DEVICE Index partition_point(Index begin, Index end, const Holds& holds) {
+__forceinline__ Index partition_point(Index begin, Index end, const Holds& holds) {
   while (begin < end) {
     const Index middle = begin + (end - begin) / 2;
     if (holds(middle)) {
@@ -67,7 +67,7 @@ SAMEBITS_DEVICE Index partition_point(Index begin, Index end, const Holds& holds
 // One pass of a stable sort, in which each element finds its own place by counting those that precede it. The first
 // pass, with no `indices`, sorts runs of 2^run_bits elements; each later one makes such a run from two sorted halves.
 template <class P>
-SAMEBITS_DEVICE void sort_runs(const P& p) {
+__forceinline__ void sort_runs(const P& p) {
   using T = typename P::T;
   if (grid_thread() >= p.size) return;
   Index line = grid_thread();
@@ -95,14 +95,14 @@ SAMEBITS_DEVICE void sort_runs(const P& p) {
 }
 
 template <bool kAdds, class T>
-SAMEBITS_DEVICE T scattered(T present, T value) {
+__forceinline__ T scattered(T present, T value) {
   if constexpr (kAdds) return apply<Op::Add>(present, value);
   return value;
 }
 
 // A thread for each line, which it takes in order.
 template <class P>
-SAMEBITS_DEVICE void scatter_lines(const P& p) {
+__forceinline__ void scatter_lines(const P& p) {
   const Index line = grid_thread();
   if (line >= p.lines.value) return;
   const auto index = p.index[line];
@@ -118,7 +118,7 @@ SAMEBITS_DEVICE void scatter_lines(const P& p) {
 // Here `index` is sorted stably, and `order` says where each came from. The thread of a destination's first index
 // handles them all, so nothing is written twice.
 template <class P>
-SAMEBITS_DEVICE void scatter_sorted(const P& p) {
+__forceinline__ void scatter_sorted(const P& p) {
   Index first = grid_thread();
   const Index line = p.lines.take(first);
   if (first >= p.length) return;

@@ -6,12 +6,12 @@
 namespace samebits::cuda::device {
 
 template <class Load, class Store>
-SAMEBITS_DEVICE void move_elements(Index size, const Load& load, const Store& store) {
+__forceinline__ void move_elements(Index size, const Load& load, const Store& store) {
   batched<kCopyBatch>(block() * (kBlockThreads * kCopyBatch) + thread(), kBlockThreads, size, load, store);
 }
 
 template <class P>
-SAMEBITS_DEVICE void copy(const P& p) {
+__forceinline__ void copy(const P& p) {
   move_elements(
       p.size, [&](Index i) { return p.from[p.from_layout.offset(i)]; },
       [&](Index i, auto value) { p.to[p.to_layout.offset(i)] = value; });
@@ -19,7 +19,7 @@ SAMEBITS_DEVICE void copy(const P& p) {
 
 // `from_layout` leaves out the axis, whose stride is `stride`.
 template <class P>
-SAMEBITS_DEVICE void gather(const P& p) {
+__forceinline__ void gather(const P& p) {
   const auto load = [&](Index i) {
     return p.from[p.from_layout.offset(i) + static_cast<Index>(p.index[p.index_layout.offset(i)]) * p.stride];
   };

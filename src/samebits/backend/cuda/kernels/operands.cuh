@@ -11,15 +11,15 @@ struct Matrix : F {
   static constexpr bool kHasPacks = true;
   using Row = Index;
 
-  SAMEBITS_DEVICE Row row(Index batch, Index i) const { return this->batches.offset(batch) + i * this->row_stride; }
-  SAMEBITS_DEVICE Index step(Index k) const { return this->steps.offset(k); }
-  SAMEBITS_DEVICE auto at(Row row, Index step) const { return this->data[row + step]; }
+  __forceinline__ Row row(Index batch, Index i) const { return this->batches.offset(batch) + i * this->row_stride; }
+  __forceinline__ Index step(Index k) const { return this->steps.offset(k); }
+  __forceinline__ auto at(Row row, Index step) const { return this->data[row + step]; }
 
   using Packed = Pack<typename F::T>;
-  SAMEBITS_DEVICE bool has_packs() const {
+  __forceinline__ bool has_packs() const {
     return this->strides_allow_packs && reinterpret_cast<std::uint64_t>(this->data) % alignof(Packed) == 0;
   }
-  SAMEBITS_DEVICE Packed pack_at(Row row, Index step) const {
+  __forceinline__ Packed pack_at(Row row, Index step) const {
     return *reinterpret_cast<const Packed*>(this->data + (row + step));
   }
 };
@@ -34,14 +34,14 @@ struct Patches : F {
     Index offset, y, x;
   };
 
-  SAMEBITS_DEVICE Row row(Index group, Index i) const {
+  __forceinline__ Row row(Index group, Index i) const {
     Row result = F::kRowsAreTaps ? tap(i) : pixel(i);
     result.offset += group * this->group_stride;
     return result;
   }
-  SAMEBITS_DEVICE Row step(Index k) const { return F::kRowsAreTaps ? pixel(k) : tap(k); }
+  __forceinline__ Row step(Index k) const { return F::kRowsAreTaps ? pixel(k) : tap(k); }
 
-  SAMEBITS_DEVICE typename F::T at(const Row& row, const Row& step) const {
+  __forceinline__ typename F::T at(const Row& row, const Row& step) const {
     Index y = row.y + step.y;
     Index x = row.x + step.x;
     if (y < 0 || x < 0) return 0;
@@ -53,12 +53,12 @@ struct Patches : F {
   }
 
  private:
-  SAMEBITS_DEVICE Row pixel(Index i) const {
+  __forceinline__ Row pixel(Index i) const {
     const Index x = this->x.pixels.take(i) * this->x.pixel_step + this->x.origin;
     const Index y = this->y.pixels.take(i) * this->y.pixel_step + this->y.origin;
     return {i * this->image_stride, y, x};
   }
-  SAMEBITS_DEVICE Row tap(Index i) const {
+  __forceinline__ Row tap(Index i) const {
     const Index channel = this->channels.take(i);
     const Index x = this->x.taps.take(i) * this->x.tap_step;
     return {channel * this->channel_stride, i * this->y.tap_step, x};
@@ -70,13 +70,13 @@ template <class T>
 inline constexpr math::BitsOf<T> kHiddenBits = ~math::BitsOf<T>{0};
 
 template <class T>
-SAMEBITS_DEVICE T marked(bool visible, T value) {
+__forceinline__ T marked(bool visible, T value) {
   const math::BitsOf<T> bits = math::to_bits(value);
   return math::from_bits(!visible ? kHiddenBits<T> : bits == kHiddenBits<T> ? bits - 1 : bits);
 }
 
 template <bool kMasked, class T>
-SAMEBITS_DEVICE T multiply_add(T a, T b, T chain) {
+__forceinline__ T multiply_add(T a, T b, T chain) {
   if constexpr (kMasked) {
     return math::to_bits(a) == kHiddenBits<T> ? chain : math::fma(a, b, chain);
   } else if constexpr (std::is_floating_point_v<T>) {

@@ -7,7 +7,7 @@ namespace samebits::cuda::device {
 
 // Writes each window's first maximum to `values` and its place in the plane to `indices`, each unless null.
 template <class P>
-SAMEBITS_DEVICE void find_maxima(const P& p) {
+__forceinline__ void find_maxima(const P& p) {
   using T = typename P::T;
   const Index i = grid_thread();
   if (i >= p.size) return;
@@ -37,14 +37,14 @@ struct Windows {
   Index begin, end;
 
   template <class Axis>
-  SAMEBITS_DEVICE Windows(const Axis& axis, Index at)
+  __forceinline__ Windows(const Axis& axis, Index at)
       : begin(axis.steps.quotient(greater(at + axis.padding - axis.extent + axis.step, Index{0}))),
         end(lesser(axis.steps.quotient(at + axis.padding) + 1, axis.outputs.value)) {}
 };
 
 // Each input adds the gradients of the windows that chose it, in their order. The strides are the gradient's.
 template <class P>
-SAMEBITS_DEVICE void collect_gradients(const P& p) {
+__forceinline__ void collect_gradients(const P& p) {
   const Index i = grid_thread();
   if (i >= p.size) return;
   Index plane = i;

@@ -18,7 +18,7 @@ struct ProductTask {
   Index begin, end;  // along the depth
   Index base;        // the position of the matrix in the result
 
-  SAMEBITS_DEVICE ProductTask(const P& p, Index number) {
+  __forceinline__ ProductTask(const P& p, Index number) {
     column = p.column_tiles.take(number) * P::kExtent;
     row = p.row_tiles.take(number) * P::kExtent;
     const Index part = p.parts.take(number);
@@ -30,18 +30,18 @@ struct ProductTask {
     if (p.band == Band::DepthFromRow) begin = greater(row + p.shift, Index{0}) / kSliceDepth * kSliceDepth;
   }
 
-  SAMEBITS_DEVICE bool is_needed(const P& p) const {
+  __forceinline__ bool is_needed(const P& p) const {
     return p.band != Band::ColumnsUpToRow || column < row + P::kExtent + p.shift;
   }
-  SAMEBITS_DEVICE Index chain_end(Index first) const { return P::kMasked ? end : lesser(end, first + kChunk); }
-  SAMEBITS_DEVICE Index position(const P& p, Index i, Index j) const {
+  __forceinline__ Index chain_end(Index first) const { return P::kMasked ? end : lesser(end, first + kChunk); }
+  __forceinline__ Index position(const P& p, Index i, Index j) const {
     return base + i * p.row_stride + p.column_positions.offset(j);
   }
 };
 
 // A thread for each element, for matrices that would leave most of a tile empty.
 template <class P>
-SAMEBITS_DEVICE void multiply_directly(const P& p) {
+__forceinline__ void multiply_directly(const P& p) {
   using T = typename P::T;
   if (grid_thread() >= p.tasks) return;
   const ProductTask<P> task(p, grid_thread());
@@ -67,7 +67,7 @@ SAMEBITS_DEVICE void multiply_directly(const P& p) {
 // `shared` holds two slices of each operand: the next is fetched while the present one is multiplied. Likewise each
 // step's fragment is read during the step before, also across the barrier.
 template <class P, class T, int kExtent>
-SAMEBITS_DEVICE void accumulate_tile(const P& p, const ProductTask<P>& task, SliceRow<T, kExtent>* shared,
+__forceinline__ void accumulate_tile(const P& p, const ProductTask<P>& task, SliceRow<T, kExtent>* shared,
                                      Sums<T, kExtent>& chains, Sums<T, kExtent>& totals) {
   SliceLoader<T, kExtent, decltype(p.a)> a(p.a, task.batch, task.row, p.rows);
   SliceLoader<T, kExtent, decltype(p.b)> b(p.b, task.batch, task.column, p.columns);
@@ -112,7 +112,7 @@ SAMEBITS_DEVICE void accumulate_tile(const P& p, const ProductTask<P>& task, Sli
 // The totals pass through shared memory, a stripe of rows at a time. So neighbouring threads finish neighbouring
 // elements, and the epilogue's code is not repeated for each register.
 template <class P, class T, int kExtent>
-SAMEBITS_DEVICE void finish_tile(const P& p, const ProductTask<P>& task, SliceRow<T, kExtent>* shared,
+__forceinline__ void finish_tile(const P& p, const ProductTask<P>& task, SliceRow<T, kExtent>* shared,
                                  const Sums<T, kExtent>& totals) {
   constexpr int kBatch = decltype(p.program)::kBatch;
   constexpr int kRowStep = kBlockThreads / kExtent;
@@ -140,7 +140,7 @@ SAMEBITS_DEVICE void finish_tile(const P& p, const ProductTask<P>& task, SliceRo
 }
 
 template <class P>
-SAMEBITS_DEVICE void multiply_tiles(const P& p) {
+__forceinline__ void multiply_tiles(const P& p) {
   using T = typename P::T;
   using Part = Sums<T, P::kExtent>;
   static_assert(4 * kSliceDepth == kStripe);
@@ -166,7 +166,7 @@ SAMEBITS_DEVICE void multiply_tiles(const P& p) {
 }
 
 template <class P>
-SAMEBITS_DEVICE void add_chunks(const P& p) {
+__forceinline__ void add_chunks(const P& p) {
   const Index i = grid_thread();
   if (i >= p.size) return;
   const auto loaded = p.program.load(i);
@@ -178,7 +178,7 @@ SAMEBITS_DEVICE void add_chunks(const P& p) {
 
 // Makes the first operand of a masked product.
 template <class P>
-SAMEBITS_DEVICE void mark_terms(const P& p) {
+__forceinline__ void mark_terms(const P& p) {
   const Index i = grid_thread();
   if (i < p.size) p.marked[i] = marked(p.keep[p.keep_layout.offset(i)], p.terms[p.terms_layout.offset(i)]);
 }
@@ -193,11 +193,11 @@ struct Rescale : F {
     T scale, total;
   };
 
-  SAMEBITS_DEVICE Loaded load(Index position) const {
+  __forceinline__ Loaded load(Index position) const {
     return {position, this->scale != nullptr ? *this->scale : T{1},
             this->totals != nullptr ? this->totals[this->width.quotient(position)] : T{1}};
   }
-  SAMEBITS_DEVICE void finish(const Loaded& loaded, T given) const {
+  __forceinline__ void finish(const Loaded& loaded, T given) const {
     if (this->totals != nullptr) given = loaded.total == 0 ? T{0} : given / loaded.total;
     this->data[loaded.position] = given * loaded.scale;
   }

@@ -11,7 +11,7 @@
 namespace samebits::cuda::device {
 
 template <class T>
-SAMEBITS_DEVICE T random_bits(std::uint64_t key, std::uint64_t draw, Index position) {
+__forceinline__ T random_bits(std::uint64_t key, std::uint64_t draw, Index position) {
   const auto word = [&](std::uint64_t i) -> std::uint64_t { return math::philox_word(key, draw, i); };
   const auto i = static_cast<std::uint64_t>(position);
   if constexpr (sizeof(T) == 4) return static_cast<T>(word(i));
@@ -25,20 +25,20 @@ struct Read : F {
     Index position;
     typename F::T value;
   };
-  SAMEBITS_DEVICE Loaded load(Index position) const { return {position, this->data[position]}; }
-  SAMEBITS_DEVICE auto finish(const Loaded& loaded) const { return loaded.value; }
+  __forceinline__ Loaded load(Index position) const { return {position, this->data[position]}; }
+  __forceinline__ auto finish(const Loaded& loaded) const { return loaded.value; }
 };
 
 // The epilogue that only writes `data`.
 template <class F>
 struct Write : F {
   static constexpr int kBatch = 4;
-  SAMEBITS_DEVICE Index load(Index position) const { return position; }
-  SAMEBITS_DEVICE void finish(Index position, typename F::T given) const { this->data[position] = given; }
+  __forceinline__ Index load(Index position) const { return position; }
+  __forceinline__ void finish(Index position, typename F::T given) const { this->data[position] = given; }
 };
 
 template <class P>
-SAMEBITS_DEVICE void run_program(const P& p) {
+__forceinline__ void run_program(const P& p) {
   constexpr int kBatch = decltype(p.program)::kBatch;
   batched<kBatch>(
       block() * (kBlockThreads * kBatch) + thread(), kBlockThreads, p.size, [&](Index i) { return p.program.load(i); },

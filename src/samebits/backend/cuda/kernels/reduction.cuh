@@ -15,7 +15,7 @@ struct Fold {
                                                    : Op::Minimum;
   T value;
 
-  static SAMEBITS_DEVICE Fold identity() {
+  static __forceinline__ Fold identity() {
     if constexpr (kOp == Op::Sum || kOp == Op::Prod) {
       return {static_cast<T>(kOp == Op::Prod)};
     } else if constexpr (std::is_floating_point_v<T>) {
@@ -24,8 +24,8 @@ struct Fold {
       return {kOp == Op::Max ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max()};
     }
   }
-  SAMEBITS_DEVICE void add(const Fold& other) { value = apply<kCombine>(value, other.value); }
-  SAMEBITS_DEVICE Fold exchanged(int distance) const { return {exchange(value, distance)}; }
+  __forceinline__ void add(const Fold& other) { value = apply<kCombine>(value, other.value); }
+  __forceinline__ Fold exchanged(int distance) const { return {exchange(value, distance)}; }
 };
 
 // The first extreme. Unlike a sum, it is the same in any order.
@@ -34,14 +34,14 @@ struct Search {
   T value;
   Index index;  // negative before the first element
 
-  static SAMEBITS_DEVICE Search identity() { return {T{}, -1}; }
-  SAMEBITS_DEVICE void add(const Search& other) {
+  static __forceinline__ Search identity() { return {T{}, -1}; }
+  __forceinline__ void add(const Search& other) {
     constexpr bool kLargest = kOp == Op::ArgMax;
     const bool wins = other.index < index ? !graph::supersedes<kLargest>(value, other.value)
                                           : graph::supersedes<kLargest>(other.value, value);
     if (index < 0 || (other.index >= 0 && wins)) *this = other;
   }
-  SAMEBITS_DEVICE Search exchanged(int distance) const {
+  __forceinline__ Search exchanged(int distance) const {
     return {exchange(value, distance), exchange(index, distance)};
   }
 };
@@ -50,7 +50,7 @@ struct Search {
 // the others would hold the identity, which changes no bit. If `across`, neighbouring threads take neighbouring tasks,
 // as these are then what is adjacent in memory.
 template <class P>
-SAMEBITS_DEVICE void reduce(const P& p) {
+__forceinline__ void reduce(const P& p) {
   constexpr bool kSearches = P::kOp == Op::ArgMax || P::kOp == Op::ArgMin;
   using Partial = std::conditional_t<kSearches, Search<P::kOp, typename P::T>, Fold<P::kOp, typename P::T>>;
   constexpr auto kBlock = static_cast<Index>(graph::kSumBlock);

@@ -7,7 +7,7 @@
 namespace samebits::cuda::device {
 
 template <Op kCombine, class T, class Term>
-SAMEBITS_DEVICE T fold_row(Index width, T identity, const Term& term) {
+__forceinline__ T fold_row(Index width, T identity, const Term& term) {
   T partial = identity;
 #pragma unroll 4
   for (Index j = lane(); j < width; j += kWarpThreads) partial = apply<kCombine>(partial, term(j));
@@ -15,7 +15,7 @@ SAMEBITS_DEVICE T fold_row(Index width, T identity, const Term& term) {
 }
 
 template <class P, class Element>
-SAMEBITS_DEVICE void finish_row(const P& p, Index row, const Element& element) {
+__forceinline__ void finish_row(const P& p, Index row, const Element& element) {
   constexpr int kBatch = decltype(p.program)::kBatch;
   struct Loaded {
     decltype(p.program.load(0)) operands;
@@ -34,7 +34,7 @@ SAMEBITS_DEVICE void finish_row(const P& p, Index row, const Element& element) {
 
 // For the softmax gradients, `x` is the forward result.
 template <class P>
-SAMEBITS_DEVICE void transform_rows(const P& p) {
+__forceinline__ void transform_rows(const P& p) {
   using T = typename P::T;
   const Index row = grid_warp();
   if (row >= p.rows) return;

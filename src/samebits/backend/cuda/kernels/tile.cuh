@@ -21,14 +21,14 @@ using SliceRow = Pack<T>[kExtent / kPackElements + 1];
 template <class T, int kExtent, class Operand>
 class SliceLoader {
  public:
-  SAMEBITS_DEVICE SliceLoader(const Operand& operand, Index batch, Index first_row, Index rows)
+  __forceinline__ SliceLoader(const Operand& operand, Index batch, Index first_row, Index rows)
       : operand_(operand), rows_left_(rows - first_row - own_row()) {
 #pragma unroll
     for (int r = 0; r < kRows; ++r) rows_[r] = operand.row(batch, lesser(first_row + own_row() + r, rows - 1));
     if constexpr (Operand::kHasPacks) whole_ = operand.has_packs() && rows_left_ >= kRows;
   }
 
-  SAMEBITS_DEVICE void fetch(Index first, Index end) {
+  __forceinline__ void fetch(Index first, Index end) {
     if constexpr (Operand::kHasPacks) {
       if (whole_ && first + kSliceDepth <= end) {
 #pragma unroll
@@ -48,7 +48,7 @@ class SliceLoader {
     }
   }
 
-  SAMEBITS_DEVICE void store(SliceRow<T, kExtent>* slice) const {
+  __forceinline__ void store(SliceRow<T, kExtent>* slice) const {
     const unsigned row = own_row();
 #pragma unroll
     for (int n = 0; n < kPacks; ++n) {
@@ -70,10 +70,10 @@ class SliceLoader {
   static_assert(kPacks == 1 || kPacks == 2);
 
   // Along the depth, two neighbouring threads share a row, so together they read a whole sector of memory.
-  static SAMEBITS_DEVICE int own_row() {
+  static __forceinline__ int own_row() {
     return static_cast<int>((kAlongDepth ? threadIdx.x / 2 : threadIdx.x * kPackElements) % kExtent);
   }
-  static SAMEBITS_DEVICE int own_step(int pack) {
+  static __forceinline__ int own_step(int pack) {
     const unsigned t = threadIdx.x;
     const unsigned step = kAlongDepth ? (t % 2 + t / (2 * kExtent) * 2) * kPackElements : t * kPackElements / kExtent;
     return static_cast<int>(step) + pack * (kSliceDepth / 2);
@@ -87,8 +87,8 @@ class SliceLoader {
 };
 
 // A thread's place in the square. A warp covers 4 x 8 places, in the order that lets its lanes share the most reads.
-SAMEBITS_DEVICE int place_row() { return warp() / 2 * 4 + lane() / 16 * 2 + lane() % 2; }
-SAMEBITS_DEVICE int place_column() { return warp() % 2 * 8 + lane() / 2 % 8; }
+__forceinline__ int place_row() { return warp() / 2 * 4 + lane() / 16 * 2 + lane() % 2; }
+__forceinline__ int place_column() { return warp() % 2 * 8 + lane() / 2 % 8; }
 
 // The elements of both operands that a thread needs for one step.
 template <class T, int kExtent>
@@ -97,7 +97,7 @@ struct Fragment {
   Pack<T> a[kStripes];
   Pack<T> b[kStripes];
 
-  SAMEBITS_DEVICE void read(const SliceRow<T, kExtent>& a_step, const SliceRow<T, kExtent>& b_step) {
+  __forceinline__ void read(const SliceRow<T, kExtent>& a_step, const SliceRow<T, kExtent>& b_step) {
 #pragma unroll
     for (int s = 0; s < kStripes; ++s) {
       a[s] = a_step[s * kSideThreads + place_row()];
@@ -113,12 +113,12 @@ struct Sums {
   T at[kSide][kSide] = {};
 
   // Where element n of a side lies in the tile.
-  static SAMEBITS_DEVICE int spread(int place, int n) {
+  static __forceinline__ int spread(int place, int n) {
     return n / kPackElements * kStripe + place * kPackElements + n % kPackElements;
   }
 
   template <class Visit>
-  static SAMEBITS_DEVICE void for_each(const Visit& visit) {
+  static __forceinline__ void for_each(const Visit& visit) {
 #pragma unroll
     for (int i = 0; i < kSide; ++i) {
 #pragma unroll
@@ -127,14 +127,14 @@ struct Sums {
   }
 
   template <bool kMasked>
-  SAMEBITS_DEVICE void add_products(const Fragment<T, kExtent>& f) {
+  __forceinline__ void add_products(const Fragment<T, kExtent>& f) {
     for_each([&](int i, int j) {
       at[i][j] = multiply_add<kMasked>(f.a[i / kPackElements].at[i % kPackElements],
                                        f.b[j / kPackElements].at[j % kPackElements], at[i][j]);
     });
   }
 
-  SAMEBITS_DEVICE void absorb(Sums& chains) {
+  __forceinline__ void absorb(Sums& chains) {
     for_each([&](int i, int j) {
       at[i][j] = apply<Op::Add>(at[i][j], chains.at[i][j]);
       chains.at[i][j] = T{0};
@@ -142,7 +142,7 @@ struct Sums {
   }
 
   template <int kWhich>
-  SAMEBITS_DEVICE void store_stripe(SliceRow<T, kExtent>* rows) const {
+  __forceinline__ void store_stripe(SliceRow<T, kExtent>* rows) const {
 #pragma unroll
     for (int i = 0; i < kPackElements; ++i) {
 #pragma unroll
