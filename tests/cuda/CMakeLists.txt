@@ -43,3 +43,13 @@ target_link_libraries(test_cuda_driver PRIVATE samebits::samebits GTest::gtest_m
 add_test(NAME cuda_driver COMMAND test_cuda_driver)
 # Where scripts/setup.sh installs NVRTC.
 set_tests_properties(cuda_driver PROPERTIES ENVIRONMENT VIRTUAL_ENV=${PROJECT_SOURCE_DIR}/.venv)
+
+# The kernels against the reference. tests/python/test_cuda_kernels.py runs this on the stand-in, and compiles the same
+# kernels with NVRTC. Run by itself, it uses the real GPU.
+file(GLOB kernel_test_sources CONFIGURE_DEPENDS kernels/*.cpp)
+add_executable(test_cuda_kernels ${kernel_test_sources})
+add_dependencies(test_cuda_kernels cuda_stand_in)
+set_target_properties(test_cuda_kernels PROPERTIES UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY ${stand_in_folder})
+target_include_directories(test_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/tests/cpp)
+target_compile_options(test_cuda_kernels PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+target_link_libraries(test_cuda_kernels PRIVATE samebits::samebits GTest::gtest_main)

@@ -10,6 +10,7 @@ There `count`, `configure`, `fail` and `rehearsed` observe and steer the stand-i
 import contextlib
 import ctypes
 import functools
+import io
 import os
 from pathlib import Path
 
@@ -56,6 +57,12 @@ def fail(symbol, result=LAUNCH_FAILED, skipped=0, times=1):
     library().stand_in_fail(symbol.encode(), result, ctypes.c_long(skipped), ctypes.c_long(times))
 
 
+def revive():
+    """Lets later work run after a kernel has broken a rule, which a real GPU never does."""
+    if is_in_use():
+        configure(fault=0)
+
+
 def rehearsed(jobs):
     """Calls each job with kernels that do not run, so that the host compiler then gets all of them at once.
 
@@ -65,6 +72,6 @@ def rehearsed(jobs):
         return
     configure(rehearsing=1)
     for job in jobs:
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
             job()
     configure(rehearsing=0)

@@ -4,18 +4,7 @@ import pytest
 
 import samebits
 from op_table import by_op
-from op_table.case import EXTREME, FLOATS, ORDINARY, SPECIAL, TIES
-from op_table.running import (
-    Failures,
-    assert_same_bits,
-    computing_with,
-    contiguous,
-    expanded,
-    first_repeated,
-    run,
-    sliced,
-    transposed,
-)
+from op_table.running import Failures, assert_same_bits, computing_with, run, trials
 
 GROUPS = by_op()
 SETTINGS = [
@@ -23,23 +12,6 @@ SETTINGS = [
     for isa in samebits.available_isas()
     for mode, threads in (("lazy", 1), ("lazy", 3), ("eager", 1))
 ]
-FLOAT_TRIALS = [
-    (ORDINARY, contiguous),
-    (ORDINARY, transposed),
-    (ORDINARY, expanded),
-    (TIES, sliced),
-    (SPECIAL, contiguous),
-    (EXTREME, sliced),
-]
-INTEGER_TRIALS = [(SPECIAL, contiguous), (ORDINARY, transposed), (SPECIAL, sliced)]
-
-
-def trials(case, dtype):
-    """The kind of values, the layout and the arrays of each run."""
-    pairs = FLOAT_TRIALS if dtype in FLOATS else INTEGER_TRIALS
-    for values, layout in pairs if case.inputs else pairs[:1]:
-        arrays = case.arrays(dtype, values)
-        yield values, layout, [first_repeated(array) for array in arrays] if layout is expanded else arrays
 
 
 @pytest.mark.parametrize("op", GROUPS)

@@ -21,7 +21,8 @@
 #define STAND_IN_EXPORT extern "C" __attribute__((visibility("default")))
 
 // How often a function of the driver or of NVRTC was called, by its symbol, such as "cuLaunchKernel". Or one of
-// "allocations", "modules" and "contexts", which count what is live, loaded and pushed now, and "units" of host code.
+// "allocations", "modules" and "contexts", which count what is live, loaded and pushed now, the launched "blocks", and
+// the "units" of host code.
 STAND_IN_EXPORT long stand_in_count(const char* name);
 
 // Sets one of:

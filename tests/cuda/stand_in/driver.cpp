@@ -286,6 +286,7 @@ STAND_IN_EXPORT int cuLaunchKernel(Module* module, unsigned x, unsigned y, unsig
             "the grid or the block is empty or too large");
     require(threads_y == 1 && threads_z == 1 && shared_bytes == 0 && pointers == nullptr, kInvalidValue,
             "not modelled");
+    counter("blocks") += long{x} * y * z;
     if (setting("rehearsing") != 0) return;
     gpu().queue.emplace_back([=, parameters = parameters_among(extras)] {
       --module->queued_launches;

@@ -8,6 +8,8 @@ import numpy as np
 
 import samebits
 
+from .case import EXTREME, FLOATS, ORDINARY, SPECIAL, TIES
+
 
 class Outcome(NamedTuple):
     values: list
@@ -39,6 +41,25 @@ def expanded(namespace, array):
     return namespace.from_numpy(array[:1].copy() if array.ndim else array).expand(array.shape)
 
 
+FLOAT_TRIALS = [
+    (ORDINARY, contiguous),
+    (ORDINARY, transposed),
+    (ORDINARY, expanded),
+    (TIES, sliced),
+    (SPECIAL, contiguous),
+    (EXTREME, sliced),
+]
+INTEGER_TRIALS = [(SPECIAL, contiguous), (ORDINARY, transposed), (SPECIAL, sliced)]
+
+
+def trials(case, dtype):
+    """The kind of values, the layout and the arrays of each run."""
+    pairs = FLOAT_TRIALS if dtype in FLOATS else INTEGER_TRIALS
+    for values, layout in pairs if case.inputs else pairs[:1]:
+        arrays = case.arrays(dtype, values)
+        yield values, layout, [first_repeated(array) for array in arrays] if layout is expanded else arrays
+
+
 def is_differentiable(spec, array):
     return array.dtype.kind == "f" and not spec.constant
 
@@ -51,7 +72,7 @@ def cotangent(position, shape):
 
 def to_array(result):
     if hasattr(result, "detach"):
-        return np.array(result.detach().numpy())
+        return np.array(result.detach().cpu().numpy())
     return np.array(result if isinstance(result, bool | int | float) else str(result).rpartition(".")[2])
 
 
