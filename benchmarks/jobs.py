@@ -39,6 +39,7 @@ class Spec:
     read_loss_first: bool = False
     compile: bool = False
     layers: int = 4
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         if not 1 <= self.lengths <= self.context:
@@ -83,7 +84,7 @@ def make_gpt(runtime: Runtime, spec: Spec) -> Any:
             self.places = nn.Embedding(spec.context, width)
 
         def forward(self, text: Any) -> Any:
-            return self.tokens(text) + self.places(runtime.arange(text.shape[1]))
+            return self.tokens(text) + self.places(runtime.arange(text.shape[1], device=spec.device))
 
     class CausalAttention(module):  # type: ignore[misc]
         def forward(self, projected: Any) -> Any:
@@ -135,7 +136,7 @@ class Job:
         make_model, make_batches = MODELS[spec.model]
         runtime.manual_seed(0)
         self.runtime, self.spec = runtime, spec
-        self.model = make_model(runtime, spec)
+        self.model = make_model(runtime, spec).to(spec.device)
         if spec.compile:
             self.model.compile()
         self.optimizer = runtime.optim.AdamW(self.model.parameters(), lr=1e-3)
@@ -147,7 +148,7 @@ class Job:
     def step(self, batch: Batch) -> float:
         """Trains on one batch, and returns its loss when all the work is done."""
         nn = self.runtime.nn
-        inputs, targets = map(self.runtime.from_numpy, batch)
+        inputs, targets = (self.runtime.from_numpy(array).to(self.spec.device) for array in batch)
         self.optimizer.zero_grad()
         loss = self.loss(inputs, targets)
         if self.spec.read_loss_first:
@@ -166,7 +167,7 @@ class Job:
         """Of the weights and of BatchNorm's running statistics."""
         digest = hashlib.sha256()
         for tensor in self.model.state_dict().values():
-            digest.update(tensor.detach().numpy().tobytes())
+            digest.update(tensor.detach().cpu().numpy().tobytes())
         return digest.hexdigest()
 
 
@@ -197,6 +198,7 @@ def main() -> None:
     parser.add_argument("model", choices=list(MODELS))
     parser.add_argument("--runtime", choices=["samebits", "torch", "bridge"], default="samebits")
     parser.add_argument("--compile", action="store_true", help="torch or bridge: apply torch.compile to the model")
+    parser.add_argument("--device", choices=["cpu", "cuda"])
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--threads", type=int)
     parser.add_argument("--batch", type=int)
@@ -216,6 +218,8 @@ def main() -> None:
         parser.error(str(error))
     if args.compile and args.runtime == "samebits":
         parser.error("--compile applies to the runtimes torch and bridge")
+    if args.runtime == "bridge" and spec.device != "cpu":
+        parser.error("the bridge runs on the CPU only")
     if args.runtime == "bridge":
         importlib.import_module("samebits.torch").enable()
     runtime = importlib.import_module("samebits" if args.runtime == "samebits" else "torch")
