@@ -11,7 +11,7 @@ CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo test test-full test-exhaustive wheel bench lint format clean build-tests
+.PHONY: help build demo test test-full test-cuda gpu-bundle test-exhaustive wheel bench lint format clean build-tests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,6 +38,18 @@ test-full: test ## Also run the slow tests, the sanitizers, and the self-test wi
 	$(PYTEST) -m slow
 	$(MAKE) --no-print-directory $(FULL_PRESETS:%=test-preset-%)
 
+test-cuda: build-tests ## Check the CUDA back end without a GPU, with every dtype and layout, and then on a GPU if there is one
+	ctest --preset release -j $(JOBS) -R cuda
+	$(PYTEST) --dist=load -m '' tests/python/test_cuda_*.py
+	@echo "The checks without a GPU ran and passed: NVRTC for sm_80 and sm_90, the PTX, and the stand-in."
+	@$(PYTHON) scripts/check_gpu.py --if-present
+
+gpu-bundle: ## Write dist/gpu-check, which runs the checks on a GPU's machine that has WHEEL_PYTHON's version, with no installs
+	@scripts/setup.sh wheel
+	rm -rf build/gpu-wheel dist/gpu-check
+	scripts/wheel.sh build/gpu-wheel $(WHEEL_PYTHON)
+	scripts/gpu_bundle.sh dist/gpu-check build/gpu-wheel/*.whl
+
 test-preset-%: ## Build one preset of CMakePresets.json and run its tests, as in test-preset-aarch64-clang
 	@scripts/setup.sh test cross
 	cmake --preset $* --log-level=WARNING >/dev/null
@@ -57,6 +69,7 @@ bench: build ## Time three training jobs beside PyTorch, recording and diffing, 
 	$(PYTHON) benchmarks/compare.py
 	@echo; $(PYTHON) benchmarks/recording.py
 	@echo; $(PYTHON) benchmarks/diffing.py
+	@echo; $(PYTHON) benchmarks/ranks.py
 	@echo; build/release/benchmarks/bench_thread_state
 
 lint: ## Run clang-format, ruff, mypy and clang-tidy
