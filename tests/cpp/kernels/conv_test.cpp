@@ -93,6 +93,18 @@ TEST(Conv, ThreadsShareImagesGroupsAndChunks) {
   check({{1, 64, 5, 5}, 70, kSame3x3}, operands, false, threads);
 }
 
+TEST(Conv, TilesSpanImagesAndPanelsAreUneven) {
+  const std::vector<int> threads{1, 2, 7};
+  RandomOperands operands{DType::Float32};
+  check({{37, 7, 2, 2}, 74, kSame3x3}, operands, false, threads);
+  check({{11, 37, 4, 3}, 17, kSame3x3}, operands, true, threads);
+  check({{5, 32, 7, 7}, 32, {.size = {3, 3}, .stride = {2, 2}, .padding = {1, 1}, .groups = 2}}, operands, false,
+        threads);
+  check({{1, 16, 25, 23}, 16, {.size = {2, 3}, .padding = {1, 2}}}, operands, true);
+  check({{1, 8, 1, 1100}, 16, {.size = {1, 5}, .stride = {1, 2}, .padding = {0, 4}}}, operands);
+  check({{3, 4, 9, 10}, 270, {.size = {2, 2}, .padding = {1, 0}}}, operands);
+}
+
 TEST(Conv, PaddingIsMultipliedIn) {
   for (const DType dtype : kFloatTypes) {
     RandomOperands operands{dtype, 0.05};
@@ -100,6 +112,8 @@ TEST(Conv, PaddingIsMultipliedIn) {
     check({{2, 9, 6, 7}, 2, {.size = {3, 3}, .stride = {2, 2}, .padding = {4, 4}}}, operands);
     RandomOperands few_specials{dtype, 0.002};
     check({{1, 16, 6, 7}, 16, {.size = {3, 3}, .stride = {2, 2}, .padding = {4, 4}}}, few_specials);
+    RandomOperands some_specials{dtype, 0.01};
+    check({{2, 5, 4, 5}, 64, kSame3x3}, some_specials);
   }
 }
 

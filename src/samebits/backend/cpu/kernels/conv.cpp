@@ -6,6 +6,7 @@
 #include "samebits/backend/cpu/kernels/conv_depthwise.h"
 #include "samebits/backend/cpu/kernels/conv_direct.h"
 #include "samebits/backend/cpu/kernels/conv_patches.h"
+#include "samebits/backend/cpu/kernels/conv_weight.h"
 #include "samebits/backend/cpu/kernels/matmul_block.h"
 #include "samebits/core/thread_pool.h"
 
@@ -143,8 +144,8 @@ struct PatchRows {
   }
 };
 
-// ConvWeightGrad. Both operands are runs along the depth, and the right one must be transposed to fill the lanes. Where
-// it is cheaper for that to be the gradient, the result comes out transposed and is turned round at the end.
+// ConvWeightGrad for few output channels. Both operands are runs along the depth, and the patches are transposed to
+// fill the lanes.
 template <class T>
 class WeightJob {
  public:
@@ -153,28 +154,16 @@ class WeightJob {
         window_(Window::from(call.attrs)),
         gradient_{{call.inputs[0], Window{}, plane_of(call.inputs[0]), false}, call.output.shape[0] / window_.groups},
         input_{{call.inputs[1], window_, plane_of(call.inputs[0]), false}, call.output.shape[1]},
-        transposed_(cost(input_, gradient_) < cost(gradient_, input_)),
-        grid_(window_.groups, {left().count(), right().count(), call.inputs[0].shape[0] * input_.patches.positions()},
+        grid_(window_.groups, {gradient_.count(), input_.count(), call.inputs[0].shape[0] * input_.patches.positions()},
               threads, 4 * kBandRows) {}
 
-  std::int64_t workspace_bytes() const { return staging_bytes() + grid_.workspace_bytes(scratch_bytes()); }
+  std::int64_t workspace_bytes() const { return grid_.workspace_bytes(scratch_bytes()); }
 
   void run(const Launch& launch) const {
-    T* result = transposed_ ? reinterpret_cast<T*>(launch.workspace) : call_.output.as<T>();
-    grid_.run(result, launch.workspace + staging_bytes(), scratch_bytes(), nullptr,
+    grid_.run(call_.output.as<T>(), launch.workspace, scratch_bytes(), nullptr,
               [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
                 compute(block, next, memory);
               });
-    if (!transposed_) return;
-    const std::int64_t outputs = gradient_.count();
-    const std::int64_t length = input_.count();
-    for (std::int64_t group = 0; group < window_.groups; ++group) {
-      const Matrix<T> from{result + group * outputs * length, 1, outputs};
-      const Rows<T> to{call_.output.as<T>() + group * outputs * length, length};
-      share_copying(outputs, length, launch.threads, [&](std::int64_t first, std::int64_t count) {
-        copy_matrix(from.from(first, 0), count, length, to.from(first, 0));
-      });
-    }
   }
 
  private:
@@ -191,28 +180,18 @@ class WeightJob {
     BlockScratch<T> block;
   };
 
-  // In vector fmas for each step of the depth.
-  static std::int64_t cost(const PatchRows<T>& left, const PatchRows<T>& right) {
-    return (left.count() + kFewRows) * ceil_div(right.count(), kVectorWidth<T>);
-  }
-  const PatchRows<T>& left() const { return transposed_ ? input_ : gradient_; }
-  const PatchRows<T>& right() const { return transposed_ ? gradient_ : input_; }
-
-  std::int64_t staging_bytes() const {
-    return transposed_ ? round_up(numel(call_.output.shape) * std::int64_t{sizeof(T)}, 64) : 0;
-  }
   std::int64_t scratch_bytes() const { return measure<Scratch>(grid_.block_size()); }
 
   void compute(const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) const {
     WorkspaceCutter cutter(memory);
     const Scratch scratch(cutter, grid_.block_size());
     const IndexRange depth{block.k, block.size.depth};
-    left().gather(block.batch, {block.row, block.size.rows}, depth, scratch.left);
-    right().gather(block.batch, {block.column, block.size.columns}, depth, scratch.right);
+    gradient_.gather(block.batch, {block.row, block.size.rows}, depth, scratch.left);
+    input_.gather(block.batch, {block.column, block.size.columns}, depth, scratch.right);
     Upcoming upcoming;
     if (next.size.rows != 0) {
-      upcoming.left = left().lookahead(next.batch, {next.row, next.size.rows}, {next.k, next.size.depth});
-      upcoming.right = right().lookahead(next.batch, {next.column, next.size.columns}, {next.k, next.size.depth});
+      upcoming.left = gradient_.lookahead(next.batch, {next.row, next.size.rows}, {next.k, next.size.depth});
+      upcoming.right = input_.lookahead(next.batch, {next.column, next.size.columns}, {next.k, next.size.depth});
     }
     multiply_block(scratch.left.matrix(), scratch.right.matrix().transposed(), block, upcoming, scratch.block);
   }
@@ -221,7 +200,6 @@ class WeightJob {
   Window window_;
   PatchRows<T> gradient_;
   PatchRows<T> input_;
-  bool transposed_;
   ProductGrid<T> grid_;
 };
 
@@ -234,21 +212,30 @@ Kernel image_kernel(const KernelCall& call) {
   const Kernel by_patches = kernel_of_job<PatchJob<T>>(/*has_epilogue=*/true);
   if (sum.depth() == 0) return by_patches;
   const Window::Pair phases = sum.backwards ? sum.window.stride : Window::Pair{1, 1};
-  const std::int64_t gathering = sum.window.stride[1] == 1 ? 6 : 20;
+  const std::int64_t gathering = sum.window.stride[1] != 1 ? 30 : sum.taps > 1 ? 16 : 6;
   const double patch_cost = ratio(ceil_div(area, kVectorWidth<T>) * (sum.results + gathering), area);
 
-  // The direct way runs along a row, which takes as long as three positions at least. Each result is then transposed.
-  const std::int64_t row = ceil_div(call.output.shape[3], phases[1]);
-  const double direct_cost = ratio(std::max<std::int64_t>(row, 3) * ceil_div(sum.results, kVectorWidth<T>), row) *
+  // The direct way transposes each result, and copies the source.
+  const double direct_cost = static_cast<double>(ceil_div(sum.results, kVectorWidth<T>)) *
                                  (ratio(1, phases[0] * phases[1]) + ratio(8, sum.depth())) +
                              ratio(8, sum.taps * kVectorWidth<T>);
   return direct_cost < patch_cost ? direct_conv_kernel(dtype_of<T>()) : by_patches;
 }
 
+// The same choice for ConvWeightGrad. Either way transposes what it puts in the lanes, and patches are gathered first.
+template <class T>
+Kernel weight_kernel(const KernelCall& call) {
+  const std::int64_t outputs = call.output.shape[0] / Window::from(call.attrs).groups;
+  const std::int64_t reads = numel(call.output.shape.last(3));
+  const bool direct =
+      (reads + 8) * ceil_div(outputs, kVectorWidth<T>) <= (outputs + 24) * ceil_div(reads, kVectorWidth<T>);
+  return direct ? direct_weight_kernel(dtype_of<T>()) : kernel_of_job<WeightJob<T>>(/*has_epilogue=*/false);
+}
+
 template <class T>
 Kernel choose_kernel(const KernelCall& call) {
   if (const Kernel kernel = depthwise_conv_kernel(call); kernel.run != nullptr) return kernel;
-  return call.op == Op::ConvWeightGrad ? kernel_of_job<WeightJob<T>>(/*has_epilogue=*/false) : image_kernel<T>(call);
+  return call.op == Op::ConvWeightGrad ? weight_kernel<T>(call) : image_kernel<T>(call);
 }
 
 template <class T>

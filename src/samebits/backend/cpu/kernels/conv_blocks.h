@@ -21,6 +21,7 @@ struct PlaneAxis {
         step(backwards ? 1 : window.stride[axis]),
         phases(backwards ? window.stride[axis] : 1),
         origin(backwards ? window.padding[axis] : -window.padding[axis]),
+        taps(window.size[axis]),
         tap_step(backwards ? -window.dilation[axis] : window.dilation[axis]),
         reach((window.size[axis] - 1) * tap_step),
         block_size(ceil_div(size, ceil_div(size, most))),
@@ -37,6 +38,26 @@ struct PlaneAxis {
     return place % phases == 0 ? std::optional(place / phases) : std::nullopt;
   }
 
+  std::optional<std::int64_t> source_inside(std::int64_t position, std::int64_t tap) const {
+    const std::int64_t place = source(position, tap).value_or(-1);
+    return place >= 0 && place < source_size ? std::optional(place) : std::nullopt;
+  }
+
+  // Calls `visit(first, count)` on runs of positions, `phases` apart, that find the source through the same taps.
+  template <class Visit>
+  void for_each_alike(IndexRange positions, const Visit& visit) const {
+    for (std::int64_t phase = 0; phase < std::min(phases, positions.count); ++phase) {
+      for (std::int64_t first = positions.first + phase, count = 0; first < positions.end(); first += count * phases) {
+        count = ceil_div(positions.end() - first, phases);
+        for (std::int64_t tap = 0; tap < taps; ++tap) {
+          const std::int64_t place = source(first, tap).value_or(source_size);
+          if (place < source_size) count = std::min(count, ceil_div((place < 0 ? 0 : source_size) - place, step));
+        }
+        visit(first, count);
+      }
+    }
+  }
+
   // Covers all that the positions read.
   IndexRange span(IndexRange positions) const {
     const std::int64_t lowest = positions.first * step + origin + std::min<std::int64_t>(reach, 0);
@@ -45,6 +66,7 @@ struct PlaneAxis {
   std::int64_t span_size(std::int64_t count) const {
     return ceil_div((count - 1) * step + std::abs(reach), phases) + 1;
   }
+  std::int64_t most_read() const { return std::min(span_size(block_size), source_size); }
   IndexRange inside(IndexRange span) const {
     const std::int64_t first = std::clamp<std::int64_t>(span.first, 0, source_size);
     return {first, std::clamp(span.end(), first, source_size) - first};
@@ -55,6 +77,7 @@ struct PlaneAxis {
   std::int64_t step;    // in the source, between neighbours of one phase
   std::int64_t phases;  // positions this far apart read through the same taps
   std::int64_t origin;
+  std::int64_t taps;
   std::int64_t tap_step;
   std::int64_t reach;
   std::int64_t block_size;
@@ -82,7 +105,7 @@ struct PlaneBlocks {
 
   std::int64_t count() const { return rows.blocks * columns.blocks; }
   std::int64_t block_area() const { return rows.block_size * columns.block_size; }
-  std::int64_t copy_area() const { return (std::min(rows.span_size(rows.block_size), rows.source_size) + 1) * width; }
+  std::int64_t copy_area() const { return (rows.most_read() + 1) * width; }
 
   PlaneBlock at(std::int64_t index) const {
     const IndexRange block_rows = rows.block(index / columns.blocks);
@@ -93,9 +116,8 @@ struct PlaneBlocks {
   // Offsets in the copy. Where a row or a column has none, the read is of zeros.
   std::int64_t zeros_offset(const PlaneBlock& block) const { return block.source_rows.count * width; }
   std::optional<std::int64_t> row_offset(const PlaneBlock& block, std::int64_t row, std::int64_t tap) const {
-    const std::int64_t source = rows.source(block.rows.first + row, tap).value_or(-1);
-    if (source < 0 || source >= rows.source_size) return std::nullopt;
-    return (source - block.source_rows.first) * width;
+    const std::optional<std::int64_t> source = rows.source_inside(block.rows.first + row, tap);
+    return source ? std::optional((*source - block.source_rows.first) * width) : std::nullopt;
   }
   std::optional<std::int64_t> column_offset(const PlaneBlock& block, std::int64_t column, std::int64_t tap) const {
     const std::optional<std::int64_t> source = columns.source(block.columns.first + column, tap);

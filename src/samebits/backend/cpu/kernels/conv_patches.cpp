@@ -6,17 +6,6 @@ SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 namespace {
 
-// The i in [0, count) for which origin + i * step lies in [begin, end).
-IndexRange steps_within(std::int64_t origin, std::int64_t step, std::int64_t count, std::int64_t begin,
-                        std::int64_t end) {
-  const auto steps_to = [&](std::int64_t place) {
-    const std::int64_t distance = std::max<std::int64_t>(place - origin, 0);
-    return std::min(count, step == 1 ? distance : ceil_div(distance, step));
-  };
-  const std::int64_t first = steps_to(begin);
-  return {first, steps_to(end) - first};
-}
-
 // Clears the positions outside the rectangle `rows` x `columns` of a plane that is `width` wide.
 template <class T>
 void clear_border(IndexRange rows, IndexRange columns, std::int64_t width, std::int64_t channels, IndexRange positions,

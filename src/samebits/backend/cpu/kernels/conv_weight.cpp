@@ -1,0 +1,266 @@
+#include "samebits/backend/cpu/kernels/conv_weight.h"
+
+#include <algorithm>
+
+#include "samebits/backend/cpu/kernels/conv_tile.h"
+#include "samebits/backend/cpu/kernels/matmul_grid.h"
+#include "samebits/core/thread_pool.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+namespace {
+
+using graph::kMatmulChunk;
+using graph::Window;
+
+// With fewer input channels than this, all taps are gathered and share the tiles.
+constexpr std::int64_t kFewChannels = 5;
+constexpr std::int64_t kMostBlockRows = 1024;
+
+// For each group, [(tap, input channel), (image, position)] times [(image, position), output channel].
+template <class T>
+class DirectWeightJob {
+ public:
+  DirectWeightJob(const KernelCall& call, int threads)
+      : call_(call),
+        gradient_(call.inputs[0]),
+        input_(call.inputs[1]),
+        window_(Window::from(call.attrs)),
+        patches_(input_, window_, {gradient_.shape[2], gradient_.shape[3]}, false),
+        channels_(call.output.shape[1]),
+        outputs_(call.output.shape[0] / window_.groups),
+        size_{patches_.taps() * channels_, round_up(outputs_, kVectorWidth<T>),
+              gradient_.shape[0] * patches_.positions()},
+        grid_(window_.groups, size_, threads, gathers() ? 256 : kMostBlockRows) {}
+
+  std::int64_t workspace_bytes() const { return sums_bytes() + grid_.workspace_bytes(measure<Scratch>(*this)); }
+
+  void run(const Launch& launch) const {
+    T* const sums = reinterpret_cast<T*>(launch.workspace);
+    grid_.run(sums, launch.workspace + sums_bytes(), measure<Scratch>(*this), nullptr,
+              [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
+                WorkspaceCutter cutter(memory);
+                compute(block, next, Scratch(cutter, *this));
+              });
+    write_weights(sums, launch.threads);
+  }
+
+ private:
+  struct Scratch {
+    Scratch(WorkspaceCutter& cutter, const DirectWeightJob& job)
+        : panel(cutter.take<T>(kMatmulChunk * kPanelWidth<T>)),
+          patches(cutter.take<T>(job.gathers() ? job.grid_.block_size().rows * kPatchStride : 0)),
+          places(cutter.take<RowPlace>(job.grid_.block_size().rows)),
+          stretches(cutter.take<Stretch>(2 * kMatmulChunk)) {}
+
+    T* panel;
+    T* patches;
+    RowPlace* places;
+    Stretch* stretches;
+  };
+  static constexpr std::int64_t kPatchStride = spread_stride<T>(kMatmulChunk);
+
+  bool gathers() const { return channels_ < kFewChannels; }
+  std::int64_t sums_bytes() const {
+    return round_up(window_.groups * size_.rows * size_.columns * std::int64_t{sizeof(T)}, 64);
+  }
+
+  // Calls `visit(image, position, length, done)` on runs of the block's depth that end at multiples of `period`.
+  template <class Visit>
+  void for_each_run(const ProductBlock<T>& block, std::int64_t period, const Visit& visit) const {
+    const std::int64_t area = patches_.positions();
+    std::int64_t image = block.k / area;
+    std::int64_t position = block.k % area;
+    std::int64_t length = period - position % period;
+    for (std::int64_t done = 0; done < block.size.depth; done += length, length = period) {
+      length = std::min(length, block.size.depth - done);
+      visit(image, position, length, done);
+      position += length;
+      if (position == area) {
+        position = 0;
+        ++image;
+      }
+    }
+  }
+
+  // Transposes the gradient's `outputs` for the block's depth.
+  void pack_panel(const ProductBlock<T>& block, IndexRange outputs, Rows<T> panel) const {
+    const ShapeView strides = gradient_.strides;
+    const std::int64_t width = gradient_.shape[3];
+    const bool is_even = gradient_.shape[2] == 1 || strides[2] == width * strides[3];
+    const T* first = gradient_.as<const T>() + (block.batch * outputs_ + outputs.first) * strides[1];
+    for_each_run(block, is_even ? patches_.positions() : width,
+                 [&](std::int64_t image, std::int64_t position, std::int64_t length, std::int64_t done) {
+                   const T* run =
+                       first + image * strides[0] + position / width * strides[2] + position % width * strides[3];
+                   pack_matrix(Matrix<T>{run, strides[3], strides[1]}, length, outputs.count, panel.from(done, 0));
+                 });
+  }
+
+  void gather_patches(const ProductBlock<T>& block, Rows<T> patches) const {
+    for_each_tap(block, [&](std::int64_t tap, IndexRange channels, std::int64_t row) {
+      for_each_run(block, patches_.positions(),
+                   [&](std::int64_t image, std::int64_t position, std::int64_t length, std::int64_t done) {
+                     patches_.gather(image, channels, tap, {position, length}, patches.from(row, done));
+                   });
+    });
+  }
+
+  // Calls `visit(tap, channels, row)` for each tap of the block, with its channels and the first one's row there.
+  template <class Visit>
+  void for_each_tap(const ProductBlock<T>& block, const Visit& visit) const {
+    for (std::int64_t row = 0, count = 0; row < block.size.rows; row += count) {
+      const std::int64_t channel = (block.row + row) % channels_;
+      count = std::min(channels_ - channel, block.size.rows - row);
+      visit((block.row + row) / channels_, IndexRange{block.batch * channels_ + channel, count}, row);
+    }
+  }
+
+  // The steps at which a tap reads the input, or else reads `padding`.
+  std::span<const Stretch> list_stretches(const ProductBlock<T>& block, std::int64_t tap, bool padding,
+                                          Stretch* stretches) const {
+    const ShapeView strides = input_.strides;
+    const std::int64_t width = gradient_.shape[3];
+    const std::int64_t top = tap / window_.size[1] * window_.dilation[0] - window_.padding[0];
+    const std::int64_t left = tap % window_.size[1] * window_.dilation[1] - window_.padding[1];
+    const IndexRange rows = steps_within(top, window_.stride[0], gradient_.shape[2], 0, input_.shape[2]);
+    const IndexRange columns = steps_within(left, window_.stride[1], width, 0, input_.shape[3]);
+    const std::int64_t step = window_.stride[1] * strides[3];
+    Stretch* next = stretches;
+    const auto add = [&](Stretch stretch) {
+      if (stretch.steps <= 0) return;
+      if (next != stretches && next[-1].b_row + next[-1].steps == stretch.b_row &&
+          next[-1].a_offset + next[-1].steps * step == stretch.a_offset) {
+        next[-1].steps += stretch.steps;
+      } else {
+        *next++ = stretch;
+      }
+    };
+    std::int64_t row = block.k % patches_.positions() / width;
+    for_each_run(block, width, [&](std::int64_t image, std::int64_t position, std::int64_t length, std::int64_t done) {
+      const std::int64_t column = position - row * width;
+      const std::int64_t first = std::clamp(columns.first, column, column + length);
+      const bool inside = row >= rows.first && row < rows.end();
+      const std::int64_t end = inside ? std::clamp(columns.end(), first, column + length) : first;
+      if (padding) {
+        add({0, done, first - column});
+        add({0, done + end - column, column + length - end});
+      } else {
+        add({image * strides[0] + (top + row * window_.stride[0]) * strides[2] + left * strides[3] + first * step,
+             done + first - column, end - first});
+      }
+      row = row + 1 == gradient_.shape[2] ? 0 : row + 1;
+    });
+    return {stretches, next};
+  }
+
+  // Of `planes` of the images that `next` reaches into.
+  void look_ahead(const ProductBlock<T>& next, const Patches<T>& patches, IndexRange planes, Lookahead*& ahead) const {
+    std::int64_t count = 0;
+    for_each_run(next, patches_.positions(),
+                 [&](std::int64_t image, std::int64_t position, std::int64_t length, std::int64_t /*done*/) {
+                   if (count++ < kMostImagesAhead) *ahead++ = patches.lookahead(image, planes, {position, length});
+                 });
+  }
+  static constexpr std::int64_t kMostImagesAhead = 16;
+
+  void compute(const ProductBlock<T>& block, const ProductBlock<T>& next, const Scratch& scratch) const {
+    Lookahead ahead[2 * kMostImagesAhead];
+    Lookahead* ahead_end = ahead;
+    if (next.size.rows != 0) {
+      const Patches<T> gradients(gradient_, Window{}, {gradient_.shape[2], gradient_.shape[3]}, false);
+      look_ahead(next, gradients, {next.batch * outputs_ + next.column, next.size.columns}, ahead_end);
+      look_ahead(next, patches_, {next.batch * channels_, channels_}, ahead_end);
+    }
+    // Spread over three quarters of the steps. A line holds 16 floats.
+    const std::int64_t tiles = ceil_div(block.size.rows * block.size.columns, kTileRows * kPanelWidth<T>);
+    const std::int64_t lines = (block.size.columns + channels_) * std::int64_t{sizeof(T)} / 3;
+    FetchList fetches{{ahead, ahead_end}, ceil_div(lines, tiles)};
+
+    if (gathers()) gather_patches(block, {scratch.patches, kPatchStride});
+    for_each_tap(block, [&](std::int64_t /*tap*/, IndexRange channels, std::int64_t first) {
+      for (std::int64_t i = 0; i < channels.count; ++i) {
+        const std::int64_t left = gathers() ? (first + i) * kPatchStride : (channels.first + i) * input_.strides[1];
+        scratch.places[first + i] = {left, (first + i) * block.result.stride};
+      }
+    });
+    const ChannelPanels<T> panels(std::min(block.size.columns, outputs_ - block.column));
+    for (std::int64_t index = 0; index < panels.count(); ++index) {
+      const IndexRange outputs = panels[index];
+      const Rows<T> panel{scratch.panel, round_up(outputs.count, kVectorWidth<T>)};
+      pack_panel(block, {block.column + outputs.first, outputs.count}, panel);
+      const Stretch all{0, 0, block.size.depth};
+      PanelProduct<T> product{scratch.patches,
+                              1,
+                              panel.data,
+                              panel.stride,
+                              {&all, 1},
+                              block.join == Join::Fresh,
+                              block.result.at(0, outputs.first)};
+      if (gathers()) {
+        multiply_rows(product, {scratch.places, static_cast<std::size_t>(block.size.rows)}, fetches);
+      } else {
+        multiply_in_place(block, product, scratch, fetches);
+      }
+    }
+  }
+
+  void multiply_in_place(const ProductBlock<T>& block, PanelProduct<T> product, const Scratch& scratch,
+                         FetchList& fetches) const {
+    product.left = input_.as<const T>();
+    product.left_step = window_.stride[1] * input_.strides[3];
+    const bool padding_matters = window_.padding != Window::Pair{0, 0} &&
+                                 !all_finite(Matrix<T>{product.panel, 0, 1}, 1, block.size.depth * product.width);
+    for_each_tap(block, [&](std::int64_t tap, IndexRange channels, std::int64_t row) {
+      const std::span<const RowPlace> rows(scratch.places + row, channels.count);
+      product.stretches = list_stretches(block, tap, false, scratch.stretches);
+      multiply_rows(product, rows, fetches);
+      if (!padding_matters) return;
+      product.stretches = list_stretches(block, tap, true, scratch.stretches);
+      multiply_padding(product, rows);
+    });
+  }
+
+  // From [group, tap, input channel, output channel], a vector of output channels at a time.
+  void write_weights(const T* sums, int threads) const {
+    const std::int64_t taps = patches_.taps();
+    const std::int64_t vectors = size_.columns / kVectorWidth<T>;
+    threads = threads_for_work(static_cast<double>(numel(call_.output.shape)) / 4, threads);
+    run_tasks(threads, window_.groups * vectors, [&](std::int64_t task, int /*worker*/) {
+      constexpr std::int64_t kBand = 64;
+      const std::int64_t first = task % vectors * kVectorWidth<T>;
+      const T* from = sums + task / vectors * size_.rows * size_.columns + first;
+      T* const to = call_.output.as<T>() + (task / vectors * outputs_ + first) * size_.rows;
+      alignas(64) T band[kBand * kVectorWidth<T>];
+      std::int64_t tap = 0;
+      for (std::int64_t begin = 0; begin < size_.rows; begin += kBand) {
+        const std::int64_t count = std::min(kBand, size_.rows - begin);
+        for (std::int64_t i = 0; i < count; ++i) {
+          store(load(from + tap * channels_ * size_.columns), band + i * kVectorWidth<T>);
+          if (++tap < taps) continue;
+          tap = 0;
+          from += size_.columns;
+        }
+        copy_matrix(Matrix<T>{band, 1, kVectorWidth<T>}, std::min(kVectorWidth<T>, outputs_ - first), count,
+                    Rows<T>{to + begin, size_.rows});
+      }
+    });
+  }
+
+  const KernelCall& call_;
+  const ArrayRef& gradient_;
+  const ArrayRef& input_;
+  Window window_;
+  Patches<T> patches_;
+  std::int64_t channels_;  // in a group
+  std::int64_t outputs_;
+  ProductSize size_;
+  ProductGrid<T> grid_;
+};
+
+}  // namespace
+
+Kernel direct_weight_kernel(DType dtype) { return floating_kernel<DirectWeightJob>(dtype, /*has_epilogue=*/false); }
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS
