@@ -74,6 +74,13 @@ TEST_F(Reduction, KeepsTheOrderAcrossBlocksAndThreads) {
   }
 }
 
+TEST_F(Reduction, SumsStoredColumnsOfAnyHeight) {
+  for (const Shape& shape : {Shape{31, 17}, Shape{33, 17}, Shape{127, 1030}, Shape{128, 5}, Shape{161, 1025},
+                             Shape{513, 2049}, Shape{515, 4100}}) {
+    ASSERT_TRUE(matches_reference({make(Op::Sum, {input(shape)}, {0})}, {1, 3})) << to_string(shape);
+  }
+}
+
 TEST_F(Reduction, RunsEachPositionOfAStoringProgramOnce) {
   for (const Shape& axes : {Shape{0}, Shape{2}, Shape{0, 2}, Shape{0, 1}, Shape{0, 1, 2}}) {
     const NodePtr overwritten = input({40, 13, 200}) + input({13, 1});

@@ -3,6 +3,7 @@
 #include <array>
 #include <string_view>
 
+#include "samebits/backend/cpu/column_reducer.h"
 #include "samebits/backend/cpu/kernel.h"
 
 namespace samebits::cpu {
@@ -13,6 +14,7 @@ struct InstructionSet {
   TileFunction (*tile_function)(graph::Op op, DType operand, DType result);
   SourceFunction (*source_function)(graph::Op op, DType result);
   RowReducer (*row_reducer)(graph::Op op, DType dtype);
+  ColumnReducer (*column_reducer)(graph::Op op, DType dtype);
   std::array<Kernel (*)(graph::Op op, DType dtype), 6> families;
 };
 

@@ -20,10 +20,11 @@ Reducer::Reducer(const plan::Reduction& reduction, const TileProgram& program, c
     : reduction_(&reduction), dtype_(dtype_of_value(*program.program, reduction.value)) {
   if (program.program->size == 0) return;
   const ReductionFunctions functions(reduction.op, dtype_, isa);
-  passes_.emplace_back(functions, dtype_, reduction.shape, reduction.axes, program.cost);
+  const bool is_stored = program.program->code.empty() && program.result_is_stream;
+  passes_.emplace_back(functions, dtype_, reduction.shape, reduction.axes, program.cost, is_stored);
   while (!passes_.back().is_last()) {
     const Shape totals = passes_.back().output_shape();
-    passes_.emplace_back(functions, dtype_, totals, Shape{1}, kMemoryCost);
+    passes_.emplace_back(functions, dtype_, totals, Shape{1}, kMemoryCost, true);
   }
 }
 

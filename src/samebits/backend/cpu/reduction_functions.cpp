@@ -74,6 +74,7 @@ ReductionFunctions::ReductionFunctions(Op op, DType dtype, const InstructionSet&
   visit_dtype(dtype, [&]<class T>(T) {
     if constexpr (std::is_floating_point_v<T>) {
       rows = isa.row_reducer(op == Op::ArgMax ? Op::Max : (op == Op::ArgMin ? Op::Min : op), dtype);
+      columns = isa.column_reducer(op, dtype);
     } else {
       rows = integer_row_reducer<T>(combining_op(op));
     }

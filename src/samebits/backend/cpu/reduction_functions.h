@@ -13,6 +13,7 @@ struct ReductionFunctions {
 
   RowReducer rows = nullptr;
   TileFunction combine = nullptr;
+  ColumnReducer columns = nullptr;  // null for integers, ArgMax and ArgMin
   // The bits that Sum and Prod start from. The others start from their first element.
   std::optional<std::uint64_t> identity;
 

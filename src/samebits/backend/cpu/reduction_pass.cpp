@@ -15,6 +15,9 @@ using graph::kSumBlock;
 using graph::kSumLanes;
 
 constexpr std::int64_t kWidestStrip = 1024;
+// Longer runs come faster from memory. That repays the wider lanes if they are read in place, and take many rows.
+constexpr std::int64_t kWidestTallStrip = 4096;
+constexpr std::int64_t kTallStripRows = 512;
 // ArgMax and ArgMin hold the extremes of this many rows at a time.
 constexpr std::int64_t kMostShortRows = 256;
 constexpr std::int64_t kRowCost = 64;
@@ -42,7 +45,7 @@ struct ReductionPass::Worker {
 };
 
 ReductionPass::ReductionPass(const ReductionFunctions& functions, DType dtype, ShapeView shape, ShapeView axes,
-                             std::int64_t cost)
+                             std::int64_t cost, bool is_stored)
     : functions_(functions), width_(width_of(dtype)) {
   const Shape strides = contiguous_strides(shape);
   for (std::size_t d = 0; d < shape.size(); ++d) {
@@ -66,11 +69,13 @@ ReductionPass::ReductionPass(const ReductionFunctions& functions, DType dtype, S
   const bool searches = functions_.find != nullptr;
   blocks_ = searches ? 1 : ceil_div(length_, kSumBlock);
 
-  strips_ = ceil_div(columns_, kWidestStrip);
-  strip_columns_ = strips_ == 1 ? columns_ : std::min(kWidestStrip, round_up(ceil_div(columns_, strips_), 16));
+  reads_in_place_ = is_stored && functions_.columns != nullptr && reduced_shape_.size() == 1;
+  const std::int64_t widest = reads_in_place_ && length_ >= kTallStripRows ? kWidestTallStrip : kWidestStrip;
+  strips_ = ceil_div(columns_, widest);
+  strip_columns_ = strips_ == 1 ? columns_ : std::min(widest, round_up(ceil_div(columns_, strips_), 16));
   strips_ = ceil_div(columns_, strip_columns_);
   if (strips_ == 1) {
-    const auto fitting = static_cast<std::uint64_t>(kSumBlock / 2 / columns_);
+    const auto fitting = static_cast<std::uint64_t>(std::max<std::int64_t>(kSumBlock / 2 / columns_, 1));
     lane_group_ = std::min(kSumLanes, static_cast<std::int64_t>(std::bit_floor(fitting)));
   }
   items_ = outer_ * blocks_ * strips_;
@@ -181,6 +186,7 @@ void ReductionPass::read_strip_rows(const Worker& worker, const Strip& strip, st
 // A lane is a row of accumulators, so neighbouring lanes take neighbouring rows in one elementwise call.
 void ReductionPass::accumulate_lanes(const Worker& worker, const Strip& strip, std::int64_t first_lane,
                                      std::int64_t end_lane, std::byte* lanes) const {
+  if (reads_in_place_) return accumulate_stored_lanes(worker, strip, first_lane, end_lane, lanes);
   const auto accumulate = [&](std::int64_t row, std::int64_t rows, const std::byte* values) {
     std::byte* totals = lanes + row % kSumLanes * strip.columns * width_;
     TileOperands operands{{totals, values, nullptr}, 0};
@@ -193,6 +199,21 @@ void ReductionPass::accumulate_lanes(const Worker& worker, const Strip& strip, s
   for (std::int64_t round = 0; round < strip.rows; round += kSumLanes) {
     for (std::int64_t row = round + first_lane; row < std::min(round + end_lane, strip.rows); row += lane_group_) {
       read_strip_rows(worker, strip, row, std::min(row + lane_group_, strip.rows), accumulate);
+    }
+  }
+}
+
+void ReductionPass::accumulate_stored_lanes(const Worker& worker, const Strip& strip, std::int64_t first_lane,
+                                            std::int64_t end_lane, std::byte* lanes) const {
+  const std::byte* values = worker.read(strip.position + strip.first_row * columns_, 1);
+  for (std::int64_t round = 0; round < strip.rows; round += kColumnReducerRows * kSumLanes) {
+    const std::int64_t left = strip.rows - round;
+    for (std::int64_t lane = first_lane, count = 0; lane < std::min(end_lane, left); lane += count) {
+      const std::int64_t rows = std::min(kColumnReducerRows, ceil_div(left - lane, kSumLanes));
+      // Where the strip is whole rows, the lanes that take equally many are one run.
+      count = strips_ == 1 ? std::min(end_lane, left - (rows - 1) * kSumLanes) - lane : 1;
+      functions_.columns(lanes + lane * strip.columns * width_, values + (round + lane) * columns_ * width_, rows,
+                         kSumLanes * columns_, count * strip.columns, round == 0);
     }
   }
 }

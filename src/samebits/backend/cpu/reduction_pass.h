@@ -21,8 +21,10 @@ class ReductionPass {
   // for each position once.
   using Input = FunctionRef<const std::byte*(const Span& span, int worker, std::byte* spare)>;
 
-  // The shape is not empty. `cost` is that of producing one input element, in the unit of parallel.h.
-  ReductionPass(const ReductionFunctions& functions, DType dtype, ShapeView shape, ShapeView axes, std::int64_t cost);
+  // The shape is not empty. `cost` is that of producing one input element, in the unit of parallel.h. If the
+  // input `is_stored`, it lies in one piece, and any span tells where.
+  ReductionPass(const ReductionFunctions& functions, DType dtype, ShapeView shape, ShapeView axes, std::int64_t cost,
+                bool is_stored);
 
   Shape output_shape() const { return {outer_, blocks_, columns_}; }
   bool is_last() const { return blocks_ == 1; }
@@ -54,6 +56,8 @@ class ReductionPass {
                        const Visit& visit) const;
   void accumulate_lanes(const Worker& worker, const Strip& strip, std::int64_t first_lane, std::int64_t end_lane,
                         std::byte* lanes) const;
+  void accumulate_stored_lanes(const Worker& worker, const Strip& strip, std::int64_t first_lane, std::int64_t end_lane,
+                               std::byte* lanes) const;
   void fold_lanes(const Strip& strip, std::byte* lanes, std::byte* out) const;
   void search_strip(const Worker& worker, const Strip& strip) const;
 
@@ -72,6 +76,7 @@ class ReductionPass {
   std::int64_t columns_ = 1;
   std::int64_t blocks_ = 1;
 
+  bool reads_in_place_ = false;  // strips, several rows of a lane at a time
   std::int64_t strip_columns_ = 1;
   std::int64_t strips_ = 1;      // side by side in one block
   std::int64_t lane_group_ = 1;  // the lanes that are accumulated together
