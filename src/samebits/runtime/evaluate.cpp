@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "samebits/backend/cuda/backend.h"
 #include "samebits/backend/cuda/driver/gpu.h"
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
@@ -14,10 +15,6 @@
 #include "samebits/runtime/settings.h"
 #include "samebits/runtime/shared_state.h"
 #include "samebits/runtime/transfer.h"
-
-namespace samebits::cuda {
-[[gnu::weak]] const backend::Backend& backend();  // until the back end is defined
-}
 
 namespace samebits::runtime {
 namespace {
