@@ -8,6 +8,7 @@ option(SAMEBITS_PYTHON "Build the Python module" OFF)
 set(SAMEBITS_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 include(cmake/CompilerOptions.cmake)
+include(cmake/CheckingBuilds.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/EmbedKernels.cmake)
 include(cmake/Recording.cmake)
@@ -35,6 +36,7 @@ target_link_libraries(samebits
 # Each kernel is compiled once for each instruction set; the library chooses among them at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(instruction_sets portable avx2 avx512)
+target_link_libraries(samebits PRIVATE $<BUILD_INTERFACE:samebits_xbyak>)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets portable neon)
 else()
@@ -46,8 +48,10 @@ foreach(isa IN LISTS instruction_sets)
   # Without its debug assertions Highway is headers only.
   target_compile_definitions(samebits_${isa} PRIVATE SAMEBITS_ISA_${ISA} $<$<NOT:$<CONFIG:Release>>:HWY_IS_DEBUG_BUILD=0>)
   target_link_libraries(samebits_${isa} PRIVATE samebits_options samebits_highway)
+  samebits_check_kernels_compactly(samebits_${isa})
   target_sources(samebits PRIVATE $<TARGET_OBJECTS:samebits_${isa}>)
 endforeach()
+samebits_leave_folders_unoptimized(samebits)
 
 if(PROJECT_IS_TOP_LEVEL OR SAMEBITS_INSTALL)
   add_executable(samebits-selftest src/programs/selftest.cpp)

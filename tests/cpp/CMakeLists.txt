@@ -2,6 +2,11 @@ samebits_find_package(GTest libgtest-dev)
 samebits_find_library(samebits_mpfr HEADER mpfr.h LIBRARIES mpfr gmp DEBIAN libmpfr-dev)
 samebits_find_library(samebits_random123 HEADER Random123/philox.h DEBIAN librandom123-dev)
 
+# The fuzzers feed parsers on one thread: ThreadSanitizer has nothing to see there, and they have AddressSanitizer.
+if(SAMEBITS_SANITIZE STREQUAL "thread")
+  set(filter "--gtest_filter=-Fuzz.*:TraceDamage.*")
+endif()
+
 # One program a folder, named test_<folder>.
 file(GLOB test_folders LIST_DIRECTORIES true CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 foreach(folder IN LISTS test_folders)
@@ -16,6 +21,6 @@ foreach(folder IN LISTS test_folders)
     if(SAMEBITS_SANITIZE STREQUAL "thread")
       target_compile_options(test_${folder} PRIVATE -O1)
     endif()
-    add_test(NAME ${folder} COMMAND test_${folder})
+    add_test(NAME ${folder} COMMAND test_${folder} ${filter})
   endif()
 endforeach()

@@ -135,7 +135,9 @@ def test_losses_track_pytorch_from_the_same_weights(model):
 @pytest.mark.slow
 @each_model
 def test_one_digest_at_full_size(model):
-    assert_one_outcome(jobs.FULL_SIZE[model], 3, [*threads_and_isas(), {"mode": "eager"}])
+    """The portable kernels would take minutes; they run the shrunk jobs."""
+    vectorised = [settings for settings in threads_and_isas() if settings.get("isa") != "portable"]
+    assert_one_outcome(jobs.FULL_SIZE[model], 3, [*vectorised, {"mode": "eager"}])
 
 
 @pytest.mark.slow
