@@ -11,7 +11,9 @@
 #include "samebits/ops/creation.h"
 #include "samebits/ops/digest.h"
 #include "samebits/ops/generator.h"
+#include "samebits/runtime/devices.h"
 #include "samebits/runtime/settings.h"
+#include "samebits/runtime/transfer.h"
 #include "samebits/selftest/case.h"
 
 namespace samebits::selftest {
@@ -19,8 +21,6 @@ namespace {
 
 // A line for each case: its name, a tab, and "dtype=digest" for each dtype.
 constexpr std::string_view kStoredDigests =
-#include "samebits/runtime/devices.h"
-#include "samebits/runtime/transfer.h"
 #include "samebits/selftest/digests.inc"
     ;
 constexpr std::size_t kStoredDigits = 12;
