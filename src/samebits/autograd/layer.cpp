@@ -4,6 +4,7 @@
 
 #include "samebits/autograd/recording.h"
 #include "samebits/autograd/rule.h"
+#include "samebits/core/recycling.h"
 #include "samebits/runtime/op_callback.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
@@ -56,7 +57,7 @@ std::shared_ptr<TapeNode> describe_call(const OpCall& call, std::size_t output_c
                          ? TapeNode::Input{gradient_edge(input), input.shape(), input.dtype(), {}, input.device()}
                          : TapeNode::Input{});
   }
-  auto node = std::make_shared<TapeNode>();
+  auto node = make_recycled<TapeNode>();
   node->name = call.name;
   node->attrs = call.attrs;
   node->inputs = std::move(inputs);

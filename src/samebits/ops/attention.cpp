@@ -158,8 +158,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     inputs[kKept] = internal::dropout_mask(problem.scores_shape(), options.dropout_p, generator);
     inputs[kKeptScale] = internal::as_tensor(internal::dropout_scale(options.dropout_p), query.dtype());
   }
-  return run_op({.name = kOp, .inputs = inputs, .attrs = {{options.is_causal ? 1 : 0}}, .dtype = query.dtype()},
-                [&] { return problem.run(Op::Attention, inputs, options.is_causal, {}, shape); });
+  const OpCall call{.name = kOp, .inputs = inputs, .attrs = {{options.is_causal ? 1 : 0}}, .dtype = query.dtype()};
+  return run_op(call, [&] { return problem.run(Op::Attention, inputs, options.is_causal, {}, shape); });
 }
 
 }  // namespace samebits
