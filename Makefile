@@ -11,7 +11,7 @@ CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo test test-full test-cuda gpu-bundle test-exhaustive wheel bench lint format clean build-tests
+.PHONY: help build demo test test-full test-cuda gpu-bundle test-exhaustive wheel bench bench-docs lint format clean build-tests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -54,7 +54,8 @@ test-preset-%: ## Build one preset of CMakePresets.json and run its tests, as in
 	@scripts/setup.sh test cross
 	cmake --preset $* --log-level=WARNING >/dev/null
 	cmake --build build/$* -j $(JOBS)
-	ctest --test-dir build/$* -j $(JOBS) --output-on-failure --no-tests=error --timeout 900
+	ASAN_OPTIONS=handle_sigill=1:$$ASAN_OPTIONS \
+	  ctest --test-dir build/$* -j $(JOBS) --output-on-failure --no-tests=error --timeout 900
 
 wheel: ## Build the source distribution and a self-contained wheel in dist/, for WHEEL_PYTHON or else .venv's Python
 	@scripts/setup.sh wheel
@@ -64,13 +65,12 @@ test-exhaustive: build-tests ## Measure each one-argument float32 function's err
 	$(BUILD) --target samebits_exhaustive
 	build/release/tests/exhaustive/samebits_exhaustive
 
-bench: build ## Time three training jobs beside PyTorch, recording and diffing, and the thread state
-	@scripts/setup.sh test
-	$(PYTHON) benchmarks/compare.py
-	@echo; $(PYTHON) benchmarks/recording.py
-	@echo; $(PYTHON) benchmarks/diffing.py
-	@echo; $(PYTHON) benchmarks/ranks.py
-	@echo; build/release/benchmarks/bench_thread_state
+bench: build ## Measure samebits beside its peers (10 minutes), or only BENCH="gpt2 jobs/mlp", into build/bench.json
+	@scripts/setup.sh test bench
+	$(PYTHON) benchmarks/compare.py --output build/bench.json $(BENCH)
+
+bench-docs: ## Put the tables and the chart of build/bench.json into docs/performance.md
+	$(PYTHON) benchmarks/report.py build/bench.json
 
 lint: ## Run clang-format, ruff, mypy and clang-tidy
 	@scripts/setup.sh lint

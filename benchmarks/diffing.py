@@ -64,10 +64,11 @@ def write_trace(path: Path, ops: int, ops_in_step: int, faulty: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--ops", type=int, nargs="+", default=[250_000, 1_000_000])
-    print(f"{'ops':>9} {'in a step':>10} {'runs':>10} {'seconds':>8} {'peak MiB':>9} {'bytes/op':>9}")
+    sizes = parser.parse_args().ops
+    print("| Ops | In a step | Runs | Seconds | Peak MiB | Bytes an op |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         a, b = Path(folder, "a"), Path(folder, "b")
-        for ops in parser.parse_args().ops:
+        for ops in sizes:
             for ops_in_step in (1000, ops):
                 write_trace(a, ops, ops_in_step, faulty=False)
                 write_trace(b, ops, ops_in_step, faulty=True)
@@ -77,10 +78,7 @@ def main() -> None:
                     if origins != expected:
                         sys.exit(f"expected {expected} origins, got {origins}")
                     size = a.stat().st_size / ops
-                    print(
-                        f"{ops:>9} {ops_in_step:>10} {name:>10} {seconds:>8.2f} {kib / 1024:>9.0f} {size:>9.0f}",
-                        flush=True,
-                    )
+                    print(f"| {ops:,} | {ops_in_step:,} | {name} | {seconds:.1f} | {kib / 1024:.0f} | {size:.0f} |")
 
 
 if __name__ == "__main__":

@@ -60,11 +60,8 @@ def measure(runtime: str, model: str, threads: int, rounds: int, steps: int) -> 
                 plain.append(step_seconds(job, steps))
                 with recording(runtime, mode, Path(folder) / "run.trace", threads):
                     found.append(step_seconds(job, steps) / plain[-1])
-    cells = (
-        f"{mode} {statistics.median(found):.2f}x ({min(found):.2f} to {max(found):.2f})"
-        for mode, found in ratios.items()
-    )
-    return f"{runtime} {model}, {threads} threads: plain {1e3 * statistics.median(plain):.0f} ms, {', '.join(cells)}"
+    cells = (f"{statistics.median(found):.2f} ({min(found):.2f} to {max(found):.2f})" for found in ratios.values())
+    return f"| {runtime} | {1e3 * statistics.median(plain):.0f} ms | {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -72,11 +69,13 @@ def main() -> None:
     parser.add_argument("--model", choices=list(FULL_SIZE), default="gpt")
     parser.add_argument("--runtime", choices=list(PROBES), nargs="+", default=list(PROBES))
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--steps", type=int, default=3, help="timed steps in each turn")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=2, help="timed steps in each turn")
     args = parser.parse_args()
     if min(args.threads, args.rounds, args.steps) < 1:
         parser.error("threads, rounds and steps must be at least 1")
+    print(f"| The {args.model} job's step | Plain | Times that, with every op recorded | In the cheap mode |")
+    print("|---|---|---|---|")
     for runtime in args.runtime:
         print(measure(runtime, args.model, args.threads, args.rounds, args.steps), flush=True)
 

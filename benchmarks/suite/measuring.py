@@ -115,7 +115,8 @@ class Bench(contextlib.ExitStack):
         return {"seconds": {"with": seconds[::2], "without": seconds[1::2]}}
 
     def program(self, name: str) -> Record:
-        return {"text": self._output(name).strip()}
+        text = self._output(name).strip()
+        return {"text": text if text.startswith("|") else f"```text\n{text}\n```"}
 
     def _output(self, name: str, *options: str) -> str:
         command = [sys.executable, ROOT / "benchmarks" / name] if name.endswith(".py") else [self._programs / name]

@@ -158,13 +158,13 @@ class Torch(Tensors):
             return function
         return self.runtime.compile(function, backend=self._backend, dynamic=False)  # type: ignore[no-any-return]
 
-    def _adamw(self, parameters: Any) -> Any:
-        return self.runtime.optim.AdamW(parameters, lr=work.LEARNING_RATE, fused=self._fused or None)
-
     def _adamw_step(self, parameter: Any) -> Callable[[], Any]:
-        return self._adamw([parameter]).step  # type: ignore[no-any-return]
+        """PyTorch's fused kernel, or with a back end one that it generates."""
+        optimizer = self.runtime.optim.AdamW([parameter], lr=work.LEARNING_RATE, fused=self._backend is None or None)
+        return self._compiled(optimizer.step)
 
     def _tune(self, job: jobs.Job) -> None:
         if self._channels_last and job.spec.model == "cnn":
             job.model.to(memory_format=self.runtime.channels_last)
-        job.optimizer = self._adamw(job.model.parameters())
+        if self._fused:
+            job.optimizer = self.runtime.optim.AdamW(job.model.parameters(), lr=work.LEARNING_RATE, fused=True)

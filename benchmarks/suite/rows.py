@@ -200,5 +200,6 @@ HABITS = {
 PROGRAMS = {
     "programs/recording": "recording.py",
     "programs/diffing": "diffing.py",
+    "programs/ranks": "ranks.py",
     "programs/thread-state": "bench_thread_state",
 }

@@ -14,6 +14,14 @@ KEEP_MEMORY = {
     "GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**34}:glibc.malloc.arena_max=1"
     ":glibc.malloc.hugetlb=1"
 }
+OPENMP = KEEP_MEMORY | {"OMP_PROC_BIND": "true"}
+# conda-forge's PyTorch keeps SLEEF in a library that Inductor does not link, and Inductor then silently generates
+# scalar code. Its cache does not tell the two apart, so it gets one of its own.
+INDUCTOR = OPENMP | {
+    "LD_PRELOAD": " ".join(map(str, Path(sys.prefix, "lib").glob("libsleef.so"))),
+    "TORCHINDUCTOR_CACHE_DIR": str(ROOT / ".venv/peers/inductor"),
+}
+XLA = KEEP_MEMORY | {"XLA_FLAGS": "--xla_cpu_prefer_vector_width=512"}
 
 
 @dataclass(frozen=True)
@@ -29,11 +37,11 @@ TORCH = "on_tensors.Torch"
 TUNED = {"fused": True, "channels_last": True}
 RUNTIMES = {
     "samebits": Runtime("samebits", "on_tensors.Samebits"),
-    "eager": Runtime("PyTorch eager", TORCH, TUNED, KEEP_MEMORY),
-    "inductor": Runtime("Inductor", TORCH, TUNED | {"backend": "inductor"}, KEEP_MEMORY),
-    "jax": Runtime("JAX", "on_jax.Jax", {}, KEEP_MEMORY, PEERS_PYTHON),
+    "eager": Runtime("PyTorch eager", TORCH, TUNED, OPENMP),
+    "inductor": Runtime("Inductor", TORCH, TUNED | {"backend": "inductor"}, INDUCTOR),
+    "jax": Runtime("JAX", "on_jax.Jax", {}, XLA, PEERS_PYTHON),
     "openblas": Runtime("OpenBLAS", "on_blas.Blas", {"library": "openblas"}, {}, PEERS_PYTHON),
-    "mkl": Runtime("MKL", "on_blas.Blas", {"library": "mkl"}, KEEP_MEMORY, PEERS_PYTHON),
+    "mkl": Runtime("MKL", "on_blas.Blas", {"library": "mkl"}, OPENMP, PEERS_PYTHON),
     # samebits under PyTorch gets no tuning: it is measured as an unchanged script meets it.
     "backend": Runtime("back end alone", TORCH, {"backend": "samebits"}),
     "bridge-backend": Runtime("back end under the bridge", TORCH, {"backend": "samebits", "bridged": True}),

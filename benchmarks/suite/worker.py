@@ -15,6 +15,7 @@ import jobs
 from suite.work import Work, sample
 
 LONG_CALL = 0.1  # seconds from which a call is a whole turn, and gains nothing from a warm-up
+ATTEMPTS, STEADY_BYTES = 5, 8 << 20
 PR_SET_PDEATHSIG = 1
 
 
@@ -40,7 +41,15 @@ class Worker:
         return {"first": first, "samples": samples}
 
     def turn(self, seconds: float) -> float:
-        """The median time of a call, after a warm-up that wakes the threads and refills the caches."""
+        """The time of a call. A turn in which the heap is still growing is not steady, and is taken again."""
+        for _ in range(ATTEMPTS):
+            before, time = self.peak_bytes(), self._median_call(seconds)
+            if self.peak_bytes() - before < STEADY_BYTES:
+                break
+        return time
+
+    def _median_call(self, seconds: float) -> float:
+        """After a warm-up that wakes the threads and refills the caches."""
         assert self._work is not None
         run = self._work.run
 
