@@ -13,9 +13,9 @@ cd "$(dirname "$0")/.."
 readonly venv=$PWD/.venv
 readonly python=$venv/bin/python
 declare -rA debian_packages=(
-  [build]="ca-certificates ccache cmake dataset-fashion-mnist g++ libfmt-dev libhwy-dev libxxhash-dev libzstd-dev
-           ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
-  [test]="libgtest-dev libmpfr-dev librandom123-dev"
+  [build]="ca-certificates ccache cmake dataset-fashion-mnist g++ libfmt-dev libhwy-dev libxbyak-dev libxxhash-dev
+           libzstd-dev ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
+  [test]="libgtest-dev libmpfr-dev librandom123-dev openmpi-bin"
   [wheel]="git"
   [older]="ca-certificates"
   [keras]="ca-certificates"
@@ -140,6 +140,10 @@ create_peers_environment() {
   echo "setup: creating .venv/peers"
   "$python" -m venv --without-pip "$peers"
   PIP_ROOT_USER_ACTION=ignore "$python" -m pip --python "$peers/bin/python" install -q -r "$requirements"
+  # For conda-forge's PyTorch, which can use it in place of MKL: it shares PyTorch's OpenMP threads.
+  if has micromamba && [[ -d $venv/conda-meta && ! -d $peers/openblas/conda-meta ]]; then
+    micromamba create -y -q -p "$peers/openblas" -c conda-forge 'libopenblas=0.3.34=*openmp*'
+  fi
   cp "$requirements" "$peers/complete"
 }
 

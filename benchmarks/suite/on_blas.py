@@ -3,6 +3,8 @@
 import ctypes
 import functools
 import importlib
+import itertools
+import os
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -15,12 +17,24 @@ ROW_MAJOR, AS_STORED, TRANSPOSED = 101, 111, 112
 ONE, ZERO = ctypes.c_float(1), ctypes.c_float(0)
 
 
+def thread_ids() -> set[int]:
+    return set(map(int, os.listdir("/proc/self/task")))
+
+
+def bind(threads: list[int]) -> None:
+    """What OMP_PROC_BIND does. Two threads that spin for each other on one core take milliseconds to meet."""
+    for thread, processor in zip(threads, itertools.cycle(sorted(os.sched_getaffinity(0)))):
+        os.sched_setaffinity(thread, {processor})
+
+
 class Blas:
     def __init__(self, threads: int, library: str) -> None:
         if library == "openblas":
+            others = thread_ids()  # NumPy has a BLAS of its own
             package = importlib.import_module("scipy_openblas32")
             loaded = ctypes.CDLL(str(next(Path(package.get_lib_dir()).glob("libscipy_openblas*.so"))))
             loaded.scipy_openblas_set_num_threads(threads)
+            bind([os.getpid(), *(thread_ids() - others)])
             self._gemm, self._gemv = loaded.scipy_cblas_sgemm, loaded.scipy_cblas_sgemv
             self.version = ".".join(version("scipy-openblas32").split(".")[:3])
         else:

@@ -8,7 +8,8 @@ import jobs
 
 OTHER_SIZES = 0.9  # the share of a target that must hold at sizes other than the usual ones
 MATMUL_MEAN, MATMUL_WORST, MATMUL_SHARE_AT_1024 = 1.0, 0.85, 0.85
-TORCHES = ("eager", "inductor")
+EAGER = ("eager", "eager-openblas")
+TORCHES = (*EAGER, "inductor")
 FRAMEWORKS = (*TORCHES, "jax")
 
 
@@ -84,7 +85,7 @@ def job_rows() -> Iterator[Row]:
         for name, title, spec, share in job_sizes(model):
             claims = [Claim("samebits", FRAMEWORKS, target * share)]
             claims += [Claim(subject, TORCHES, 1.2 * share) for subject in ("backend", "bridge-backend")]
-            claims += [Claim("bridge", ("eager",))] if share == 1 else []
+            claims += [Claim("bridge", EAGER)] if share == 1 else []
             rounds = 9 if share == 1 else 7
             yield Row(f"jobs/{name}", title, "job", asdict(spec), tuple(claims), "fma", job_flops(spec), rounds)
 
@@ -124,11 +125,11 @@ def gpt2_rows() -> Iterator[Row]:
     in_layers, in_head = 12 * 12 * 768**2, 50257 * 768  # weights
     for prompt, share in ((128, 1), (45, OTHER_SIZES), (301, OTHER_SIZES)):
         flops = 2 * (prompt * (in_layers + 12 * 768 * (prompt + 1)) + in_head)
-        title, claims = f"GPT-2, prefill of {prompt} tokens", (Claim("samebits", ("eager",), 1.3 * share),)
+        title, claims = f"GPT-2, prefill of {prompt} tokens", (Claim("samebits", EAGER, 1.3 * share),)
         yield Row(f"gpt2/prefill-{prompt}", title, "gpt2", {"prompt": prompt, "decoding": False}, claims, "fma", flops)
     for prompt, share in ((128, 1), (501, OTHER_SIZES)):
         size = 4 * (in_layers + in_head + 2 * 12 * 768 * prompt)
-        title, claims = f"GPT-2, a token after {prompt}", (Claim("samebits", ("eager",), 1.2 * share),)
+        title, claims = f"GPT-2, a token after {prompt}", (Claim("samebits", EAGER, 1.2 * share),)
         yield Row(f"gpt2/decode-{prompt}", title, "gpt2", {"prompt": prompt, "decoding": True}, claims, "read", size)
 
 
@@ -143,13 +144,13 @@ def op_rows() -> Iterator[Row]:
     for op, (title, limit, passes) in ops.items():
         for rows, columns, share in ((4096, 4096, 1), (30011, 771, OTHER_SIZES)):
             name, sizes = f"ops/{op}-{rows}x{columns}", {"op": op, "rows": rows, "columns": columns}
-            claims, size = (Claim("samebits", FRAMEWORKS, share),), 4 * passes * rows * columns
+            claims, size = (Claim("samebits", ("eager", "inductor", "jax"), share),), 4 * passes * rows * columns
             yield Row(name, f"{title}, {rows} x {columns}", "op", sizes, claims, limit, size, rounds=7, turn=0.04)
 
 
 def small_rows() -> Iterator[Row]:
     def against_eager(target: float | None) -> tuple[Claim]:
-        return (Claim("samebits", ("eager",), target),)
+        return (Claim("samebits", EAGER, target),)
 
     for name, batch, width, share in (("step", 8, 32, 1), ("step-odd", 5, 19, OTHER_SIZES)):
         sizes = asdict(jobs.Spec("mlp", batch, width))

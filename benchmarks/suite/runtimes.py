@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-PEERS_PYTHON = ROOT / ".venv/peers/bin/python"
+PEERS = ROOT / ".venv/peers"
+PEERS_PYTHON = PEERS / "bin/python"
+
+
+def preloading(libraries: list[Path]) -> dict[str, str]:
+    return {"LD_PRELOAD": ":".join(map(str, libraries))}
+
 
 # glibc keeps what is freed and asks for huge pages, so that a steady step has no page faults and few TLB misses.
 KEEP_MEMORY = {
@@ -15,12 +21,14 @@ KEEP_MEMORY = {
     ":glibc.malloc.hugetlb=1"
 }
 OPENMP = KEEP_MEMORY | {"OMP_PROC_BIND": "true"}
+# Loaded first, it takes MKL's place under conda-forge's PyTorch. On AMD's processors it is mostly the faster.
+OPENBLAS = [*(PEERS / "openblas/lib").glob("libopenblas.so.0")]
+IS_INTEL = "GenuineIntel" in Path("/proc/cpuinfo").read_text()
 # conda-forge's PyTorch keeps SLEEF in a library that Inductor does not link, and Inductor then silently generates
 # scalar code. Its cache does not tell the two apart, so it gets one of its own.
-INDUCTOR = OPENMP | {
-    "LD_PRELOAD": " ".join(map(str, Path(sys.prefix, "lib").glob("libsleef.so"))),
-    "TORCHINDUCTOR_CACHE_DIR": str(ROOT / ".venv/peers/inductor"),
-}
+SLEEF = [*Path(sys.prefix, "lib").glob("libsleef.so")]
+INDUCTOR = OPENMP | preloading(SLEEF if IS_INTEL else SLEEF + OPENBLAS)
+INDUCTOR["TORCHINDUCTOR_CACHE_DIR"] = str(PEERS / "inductor")
 XLA = KEEP_MEMORY | {"XLA_FLAGS": "--xla_cpu_prefer_vector_width=512"}
 
 
@@ -38,9 +46,10 @@ TUNED = {"fused": True, "channels_last": True}
 RUNTIMES = {
     "samebits": Runtime("samebits", "on_tensors.Samebits"),
     "eager": Runtime("PyTorch eager", TORCH, TUNED, OPENMP),
+    "eager-openblas": Runtime("eager on OpenBLAS", TORCH, TUNED, OPENMP | preloading(OPENBLAS)),
     "inductor": Runtime("Inductor", TORCH, TUNED | {"backend": "inductor"}, INDUCTOR),
     "jax": Runtime("JAX", "on_jax.Jax", {}, XLA, PEERS_PYTHON),
-    "openblas": Runtime("OpenBLAS", "on_blas.Blas", {"library": "openblas"}, {}, PEERS_PYTHON),
+    "openblas": Runtime("OpenBLAS", "on_blas.Blas", {"library": "openblas"}, KEEP_MEMORY, PEERS_PYTHON),
     "mkl": Runtime("MKL", "on_blas.Blas", {"library": "mkl"}, OPENMP, PEERS_PYTHON),
     # samebits under PyTorch gets no tuning: it is measured as an unchanged script meets it.
     "backend": Runtime("back end alone", TORCH, {"backend": "samebits"}),
@@ -49,3 +58,5 @@ RUNTIMES = {
 }
 if platform.machine() != "x86_64":
     del RUNTIMES["mkl"]
+if not OPENBLAS:
+    del RUNTIMES["eager-openblas"]

@@ -118,7 +118,7 @@ def all_tables(records: Records) -> dict[str, str]:
         **{subject: comparison(of("jobs", subject)) for subject in ("backend", "bridge-backend", "bridge")},
         "matmul": comparison(of("matmul")),
         "matmul-summary": matmul_summary(of("matmul")),
-        "gpt2": comparison(of("gpt2"), {"eager": "`transformers`"}),
+        "gpt2": comparison(of("gpt2"), {"eager": "`transformers`", "eager-openblas": "on OpenBLAS"}),
         "ops": comparison(of("ops")),
         "small": comparison(of("small")),
         "first-step": comparison(of("fresh", quantity="first_extra")),
