@@ -10,6 +10,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/trace/diff.h"
+#include "samebits/trace/ranks.h"
 
 namespace samebits::python {
 namespace {
@@ -51,12 +52,14 @@ Shape sizes_from(const std::vector<std::int64_t>& sizes) {
 }
 
 void open_writer(TraceWriterHandle* self, nb::handle path, std::uint64_t first_step,
-                 std::optional<std::uint64_t> end_step, const std::string& values, std::uint64_t rank, int threads) {
+                 std::optional<std::uint64_t> end_step, const std::string& values, std::uint64_t rank, int threads,
+                 std::uint64_t ranks) {
   trace::WriterOptions options;
   options.header = {rank, {first_step, end_step.value_or(trace::StepRange().end)}};
   SAMEBITS_CHECK_AS(ValueError, values == "none" || values == "small" || values == "all",
                     "expected values to be none, small or all, got {}", values);
   if (values != "small") options.values = values == "all" ? trace::KeptValues::All : trace::KeptValues::None;
+  options.ranks = ranks;
   options.threads = std::max(threads, 1);
   new (self) TraceWriterHandle{std::make_shared<trace::Writer>(bytes_of(nb::str(path)), options)};
 }
@@ -118,7 +121,7 @@ void bind_trace_writer(nb::module_& module) {
   using Self = const TraceWriterHandle&;
   nb::class_<TraceWriterHandle>(module, "TraceWriter")
       .def("__init__", open_writer, "path"_a, "first_step"_a = 0, "end_step"_a = nb::none(), "values"_a = "small",
-           "rank"_a = 0, "threads"_a = 1)
+           "rank"_a = 0, "threads"_a = 1, "ranks"_a = 1)
       .def_prop_ro("step", [](Self self) { return self.writer->step(); })
       .def_prop_ro("detailed", [](Self self) { return self.writer->is_detailed(); })
       .def_prop_ro("failure", [](Self self) { return self.writer->failure(); })
@@ -160,6 +163,7 @@ void bind_trace_writer(nb::module_& module) {
 }
 
 void bind_trace_readers(nb::module_& module) {
+  module.def("_trace_rank_suffix", [](std::uint64_t rank) { return trace::path_of_rank("", rank); });
   module.def(
       "diff_traces",
       [](nb::handle a, nb::handle b, std::optional<double> rtol) {

@@ -103,6 +103,7 @@ void bind_training(nb::module_& module) {
   bind_optim(module);
   bind_loading(module);
   bind_files(module);
+  bind_distributed(module);
 }
 
 }  // namespace samebits::python

@@ -11,5 +11,6 @@ using Guarded = nb::call_guard<ModeGuard>;
 void bind_optim(nb::module_& module);
 void bind_loading(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_distributed(nb::module_& module);
 
 }  // namespace samebits::python

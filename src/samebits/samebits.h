@@ -12,6 +12,7 @@
 #include "samebits/core/thread_state.h"
 #include "samebits/data/idx.h"
 #include "samebits/data/loader.h"
+#include "samebits/distributed/data_parallel.h"
 #include "samebits/io/checkpoint.h"
 #include "samebits/io/safetensors.h"
 #include "samebits/nn/container.h"

@@ -20,6 +20,7 @@ LAYERS = [
     ["ops"],
     ["autograd"],
     ["nn", "optim", "data"],
+    ["distributed"],
     ["io"],
     ["selftest"],
     [UMBRELLA],

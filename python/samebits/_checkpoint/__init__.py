@@ -19,6 +19,7 @@ from samebits._checkpoint._values import (
 )
 from samebits._files import FilePath, check_text, checked_path
 from samebits._grad_mode import inference_mode
+from samebits.distributed import DataParallel
 
 
 @contextlib.contextmanager
@@ -70,7 +71,18 @@ def save_checkpoint(
 
     A part is a module, optimizer, schedule, loader, generator or tensor, or any object with `state_dict` and
     `load_state_dict`. `load_checkpoint` returns `values`, such as the step, and insists on the same `settings`.
+
+    With a `DataParallel` among the parts, every rank calls it, rank 0 writes, and all return when it has.
     """
+    for owner in parts.values() if isinstance(parts, Mapping) else ():
+        if isinstance(owner, DataParallel):
+            return owner._write_once(lambda: _write(parts, path, values, settings))
+    return _write(parts, path, values, settings)
+
+
+def _write(
+    parts: Mapping[str, object], path: FilePath, values: Mapping[str, Any] | None, settings: Mapping[str, Any] | None
+) -> None:
     path = checked_path("save_checkpoint", path)
     owned: dict[str, Tensors] = {"": {}}  # the values' tensors belong to no part
     with _explained(f"save_checkpoint: {path}"):

@@ -23,6 +23,7 @@ from samebits._checkpoint._values import (
 )
 from samebits._core import Generator, Tensor
 from samebits._files import type_name
+from samebits.distributed import DataParallel
 from samebits.nn import Module
 from samebits.optim import SGD, Adam, AdamW, Optimizer
 from samebits.optim._optimizer import params_of
@@ -186,6 +187,16 @@ class _Schedule(Part):
         restoration.steps.append(lambda: self.owner._seek(epoch, base_lrs, last_lrs))
 
 
+class _DataParallel(Part):
+    def save(self, tensors: Tensors) -> Record:
+        return {"shards": self.owner.shards, "step": self.owner.step}
+
+    def prepare(self, record: Record, tensors: Tensors, restoration: Restoration) -> None:
+        check_same("the number of shards", field(record, "shards"), self.owner.shards)
+        step = count_field(record, "step")
+        restoration.steps.append(lambda: self.owner._replica.resume_at(step))
+
+
 class _Object(Part):
     """Anything else with `state_dict` and `load_state_dict`. Only Python resumes it."""
 
@@ -212,6 +223,8 @@ def part_of(owner: object) -> Part:
         return _Weights("tensor", owner)
     if isinstance(owner, Generator):
         return _Generator("generator", owner)
+    if isinstance(owner, DataParallel):
+        return _DataParallel("data_parallel", owner)
     if _is_plain(owner, Module):
         return _Weights("module", owner)
     if _is_plain(owner, Optimizer):

@@ -10,7 +10,7 @@ from samebits.cli._report import Report, diff_traces, lacks_values
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("a", metavar="A", help="a trace from `samebits record` or SAMEBITS_TRACE")
+    parser.add_argument("a", metavar="A", help="a trace from `samebits record` or SAMEBITS_TRACE; of a set, rank 0's")
     parser.add_argument("b", metavar="B", help="another")
     _output.add_arguments(parser)
 

@@ -1,12 +1,14 @@
 """Run an unmodified samebits, PyTorch or Keras script, and write a trace of it for `samebits diff`.
 
 Steps are counted by optimizer steps, from 0. The exit status is the script's, or 2 if the trace could not be written.
+Under mpirun, rank 0 writes FILE and rank N writes FILE.rankN.
 """
 
 import argparse
 import re
 import sys
 
+from samebits import _core
 from samebits.cli import _script
 from samebits.cli._errors import TROUBLE, CommandError
 from samebits.cli._output import check_destination
@@ -42,21 +44,23 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.cheap and (arguments.steps or arguments.values):
         raise CommandError("--cheap records no ops, so it cannot go with --steps or --values")
     script = _script.Script.from_arguments(arguments)
-    check_destination(arguments.output, [script.file(), *script.arguments])
+    rank, ranks = _core._launch()
+    own_file = arguments.output + _core._trace_rank_suffix(rank)
+    check_destination(own_file, [script.file(), *script.arguments])
     first, end = arguments.steps or (0, None)
     detail = CHEAP if arguments.cheap else Detail(first, end, "all" if arguments.values else "small")
-    recorder = Recorder(arguments.output, detail, bridge=arguments.run)
+    recorder = Recorder(arguments.output, detail, bridge=arguments.run, place=(rank, ranks))
     status = recorder.run(script)
     if not recorder.in_own_process:
         return status
     steps = recorder.writer.step
     if failure := recorder.writer.failure or recorder.probe_failure:
-        _say(f"{failure}; {arguments.output} is incomplete")
+        _say(f"{failure}; {own_file} is incomplete")
         return status or TROUBLE
     if not recorder.settings():
-        _say(f"the script used none of samebits, PyTorch and Keras, so {arguments.output} holds no ops")
+        _say(f"the script used none of samebits, PyTorch and Keras, so {own_file} holds no ops")
     elif first > steps:
-        _say(f"the script ended after {counted(steps, 'optimizer step')}, so {arguments.output} holds no ops")
+        _say(f"the script ended after {counted(steps, 'optimizer step')}, so {own_file} holds no ops")
     return status
 
 

@@ -69,15 +69,26 @@ def _after_native_steps(writer: _core.TraceWriter, function: Callable[[], None])
 
 
 class Recorder:
-    """`bridge` puts PyTorch on samebits' kernels, and `layer_names` varies Keras' automatic names."""
+    """`bridge` puts PyTorch on samebits' kernels, and `layer_names` varies Keras' automatic names.
 
-    def __init__(self, path: str, detail: Detail, bridge: bool = False, layer_names: str | None = None) -> None:
+    `place` is this process's rank and the number of ranks, each of which writes its own file of the set `path`.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        detail: Detail,
+        bridge: bool = False,
+        layer_names: str | None = None,
+        place: tuple[int, int] = (0, 1),
+    ) -> None:
         if bridge:
             from samebits.cli._run import start_bridge
 
             start_bridge([])
+        rank, ranks = place
         try:
-            self.writer = _Writer(path, detail.first, detail.end, detail.values, threads=_core.get_num_threads())
+            self.writer = _Writer(path, detail.first, detail.end, detail.values, rank, _core.get_num_threads(), ranks)
         except RuntimeError as error:
             raise CommandError(str(error)) from None
         self._layer_names = layer_names

@@ -65,16 +65,27 @@ class Report:
         """As in "step 3". What follows the last optimizer step has a number too, which alone would puzzle."""
         steps = max(run["steps"] for run in self.result["runs"].values())
         tail = " (after the last optimizer step)" if 0 < steps == origin["step"] else ""
-        return f"step {origin['step']}{tail}" + (f" on rank {origin['rank']}" if origin["rank"] else "")
+        in_shard = origin["shard"] is not None
+        has_ranks = any(run["ranks"] > 1 for run in self.result["runs"].values())
+        # What happens outside shards is first found on rank 0 even if every rank does it.
+        rank = f" on rank {origin['rank']}" if origin["rank"] or (in_shard and has_ranks) else ""
+        return f"step {origin['step']}{tail}{rank}" + (f", shard {origin['shard']}" if in_shard else "")
 
     def extent(self, side: str) -> str:
         run = self.result["runs"][side]
         parts = [counted(run["steps"], "optimizer step")]
+        if run["ranks"] > 1:
+            parts.append(counted(run["ranks"], "rank"))
         if run["status"]:
             parts.append(f"exit status {run['status']}")
         elif not run["complete"]:
             parts.append("incomplete")
         return ", ".join(parts)
+
+    def file_of(self, side: str, op: Json) -> str:
+        """The trace that holds the op's values."""
+        is_set = self.result["runs"][side]["ranks"] > 1
+        return self.traces[side] + (_core._trace_rank_suffix(op["rank"]) if is_set else "")
 
     def source(self, side: str, op: Json, around: int) -> Excerpt | None:
         return excerpt(op["file"], op["line"], around, os.path.getmtime(self.traces[side]))

@@ -44,9 +44,10 @@ def write(report: Report, name: str) -> None:
     for path in _own_files(folder):
         path.unlink()
     (folder / _DESCRIPTION).write_text(json.dumps(origin, indent=2) + "\n")
-    inputs = {side: _save(report.traces[side], origin[side]["operands"], folder / f"{side}_input") for side in SIDES}
+    files = {side: report.file_of(side, origin[side]) for side in SIDES}
+    inputs = {side: _save(files[side], origin[side]["operands"], folder / f"{side}_input") for side in SIDES}
     for side in SIDES:
-        _save(report.traces[side], origin[side]["outputs"], folder / f"{side}_output")
+        _save(files[side], origin[side]["outputs"], folder / f"{side}_output")
     if missing := sum(len(origin[side]["operands"]) - len(inputs[side]) for side in SIDES):
         step = origin["step"]
         report.warnings.append(

@@ -96,6 +96,14 @@ CheckpointFile collect_checkpoint(const CheckpointParts& parts, const Checkpoint
   return file;
 }
 
+// The first part that spans ranks decides who writes.
+void write_as_arranged(const CheckpointParts& parts, FunctionRef<void()> write) {
+  for (const auto& part : parts) {
+    if (part.second.codec().write_for_all_ranks(write)) return;
+  }
+  write();
+}
+
 CheckpointValues restore_checkpoint(const CheckpointFile& file, const CheckpointParts& parts,
                                     const CheckpointValues& settings, bool strict) {
   constexpr Json::value_t kObject = Json::value_t::object;
@@ -128,10 +136,12 @@ CheckpointValues restore_checkpoint(const CheckpointFile& file, const Checkpoint
 
 void save_checkpoint(const CheckpointParts& parts, const std::filesystem::path& path, const CheckpointValues& values,
                      const CheckpointValues& settings) {
-  internal::CheckpointFile file;
-  internal::with_file_named("save_checkpoint", path,
-                            [&] { file = internal::collect_checkpoint(parts, values, settings); });
-  internal::write_checkpoint_file(file, path);
+  internal::write_as_arranged(parts, [&] {
+    internal::CheckpointFile file;
+    internal::with_file_named("save_checkpoint", path,
+                              [&] { file = internal::collect_checkpoint(parts, values, settings); });
+    internal::write_checkpoint_file(file, path);
+  });
 }
 
 CheckpointValues load_checkpoint(const CheckpointParts& parts, const std::filesystem::path& path,

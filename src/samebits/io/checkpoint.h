@@ -24,6 +24,9 @@
 
 namespace samebits {
 
+namespace distributed {
+class DataParallel;
+}
 namespace internal {
 class PartCodec;
 }
@@ -35,6 +38,7 @@ class CheckpointPart {
   CheckpointPart(const Tensor& tensor);
   CheckpointPart(const Generator& generator);
   CheckpointPart(utils::data::DataLoader& loader);
+  CheckpointPart(distributed::DataParallel& parallel);
   template <class Options>
   CheckpointPart(optim::Optimizer<Options>& optimizer);
   template <class Optimizer>
@@ -51,7 +55,8 @@ using CheckpointValue = std::variant<bool, std::int64_t, double, std::string>;
 using CheckpointValues = std::map<std::string, CheckpointValue>;
 
 // Saves the parts and the default generator, replacing the file whole or not at all. load_checkpoint returns `values`,
-// and insists on the same `settings`.
+// and insists on the same `settings`. With a DataParallel among the parts, every rank calls it, rank 0 writes, and all
+// return when it has.
 void save_checkpoint(const CheckpointParts& parts, const std::filesystem::path& path,
                      const CheckpointValues& values = {}, const CheckpointValues& settings = {});
 

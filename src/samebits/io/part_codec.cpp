@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "samebits/core/check.h"
+#include "samebits/distributed/data_parallel.h"
 #include "samebits/io/checkpoint.h"
 
 namespace samebits {
@@ -102,6 +103,31 @@ class LoaderCodec final : public PartCodec {
 
 }  // namespace
 
+class DataParallelCodec final : public PartCodec {
+ public:
+  explicit DataParallelCodec(distributed::DataParallel& parallel) : parallel_(&parallel) {}
+
+  std::string kind() const override { return "data_parallel"; }
+
+  void save(Json& record, TensorsByName& /*tensors*/) const override {
+    record.update({{"shards", parallel_->shards()}, {"step", parallel_->step()}});
+  }
+
+  void prepare(const Json& record, const TensorsByName& /*tensors*/, Restoration& restoration) const override {
+    check_same("the number of shards", field(record, "shards"), parallel_->shards());
+    restoration.steps.emplace_back(
+        [parallel = parallel_, step = count_field(record, "step")] { parallel->resume_at(step); });
+  }
+
+  bool write_for_all_ranks(FunctionRef<void()> write) const override {
+    parallel_->write_once(write);
+    return true;
+  }
+
+ private:
+  distributed::DataParallel* parallel_;
+};
+
 Json real_to_json(double value) {
   if (std::isfinite(value)) return value;
   return {{"float", std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf"}};
@@ -143,5 +169,8 @@ CheckpointPart::CheckpointPart(const Generator& generator)
 
 CheckpointPart::CheckpointPart(utils::data::DataLoader& loader)
     : codec_(std::make_shared<internal::LoaderCodec>(loader)) {}
+
+CheckpointPart::CheckpointPart(distributed::DataParallel& parallel)
+    : codec_(std::make_shared<internal::DataParallelCodec>(parallel)) {}
 
 }  // namespace samebits

@@ -29,6 +29,8 @@ class PartCodec {
   virtual void save(Json& record, TensorsByName& tensors) const = 0;
   // Throws if the saved part does not fit, and changes nothing.
   virtual void prepare(const Json& record, const TensorsByName& tensors, Restoration& restoration) const = 0;
+  // If the part spans ranks: has one of them call `write`, which saves the whole checkpoint, and returns true.
+  virtual bool write_for_all_ranks(FunctionRef<void()> /*write*/) const { return false; }
 };
 
 // JSON has no infinities and no NaN, so those are tagged.

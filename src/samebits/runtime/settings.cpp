@@ -9,6 +9,7 @@
 #include "samebits/backend/cuda/driver/gpu.h"
 #include "samebits/backend/reference/backend.h"
 #include "samebits/core/check.h"
+#include "samebits/core/launcher.h"
 #include "samebits/core/thread_pool.h"
 
 namespace samebits {
@@ -57,7 +58,7 @@ T from_environment(const char* variable, T (*parse)(std::string_view, std::strin
 
 struct Settings {
   std::atomic<Mode> mode = from_environment("SAMEBITS_MODE", find_mode, Mode::Lazy);
-  std::atomic<int> threads = from_environment("SAMEBITS_THREADS", parse_threads, available_processors());
+  std::atomic<int> threads = from_environment("SAMEBITS_THREADS", parse_threads, default_thread_count());
   std::atomic<const backend::Backend*> isa = from_environment("SAMEBITS_ISA", find_isa, cpu::backends().back());
   std::atomic<bool> log_compiles = from_environment("SAMEBITS_LOG", parse_log, false);
 

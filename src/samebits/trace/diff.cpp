@@ -1,255 +1,249 @@
-// Puts a comparison's outcome into JSON.
-
-#include "samebits/trace/diff.h"
+// Compares two jobs of any rank counts.
+//
+// Each two ranks that have shards in common are compared on those shards and on all that lies outside shards, which
+// covers every rank and every shard. Their reports are then merged.
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
-#include <set>
-#include <utility>
+#include <filesystem>
+#include <map>
+#include <tuple>
 
 #include "samebits/core/check.h"
-#include "samebits/trace/difference.h"
-#include "samebits/trace/excerpt.h"
-#include "samebits/trace/json.h"
-#include "samebits/trace/origins.h"
-#include "samebits/trace/wording.h"
+#include "samebits/trace/diff.h"
+#include "samebits/trace/report.h"
 
 namespace samebits::trace {
 namespace {
 
-constexpr int kReportVersion = 1;
-constexpr std::size_t kMostListed = 1000;
-constexpr std::size_t kOriginsWithGraphs = 20;
-constexpr const char* kSideKeys[] = {"a", "b"};
+using Shards = std::set<std::int64_t>;
 
-std::vector<std::int64_t> index_in(const Shape& shape, std::int64_t position) {
-  std::vector<std::int64_t> index(shape.size());
-  for (std::size_t dim = shape.size(); dim-- > 0; position /= shape[dim]) index[dim] = position % shape[dim];
-  return index;
+std::uint64_t rank_count_of(const std::string& path) {
+  Reader reader(path);
+  const auto* environment = std::get_if<Environment>(reader.next());
+  if (environment == nullptr || !environment->entries.contains(kRanksEntry)) return 1;
+  const std::string& text = environment->entries.at(kRanksEntry);
+  std::uint64_t ranks = 0;
+  std::from_chars(text.data(), text.data() + text.size(), ranks);
+  SAMEBITS_CHECK(reader.header().rank < ranks, "{} is damaged: it claims to be rank {} of '{}'", path,
+                 reader.header().rank, text);
+  return ranks;
 }
 
-Json environment_differences(const Runs& runs) {
-  std::set<std::string> names;
-  for (const Side side : kSides) {
-    for (const auto& entry : runs[side].overview.environment.entries) names.insert(entry.first);
-  }
-  Json differences = Json::array();
-  for (const std::string& name : names) {
-    Json row = {{"name", name}};
-    for (const Side side : kSides) {
-      const auto& entries = runs[side].overview.environment.entries;
-      row[kSideKeys[side]] = entries.contains(name) ? Json(entries.at(name)) : Json();
-    }
-    if (row["a"] != row["b"]) differences.push_back(std::move(row));
-  }
-  return differences;
-}
-
-Json step_ranges(const Runs& runs, const std::vector<Finding>& origins) {
-  const std::vector<StepEnd>&a = runs[kA].overview.steps, &b = runs[kB].overview.steps;
-  std::set<std::uint64_t> with_origin;
-  for (const Finding& origin : origins) with_origin.insert(origin.step);
-  Json ranges = Json::array();
-  const std::uint64_t common = std::min(a.size(), b.size());
-  std::string_view state = "same", previous;
-  for (std::uint64_t step = 0; step < std::max<std::uint64_t>({a.size(), b.size(), runs.whole_steps}); ++step) {
-    if (step < common) {
-      state = a[step].state == b[step].state && !with_origin.contains(step) ? "same" : "different";
-    } else if (step >= runs.whole_steps) {
-      state = a.size() > b.size() ? "only a" : "only b";
-    } else if (with_origin.contains(step)) {  // the tail otherwise goes on as the last step ended
-      state = "different";
-    }
-    const bool is_detailed = runs.detail.contains(step);
-    if (std::exchange(previous, state) != state || ranges.back()["detailed"] != is_detailed) {
-      ranges.push_back({{"first", step}, {"last", step}, {"state", state}, {"detailed", is_detailed}});
-    }
-    ranges.back()["last"] = step;
-  }
-  return ranges;
-}
-
-class Report {
+class TraceSet {
  public:
-  Report(Runs& runs, const Analysis& analysis, const Outcome& outcome)
-      : runs_(runs),
-        analysis_(analysis),
-        outcome_(outcome),
-        origins_(std::span(outcome.origins).first(std::min(outcome.origins.size(), kMostListed))),
-        harmless_(std::span(outcome.harmless).first(std::min(outcome.harmless.size(), kMostListed))),
-        excerpts_{Excerpt(runs[kA]), Excerpt(runs[kB])} {
-    for (std::size_t i = 0; i < origins_.size(); ++i) {
-      const Finding& origin = origins_[i];
-      spellings_.push_back(origin.tree ? analysis.terms.spell(*origin.values, *origin.tree) : std::nullopt);
-      for (const Side side : kSides) want(side, i);
+  explicit TraceSet(const std::string& path) : paths{path} {
+    const std::uint64_t ranks = rank_count_of(path);
+    const Header first = Reader(path).header();
+    SAMEBITS_CHECK(ranks == 1 || first.rank == 0,
+                   "{} is only rank {} of {}; give rank 0's file, which stands for the whole set", path, first.rank,
+                   ranks);
+    for (std::uint64_t rank = 1; rank < ranks; ++rank) {
+      const std::string& own = paths.emplace_back(path_of_rank(path, rank));
+      std::error_code ignored;
+      SAMEBITS_CHECK(std::filesystem::exists(own, ignored),
+                     "the set {} is incomplete: it has {} ranks, and {} is missing", path, ranks, own);
+      const Header header = Reader(own).header();
+      SAMEBITS_CHECK(header.rank == rank && rank_count_of(own) == ranks && header.detail.first == first.detail.first &&
+                         header.detail.end == first.detail.end,
+                     "{} is of another recording than {}: expected rank {} of {} with the same steps in detail", own,
+                     path, rank, ranks);
     }
-    for (const HarmlessOps& ops : harmless_) excerpts_[ops.side].want(ops.first);
-    for (Excerpt& excerpt : excerpts_) excerpt.read();
+  }
+
+  void find_shards() {
+    for (const std::string& path : paths) {
+      Shards& own = shards.emplace_back();
+      Reader reader(path);
+      Shard shard;
+      while (const Record* record = reader.next()) {
+        if (read_shard_mark(*record, shard) && shard) own.insert(*shard);
+      }
+    }
+  }
+
+  Source source(std::size_t rank, const Shards& wanted) const {
+    return {paths[rank],
+            wanted.empty() && shards[rank].empty() ? nullptr : std::make_shared<ShardSelection>(paths[rank], wanted)};
+  }
+
+  std::vector<std::string> paths;
+  std::vector<Shards> shards;
+};
+
+using RankPair = std::array<std::size_t, 2>;
+
+// With the shards that they have in common. Ranks 0 come first, and a rank that shares none gets a partner too.
+std::map<RankPair, Shards> pairs_of_ranks(const TraceSet& a, const TraceSet& b) {
+  std::map<RankPair, Shards> pairs{{{0, 0}, {}}};
+  std::multimap<std::int64_t, std::size_t> owners_in_b;
+  for (std::size_t rank = 0; rank < b.paths.size(); ++rank) {
+    for (const std::int64_t shard : b.shards[rank]) owners_in_b.emplace(shard, rank);
+  }
+  std::array<std::set<std::size_t>, 2> paired;
+  for (std::size_t rank = 0; rank < a.paths.size(); ++rank) {
+    for (const std::int64_t shard : a.shards[rank]) {
+      for (auto [owner, end] = owners_in_b.equal_range(shard); owner != end; ++owner) {
+        pairs[{rank, owner->second}].insert(shard);
+        paired[kA].insert(rank);
+        paired[kB].insert(owner->second);
+      }
+    }
+  }
+  const RankPair counts{a.paths.size(), b.paths.size()};
+  for (const Side side : kSides) {
+    for (std::size_t rank = 0; rank < counts[side]; ++rank) {
+      RankPair pair{};
+      pair[side] = rank;
+      pair[other(side)] = rank < counts[other(side)] ? rank : 0;
+      if (!paired[side].contains(rank)) pairs.try_emplace(pair);
+    }
+  }
+  return pairs;
+}
+
+// The values of `keys` in a JSON object, as one text.
+std::string key_of(const Json& object, std::initializer_list<const char*> keys) {
+  std::string text;
+  for (const char* key : keys) text += text_of(object[key]);
+  return text;
+}
+
+class MergedReport {
+ public:
+  explicit MergedReport(RankPair counts) : counts_(counts) {}
+
+  void add(RankPair ranks, Json report) {
+    for (Json& origin : report["origins"]) {
+      name_rank(ranks, origin);
+      origins_.push_back(std::move(origin));
+    }
+    add_steps(report["steps"]);
+    if (json_.is_null()) {
+      json_ = std::move(report);
+      return;
+    }
+    for (const char* count : {"unlisted_origins", "inherited", "matched", "within_tolerance"}) {
+      json_[count] = json_[count].get<std::uint64_t>() + report[count].get<std::uint64_t>();
+    }
+    for (const char* list : {"problems", "notes"})
+      append_new(list, report, [](const Json& row) { return text_of(row); });
+    append_new("environment", report, [](const Json& row) { return key_of(row, {"name"}); });
+    // What only rank 0 does, such as printing, is on one side only when it is compared with another rank.
+    if ((ranks[kA] == 0) == (ranks[kB] == 0)) {
+      append_new("harmless", report, [](const Json& row) { return key_of(row, {"run", "op", "file", "line"}); });
+    }
+    for (const char* side : kSideKeys) {
+      Json& run = json_["runs"][side];
+      const Json& member = report["runs"][side];
+      if (run["complete"] == false || member["complete"] == true) continue;
+      for (const char* field : {"complete", "status", "problem"}) run[field] = member[field];
+    }
   }
 
   Json json() {
-    const bool is_identical = origins_.empty() && outcome_.problems.empty();
-    Json json;
-    json["version"] = kReportVersion;
-    json["identical"] = is_identical;
-    json["verdict"] = is_identical ? "identical" : origins_.empty() ? "unknown" : "different";
-    json["problems"] = outcome_.problems;
-    json["origins"] = Json::array();
-    for (std::size_t i = 0; i < origins_.size(); ++i) json["origins"].push_back(origin_json(i));
-    json["unlisted_origins"] = outcome_.origins.size() - origins_.size();
-    json["inherited"] = outcome_.inherited;
-    json["matched"] = outcome_.matched;
-    json["within_tolerance"] = outcome_.within_tolerance;
-    json["harmless"] = Json::array();
-    for (const HarmlessOps& ops : harmless_) {
-      Json row = {
-          {"run", kSideKeys[ops.side]}, {"step", analysis_.node(ops.side, ops.first).step}, {"count", ops.count}};
-      row.update(brief_json(ops.side, ops.first));
-      json["harmless"].push_back(std::move(row));
+    std::vector<Json> origins = distinct_origins();
+    const bool is_identical = origins.empty() && json_["problems"].empty();
+    json_["identical"] = is_identical;
+    json_["verdict"] = is_identical ? "identical" : origins.empty() ? "unknown" : "different";
+    if (origins.size() > kMostListed) {
+      json_["unlisted_origins"] = json_["unlisted_origins"].get<std::uint64_t>() + origins.size() - kMostListed;
+      origins.resize(kMostListed);
     }
-    json["environment"] = environment_differences(runs_);
-    json["steps"] = step_ranges(runs_, outcome_.origins);
-    json["notes"] = Json::array();
-    for (const Side side : kSides) {
-      const Json run = json_of(runs_[side].overview);
-      for (Json note : run["notes"]) {
-        note["run"] = kSideKeys[side];
-        json["notes"].push_back(std::move(note));
-      }
-      json["runs"][kSideKeys[side]] = run;
-    }
-    return json;
+    json_["origins"] = std::move(origins);
+    json_["steps"] = step_ranges();
+    for (const Side side : kSides) json_["runs"][kSideKeys[side]]["ranks"] = counts_[side];
+    return std::move(json_);
   }
 
  private:
-  std::vector<Index> graph_of(Side side, std::size_t i) const {
-    const Index op = origins_[i].ops[side];
-    return i < kOriginsWithGraphs && op != kNone ? ops_around(runs_[side], op) : std::vector<Index>();
-  }
+  using StepRow = std::pair<std::string, bool>;  // the state, and whether it is detailed
 
-  void want(Side side, std::size_t i) {
-    Excerpt& excerpt = excerpts_[side];
-    if (origins_[i].ops[side] != kNone) excerpt.want_with_operands(origins_[i].ops[side]);
-    if (origins_[i].values) excerpt.want_value((*origins_[i].values)[side]);
-    for (const Index node : graph_of(side, i)) excerpt.want(node);
-    if (!spellings_[i]) return;
-    for (const Index term : spellings_[i]->terms[side]) excerpt.want_value(term);
-    for (const Index node : spellings_[i]->scalars[side]) excerpt.want(node);
-  }
-
-  Json brief_json(Side side, Index node) const {
-    const Op& op = excerpts_[side].op(node);
-    return {{"op", name_of(op)}, {"file", op.site.file}, {"line", op.site.line}, {"module", op.site.module}};
-  }
-
-  Json op_json(Side side, std::size_t i) const {
-    const Finding& origin = origins_[i];
-    const Run& run = runs_[side];
-    const Index node = origin.ops[side];
-    if (node == kNone) {
-      const std::vector<StepEnd>& steps = run.overview.steps;
-      Op end;
-      end.role = Role::State;
-      end.kind = origin.step < steps.size() ? "optimizer step" : "end of run";
-      if (!steps.empty()) end.site = steps[std::min<std::size_t>(origin.step, steps.size() - 1)].site;
-      return json_of(end, run.begin_of(origin.step + 1), origin.step, run.reader);
+  // An origin's rank is that in the job with more of them, unless the other has several and alone has the op.
+  void name_rank(RankPair ranks, Json& origin) const {
+    Side named = counts_[kB] > counts_[kA] ? kB : kA;
+    for (const Side side : kSides) {
+      if (origin["only_in"] == kSideKeys[side] && counts_[side] > 1) named = side;
     }
-    Json json = json_of(excerpts_[side].op(node), node, run.nodes[node].step, run.reader);
-    for (const Index value : spellings_[i] ? spellings_[i]->terms[side] : run.operands(node)) {
-      json["operands"].push_back(json_of(excerpts_[side].summary(value), run.reader));
+    origin["rank"] = ranks[named];
+  }
+
+  template <class Key>
+  void append_new(const char* list, const Json& report, Key key) {
+    std::set<std::string> seen;
+    for (const Json& row : json_[list]) seen.insert(key(row));
+    for (const Json& row : report[list]) {
+      if (seen.insert(key(row)).second) json_[list].push_back(row);
     }
-    return json;
   }
 
-  Json difference_json(const Finding& origin) {
-    const std::optional<Difference> difference = origin.values ? measure(runs_, *origin.values) : std::nullopt;
-    if (!difference) return {};
-    const Shape& shape = excerpts_[kA].summary((*origin.values)[kA]).shape;
-    Json json;
-    json["elements"] = difference->elements;
-    json["of"] = numel(shape);
-    json["index"] = index_in(shape, difference->worst);
-    for (const Side side : kSides) json[kSideKeys[side]] = difference->text[side];
-    json["ulp"] = difference->ulp ? Json(*difference->ulp) : Json();
-    json["relative"] = difference->relative;
-    json["first_index"] = index_in(shape, difference->first);
-    return json;
+  void add_steps(const Json& ranges) {
+    for (const Json& range : ranges) {
+      const StepRow row{range["state"].get<std::string>(), range["detailed"].get<bool>()};
+      for (auto step = range["first"].get<std::size_t>(); step <= range["last"].get<std::size_t>(); ++step) {
+        if (step == steps_.size()) steps_.push_back(row);
+        if (row.first == "different" || steps_[step].first == "same") steps_[step] = row;
+      }
+    }
   }
 
-  std::string terms_text(Side side, const Terms::Spelling& spelling) const {
-    std::string text;
-    auto scalar = spelling.scalars[side].begin();
-    for (const char letter : spelling.text[side]) {
-      if (letter != '#') {
-        text += letter;
+  Json step_ranges() const {
+    Json ranges = Json::array();
+    for (std::size_t step = 0; step < steps_.size(); ++step) {
+      if (step == 0 || steps_[step] != steps_[step - 1]) {
+        ranges.push_back(
+            {{"first", step}, {"last", step}, {"state", steps_[step].first}, {"detailed", steps_[step].second}});
+      }
+      ranges.back()["last"] = step;
+    }
+    return ranges;
+  }
+
+  // What a rank that is not at fault sees: another result of the reduction, or only another state.
+  static bool may_be_inherited(const Json& origin) {
+    const bool is_reduction = origin["a"]["kind"] == kReductionKind && origin["b"]["kind"] == kReductionKind;
+    return origin["detailed"] == false || (is_reduction && origin["a"]["attributes"] == origin["b"]["attributes"]);
+  }
+
+  // Within a step: the forward ops outside shards, the shards, and then the rest.
+  static auto order_of(const Json& origin) {
+    const Json& op = origin[origin["only_in"] == "b" ? "b" : "a"];
+    const bool is_in_shard = !origin["shard"].is_null();
+    const int stage = is_in_shard ? 1 : op["phase"] == "forward" && !may_be_inherited(origin) ? 0 : 2;
+    return std::tuple(origin["step"].get<std::uint64_t>(), stage,
+                      is_in_shard ? origin["shard"].get<std::int64_t>() : 0);
+  }
+
+  std::vector<Json> distinct_origins() {
+    std::stable_sort(origins_.begin(), origins_.end(),
+                     [](const Json& x, const Json& y) { return order_of(x) < order_of(y); });
+    std::vector<Json> distinct;
+    std::map<std::string, std::size_t> by_place;
+    bool has_lasting = false;
+    for (Json& origin : origins_) {
+      if (has_lasting && may_be_inherited(origin)) continue;
+      has_lasting = has_lasting || origin["lasting"] == true;
+      std::string place = key_of(origin, {"cause", "only_in"});
+      for (const char* side : kSideKeys) place += key_of(origin[side], {"kind", "phase", "file", "line"});
+      const auto [entry, is_new] = by_place.try_emplace(place, distinct.size());
+      if (is_new) {
+        distinct.push_back(std::move(origin));
         continue;
       }
-      const std::string& attribute = excerpts_[side].op(*scalar++).attributes;
-      text += attribute.substr(attribute.find('=') + 1);
+      // Shards are each compared once, and the rest for every pair of ranks.
+      Json& first = distinct[entry->second];
+      const auto before = first["count"].get<std::uint64_t>(), count = origin["count"].get<std::uint64_t>();
+      first["count"] = origin["shard"].is_null() ? std::max(before, count) : before + count;
+      if (origin["lasting"] == true) first["lasting"] = true;
     }
-    return text;
+    return distinct;
   }
 
-  const char* state_of(Side side, Index node, const Finding& origin) const {
-    if (node == origin.ops[side] && origin.only_in != other(side)) return "origin";
-    const Index partner = analysis_.pairing.partner(side, node);
-    if (partner == kNone) return "one-sided";
-    return runs_.first_difference(pair_of(side, node, partner)) ? "different" : "same";
-  }
-
-  Json graph_json(Side side, std::size_t i) const {
-    const std::vector<Index> nodes = graph_of(side, i);
-    Json graph = Json::array();
-    for (const Index node : nodes) {
-      const Op& op = excerpts_[side].op(node);
-      std::vector<Index> inputs;
-      for (const Index operand : runs_[side].operands(node)) {
-        const Index producer = runs_[side].values[operand].producer;
-        if (std::binary_search(nodes.begin(), nodes.end(), producer)) inputs.push_back(producer);
-      }
-      const Shape shape = op.outputs.empty() ? Shape() : op.outputs[0].shape;
-      Json json = brief_json(side, node);
-      json["index"] = node;
-      json["attributes"] = op.attributes;
-      json["shape"] = std::vector(shape.begin(), shape.end());
-      json["inputs"] = inputs;
-      json["state"] = state_of(side, node, origins_[i]);
-      graph.push_back(std::move(json));
-    }
-    return graph;
-  }
-
-  Json origin_json(std::size_t i) {
-    const Finding& origin = origins_[i];
-    const auto record = [&](Side side) {
-      return origin.ops[side] == kNone ? nullptr : &excerpts_[side].op(origin.ops[side]);
-    };
-    Json json;
-    json["step"] = origin.step;
-    json["rank"] = runs_[kA].overview.header.rank;
-    json["cause"] = to_string(origin.cause);
-    json["detail"] = explain(runs_, origin, {record(kA), record(kB)});
-    json["count"] = origin.count;
-    json["detailed"] = origin.cause != Cause::Undetailed;
-    json["only_in"] = origin.only_in ? Json(kSideKeys[*origin.only_in]) : Json();
-    json["lasting"] = origin.fate == Fate::Lasts || origin.step >= runs_.whole_steps;
-    for (const Side side : kSides) json[kSideKeys[side]] = op_json(side, i);
-    json["difference"] = difference_json(origin);
-    json["terms"] = Json();
-    for (const Side side : kSides) {
-      if (spellings_[i]) json["terms"][kSideKeys[side]] = terms_text(side, *spellings_[i]);
-      json["graph"][kSideKeys[side]] = graph_json(side, i);
-    }
-    return json;
-  }
-
-  Runs& runs_;
-  const Analysis& analysis_;
-  const Outcome& outcome_;
-  std::span<const Finding> origins_;
-  std::span<const HarmlessOps> harmless_;
-  std::array<Excerpt, 2> excerpts_;
-  std::vector<std::optional<Terms::Spelling>> spellings_;
+  RankPair counts_;
+  Json json_;
+  std::vector<Json> origins_;
+  std::vector<StepRow> steps_;
 };
 
 }  // namespace
@@ -257,10 +251,15 @@ class Report {
 std::string diff_as_json(const std::string& path_a, const std::string& path_b, std::optional<double> rtol) {
   SAMEBITS_CHECK_AS(ValueError, !rtol || (*rtol >= 0 && std::isfinite(*rtol)),
                     "expected a finite rtol of at least 0, got {}", *rtol);
-  Runs runs(path_a, path_b);
-  const Analysis analysis(runs);
-  const Outcome outcome = find_origins(analysis, runs, rtol);
-  return text_of(Report(runs, analysis, outcome).json());
+  TraceSet a(path_a), b(path_b);
+  if (a.paths.size() == 1 && b.paths.size() == 1) return text_of(compare_files({path_a}, {path_b}, rtol));
+  a.find_shards();
+  b.find_shards();
+  MergedReport merged({a.paths.size(), b.paths.size()});
+  for (const auto& [ranks, shards] : pairs_of_ranks(a, b)) {
+    merged.add(ranks, compare_files(a.source(ranks[kA], shards), b.source(ranks[kB], shards), rtol));
+  }
+  return text_of(merged.json());
 }
 
 }  // namespace samebits::trace

@@ -8,7 +8,8 @@
 
 namespace samebits::trace {
 
-// Where two runs part. Differences of at most `rtol` times a value's largest magnitude are passed over.
+// Where two runs part. Rank 0's file stands for all of a job's.
+// Differences of at most `rtol` times a value's largest magnitude are passed over.
 std::string diff_as_json(const std::string& path_a, const std::string& path_b, std::optional<double> rtol = {});
 
 // A run's size, environment and notes, and whether its trace is whole.

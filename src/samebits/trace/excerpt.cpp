@@ -35,7 +35,7 @@ void Excerpt::want_with_operands(Index node) {
 
 void Excerpt::read() {
   if (ops_.empty()) return;
-  Reader reader(run_.overview.path);
+  Reader reader(run_.source);
   Index index = 0;
   for (auto wanted = ops_.begin(); wanted != ops_.end();) {
     const Record* record = reader.next();

@@ -52,6 +52,7 @@ Json json_of(const Overview& overview) {
   Json json;
   json["path"] = overview.path;
   json["rank"] = overview.header.rank;
+  json["ranks"] = 1;
   json["steps"] = overview.steps.size();
   json["ops"] = overview.ops;
   json["complete"] = overview.problem.empty();

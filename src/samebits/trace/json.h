@@ -11,6 +11,8 @@ namespace samebits::trace {
 
 using Json = nlohmann::ordered_json;
 
+inline constexpr const char* kSideKeys[] = {"a", "b"};
+
 // Bytes that are not UTF-8 become U+FFFD.
 std::string text_of(const Json& json);
 

@@ -30,10 +30,16 @@ Reader::Reader(const std::string& path) : path_(path), file_(path), decompressor
   header_ = std::get<Header>(*first);
 }
 
+Reader::Reader(const Source& source) : Reader(source.path) {
+  if (source.selection != nullptr) filter_.emplace(source.selection);
+}
+
 const Record* Reader::next() {
   if (ended_) return nullptr;
   try {
-    if (read_record()) return &record_;
+    while (read_record()) {
+      if (!filter_ || filter_->keep(record_)) return &record_;
+    }
     problem_ = fmt::format("{} is incomplete: the run was killed or is still going, or the file was cut short", path_);
   } catch (const Error& error) {
     problem_ = fmt::format("{} is damaged near byte {}: {}", path_, file_.position().offset, error.what());

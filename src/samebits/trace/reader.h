@@ -8,16 +8,24 @@
 
 #include "samebits/trace/frames.h"
 #include "samebits/trace/records.h"
+#include "samebits/trace/shard_filter.h"
 
 struct ZSTD_DCtx_s;
 
 namespace samebits::trace {
+
+// A trace, or the part of it that concerns some shards.
+struct Source {
+  std::string path;
+  std::shared_ptr<const ShardSelection> selection = {};
+};
 
 // Reads a trace's records in order, as far as they are whole and undamaged.
 class Reader {
  public:
   // Throws, naming the file, if it is not a trace of a known version or breaks off before its header.
   explicit Reader(const std::string& path);
+  explicit Reader(const Source& source);
 
   const Header& header() const { return header_; }
   // The record after the last one returned, valid until the next call, or null at the end.
@@ -50,6 +58,7 @@ class Reader {
   std::string_view unread_;
   Record record_;
   Header header_;
+  std::optional<ShardFilter> filter_;
   ValueId next_value_ = 1;
   bool ended_ = false;
   std::string problem_;

@@ -39,6 +39,7 @@ void Overview::add(const Record& record) {
     if (!is_sink(op->role) && op->role != Role::Carried) ++ops;
   } else if (const auto* entries = std::get_if<Environment>(&record)) {
     for (const auto& [name, value] : entries->entries) environment.entries[name] = value;
+    environment.entries.erase(kShardEntry);
   } else if (const auto* note = std::get_if<Note>(&record)) {
     notes.emplace_back(steps.size(), *note);
   } else if (const auto* step = std::get_if<StepEnd>(&record)) {
@@ -65,6 +66,12 @@ Index Run::begin_of(std::uint64_t step) const {
   return static_cast<Index>(std::partition_point(nodes.begin(), nodes.end(), is_earlier) - nodes.begin());
 }
 
+Shard Run::shard_of(Index node) const {
+  const auto has_begun = [&](const auto& start) { return start.first <= node; };
+  const auto next = std::partition_point(shard_starts_.begin(), shard_starts_.end(), has_begun);
+  return next == shard_starts_.begin() ? std::nullopt : std::prev(next)->second;
+}
+
 void Run::list_users() {
   first_user_.assign(nodes.size() + 1, 0);
   for (const Index value : operands_) ++first_user_[values[value].producer];
@@ -75,7 +82,7 @@ void Run::list_users() {
   }
 }
 
-Runs::Runs(const std::string& path_a, const std::string& path_b) : runs_{Run(path_a), Run(path_b)} {
+Runs::Runs(const Source& source_a, const Source& source_b) : runs_{Run(source_a), Run(source_b)} {
   const Overview &a = runs_[kA].overview, &b = runs_[kB].overview;
   detail = {std::max(a.header.detail.first, b.header.detail.first), std::min(a.header.detail.end, b.header.detail.end)};
   ContentIds ids;
@@ -97,6 +104,7 @@ void Runs::load(Side side, ContentIds& ids) {
   Run& run = runs_[side];
   while (const Record* record = run.reader.next()) {
     run.overview.add(*record);
+    if (Shard shard; read_shard_mark(*record, shard)) run.shard_starts_.emplace_back(run.nodes.size(), shard);
     if (const Op* op = std::get_if<Op>(record)) add_op(side, *op, ids);
   }
   run.overview.finish(run.reader);

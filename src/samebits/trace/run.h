@@ -82,7 +82,7 @@ struct Overview {
 
 class Run {
  public:
-  explicit Run(const std::string& path) : reader(path), overview(path, reader) {}
+  explicit Run(const Source& read) : source(read), reader(read), overview(read.path, reader) {}
 
   std::span<const Index> operands(Index node) const {
     return {operands_.data() + nodes[node].first_operand, nodes[node].operand_count};
@@ -95,7 +95,9 @@ class Run {
   Index value_of(Index node) const;
   // The first node of a step, which may lie past the last.
   Index begin_of(std::uint64_t step) const;
+  Shard shard_of(Index node) const;
 
+  Source source;
   Reader reader;
   Overview overview;
   std::vector<Node> nodes;
@@ -106,11 +108,12 @@ class Run {
   void list_users();
 
   std::vector<Index> operands_, users_, first_user_;
+  std::vector<std::pair<Index, Shard>> shard_starts_;
 };
 
 class Runs {
  public:
-  Runs(const std::string& path_a, const std::string& path_b);
+  Runs(const Source& source_a, const Source& source_b);
 
   const Run& operator[](Side side) const { return runs_[side]; }
   Reader& reader(Side side) { return runs_[side].reader; }

@@ -50,6 +50,9 @@ std::string explain(const Runs& runs, const Finding& origin, std::array<const Op
       return ops[kA]->role == Role::Random ? "The seed, the order of draws or the sampling kernel differs."
                                            : "The weights differ before anything has trained them.";
     case Cause::Result:
+      if (ops[kA]->kind == kReductionKind) {
+        return "No shard differs, so the mean was changed between the ranks: by a network, a memory or a version.";
+      }
       return ops[kA]->role == Role::Opaque
                  ? "The difference arises inside a region that the recorder cannot see into."
                  : "The kernel depends on more than its inputs, such as threads, instruction set, layout or version.";

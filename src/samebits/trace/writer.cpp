@@ -15,6 +15,7 @@
 #include "samebits/core/check.h"
 #include "samebits/trace/encoding.h"
 #include "samebits/trace/frames.h"
+#include "samebits/trace/ranks.h"
 
 namespace samebits::trace {
 namespace {
@@ -65,8 +66,10 @@ Hash hash_of_state(std::span<const LabelledValue> state) {
 
 class Writer::Recording {
  public:
-  Recording(const std::string& path, const WriterOptions& writer_options) : options(writer_options), file_(path) {
+  Recording(const std::string& path, const WriterOptions& writer_options)
+      : options(writer_options), file_(options.ranks > 1 ? path_of_rank(path, options.header.rank) : path) {
     add(options.header);
+    if (options.ranks > 1) add(Environment{{{kRanksEntry, std::to_string(options.ranks)}}});
   }
 
   // Runs `work` alone, unless recording has stopped. A failure stops it.

@@ -16,7 +16,8 @@ enum class KeptValues : std::uint8_t { None, Small, All };
 struct WriterOptions {
   Header header;
   KeptValues values = KeptValues::Small;
-  int threads = 1;  // for hashing
+  int threads = 1;          // for hashing
+  std::uint64_t ranks = 1;  // of the job
 };
 
 struct Value {
@@ -35,7 +36,7 @@ struct LabelledValue {
 // the reason, and the trace reads as incomplete.
 class Writer {
  public:
-  // Throws if the file cannot be created.
+  // Throws if the file cannot be created. One of several ranks writes its own file of the set `path`.
   Writer(const std::string& path, const WriterOptions& options);
   // Leaves the trace incomplete unless finish() was called.
   ~Writer();

@@ -31,6 +31,7 @@ class Recorder {
   Recorder(std::shared_ptr<trace::Writer> writer, RecorderOptions options)
       : writer_(std::move(writer)), options_(std::move(options)) {}
 
+  trace::Writer& writer() const { return *writer_; }
   trace::Site ask_host() const { return options_.site(); }
   // Whether the step is one with detail. Call it before the program makes anything that is to be recorded.
   bool wants_ops();

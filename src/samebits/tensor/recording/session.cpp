@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "samebits/core/check.h"
+#include "samebits/core/launcher.h"
 #include "samebits/runtime/settings.h"
 
 namespace samebits::tracing {
@@ -87,7 +88,11 @@ trace::KeptValues parse_kept_values(std::string_view text) {
 }
 
 trace::WriterOptions writer_options_for(const Request& request) {
-  return {{.detail = parse_steps(request.steps)}, parse_kept_values(request.values), get_num_threads()};
+  const Launch launch = current_launch();
+  return {{static_cast<std::uint64_t>(launch.rank), parse_steps(request.steps)},
+          parse_kept_values(request.values),
+          get_num_threads(),
+          static_cast<std::uint64_t>(launch.ranks)};
 }
 
 // Evaluates nothing, since this thread's own objects are already destroyed.

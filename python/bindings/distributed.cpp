@@ -1,0 +1,55 @@
+// What samebits.distributed wraps. Python keeps the model, and hands its tensors over at each call.
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "samebits/core/launcher.h"
+#include "samebits/distributed/replica.h"
+#include "thread_state.h"
+#include "training.h"
+
+namespace samebits::python {
+
+void bind_distributed(nb::module_& module) {
+  using distributed::internal::Members;
+  using distributed::internal::Replica;
+  module.def("_launch", [] {
+    const Launch launch = current_launch();
+    return std::pair(launch.rank, launch.ranks);
+  });
+  module.def("_get_rank", distributed::get_rank);
+  module.def("_get_world_size", distributed::get_world_size);
+  module.def("_barrier", distributed::barrier);
+  nb::class_<Members>(module, "_Members").def(nb::init<nn::NamedTensors, nn::NamedTensors>());
+  nb::class_<Replica>(module, "_Replica")
+      .def(
+          "__init__",
+          [](Replica* self, const Members& members, std::int64_t shards, std::int64_t check_every, double timeout) {
+            new (self) Replica(distributed::internal::world(), members, shards, {check_every, timeout});
+          },
+          Guarded())
+      .def_prop_ro("shards", &Replica::shards)
+      .def_prop_ro("step", &Replica::step)
+      .def_prop_ro("bytes_sent", &Replica::bytes_sent)
+      .def("resume_at", &Replica::resume_at)
+      .def("part", &Replica::part, Guarded())
+      .def("check", &Replica::check, Guarded())
+      .def(
+          "backward",
+          [](Replica& self, const Members& members, const nb::callable& loss_of) {
+            return self.backward(members, [&](std::int64_t shard) {
+              const PythonCallGuard call;
+              return Tensor(nb::cast<const Tensor&>(loss_of(shard)));
+            });
+          },
+          Guarded())
+      .def(
+          "write_once",
+          [](Replica& self, const Members& members, const nb::callable& write) {
+            self.write_once(members, [&] { write(); });
+          },
+          Guarded());
+}
+
+}  // namespace samebits::python

@@ -1,0 +1,162 @@
+#include "samebits/distributed/reduction.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "samebits/graph/expression.h"
+#include "samebits/runtime/evaluate.h"
+#include "samebits/runtime/pending.h"
+#include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
+
+namespace samebits::distributed::internal {
+namespace {
+
+using graph::NodePtr;
+using Rule = Quantity::Rule;
+
+NodePtr widened_node(const Tensor& tensor) { return graph::cast(node_of(tensor), compute_type(tensor.dtype())); }
+
+// The tree's sum of `count` shards that all have `value`.
+NodePtr sum_of_equals(const NodePtr& value, std::int64_t count) {
+  if (count == 1) return value;
+  const std::int64_t on_left = left_size(count);
+  const NodePtr left = sum_of_equals(value, on_left);
+  return left + (count == 2 * on_left ? left : sum_of_equals(value, count - on_left));
+}
+
+// Row-major and evaluated.
+NodePtr on_host(const NodePtr& node) {
+  NodePtr host = node_of(wrap(node).cpu());
+  runtime::evaluate({&host, 1});
+  return host;
+}
+
+// A node whose elements are still to be written.
+NodePtr blank_like(const Tensor& like, DType dtype) {
+  return graph::input(dtype, like.shape(), std::make_shared<Buffer>(like.numel() * size_of(dtype)));
+}
+
+}  // namespace
+
+Reduction::Reduction(std::vector<Quantity> quantities, std::int64_t shards)
+    : quantities_(std::move(quantities)), shards_(shards), fold_(shards) {}
+
+NodePtr Reduction::stand_in(std::size_t quantity, Range node) const {
+  const Quantity& own = quantities_[quantity];
+  return own.rule == Rule::MeanOfState ? sum_of_equals(widened_node(own.like), node.size()) : nullptr;
+}
+
+void Reduction::add(std::int64_t shard, std::vector<Tensor> values) {
+  Values leaf(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i].defined()) leaf[i] = widened_node(values[i]);
+  }
+  values.clear();  // so that the additions can fuse with what makes the values
+  fold_.push({shard, shard + 1}, std::move(leaf), [&](auto& left, auto& right) {
+    for (std::size_t i = 0; i < quantities_.size(); ++i) {
+      NodePtr &a = left.value[i], &b = right.value[i];
+      if (a == nullptr && b == nullptr) continue;
+      if (a == nullptr) a = stand_in(i, left.node);
+      if (b == nullptr) b = stand_in(i, right.node);
+      if (a == nullptr) {
+        a = std::move(b);
+      } else if (b != nullptr && quantities_[i].rule != Rule::First) {
+        a = std::move(a) + std::move(b);
+      }
+    }
+  });
+  evaluate_sums();
+}
+
+void Reduction::evaluate_sums() {
+  Values pending;
+  for (const auto& entry : fold_.entries()) {
+    std::copy_if(entry.value.begin(), entry.value.end(), std::back_inserter(pending),
+                 [](const NodePtr& sum) { return sum != nullptr && !sum->is_evaluated(); });
+  }
+  runtime::sync_with(pending, {});
+}
+
+NodePtr Reduction::first_value(std::size_t quantity) {
+  for (const auto& entry : fold_.entries()) {
+    if (entry.value[quantity] != nullptr) return entry.value[quantity];
+  }
+  return nullptr;
+}
+
+std::vector<int> Reduction::first_givers(Group& group, Seconds patience) {
+  std::string own((quantities_.size() + 7) / 8, '\0');
+  for (std::size_t i = 0; i < quantities_.size(); ++i) {
+    if (first_value(i) != nullptr) own[i / 8] = static_cast<char>(own[i / 8] | 1 << i % 8);
+  }
+  const std::vector<std::string> all = group.gather(own, patience);
+  std::vector<int> givers(quantities_.size(), -1);
+  for (int rank = group.size(); rank-- > 0;) {
+    for (std::size_t i = 0; i < quantities_.size(); ++i) {
+      if ((all[rank][i / 8] >> i % 8 & 1) != 0) givers[i] = rank;
+    }
+  }
+  return givers;
+}
+
+void Reduction::average(Group& group, const Traffic& traffic, DType dtype, const std::vector<int>& givers,
+                        Values& results) {
+  std::vector<PartialSums> arrays;
+  Values sent;
+  for (std::size_t i = 0; i < quantities_.size(); ++i) {
+    const Tensor& like = quantities_[i].like;
+    if (givers[i] < 0 || quantities_[i].rule == Rule::First || compute_type(like.dtype()) != dtype) continue;
+    results[i] = blank_like(like, dtype);
+    PartialSums& array = arrays.emplace_back(PartialSums{like.numel(), {}, results[i]->buffer()->data()});
+    for (auto& entry : fold_.entries()) {
+      const NodePtr sum = entry.value[i] != nullptr ? std::move(entry.value[i]) : stand_in(i, entry.node);
+      array.nodes.push_back(sum != nullptr ? sent.emplace_back(on_host(sum))->data() : nullptr);
+    }
+  }
+  average_across_ranks(group, shards_, dtype, arrays, traffic);
+}
+
+void Reduction::share_firsts(Group& group, Seconds patience, const std::vector<int>& givers, Values& results) {
+  Exchange exchange;
+  for (std::size_t i = 0; i < quantities_.size(); ++i) {
+    if (givers[i] < 0 || quantities_[i].rule != Rule::First) continue;
+    if (givers[i] != group.rank()) {
+      results[i] = blank_like(quantities_[i].like, quantities_[i].like.dtype());
+      exchange.receives.push_back({givers[i], {results[i]->buffer()->data(), results[i]->bytes()}});
+      continue;
+    }
+    results[i] = on_host(first_value(i));
+    for (int peer = 0; peer < group.size(); ++peer) {
+      if (peer != group.rank()) exchange.sends.push_back({peer, {results[i]->data(), results[i]->bytes()}});
+    }
+  }
+  group.exchange(exchange, patience);
+}
+
+std::vector<Tensor> Reduction::finish(Group& group, const Traffic& traffic) {
+  const tracing::Pause untraced;
+  Values results(quantities_.size());
+  if (group.size() == 1) {
+    results = std::move(fold_.entries().front().value);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (results[i] == nullptr || quantities_[i].rule == Rule::First) continue;
+      results[i] = results[i] / graph::constant(shards_, results[i]);
+    }
+  } else {
+    const std::vector<int> givers = first_givers(group, traffic.patience);
+    for (const DType dtype : {DType::Float32, DType::Float64}) average(group, traffic, dtype, givers, results);
+    share_firsts(group, traffic.patience, givers, results);
+  }
+  fold_.entries().clear();
+
+  std::vector<Tensor> tensors(results.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Tensor& like = quantities_[i].like;
+    if (results[i] != nullptr) tensors[i] = wrap(graph::cast(std::move(results[i]), like.dtype())).to(like.device());
+  }
+  return tensors;
+}
+
+}  // namespace samebits::distributed::internal

@@ -1,0 +1,64 @@
+#pragma once
+
+// What shards change in a model, kept so that each starts alike and a failed step leaves nothing behind. Not part of
+// the public interface.
+
+#include <cstdint>
+#include <vector>
+
+#include "samebits/core/function_ref.h"
+#include "samebits/core/thread_state.h"
+#include "samebits/distributed/reduction.h"
+#include "samebits/nn/state.h"
+#include "samebits/ops/generator.h"
+
+namespace samebits::distributed::internal {
+
+// A model's tensors, each once.
+struct Members {
+  nn::NamedTensors parameters;
+  nn::NamedTensors buffers;
+};
+
+// A step's values are the parameters' gradients, then the buffers, and last the loss.
+class StepState : ScopeGuard {
+ public:
+  // Sets the gradients aside.
+  explicit StepState(const Members& members);
+  // Unless the step was committed, everything is as it was.
+  ~StepState();
+
+  // Calls `loss_of` and then backward, under the shard's generator. Returns its values, and undoes what it changed.
+  std::vector<Tensor> run_shard(std::int64_t step, std::int64_t shard, FunctionRef<Tensor(std::int64_t)> loss_of);
+  // Known once a shard has run.
+  std::vector<Quantity> quantities() const;
+  DType loss_type() const { return first_loss_.dtype(); }
+
+  // Adds the reduced values to the gradients, and writes them to the buffers.
+  void commit(const std::vector<Tensor>& values);
+
+ private:
+  // A tensor as the step found it.
+  struct Found {
+    Tensor tensor;
+    Tensor alias;  // keeps the storage, should `data` be assigned
+    Tensor value;
+
+    explicit Found(const Tensor& original);
+    bool was_written() const;
+    void restore() const;
+  };
+
+  Tensor differentiate(std::int64_t shard, FunctionRef<Tensor(std::int64_t)> loss_of) const;
+  void undo_shard() const;
+  void restore_gradients() const;
+
+  const Members& members_;
+  std::vector<Found> parameters_, buffers_;
+  std::vector<Tensor> earlier_gradients_;
+  Generator::State generator_ = default_generator().get_state();
+  Tensor first_loss_;
+  bool is_committed_ = false;
+};
+
+}  // namespace samebits::distributed::internal

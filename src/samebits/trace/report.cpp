@@ -1,0 +1,266 @@
+// Puts a comparison's outcome into JSON.
+
+#include "samebits/trace/report.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "samebits/trace/difference.h"
+#include "samebits/trace/excerpt.h"
+#include "samebits/trace/json.h"
+#include "samebits/trace/origins.h"
+#include "samebits/trace/wording.h"
+
+namespace samebits::trace {
+namespace {
+
+constexpr int kReportVersion = 1;
+constexpr std::size_t kOriginsWithGraphs = 20;
+
+std::vector<std::int64_t> index_in(const Shape& shape, std::int64_t position) {
+  std::vector<std::int64_t> index(shape.size());
+  for (std::size_t dim = shape.size(); dim-- > 0; position /= shape[dim]) index[dim] = position % shape[dim];
+  return index;
+}
+
+Json environment_differences(const Runs& runs) {
+  std::set<std::string> names;
+  for (const Side side : kSides) {
+    for (const auto& entry : runs[side].overview.environment.entries) names.insert(entry.first);
+  }
+  Json differences = Json::array();
+  for (const std::string& name : names) {
+    Json row = {{"name", name}};
+    for (const Side side : kSides) {
+      const auto& entries = runs[side].overview.environment.entries;
+      row[kSideKeys[side]] = entries.contains(name) ? Json(entries.at(name)) : Json();
+    }
+    if (row["a"] != row["b"]) differences.push_back(std::move(row));
+  }
+  return differences;
+}
+
+Json step_ranges(const Runs& runs, const std::vector<Finding>& origins) {
+  const std::vector<StepEnd>&a = runs[kA].overview.steps, &b = runs[kB].overview.steps;
+  std::set<std::uint64_t> with_origin;
+  for (const Finding& origin : origins) with_origin.insert(origin.step);
+  Json ranges = Json::array();
+  const std::uint64_t common = std::min(a.size(), b.size());
+  std::string_view state = "same", previous;
+  for (std::uint64_t step = 0; step < std::max<std::uint64_t>({a.size(), b.size(), runs.whole_steps}); ++step) {
+    if (step < common) {
+      state = a[step].state == b[step].state && !with_origin.contains(step) ? "same" : "different";
+    } else if (step >= runs.whole_steps) {
+      state = a.size() > b.size() ? "only a" : "only b";
+    } else if (with_origin.contains(step)) {  // the tail otherwise goes on as the last step ended
+      state = "different";
+    }
+    const bool is_detailed = runs.detail.contains(step);
+    if (std::exchange(previous, state) != state || ranges.back()["detailed"] != is_detailed) {
+      ranges.push_back({{"first", step}, {"last", step}, {"state", state}, {"detailed", is_detailed}});
+    }
+    ranges.back()["last"] = step;
+  }
+  return ranges;
+}
+
+class Report {
+ public:
+  Report(Runs& runs, const Analysis& analysis, const Outcome& outcome)
+      : runs_(runs),
+        analysis_(analysis),
+        outcome_(outcome),
+        origins_(std::span(outcome.origins).first(std::min(outcome.origins.size(), kMostListed))),
+        harmless_(std::span(outcome.harmless).first(std::min(outcome.harmless.size(), kMostListed))),
+        excerpts_{Excerpt(runs[kA]), Excerpt(runs[kB])} {
+    for (std::size_t i = 0; i < origins_.size(); ++i) {
+      const Finding& origin = origins_[i];
+      spellings_.push_back(origin.tree ? analysis.terms.spell(*origin.values, *origin.tree) : std::nullopt);
+      for (const Side side : kSides) want(side, i);
+    }
+    for (const HarmlessOps& ops : harmless_) excerpts_[ops.side].want(ops.first);
+    for (Excerpt& excerpt : excerpts_) excerpt.read();
+  }
+
+  Json json() {
+    const bool is_identical = origins_.empty() && outcome_.problems.empty();
+    Json json;
+    json["version"] = kReportVersion;
+    json["identical"] = is_identical;
+    json["verdict"] = is_identical ? "identical" : origins_.empty() ? "unknown" : "different";
+    json["problems"] = outcome_.problems;
+    json["origins"] = Json::array();
+    for (std::size_t i = 0; i < origins_.size(); ++i) json["origins"].push_back(origin_json(i));
+    json["unlisted_origins"] = outcome_.origins.size() - origins_.size();
+    json["inherited"] = outcome_.inherited;
+    json["matched"] = outcome_.matched;
+    json["within_tolerance"] = outcome_.within_tolerance;
+    json["harmless"] = Json::array();
+    for (const HarmlessOps& ops : harmless_) {
+      Json row = {
+          {"run", kSideKeys[ops.side]}, {"step", analysis_.node(ops.side, ops.first).step}, {"count", ops.count}};
+      row.update(brief_json(ops.side, ops.first));
+      json["harmless"].push_back(std::move(row));
+    }
+    json["environment"] = environment_differences(runs_);
+    json["steps"] = step_ranges(runs_, outcome_.origins);
+    json["notes"] = Json::array();
+    for (const Side side : kSides) {
+      const Json run = json_of(runs_[side].overview);
+      for (Json note : run["notes"]) {
+        note["run"] = kSideKeys[side];
+        json["notes"].push_back(std::move(note));
+      }
+      json["runs"][kSideKeys[side]] = run;
+    }
+    return json;
+  }
+
+ private:
+  std::vector<Index> graph_of(Side side, std::size_t i) const {
+    const Index op = origins_[i].ops[side];
+    return i < kOriginsWithGraphs && op != kNone ? ops_around(runs_[side], op) : std::vector<Index>();
+  }
+
+  void want(Side side, std::size_t i) {
+    Excerpt& excerpt = excerpts_[side];
+    if (origins_[i].ops[side] != kNone) excerpt.want_with_operands(origins_[i].ops[side]);
+    if (origins_[i].values) excerpt.want_value((*origins_[i].values)[side]);
+    for (const Index node : graph_of(side, i)) excerpt.want(node);
+    if (!spellings_[i]) return;
+    for (const Index term : spellings_[i]->terms[side]) excerpt.want_value(term);
+    for (const Index node : spellings_[i]->scalars[side]) excerpt.want(node);
+  }
+
+  Json brief_json(Side side, Index node) const {
+    const Op& op = excerpts_[side].op(node);
+    return {{"op", name_of(op)}, {"file", op.site.file}, {"line", op.site.line}, {"module", op.site.module}};
+  }
+
+  Json op_json(Side side, std::size_t i) const {
+    const Finding& origin = origins_[i];
+    const Run& run = runs_[side];
+    const Index node = origin.ops[side];
+    if (node == kNone) {
+      const std::vector<StepEnd>& steps = run.overview.steps;
+      Op end;
+      end.role = Role::State;
+      end.kind = origin.step < steps.size() ? "optimizer step" : "end of run";
+      if (!steps.empty()) end.site = steps[std::min<std::size_t>(origin.step, steps.size() - 1)].site;
+      return json_of(end, run.begin_of(origin.step + 1), origin.step, run.reader);
+    }
+    Json json = json_of(excerpts_[side].op(node), node, run.nodes[node].step, run.reader);
+    for (const Index value : spellings_[i] ? spellings_[i]->terms[side] : run.operands(node)) {
+      json["operands"].push_back(json_of(excerpts_[side].summary(value), run.reader));
+    }
+    return json;
+  }
+
+  Json difference_json(const Finding& origin) {
+    const std::optional<Difference> difference = origin.values ? measure(runs_, *origin.values) : std::nullopt;
+    if (!difference) return {};
+    const Shape& shape = excerpts_[kA].summary((*origin.values)[kA]).shape;
+    Json json;
+    json["elements"] = difference->elements;
+    json["of"] = numel(shape);
+    json["index"] = index_in(shape, difference->worst);
+    for (const Side side : kSides) json[kSideKeys[side]] = difference->text[side];
+    json["ulp"] = difference->ulp ? Json(*difference->ulp) : Json();
+    json["relative"] = difference->relative;
+    json["first_index"] = index_in(shape, difference->first);
+    return json;
+  }
+
+  std::string terms_text(Side side, const Terms::Spelling& spelling) const {
+    std::string text;
+    auto scalar = spelling.scalars[side].begin();
+    for (const char letter : spelling.text[side]) {
+      if (letter != '#') {
+        text += letter;
+        continue;
+      }
+      const std::string& attribute = excerpts_[side].op(*scalar++).attributes;
+      text += attribute.substr(attribute.find('=') + 1);
+    }
+    return text;
+  }
+
+  const char* state_of(Side side, Index node, const Finding& origin) const {
+    if (node == origin.ops[side] && origin.only_in != other(side)) return "origin";
+    const Index partner = analysis_.pairing.partner(side, node);
+    if (partner == kNone) return "one-sided";
+    return runs_.first_difference(pair_of(side, node, partner)) ? "different" : "same";
+  }
+
+  Json graph_json(Side side, std::size_t i) const {
+    const std::vector<Index> nodes = graph_of(side, i);
+    Json graph = Json::array();
+    for (const Index node : nodes) {
+      const Op& op = excerpts_[side].op(node);
+      std::vector<Index> inputs;
+      for (const Index operand : runs_[side].operands(node)) {
+        const Index producer = runs_[side].values[operand].producer;
+        if (std::binary_search(nodes.begin(), nodes.end(), producer)) inputs.push_back(producer);
+      }
+      const Shape shape = op.outputs.empty() ? Shape() : op.outputs[0].shape;
+      Json json = brief_json(side, node);
+      json["index"] = node;
+      json["attributes"] = op.attributes;
+      json["shape"] = std::vector(shape.begin(), shape.end());
+      json["inputs"] = inputs;
+      json["state"] = state_of(side, node, origins_[i]);
+      graph.push_back(std::move(json));
+    }
+    return graph;
+  }
+
+  Json origin_json(std::size_t i) {
+    const Finding& origin = origins_[i];
+    const auto record = [&](Side side) {
+      return origin.ops[side] == kNone ? nullptr : &excerpts_[side].op(origin.ops[side]);
+    };
+    Json json;
+    json["step"] = origin.step;
+    json["rank"] = runs_[kA].overview.header.rank;
+    const Side acting = origin.only_in.value_or(kA);
+    const Shard shard = origin.ops[acting] != kNone ? runs_[acting].shard_of(origin.ops[acting]) : std::nullopt;
+    json["shard"] = shard ? Json(*shard) : Json();
+    json["cause"] = to_string(origin.cause);
+    json["detail"] = explain(runs_, origin, {record(kA), record(kB)});
+    json["count"] = origin.count;
+    json["detailed"] = origin.cause != Cause::Undetailed;
+    json["only_in"] = origin.only_in ? Json(kSideKeys[*origin.only_in]) : Json();
+    json["lasting"] = origin.fate == Fate::Lasts || origin.step >= runs_.whole_steps;
+    for (const Side side : kSides) {
+      json[kSideKeys[side]] = op_json(side, i);
+      json[kSideKeys[side]]["rank"] = runs_[side].overview.header.rank;
+    }
+    json["difference"] = difference_json(origin);
+    json["terms"] = Json();
+    for (const Side side : kSides) {
+      if (spellings_[i]) json["terms"][kSideKeys[side]] = terms_text(side, *spellings_[i]);
+      json["graph"][kSideKeys[side]] = graph_json(side, i);
+    }
+    return json;
+  }
+
+  Runs& runs_;
+  const Analysis& analysis_;
+  const Outcome& outcome_;
+  std::span<const Finding> origins_;
+  std::span<const HarmlessOps> harmless_;
+  std::array<Excerpt, 2> excerpts_;
+  std::vector<std::optional<Terms::Spelling>> spellings_;
+};
+
+}  // namespace
+
+Json compare_files(const Source& a, const Source& b, std::optional<double> rtol) {
+  Runs runs(a, b);
+  const Analysis analysis(runs);
+  const Outcome outcome = find_origins(analysis, runs, rtol);
+  return Report(runs, analysis, outcome).json();
+}
+
+}  // namespace samebits::trace
