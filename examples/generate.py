@@ -19,6 +19,7 @@ import samebits.nn.functional as F
 from example_support import (
     add_checkpoint_flags,
     add_count,
+    add_device_flag,
     draw_passages,
     printable,
     read_unzipped,
@@ -61,6 +62,7 @@ def parse_flags() -> argparse.Namespace:
     }.items():
         add_count(parser, f"--{name}", None, f"{meaning} (default: {TUNING_DEFAULTS[name]})")
     add("--lr", type=not_negative, metavar="RATE", help=f"highest learning rate (default: {TUNING_DEFAULTS['lr']})")
+    add_device_flag(parser)
     add_checkpoint_flags(parser)
 
     flags = parser.parse_args()
@@ -170,6 +172,7 @@ def generate(model: Gpt2, tokenizer: Tokenizer, prompts: list[list[int]], flags:
 
 def main() -> None:
     flags = parse_flags()
+    samebits.set_default_device(flags.device)
     folder = find_folder(flags.model)
     model = load_model(folder)
     tokenizer = load_tokenizer(folder, model.config)

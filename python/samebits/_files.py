@@ -49,7 +49,7 @@ def save(tensors: Mapping[str, Tensor], path: FilePath, metadata: Mapping[str, s
     _core._save(list(tensors.items()), checked_path("save", path), dict(metadata or {}))
 
 
-def load(path: FilePath, map_location: device | str | None = None) -> dict[str, Tensor]:
+def load(path: FilePath, map_location: device | str | int | None = None) -> dict[str, Tensor]:
     """The tensors of a safetensors file, sorted by name, on the CPU or on `map_location`.
 
     A file that is not valid gives a ValueError.

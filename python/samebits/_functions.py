@@ -78,3 +78,8 @@ def digest(x: Digestible) -> str:
     `x` is a tensor, something with a `state_dict()` of tensors, or a sequence or mapping of those.
     """
     return _core.digest(list(_tensors_in(x)))
+
+
+def set_default_device(device: _types.device | str | int | None) -> None:
+    """Where this thread's factories and new layers put tensors unless told. None stands for the CPU."""
+    _core._enter_default_device(_types.device("cpu" if device is None else device))

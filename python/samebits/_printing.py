@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from samebits import _types
-from samebits._core import Tensor, cat
+from samebits._core import Tensor, cat, get_default_device
 from samebits._types import Array
 
 LINE_WIDTH = 80
@@ -33,7 +33,7 @@ def _edges(tensor: Tensor, cut: list[bool]) -> Array:
     for dim, is_cut in enumerate(cut):
         if is_cut:
             tensor = cat([tensor.narrow(dim, 0, EDGE_ITEMS), tensor.narrow(dim, -EDGE_ITEMS, EDGE_ITEMS)], dim)
-    return (tensor.float() if tensor.dtype is _types.bfloat16 else tensor).numpy()
+    return (tensor.float() if tensor.dtype is _types.bfloat16 else tensor).numpy(force=True)
 
 
 def _format_values(tensor: Tensor) -> str:
@@ -63,6 +63,8 @@ def _notes(tensor: Tensor) -> list[str]:
     is_empty = tensor.numel() == 0
     evident = [_types.float32] if is_empty else [_types.float32, _types.int64, _types.bool]
     notes = []
+    if tensor.device != get_default_device() or tensor.is_cuda:
+        notes.append(f"device='{tensor.device}'")
     if is_empty and tensor.dim() != 1:
         notes.append(f"size={tuple(tensor.shape)}")
     if tensor.dtype not in evident:

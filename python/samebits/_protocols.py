@@ -50,8 +50,15 @@ def rebuild_bfloat16(cls: type[Tensor], bits: Array, requires_grad: bool) -> Ten
     return _adopt(cls, from_numpy(values).bfloat16(), requires_grad)
 
 
+# And this one, which takes the pickle of a plain tensor on the CPU.
+def rebuild_cuda(cls: type[Tensor], data: Tensor, requires_grad: bool) -> Tensor:
+    return _adopt(cls, data.cuda(), requires_grad)
+
+
 def reduce(self: Tensor) -> tuple[Any, ...]:
     state = vars(self) or None
+    if self.is_cuda:
+        return rebuild_cuda, (type(self), self.detach().cpu(), self.requires_grad), state
     if self.dtype is not bfloat16:
         return rebuild, (type(self), self.numpy(force=True), self.requires_grad), state
     bits = (self.detach().float().numpy().ravel().view(np.uint32) >> 16).astype(np.uint16).reshape(self.shape)

@@ -5,8 +5,11 @@ from __future__ import annotations
 import builtins
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, overload
+
+from samebits import _core
+from samebits._scope import StateScope
 
 if TYPE_CHECKING:
     import numpy as np
@@ -77,28 +80,51 @@ class Node:
 
 @dataclass(frozen=True, init=False)
 class device:
-    """Where a tensor lives. The CPU is the only device."""
+    """Where a tensor lives: "cpu" or "cuda". In a `with` block it is the default device.
+
+    A process uses one GPU, so "cuda" and "cuda:0" are equal.
+    """
 
     __module__ = "samebits"
 
     type: str = "cpu"
-    index: None = None
+    index: int | None = field(default=None, compare=False)
 
-    def __init__(self, type: str | device, index: int | None = None) -> None:
-        if not isinstance(type, str | device):
+    def __init__(self, type: str | int | device, index: int | None = None) -> None:
+        if not isinstance(type, str | int | device) or isinstance(type, builtins.bool):
             raise TypeError(f"device: expected a string, got {builtins.type(type).__name__}")
-        name = str(type) if index is None else f"{type}:{index}"
-        if name not in ("cpu", "cpu:0"):
-            raise RuntimeError(f"device: the only device is 'cpu', got '{name}'")
+        name = f"cuda:{type}" if isinstance(type, int) else str(type)
+        if index is not None:
+            name = f"{name}:{index}"
+        if _core._is_cuda_device(name):
+            object.__setattr__(self, "type", "cuda")
+            object.__setattr__(self, "index", None if name == "cuda" else 0)
 
     def __str__(self) -> str:
-        return self.type
+        return self.type if self.index is None else f"{self.type}:{self.index}"
 
     def __repr__(self) -> str:
-        return f"device(type='{self.type}')"
+        return f"device(type='{self.type}'" + (")" if self.index is None else f", index={self.index})")
+
+    def __enter__(self) -> device:
+        _DEVICE_SCOPES[self.type].__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _DEVICE_SCOPES[self.type].__exit__(*exception)
 
 
+class _DefaultDevice(StateScope):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _enter(self) -> _core._StateChange:
+        return _core._enter_default_device(self._name)
+
+
+_DEVICE_SCOPES = {name: _DefaultDevice(name) for name in ("cpu", "cuda")}
 CPU = device("cpu")
+CUDA = device("cuda", 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -192,7 +192,7 @@ def test_memory_is_released_once_whoever_holds_it(max_version, settings):
         (lambda x: x.__dlpack__(max_version=(1,)), ValueError, "max_version"),
         (lambda x: x.expand(2**50, 2).__dlpack__(), samebits.OutOfMemoryError, "__dlpack__"),
         (lambda x: samebits.from_dlpack(x, copy=False), BufferError, "from_dlpack: .*copy=False"),
-        (lambda x: samebits.from_dlpack(x, device="cuda"), RuntimeError, "only device"),
+        (lambda x: samebits.from_dlpack(x, device="mps"), RuntimeError, "expected 'cpu' or 'cuda'"),
         (lambda x: samebits.from_dlpack([1, 2]), TypeError, "from_dlpack: .* got list"),
         (lambda x: samebits.from_dlpack(np.ones(2, np.int16).__dlpack__()), TypeError, "from_dlpack: .* got int16"),
         (lambda x: samebits.from_dlpack(np.ones(2, complex).__dlpack__()), TypeError, "got complex128"),

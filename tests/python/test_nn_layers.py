@@ -132,7 +132,7 @@ def test_dropout_drops_only_in_training():
     ("source", "error", "message"),
     [
         ("Linear(-1, 2)", RuntimeError, "-1"),
-        ("Linear(2, 2, device='cuda')", (RuntimeError, ValueError), "cuda"),
+        ("Linear(2, 2, device='mps')", (RuntimeError, ValueError), "mps"),
         ("Conv2d(4, 6, 3, groups=4)", ValueError, "groups"),
         ("Conv2d(4, 6, (3, 3, 3))", ValueError, "kernel_size"),
         ("Conv2d(4, 6, 2.5)", TypeError, "Conv2d: .*2.5"),

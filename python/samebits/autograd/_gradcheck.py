@@ -40,11 +40,11 @@ def _tracked(values: Any) -> dict[int, Tensor]:
 
 
 def _flat(tensor: Tensor) -> NDArray[np.float64]:
-    return tensor.detach().double().numpy().ravel()
+    return tensor.detach().double().numpy(force=True).ravel()
 
 
 def _basis(like: Tensor) -> Iterator[Tensor]:
-    positions = _core.arange(like.numel()).view(like.shape)
+    positions = _core.arange(like.numel(), device=like.device).view(like.shape)
     return ((positions == position).to(like.dtype) for position in range(like.numel()))
 
 
@@ -182,7 +182,7 @@ def gradgradcheck(
     if grad_outputs is None:
         generator = _core.Generator()
         grad_outputs = [
-            (2 * _core.rand(y.shape, dtype=y.dtype, generator=generator) - 1).requires_grad_()
+            (2 * _core.rand(y.shape, dtype=y.dtype, device=y.device, generator=generator) - 1).requires_grad_()
             for y in _tracked(func(*args)).values()
         ]
 

@@ -29,6 +29,7 @@ def run(_: argparse.Namespace) -> int:
         "Built with": samebits._core._build_description(),
         "Instruction set": f"{samebits.get_isa()} (available: {', '.join(samebits.available_isas())})",
         "Threads": str(samebits.get_num_threads()),
+        "GPU": samebits._core._gpu_status(),
         "Mode": samebits.get_mode(),
         "Variables": " ".join(variables) or "none set",
         "Python": platform.python_version(),

@@ -8,14 +8,17 @@ is 0 if all match and 1 if not.
 import argparse
 
 from samebits import _core
-from samebits.cli._errors import DIFFERENT, SAME
+from samebits.cli._errors import DIFFERENT, SAME, CommandError
 
 
-def add_arguments(_: argparse.ArgumentParser) -> None:
-    """It takes none."""
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default="cpu", help="cpu, the default, or cuda to run them on the GPU")
 
 
-def run(_: argparse.Namespace) -> int:
-    passed, report = _core._selftest()
+def run(arguments: argparse.Namespace) -> int:
+    try:
+        passed, report = _core._selftest(arguments.device)
+    except RuntimeError as error:
+        raise CommandError(str(error).removeprefix("selftest: ")) from error
     print(report, end="")
     return SAME if passed else DIFFERENT

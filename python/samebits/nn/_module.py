@@ -262,15 +262,24 @@ class Module:
         return self
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Converts floating-point parameters and buffers in place. Takes what `Tensor.to` takes."""
-        probes = (samebits.zeros(0, dtype=dtype) for dtype in (samebits.float32, samebits.float64))
-        first, second = (probe.to(*args, **kwargs).dtype for probe in probes)
-        if first == second:  # the arguments name a dtype
-            _core._convert_tensors([*self.parameters(), *self.buffers()], first)
+        """Moves parameters and buffers, and converts floating-point ones, in place. Takes what `Tensor.to` takes."""
+        samebits.zeros((), device="cpu").to(*args, **kwargs)  # refuses bad arguments
+        device, dtype = kwargs.get("device"), kwargs.get("dtype")
+        for argument in (*args[:2], kwargs.get("other")):
+            if isinstance(argument, Tensor):
+                device, dtype = argument.device, argument.dtype
+            elif isinstance(argument, samebits.dtype):
+                dtype = argument
+            elif isinstance(argument, samebits.device | str) or type(argument) is int:
+                device = argument
+        _core._convert_tensors([*self.parameters(), *self.buffers()], dtype, device)
         return self
 
+    def cuda(self, device: samebits.device | str | int | None = None) -> Self:
+        return self.to(samebits.zeros((), device="cpu").cuda(device).device)
+
     def cpu(self) -> Self:
-        return self
+        return self.to("cpu")
 
     def half(self) -> Self:
         return self.to(samebits.float16)

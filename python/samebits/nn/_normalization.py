@@ -108,7 +108,7 @@ class _BatchNorm(_Norm):
         statistics = {
             "running_mean": samebits.zeros(num_features, device=device, dtype=dtype),
             "running_var": samebits.ones(num_features, device=device, dtype=dtype),
-            "num_batches_tracked": samebits.zeros((), dtype=samebits.int64),
+            "num_batches_tracked": samebits.zeros((), device=device, dtype=samebits.int64),
         }
         for name, start in statistics.items():
             self.register_buffer(name, start if track_running_stats else None)

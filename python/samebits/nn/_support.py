@@ -10,7 +10,7 @@ from samebits import _types
 from samebits.nn.parameter import Parameter
 
 Ints: TypeAlias = int | Sequence[int]
-Device: TypeAlias = _types.device | str | None
+Device: TypeAlias = _types.device | str | int | None
 DType: TypeAlias = _types.dtype | None
 
 

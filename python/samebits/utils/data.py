@@ -150,7 +150,7 @@ class DataLoader:
     def _fetch(self, items: Tensor) -> Any:
         dataset = self.dataset
         if self.collate_fn is default_collate and type(dataset).__getitem__ is TensorDataset.__getitem__:
-            return [tensor.index_select(0, items) for tensor in dataset.tensors]
+            return [tensor.index_select(0, items.to(tensor.device)) for tensor in dataset.tensors]
         return self.collate_fn([dataset[item] for item in items.tolist()])
 
     def state_dict(self) -> dict[str, int]:
