@@ -1,3 +1,5 @@
+#include <tuple>
+
 #include "kernels/matmul_harness.h"
 #include "samebits/graph/expression.h"
 
@@ -63,6 +65,36 @@ TEST(Matmul, ThreadsShareRowsColumnsAndChunks) {
   }
 }
 
+// Uneven column blocks, a ragged panel and a short last chunk, with more threads than rectangles can keep in step.
+TEST(Matmul, ThreadsTakeOverRows) {
+  RandomOperands operands{DType::Float32};
+  EXPECT_TRUE(kernels_match_reference(product(operands, 151, 270, 277), {2, 3, 7}));
+  EXPECT_TRUE(kernels_match_reference(
+      product(operands, 601, 520, 17, MatrixLayout::Transposed, MatrixLayout::Transposed), {2, 3, 7}));
+}
+
+// Right operands of more than a mebibyte, whose chunks do and do not divide among the threads.
+TEST(Matmul, FewRowsStreamALargeMatrix) {
+  const std::vector<int> threads{1, 2, 3, 7};
+  RandomOperands floats{DType::Float32, 1e-5};
+  EXPECT_TRUE(kernels_match_reference(product(floats, 1, 768, 384), threads));
+  EXPECT_TRUE(kernels_match_reference(product(floats, 5, 67, 3919, MatrixLayout::Flipped), threads));
+  EXPECT_TRUE(kernels_match_reference(product(floats, 131, 2061, 1, MatrixLayout::Transposed), threads));
+  RandomOperands doubles{DType::Float64};
+  EXPECT_TRUE(
+      kernels_match_reference(product(doubles, 12, 515, 259, MatrixLayout::Transposed, MatrixLayout::Sliced), threads));
+}
+
+TEST(Matmul, FewRowsTimesATransposedMatrix) {
+  for (const DType dtype : kFloatTypes) {
+    RandomOperands operands{dtype};
+    for (const auto& [m, k, n] : {std::tuple{1, 512, 128}, {2, 64, 129}, {3, 257, 143}, {4, 531, 200}}) {
+      EXPECT_TRUE(kernels_match_reference(product(operands, m, k, n, operands.any_layout(), MatrixLayout::Transposed),
+                                          {1, 2, 7}));
+    }
+  }
+}
+
 TEST(Matmul, ChunksInSeveralWaves) {
   RandomOperands operands{DType::Float32};
   EXPECT_TRUE(kernels_match_reference(product(operands, 1, 1100000, 1), {3}));
@@ -101,6 +133,9 @@ TEST(Matmul, NegativeZeroChains) {
     const NodePtr b = make_input<float>({300, 3}, [](std::int64_t) { return 1e-30F; });
     EXPECT_TRUE(kernels_match_reference(graph::make(Op::Matmul, {a, b})));
   }
+  const NodePtr row = make_input<float>({1, 250}, [](std::int64_t) { return -1e-30F; });
+  const NodePtr large = make_input<float>({250, 1100}, [](std::int64_t) { return 1e-30F; });
+  EXPECT_TRUE(kernels_match_reference(graph::make(Op::Matmul, {row, large})));
 }
 
 TEST(Matmul, FusedBiasAndActivation) {

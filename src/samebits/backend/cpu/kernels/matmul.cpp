@@ -1,9 +1,11 @@
 // Matmul and MaskedChain.
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "samebits/backend/cpu/kernels/matmul_block.h"
+#include "samebits/backend/cpu/kernels/matmul_thin.h"
 #include "samebits/core/thread_pool.h"
 
 SAMEBITS_BEGIN_KERNELS
@@ -43,26 +45,40 @@ struct Products {
 template <class T>
 class MatmulJob {
  public:
-  MatmulJob(const KernelCall& call, int threads)
-      : call_(call), products_(call), grid_(products_.count, products_.size, threads) {}
+  MatmulJob(const KernelCall& call, int threads) : call_(call), products_(call) {
+    const auto [a, b] = operands(0);
+    if (products_.count == 1 && ThinProduct<T>::suits(products_.size, b)) {
+      thin_.emplace(products_.size, a, b, threads);
+    } else {
+      grid_.emplace(products_.count, products_.size, threads, /*max_rows=*/1024, /*claims_rows=*/true);
+    }
+  }
 
-  std::int64_t workspace_bytes() const { return grid_.workspace_bytes(scratch_bytes()); }
+  std::int64_t workspace_bytes() const {
+    return thin_ ? thin_->workspace_bytes() : grid_->workspace_bytes(scratch_bytes());
+  }
 
   void run(const Launch& launch) const {
-    grid_.run(call_.output.as<T>(), launch.workspace, scratch_bytes(), launch.epilogue,
-              [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
-                compute(block, next, memory);
-              });
+    if (thin_) return thin_->run(call_.output.as<T>(), launch);
+    grid_->run(call_.output.as<T>(), launch.workspace, scratch_bytes(), launch.epilogue,
+               [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
+                 compute(block, next, memory);
+               });
   }
 
  private:
-  std::int64_t scratch_bytes() const { return measure<BlockScratch<T>>(grid_.block_size()); }
+  std::int64_t scratch_bytes() const { return measure<BlockScratch<T>>(grid_->block_size()); }
 
-  std::pair<Matrix<T>, Matrix<T>> operands(const ProductBlock<T>& block) const {
-    Matrix<T> a = matrix_of<T>(call_.inputs[0], block.batch * products_.merged);
-    Matrix<T> b = matrix_of<T>(call_.inputs[1], block.batch * products_.merged);
+  std::pair<Matrix<T>, Matrix<T>> operands(std::int64_t batch) const {
+    Matrix<T> a = matrix_of<T>(call_.inputs[0], batch * products_.merged);
+    Matrix<T> b = matrix_of<T>(call_.inputs[1], batch * products_.merged);
     a.row_stride = products_.row_stride;
     if (products_.swapped) b = std::exchange(a, b.transposed()).transposed();
+    return {a, b};
+  }
+
+  std::pair<Matrix<T>, Matrix<T>> operands(const ProductBlock<T>& block) const {
+    const auto [a, b] = operands(block.batch);
     return {a.from(block.row, block.k), b.from(block.k, block.column)};
   }
 
@@ -74,12 +90,13 @@ class MatmulJob {
     }
     const auto [a, b] = operands(block);
     WorkspaceCutter cutter(memory);
-    multiply_block(a, b, block, upcoming, BlockScratch<T>(cutter, grid_.block_size()));
+    multiply_block(a, b, block, upcoming, BlockScratch<T>(cutter, grid_->block_size()));
   }
 
   const KernelCall& call_;
   Products products_;
-  ProductGrid<T> grid_;
+  std::optional<ThinProduct<T>> thin_;
+  std::optional<ProductGrid<T>> grid_;  // if it is not thin
 };
 
 // A chain is resumed from one chunk of the depth to the next, so chunks never run side by side.

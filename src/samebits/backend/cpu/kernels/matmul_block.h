@@ -34,7 +34,7 @@ Lookahead first_band_of(const ProductBlock<T>& block) {
   return {block.result.matrix(), std::min(kBandRows, block.size.rows), block.size.columns};
 }
 
-// `a` and `b` start at the block's first row, column and k. These report the rows they finish.
+// `a` and `b` start at the block's first row, column and k. These claim their rows, and report those they finish.
 template <class T>
 void multiply_block(Matrix<T> a, Matrix<T> b, const ProductBlock<T>& block, const Upcoming& upcoming,
                     BlockScratch<T> scratch);

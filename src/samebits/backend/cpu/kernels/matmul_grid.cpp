@@ -1,6 +1,10 @@
 #include "samebits/backend/cpu/kernels/matmul_grid.h"
 
 #include <algorithm>
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <span>
 
 #include "samebits/core/thread_pool.h"
 
@@ -16,8 +20,11 @@ constexpr std::int64_t kMaxBlockColumns = 1024 / sizeof(T);
 // Cutting for the threads' sake stops here: smaller blocks spend their time packing.
 constexpr std::int64_t kMinBlockRows = 4 * kTileRows;
 constexpr std::int64_t kMinBlockColumns = 64;
+constexpr std::int64_t kMostTasksPerThread = 64;
 // The partial results of one wave of chunks.
 constexpr std::int64_t kWaveBytes = 1 << 18;
+
+}  // namespace
 
 template <class T>
 void add_in_order(const T* parts, std::int64_t count, std::int64_t stride, std::int64_t length, bool fresh, T* total) {
@@ -29,21 +36,21 @@ void add_in_order(const T* parts, std::int64_t count, std::int64_t stride, std::
   }
 }
 
-}  // namespace
-
 int threads_for_work(double vector_fmas, int available) {
   constexpr double kFmasPerThread = 16384;
   return static_cast<int>(std::clamp(vector_fmas / kFmasPerThread, 1.0, static_cast<double>(available)));
 }
 
 template <class T>
-ProductGrid<T>::ProductGrid(std::int64_t batches, ProductSize size, int threads, std::int64_t max_rows)
-    : batches_(batches), size_(size), block_{0, 0, std::min(size.depth, kMatmulChunk)} {
-  // Fetching an operand costs about as much as a few more rows would.
-  const auto vectors = static_cast<double>(batches * (size.rows + kFewRows) * ceil_div(size.columns, kVectorWidth<T>));
-  threads_ = threads_for_work(vectors * static_cast<double>(size.depth + 1), threads);
-
+ProductGrid<T>::ProductGrid(std::int64_t batches, ProductSize size, int threads, std::int64_t max_rows,
+                            bool claims_rows)
+    : batches_(batches),
+      size_(size),
+      block_{0, 0, std::min(size.depth, kMatmulChunk)},
+      threads_(threads_for_product<T>(batches, size, threads)) {
   std::int64_t row_cuts = ceil_div(size.rows, max_rows);
+  // Threads that write parts of the same rows get in each other's way, as do those that later read whole rows.
+  if (claims_rows && batches == 1 && size.rows >= threads_ * (max_rows / 3)) row_cuts = round_up(row_cuts, threads_);
   // A shallow operand may be wider, which makes the result's runs longer.
   const std::int64_t widening = kMatmulChunk / std::max(block_.depth, kMatmulChunk / 4);
   std::int64_t column_cuts = ceil_div(size.columns, widening * kMaxBlockColumns<T>);
@@ -53,12 +60,20 @@ ProductGrid<T>::ProductGrid(std::int64_t batches, ProductSize size, int threads,
     const bool can_cut_rows = size.rows >= (row_cuts + 1) * kMinBlockRows;
     const bool can_cut_columns = size.columns >= (column_cuts + 1) * kMinBlockColumns;
     if (!can_cut_rows && !can_cut_columns) break;
-    ++(can_cut_rows && (!can_cut_columns || block_.rows >= block_.columns) ? row_cuts : column_cuts);
+    // A shallow product is mostly writing, and has little to pack.
+    const bool prefers_rows = block_.rows >= block_.columns || block_.rows >= 2 * size.depth;
+    ++(can_cut_rows && (!can_cut_columns || prefers_rows) ? row_cuts : column_cuts);
     cut(row_cuts, column_cuts);
   }
   if (rectangles() < threads_ && size.depth > kMatmulChunk) {
     const std::int64_t fitting = kWaveBytes / (spread_stride<T>(result_size()) * std::int64_t{sizeof(T)});
     wave_ = std::min(chunks(), std::max(fitting, ceil_div(threads_, rectangles())));
+  }
+  shares_rows_ = claims_rows && threads_ > 1 && wave_ == 0 && block_.rows >= 4 * RowShare::kLeastRows &&
+                 rectangles() < kMostTasksPerThread * threads_;
+  if (shares_rows_ && block_.columns > kPanelWidth<T>) {
+    column_unit_ = kPanelWidth<T>;
+    block_.columns = std::min(size.columns, round_up(block_.columns, column_unit_));
   }
 }
 
@@ -72,7 +87,15 @@ void ProductGrid<T>::cut(std::int64_t row_blocks, std::int64_t column_blocks) {
 
 template <class T>
 std::int64_t ProductGrid<T>::workspace_bytes(std::int64_t scratch_bytes) const {
-  return threads_ * scratch_bytes + wave_ * spread_stride<T>(result_size()) * std::int64_t{sizeof(T)};
+  const std::int64_t parts = wave_ * spread_stride<T>(result_size()) * std::int64_t{sizeof(T)};
+  return threads_ * scratch_bytes + std::max(parts, threads_ * std::int64_t{sizeof(RowShare)});
+}
+
+// Where threads share rows, blocks need not be equal, and so all but the last consist of whole panels.
+template <class T>
+std::int64_t ProductGrid<T>::first_column(std::int64_t column_block) const {
+  if (column_unit_ == 0) return std::min(size_.columns, column_block * block_.columns);
+  return std::min(size_.columns, column_block * ceil_div(size_.columns, column_unit_) / column_blocks_ * column_unit_);
 }
 
 template <class T>
@@ -80,10 +103,10 @@ ProductBlock<T> ProductGrid<T>::block_at(std::int64_t rectangle, std::int64_t ch
   if (rectangle == rectangles() || chunk == chunks()) return {};
   const std::int64_t batch = rectangle / (row_blocks_ * column_blocks_);
   const std::int64_t row = rectangle / column_blocks_ % row_blocks_ * block_.rows;
-  const std::int64_t column = rectangle % column_blocks_ * block_.columns;
+  const std::int64_t column = first_column(rectangle % column_blocks_);
   const std::int64_t k = chunk * kMatmulChunk;
   const std::int64_t position = (batch * size_.rows + row) * size_.columns + column;
-  const ProductSize size{std::min(block_.rows, size_.rows - row), std::min(block_.columns, size_.columns - column),
+  const ProductSize size{std::min(block_.rows, size_.rows - row), first_column(rectangle % column_blocks_ + 1) - column,
                          std::min(block_.depth, size_.depth - k)};
   const Join join = chunk == 0 || wave_ != 0 ? Join::Fresh : Join::Add;
   return {batch, row, column, k, size, join, {result + position, size_.columns}, worker, nullptr, position};
@@ -98,7 +121,8 @@ void ProductGrid<T>::run(T* result, std::byte* workspace, std::int64_t scratch_b
     if (epilogue != nullptr) (*epilogue)(Region{0, result_size()}, 0);
     return;
   }
-  const std::int64_t per_task = ceil_div(rectangles(), 64 * std::int64_t{threads_});
+  if (shares_rows_) return run_sharing_rows(result, workspace, scratch_bytes, epilogue, compute);
+  const std::int64_t per_task = ceil_div(rectangles(), kMostTasksPerThread * threads_);
   run_tasks(threads_, ceil_div(rectangles(), per_task), [&](std::int64_t task, int worker) {
     ProductBlock<T> block = block_at(task * per_task, 0, result, worker);
     for (std::int64_t index = task * per_task; index < std::min(rectangles(), (task + 1) * per_task); ++index) {
@@ -112,6 +136,43 @@ void ProductGrid<T>::run(T* result, std::byte* workspace, std::int64_t scratch_b
       }
     }
   });
+}
+
+template <class T>
+void ProductGrid<T>::run_sharing_rows(T* result, std::byte* workspace, std::int64_t scratch_bytes,
+                                      const Epilogue* epilogue, Compute compute) const {
+  const std::span shares(reinterpret_cast<RowShare*>(workspace + threads_ * scratch_bytes), threads_);
+  std::uninitialized_default_construct(shares.begin(), shares.end());
+  std::atomic<std::int64_t> unstarted = rectangles();
+
+  const auto block_of = [&](const RowRange& range, int worker) {
+    ProductBlock<T> block = block_at(range.rectangle, range.chunk, result, worker);
+    block.row += range.first;
+    block.size.rows = range.end - range.first;
+    block.result = block.result.from(range.first, 0);
+    block.position += range.first * size_.columns;
+    block.share = &shares[worker];
+    if (range.chunk + 1 == chunks()) block.epilogue = epilogue;
+    return block;
+  };
+  const auto finish = [&](RowRange range, std::int64_t upcoming, int worker) {
+    for (shares[worker].start(range, chunks()); range.chunk < chunks(); range = shares[worker].next_chunk()) {
+      const ProductBlock<T> next = range.chunk + 1 < chunks()
+                                       ? block_of({range.rectangle, range.chunk + 1, range.first, range.end}, worker)
+                                       : block_at(upcoming, 0, result, worker);
+      compute(block_of(range, worker), next, workspace + worker * scratch_bytes);
+    }
+  };
+  run_tasks(threads_, rectangles(), [&](std::int64_t rectangle, int worker) {
+    const std::int64_t upcoming = --unstarted > 0 ? rectangle + 1 : rectangles();
+    finish({rectangle, 0, 0, block_at(rectangle, 0, result, worker).size.rows}, upcoming, worker);
+    while (unstarted == 0) {
+      const std::optional<RowRange> taken = RowShare::take_from_any(shares, worker);
+      if (!taken) break;
+      finish(*taken, rectangles(), worker);
+    }
+  });
+  std::destroy(shares.begin(), shares.end());
 }
 
 // A part is +0 + chain, which adds to a total just as the chain would, because no total is -0.
@@ -137,6 +198,8 @@ void ProductGrid<T>::run_in_waves(T* result, std::byte* workspace, std::int64_t 
   }
 }
 
+template void add_in_order(const float*, std::int64_t, std::int64_t, std::int64_t, bool, float*);
+template void add_in_order(const double*, std::int64_t, std::int64_t, std::int64_t, bool, double*);
 template class ProductGrid<float>;
 template class ProductGrid<double>;
 

@@ -2,11 +2,13 @@
 // convolutions differ only in how they fetch the operands of a block.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
 #include "samebits/backend/cpu/kernel.h"
 #include "samebits/backend/cpu/kernels/matmul_tile.h"
+#include "samebits/backend/cpu/row_share.h"
 
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
@@ -27,8 +29,14 @@ struct ProductBlock {
   Join join;
   Rows<T> result;
   int worker;
-  const Epilogue* epilogue;  // null unless this chunk finishes the rectangle
-  std::int64_t position;     // of the rectangle's first element in the whole result
+  const Epilogue* epilogue;   // null unless this chunk finishes the rectangle
+  std::int64_t position;      // of the rectangle's first element in the whole result
+  RowShare* share = nullptr;  // null unless other workers may take rows away
+
+  // How many rows from `first` on, up to `most`, are this worker's to compute. Rows are claimed in order.
+  std::int64_t claim(std::int64_t first, std::int64_t most) const {
+    return share != nullptr ? share->claim(most) : std::min(most, size.rows - first);
+  }
 
   // Tells the epilogue, if there is one, of the rectangle's rows [first, first + count).
   void report(std::int64_t first, std::int64_t count) const {
@@ -41,14 +49,27 @@ struct ProductBlock {
 int threads_for_work(double vector_fmas, int available);
 
 template <class T>
+int threads_for_product(std::int64_t batches, ProductSize size, int available) {
+  // Fetching an operand costs about as much as a few more rows would.
+  const auto vectors = static_cast<double>(batches * (size.rows + kFewRows) * ceil_div(size.columns, kVectorWidth<T>));
+  return threads_for_work(vectors * static_cast<double>(size.depth + 1), available);
+}
+
+// Adds `count` runs of `length` elements, which lie `stride` apart and end in whole vectors, to `total` or else to +0.
+template <class T>
+void add_in_order(const T* parts, std::int64_t count, std::int64_t stride, std::int64_t length, bool fresh, T* total);
+
+template <class T>
 class ProductGrid {
  public:
   // Must compute the block and report all its rows. `next` is the worker's likely next block, which has no rows if
   // there is none, and `scratch` is the worker's own.
   using Compute = FunctionRef<void(const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* scratch)>;
 
-  // Every size but the depth is positive. A block has at most `max_rows` rows.
-  ProductGrid(std::int64_t batches, ProductSize size, int threads, std::int64_t max_rows = 512);
+  // Every size but the depth is positive. A block has at most `max_rows` rows. With `claims_rows`, Compute promises to
+  // claim each row first, which lets a worker that is done take over rows of another.
+  ProductGrid(std::int64_t batches, ProductSize size, int threads, std::int64_t max_rows = 512,
+              bool claims_rows = false);
 
   // No block is larger in any direction.
   ProductSize block_size() const { return block_; }
@@ -63,6 +84,9 @@ class ProductGrid {
   std::int64_t result_size() const { return batches_ * size_.rows * size_.columns; }
   void cut(std::int64_t row_blocks, std::int64_t column_blocks);
   ProductBlock<T> block_at(std::int64_t rectangle, std::int64_t chunk, T* result, int worker) const;
+  std::int64_t first_column(std::int64_t column_block) const;
+  void run_sharing_rows(T* result, std::byte* workspace, std::int64_t scratch_bytes, const Epilogue* epilogue,
+                        Compute compute) const;
   void run_in_waves(T* result, std::byte* workspace, std::int64_t scratch_bytes, Compute compute) const;
 
   std::int64_t batches_;
@@ -70,8 +94,10 @@ class ProductGrid {
   ProductSize block_;
   std::int64_t row_blocks_ = 1;
   std::int64_t column_blocks_ = 1;
-  std::int64_t wave_ = 0;  // chunks that are computed side by side and then added in order; 0 if they never are
+  std::int64_t column_unit_ = 0;  // of which the blocks get unequal numbers; 0 if they are equal
+  std::int64_t wave_ = 0;         // chunks that are computed side by side and then added in order; 0 if they never are
   int threads_;
+  bool shares_rows_ = false;
 };
 
 // The Kernel of a class that is made from (call, threads) and has workspace_bytes() and run(launch).

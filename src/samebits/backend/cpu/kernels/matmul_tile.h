@@ -40,12 +40,13 @@ class Lookahead {
       std::swap(rows, columns);
     }
     if (matrix.column_stride != 1) return;
-    run_ = reinterpret_cast<std::intptr_t>(matrix.data);
     stride_ = matrix.row_stride * kBytes;
     length_ = columns * kBytes;
     runs_ = rows;
     if (stride_ == length_) length_ *= std::exchange(runs_, 1);
-    line_ = run_ & -kLine;
+    const auto begin = reinterpret_cast<std::intptr_t>(matrix.data);
+    line_ = begin & -kLine;
+    run_end_ = begin + length_;
   }
 
   bool done() const { return runs_ <= 0; }
@@ -53,16 +54,17 @@ class Lookahead {
   SAMEBITS_INLINE void step() {
     __builtin_prefetch(reinterpret_cast<const void*>(line_), 0, 2);  // NOLINT(performance-no-int-to-ptr)
     line_ += kLine;
-    if (line_ < run_ + length_) return;
-    run_ += stride_;
-    line_ = run_ & -kLine;
+    if (line_ < run_end_) [[likely]]
+      return;
+    run_end_ += stride_;
+    line_ = (run_end_ - length_) & -kLine;
     --runs_;
   }
 
  private:
   static constexpr std::intptr_t kLine = 64;
   std::intptr_t line_ = 0;
-  std::intptr_t run_ = 0;
+  std::intptr_t run_end_ = 0;
   std::int64_t stride_ = 0;
   std::int64_t length_ = 0;
   std::int64_t runs_ = 0;
@@ -76,6 +78,7 @@ struct Stretch {
 };
 
 // The chains run through the stretches, so `size.depth` is not used. Works through `ahead` in order, as far as it gets.
+// A Fresh result must not overlap the operands.
 template <class T>
 void multiply_stretches(Matrix<T> a, Panels<T> b, std::span<const Stretch> stretches, ProductSize size, Join join,
                         Rows<T> result, std::span<Lookahead> ahead);
@@ -87,10 +90,15 @@ void multiply_panels(Matrix<T> a, Panels<T> b, ProductSize size, Join join, Rows
   multiply_stretches(a, b, {&all, 1}, size, join, result, ahead);
 }
 
+// For kTileRows rows and whole panels. It leaves `b` in `packed` as pack_panels would, in time that the fmas hide.
+template <class T>
+void multiply_packing(Matrix<T> a, Panels<T> b, ProductSize size, Join join, Rows<T> result, T* packed);
+
 // Up to this many rows do not repay packing a right operand that needs transposing.
 inline constexpr std::int64_t kFewRows = 4;
 
-// For at most kFewRows rows, and a `b` whose columns are runs: it is transposed in registers.
+// For at most kFewRows rows, and a `b` whose columns are runs: it is transposed in registers. Chunks after the first
+// are added to it, so a chain that is resumed must fit in one.
 template <class T>
 void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result);
 

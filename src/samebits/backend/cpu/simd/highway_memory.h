@@ -1,6 +1,8 @@
 // Making, loading, storing and shuffling vectors on a Highway target. Include simd.h rather than this.
 #pragma once
 
+#include <hwy/cache_control.h>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -40,6 +42,11 @@ template <class T>
 SAMEBITS_INLINE void store(Vec<T> v, T* to) {
   hn::StoreU(v.raw, Tag<T>(), to);
 }
+template <class T>
+SAMEBITS_INLINE void store_uncached(Vec<T> v, T* to) {
+  hn::Stream(v.raw, Tag<T>(), to);
+}
+SAMEBITS_INLINE void finish_uncached_stores() { hwy::FlushStream(); }
 template <class T>
 SAMEBITS_INLINE void store_interleaved(Vec<T> a, Vec<T> b, Vec<T> c, Vec<T> d, T* to) {
   hn::StoreInterleaved4(a.raw, b.raw, c.raw, d.raw, Tag<T>(), to);
@@ -102,6 +109,16 @@ SAMEBITS_INLINE void transpose_blocks(Vec<T>* rows) {
   }
 }
 
+#if HWY_MAX_BYTES == 64
+// Two 128-bit blocks of `low`, then two of `high`. Each two bits of kBlocks name one.
+template <int kBlocks, class T>
+SAMEBITS_INLINE Vec<T> pick_blocks(Vec<T> low, Vec<T> high) {
+  const Vec<float>::Raw picked{_mm512_maskz_shuffle_f32x4(0xFFFF, hn::BitCast(Tag<float>(), low.raw).raw,
+                                                          hn::BitCast(Tag<float>(), high.raw).raw, kBlocks)};
+  return hn::BitCast(Tag<T>(), picked);
+}
+#endif
+
 template <class T>
 SAMEBITS_INLINE void transpose(Vec<T>* rows) {
   constexpr std::size_t kHalf = kLanes<T> / 2;
@@ -118,14 +135,17 @@ SAMEBITS_INLINE void transpose(Vec<T>* rows) {
     rows[i + kHalf] = hn::ConcatUpperUpper(Tag<T>(), bottom, top);
   }
 #else
-  constexpr int kRounds = sizeof(T) == 4 ? 4 : 3;
+  constexpr std::size_t kSide = kHalf / 2;
 #pragma GCC unroll 4
-  for (int round = 0; round < kRounds; ++round) {
+  for (std::size_t i = 0; i < kLanes<T>; i += kSide) transpose_blocks<kSide>(rows + i);
+#pragma GCC unroll 2
+  for (int round = 0; round < 2; ++round) {
     Vec<T> mixed[kLanes<T>];
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < kHalf; ++i) {
-      mixed[i] = hn::ConcatEven(Tag<T>(), rows[2 * i + 1].raw, rows[2 * i].raw);
-      mixed[i + kHalf] = hn::ConcatOdd(Tag<T>(), rows[2 * i + 1].raw, rows[2 * i].raw);
+      const Vec<T>* pair = rows + i / kSide * kHalf + i % kSide;
+      mixed[i] = pick_blocks<0b10'00'10'00>(pair[0], pair[kSide]);
+      mixed[i + kHalf] = pick_blocks<0b11'01'11'01>(pair[0], pair[kSide]);
     }
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < kLanes<T>; ++i) rows[i] = mixed[i];

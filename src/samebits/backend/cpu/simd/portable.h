@@ -42,6 +42,11 @@ SAMEBITS_INLINE void store(T v, T* to) {
   *to = v;
 }
 template <class T>
+SAMEBITS_INLINE void store_uncached(T v, T* to) {
+  *to = v;
+}
+SAMEBITS_INLINE void finish_uncached_stores() {}
+template <class T>
 SAMEBITS_INLINE T load_partial(const T* from, std::size_t n) {
   return n != 0 ? *from : T{0};
 }

@@ -21,6 +21,7 @@
 //     splat(x)  zero<T>()  iota(first)                          x everywhere; +0; first, first + 1, ...
 //     load(p)  store(v, p)                                      any alignment
 //     load_partial(p, n)  store_partial(v, p, n)                n <= kLanes<T>; zero fill; no access past p[n - 1]
+//     store_uncached(v, p)  finish_uncached_stores()            p is aligned; finish before another thread reads
 //     first_lanes<T>(n)                                         the mask of lanes below n, for n <= kLanes<T>
 //     load_mask<T>(bytes)  store_mask<T>(mask, bytes)           one byte a lane: nonzero is true; writes 0 or 1
 //     store_interleaved(a, b, c, d, p)                          a[0], b[0], c[0], d[0], a[1], ...
