@@ -16,6 +16,9 @@ using graph::Window;
 // With fewer input channels than this, all taps are gathered and share the tiles.
 constexpr std::int64_t kFewChannels = 5;
 constexpr std::int64_t kMostBlockRows = 1024;
+constexpr std::int64_t kMostGatheredRows = 256;
+// A worker claims at most this many rows at a time. They fill tiles of any width.
+constexpr std::int64_t kClaimedRows = 96;
 
 // For each group, [(tap, input channel), (image, position)] times [(image, position), output channel].
 template <class T>
@@ -31,7 +34,7 @@ class DirectWeightJob {
         outputs_(call.output.shape[0] / window_.groups),
         size_{patches_.taps() * channels_, round_up(outputs_, kVectorWidth<T>),
               gradient_.shape[0] * patches_.positions()},
-        grid_(window_.groups, size_, threads, gathers() ? 256 : kMostBlockRows) {}
+        grid_(window_.groups, size_, threads, gathers() ? kMostGatheredRows : kMostBlockRows, /*claims_rows=*/true) {}
 
   std::int64_t workspace_bytes() const { return sums_bytes() + grid_.workspace_bytes(measure<Scratch>(*this)); }
 
@@ -48,14 +51,12 @@ class DirectWeightJob {
  private:
   struct Scratch {
     Scratch(WorkspaceCutter& cutter, const DirectWeightJob& job)
-        : panel(cutter.take<T>(kMatmulChunk * kPanelWidth<T>)),
+        : panels(cutter.take<T>(job.grid_.block_size().depth * job.grid_.block_size().columns)),
           patches(cutter.take<T>(job.gathers() ? job.grid_.block_size().rows * kPatchStride : 0)),
-          places(cutter.take<RowPlace>(job.grid_.block_size().rows)),
           stretches(cutter.take<Stretch>(2 * kMatmulChunk)) {}
 
-    T* panel;
+    T* panels;
     T* patches;
-    RowPlace* places;
     Stretch* stretches;
   };
   static constexpr std::int64_t kPatchStride = spread_stride<T>(kMatmulChunk);
@@ -98,21 +99,16 @@ class DirectWeightJob {
   }
 
   void gather_patches(const ProductBlock<T>& block, Rows<T> patches) const {
-    for_each_tap(block, [&](std::int64_t tap, IndexRange channels, std::int64_t row) {
+    for (std::int64_t row = 0; row < block.size.rows;) {
+      const std::int64_t tap = (block.row + row) / channels_;
+      const std::int64_t channel = (block.row + row) % channels_;
+      const IndexRange channels{block.batch * channels_ + channel,
+                                std::min(channels_ - channel, block.size.rows - row)};
       for_each_run(block, patches_.positions(),
                    [&](std::int64_t image, std::int64_t position, std::int64_t length, std::int64_t done) {
                      patches_.gather(image, channels, tap, {position, length}, patches.from(row, done));
                    });
-    });
-  }
-
-  // Calls `visit(tap, channels, row)` for each tap of the block, with its channels and the first one's row there.
-  template <class Visit>
-  void for_each_tap(const ProductBlock<T>& block, const Visit& visit) const {
-    for (std::int64_t row = 0, count = 0; row < block.size.rows; row += count) {
-      const std::int64_t channel = (block.row + row) % channels_;
-      count = std::min(channels_ - channel, block.size.rows - row);
-      visit((block.row + row) / channels_, IndexRange{block.batch * channels_ + channel, count}, row);
+      row += channels.count;
     }
   }
 
@@ -177,48 +173,54 @@ class DirectWeightJob {
     const std::int64_t lines = (block.size.columns + channels_) * std::int64_t{sizeof(T)} / 3;
     FetchList fetches{{ahead, ahead_end}, ceil_div(lines, tiles)};
 
-    if (gathers()) gather_patches(block, {scratch.patches, kPatchStride});
-    for_each_tap(block, [&](std::int64_t /*tap*/, IndexRange channels, std::int64_t first) {
-      for (std::int64_t i = 0; i < channels.count; ++i) {
-        const std::int64_t left = gathers() ? (first + i) * kPatchStride : (channels.first + i) * input_.strides[1];
-        scratch.places[first + i] = {left, (first + i) * block.result.stride};
-      }
-    });
+    const std::int64_t depth = block.size.depth;
     const ChannelPanels<T> panels(std::min(block.size.columns, outputs_ - block.column));
     for (std::int64_t index = 0; index < panels.count(); ++index) {
-      const IndexRange outputs = panels[index];
-      const Rows<T> panel{scratch.panel, round_up(outputs.count, kVectorWidth<T>)};
-      pack_panel(block, {block.column + outputs.first, outputs.count}, panel);
-      const Stretch all{0, 0, block.size.depth};
-      PanelProduct<T> product{scratch.patches,
-                              1,
-                              panel.data,
-                              panel.stride,
-                              {&all, 1},
-                              block.join == Join::Fresh,
-                              block.result.at(0, outputs.first)};
-      if (gathers()) {
-        multiply_rows(product, {scratch.places, static_cast<std::size_t>(block.size.rows)}, fetches);
-      } else {
-        multiply_in_place(block, product, scratch, fetches);
-      }
+      const auto [first, count] = panels[index];
+      pack_panel(block, {block.column + first, count},
+                 {scratch.panels + first * depth, round_up(count, kVectorWidth<T>)});
+    }
+    if (gathers()) gather_patches(block, {scratch.patches, kPatchStride});
+    const bool padding_matters = !gathers() && window_.padding != Window::Pair{0, 0} &&
+                                 !all_finite(Matrix<T>{scratch.panels, 0, 1}, 1, depth * block.size.columns);
+
+    for (std::int64_t row = 0, count = 0;; row += count) {
+      const std::int64_t left_in_tap = channels_ - (block.row + row) % channels_;
+      count = block.claim(row, gathers() ? kClaimedRows : std::min(kClaimedRows, left_in_tap));
+      if (count == 0) break;
+      multiply(block, {row, count}, panels, padding_matters, scratch, fetches);
     }
   }
 
-  void multiply_in_place(const ProductBlock<T>& block, PanelProduct<T> product, const Scratch& scratch,
-                         FetchList& fetches) const {
-    product.left = input_.as<const T>();
-    product.left_step = window_.stride[1] * input_.strides[3];
-    const bool padding_matters = window_.padding != Window::Pair{0, 0} &&
-                                 !all_finite(Matrix<T>{product.panel, 0, 1}, 1, block.size.depth * product.width);
-    for_each_tap(block, [&](std::int64_t tap, IndexRange channels, std::int64_t row) {
-      const std::span<const RowPlace> rows(scratch.places + row, channels.count);
+  // Unless they are gathered, the rows are of one tap.
+  void multiply(const ProductBlock<T>& block, IndexRange rows, const ChannelPanels<T>& panels, bool padding_matters,
+                const Scratch& scratch, FetchList& fetches) const {
+    const std::int64_t tap = (block.row + rows.first) / channels_;
+    const std::int64_t channel = block.batch * channels_ + (block.row + rows.first) % channels_;
+    RowPlace storage[kClaimedRows];
+    for (std::int64_t i = 0; i < rows.count; ++i) {
+      storage[i] = {gathers() ? (rows.first + i) * kPatchStride : (channel + i) * input_.strides[1],
+                    (rows.first + i) * block.result.stride};
+    }
+    const std::span<const RowPlace> places(storage, rows.count);
+    const Stretch all{0, 0, block.size.depth};
+    PanelProduct<T> product{scratch.patches, 1, nullptr, 0, {&all, 1}, block.join == Join::Fresh, nullptr};
+    if (!gathers()) {
+      product.left = input_.as<const T>();
+      product.left_step = window_.stride[1] * input_.strides[3];
       product.stretches = list_stretches(block, tap, false, scratch.stretches);
-      multiply_rows(product, rows, fetches);
-      if (!padding_matters) return;
-      product.stretches = list_stretches(block, tap, true, scratch.stretches);
-      multiply_padding(product, rows);
-    });
+    }
+    for (std::int64_t index = 0; index < panels.count(); ++index) {
+      const auto [first, count] = panels[index];
+      product.panel = scratch.panels + first * block.size.depth;
+      product.width = round_up(count, kVectorWidth<T>);
+      product.result = block.result.at(0, first);
+      multiply_rows(product, places, fetches);
+      if (!padding_matters) continue;
+      PanelProduct<T> left_out = product;
+      left_out.stretches = list_stretches(block, tap, true, scratch.stretches + kMatmulChunk);
+      multiply_padding(left_out, places);
+    }
   }
 
   // From [group, tap, input channel, output channel], a vector of output channels at a time.
