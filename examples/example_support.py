@@ -8,12 +8,15 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 import samebits
 from samebits import Tensor
+from samebits.distributed import DataParallel, get_rank, get_world_size
+from samebits.nn import Module
 from samebits.optim import Optimizer
 from samebits.optim.lr_scheduler import CosineAnnealingLR, LinearLR, LRScheduler, SequentialLR
 
@@ -31,6 +34,17 @@ def add_count(parser: argparse.ArgumentParser, flag: str, default: int | None, m
     parser.add_argument(flag, type=parse, default=default, metavar="N", help=meaning + shown)
 
 
+def add_device_flag(parser: argparse.ArgumentParser) -> None:
+    def device(text: str) -> samebits.device:
+        try:
+            return samebits.device(text)
+        except RuntimeError as error:
+            raise argparse.ArgumentTypeError(str(error).removeprefix("device: ")) from None
+
+    meaning = "cpu or cuda, which give the same digest (default: %(default)s)"
+    parser.add_argument("--device", type=device, default="cpu", help=meaning)
+
+
 def add_checkpoint_flags(parser: argparse.ArgumentParser) -> None:
     def file(text: str) -> Path:
         if not text or text.endswith("/"):  # Path would drop the slash
@@ -40,6 +54,21 @@ def add_checkpoint_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--checkpoint", type=file, metavar="FILE", help="save the run here, and resume it if it exists")
     add_count(parser, "--save-every", None, f"steps between checkpoints (default: {SAVE_EVERY})")
     add_count(parser, "--stop-after", None, "stop once the run has done this many of its steps", least=0)
+
+
+def add_shards_flag(parser: argparse.ArgumentParser) -> None:
+    add_count(parser, "--shards", None, "split each batch in N, so that up to N ranks of mpirun give the same bits")
+
+
+def split_into_shards(model: Module, flags: argparse.Namespace) -> DataParallel | None:
+    """Heeds --shards, without which there must be only one rank."""
+    if flags.shards is None:
+        if get_world_size() > 1:
+            raise ValueError(f"{get_world_size()} ranks need --shards N, with N at least that")
+        return None
+    if flags.shards > flags.batch:
+        raise ValueError(f"--shards: expected at most --batch, which is {flags.batch}, got {flags.shards}")
+    return DataParallel(model, flags.shards)
 
 
 def settings_of(flags: argparse.Namespace, *names: str) -> dict[str, object]:
@@ -68,6 +97,12 @@ def warm_up_then_cosine(optimizer: Optimizer, steps: int) -> LRScheduler:
     return SequentialLR(optimizer, stages, milestones=[warm_up])
 
 
+def say(text: str, file: TextIO | None = None) -> None:
+    """Of several ranks, only the first prints."""
+    if get_rank() == 0:
+        print(text, file=file)
+
+
 @contextlib.contextmanager
 def progress_bar(done: int, steps: int) -> Iterator[Callable[[float], None]]:
     """Gives a function to call with each step's loss. Shows nothing unless there is a terminal."""
@@ -80,7 +115,8 @@ def progress_bar(done: int, steps: int) -> Iterator[Callable[[float], None]]:
         loss_column,
         TimeRemainingColumn(elapsed_when_finished=True),
     )
-    with Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=4) as progress:
+    is_shown = console.is_terminal and get_rank() == 0
+    with Progress(*columns, console=console, disable=not is_shown, refresh_per_second=4) as progress:
         task = progress.add_task("training", total=steps, completed=done, loss=float("nan"))
         yield lambda loss: progress.update(task, advance=1, loss=loss)
 
@@ -106,7 +142,7 @@ def run_steps(
     if path is not None and path.exists():
         saved = samebits.load_checkpoint(parts, path, settings)
         step, loss = saved["step"], saved["loss"]
-        print(f"resuming after step {step} from {path}", file=sys.stderr)
+        say(f"resuming after step {step} from {path}", file=sys.stderr)
     else:
         save()  # a path that cannot be written should fail now, not after an hour
     last = flags.steps if flags.stop_after is None else min(flags.steps, flags.stop_after)
@@ -118,7 +154,7 @@ def run_steps(
                 save()
             show(loss)
     if step < flags.steps:
-        print(f"stopped after step {step} of {flags.steps}")
+        say(f"stopped after step {step} of {flags.steps}")
         return None
     return loss
 

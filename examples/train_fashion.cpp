@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <limits>
 #include <map>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -32,6 +33,8 @@ Trains a small CNN on Fashion-MNIST.
   --width N          channels of the first convolution (default: 32)
   --test-images N    most images to test on (default: 10000)
   --seed N           seed of the weights, the order and the dropout (default: 0)
+  --shards N         split each batch in N, so that up to N ranks of mpirun give the same bits
+  --device DEVICE    cpu or cuda, which give the same digest (default: cpu)
   --checkpoint FILE  save the run here, and resume it if it exists
   --save-every N     steps between checkpoints (default: 100)
   --stop-after N     stop once the run has done this many of its steps
@@ -57,6 +60,8 @@ struct Flags {
   int64_t width = 32;
   int64_t test_images = 10000;
   int64_t seed = 0;
+  Device device;
+  int64_t shards = 0;  // not given
   std::optional<std::filesystem::path> checkpoint;
   int64_t save_every = 0;  // not given
   int64_t stop_after = INT64_MAX;
@@ -72,6 +77,14 @@ int64_t parse_count(const std::string& flag, const std::string& text, int64_t le
   return value;
 }
 
+Device parse_device(const std::string& text) {
+  try {
+    return text;
+  } catch (const Error& error) {
+    throw UsageError(std::string("--") + error.what());
+  }
+}
+
 Flags parse_flags(const std::vector<std::string>& words) {
   Flags flags;
   const std::map<std::string, int64_t*> counts = {{"--steps", &flags.steps},
@@ -79,17 +92,20 @@ Flags parse_flags(const std::vector<std::string>& words) {
                                                   {"--width", &flags.width},
                                                   {"--test-images", &flags.test_images},
                                                   {"--seed", &flags.seed},
+                                                  {"--shards", &flags.shards},
                                                   {"--save-every", &flags.save_every},
                                                   {"--stop-after", &flags.stop_after}};
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::size_t equals = words[i].find('=');
     const std::string flag = words[i].substr(0, equals);
-    if (flag != "--data" && flag != "--checkpoint" && !counts.contains(flag))
+    if (flag != "--data" && flag != "--device" && flag != "--checkpoint" && !counts.contains(flag))
       throw UsageError("unknown argument " + flag);
     if (equals == std::string::npos && i + 1 == words.size()) throw UsageError(flag + ": expected a value");
     const std::string value = equals == std::string::npos ? words[++i] : words[i].substr(equals + 1);
     if (flag == "--data") {
       flags.data = value;
+    } else if (flag == "--device") {
+      flags.device = parse_device(value);
     } else if (flag == "--checkpoint") {
       flags.checkpoint = value;
       if (!flags.checkpoint->has_filename())
@@ -142,8 +158,40 @@ nn::Sequential make_model(int64_t width) {
 
 Tensor scaled(const Tensor& pixels) { return to(pixels, DType::Float32) / 255; }
 
+// Of several ranks, only the first prints.
+bool is_speaker() { return distributed::get_rank() == 0; }
+
+// Heeds --shards, without which there must be only one rank.
+std::unique_ptr<distributed::DataParallel> split_into_shards(nn::Module& model, const Flags& flags) {
+  if (flags.shards == 0) {
+    if (distributed::get_world_size() == 1) return nullptr;
+    throw ValueError(std::to_string(distributed::get_world_size()) + " ranks need --shards N, with N at least that");
+  }
+  if (flags.shards > flags.batch) {
+    throw ValueError("--shards: expected at most --batch, which is " + std::to_string(flags.batch) + ", got " +
+                     std::to_string(flags.shards));
+  }
+  return std::make_unique<distributed::DataParallel>(model, flags.shards);
+}
+
+// Leaves the batch's gradients in the model, and returns its loss.
+Tensor differentiate(nn::Sequential& model, const std::vector<Tensor>& batch, distributed::DataParallel* parallel) {
+  const auto loss_of = [&](const Tensor& images, const Tensor& labels) {
+    return cross_entropy(model(scaled(images)), labels);
+  };
+  if (parallel != nullptr) {
+    return parallel->backward([&](int64_t shard) {
+      const Tensor images = parallel->part(batch[0], shard);
+      return loss_of(images, parallel->part(batch[1], shard));
+    });
+  }
+  Tensor loss = loss_of(batch[0], batch[1]);
+  backward(loss);
+  return loss;
+}
+
 void show_progress(int64_t step, int64_t steps, double loss, bool is_last) {
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (isatty(STDERR_FILENO) == 0 || !is_speaker()) return;
   constexpr int kBarWidth = 40;
   const std::string bar(static_cast<std::size_t>(step * kBarWidth / steps), '#');
   std::fprintf(stderr, "\rtraining [%-*s] %s/%s loss %.3f%s", kBarWidth, bar.c_str(), std::to_string(step).c_str(),
@@ -159,7 +207,9 @@ bool train(nn::Sequential& model, const TensorDataset& data, const Flags& flags)
   LRScheduler scheduler(optimizer,
                         SequentialLR{{LinearLR{0.1, 1, warm_up}, CosineAnnealingLR{flags.steps - warm_up}}, {warm_up}});
 
-  const CheckpointParts parts{{"model", model}, {"optimizer", optimizer}, {"schedule", scheduler}, {"loader", loader}};
+  CheckpointParts parts{{"model", model}, {"optimizer", optimizer}, {"schedule", scheduler}, {"loader", loader}};
+  const std::unique_ptr<distributed::DataParallel> parallel = split_into_shards(model, flags);
+  if (parallel != nullptr) parts.emplace_back("shards", *parallel);
   const CheckpointValues settings{{"--steps", flags.steps},
                                   {"--batch", flags.batch},
                                   {"--width", flags.width},
@@ -171,7 +221,9 @@ bool train(nn::Sequential& model, const TensorDataset& data, const Flags& flags)
   };
   if (flags.checkpoint && std::filesystem::exists(*flags.checkpoint)) {
     step = std::get<int64_t>(load_checkpoint(parts, *flags.checkpoint, settings).at("step"));
-    std::fprintf(stderr, "resuming after step %s from %s\n", std::to_string(step).c_str(), flags.checkpoint->c_str());
+    if (is_speaker()) {
+      std::fprintf(stderr, "resuming after step %s from %s\n", std::to_string(step).c_str(), flags.checkpoint->c_str());
+    }
   } else {
     // A path that cannot be written should fail now, not after an hour.
     save_run(std::numeric_limits<double>::quiet_NaN());
@@ -183,8 +235,7 @@ bool train(nn::Sequential& model, const TensorDataset& data, const Flags& flags)
     for (const std::vector<Tensor>& batch : loader) {
       stop_if_interrupted();
       optimizer.zero_grad();
-      const Tensor loss = cross_entropy(model(scaled(batch[0])), batch[1]);
-      backward(loss);
+      const Tensor loss = differentiate(model, {batch[0].to(flags.device), batch[1].to(flags.device)}, parallel.get());
       optimizer.step();
       scheduler.step();
       ++step;
@@ -193,19 +244,19 @@ bool train(nn::Sequential& model, const TensorDataset& data, const Flags& flags)
       if (step == last) break;
     }
   }
-  if (step < flags.steps) {
+  if (step < flags.steps && is_speaker()) {
     std::printf("stopped after step %s of %s\n", std::to_string(step).c_str(), std::to_string(flags.steps).c_str());
   }
   return step >= flags.steps;
 }
 
-int64_t count_correct(nn::Sequential& model, const TensorDataset& data) {
+int64_t count_correct(nn::Sequential& model, const TensorDataset& data, Device device) {
   const NoGradGuard untracked;
   model.eval();
   int64_t correct = 0;
   for (const std::vector<Tensor>& batch : DataLoader(data, {.batch_size = 250})) {
     stop_if_interrupted();
-    correct += sum(eq(argmax(model(scaled(batch[0])), 1), batch[1])).item().to_int();
+    correct += sum(eq(argmax(model(scaled(batch[0].to(device))), 1), batch[1].to(device))).item().to_int();
   }
   return correct;
 }
@@ -215,9 +266,12 @@ void run(const Flags& flags) {
   const TensorDataset test_data = read_split(flags.data, "t10k", flags.test_images);
   manual_seed(flags.seed);
   nn::Sequential model = make_model(flags.width);
-  if (train(model, training_data, flags)) {
-    const double percent =
-        100.0 * static_cast<double>(count_correct(model, test_data)) / static_cast<double>(test_data.size());
+  model.to(flags.device);
+  const bool is_finished = train(model, training_data, flags);
+  if (!is_speaker()) return;
+  if (is_finished) {
+    const double percent = 100.0 * static_cast<double>(count_correct(model, test_data, flags.device)) /
+                           static_cast<double>(test_data.size());
     std::printf("test accuracy: %.2f%% of %s images\n", percent, std::to_string(test_data.size()).c_str());
   }
   std::printf("digest: %s\n", digest(model).c_str());

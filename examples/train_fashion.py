@@ -6,8 +6,19 @@ from pathlib import Path
 
 import samebits
 import samebits.nn.functional as F
-from example_support import add_checkpoint_flags, add_count, run, run_steps, settings_of, warm_up_then_cosine
+from example_support import (
+    add_checkpoint_flags,
+    add_count,
+    add_device_flag,
+    add_shards_flag,
+    run,
+    run_steps,
+    settings_of,
+    split_into_shards,
+    warm_up_then_cosine,
+)
 from samebits import Tensor, nn
+from samebits.distributed import get_rank
 from samebits.utils.data import DataLoader, TensorDataset, read_idx
 
 CLASSES = 10
@@ -27,6 +38,8 @@ def parse_flags() -> argparse.Namespace:
     add_count(parser, "--width", 32, "channels of the first convolution")
     add_count(parser, "--test-images", 10000, "most images to test on")
     add_count(parser, "--seed", 0, "seed of the weights, the order and the dropout", least=0)
+    add_shards_flag(parser)
+    add_device_flag(parser)
     add_checkpoint_flags(parser)
     return parser.parse_args()
 
@@ -76,26 +89,35 @@ def train(model: nn.Module, data: TensorDataset, flags: argparse.Namespace) -> b
     optimizer = samebits.optim.AdamW(model.parameters(), lr=3e-3, weight_decay=0.05)
     scheduler = warm_up_then_cosine(optimizer, flags.steps)
     batches = itertools.chain.from_iterable(itertools.repeat(loader))
+    parts: dict[str, object] = {"model": model, "optimizer": optimizer, "schedule": scheduler, "loader": loader}
+    if parallel := split_into_shards(model, flags):
+        parts["shards"] = parallel
+
+    def loss_of(images: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(model(scaled(images)), labels)
 
     def take_step() -> float:
-        images, labels = next(batches)
+        images, labels = (part.to(flags.device) for part in next(batches))
         optimizer.zero_grad()
-        loss = F.cross_entropy(model(scaled(images)), labels)
-        loss.backward()
+        if parallel is None:
+            loss = loss_of(images, labels)
+            loss.backward()
+        else:
+            loss = parallel.backward(lambda shard: loss_of(parallel.part(images, shard), parallel.part(labels, shard)))
         optimizer.step()
         scheduler.step()
         return loss.item()
 
-    parts = {"model": model, "optimizer": optimizer, "schedule": scheduler, "loader": loader}
     settings = settings_of(flags, "steps", "batch", "width", "seed")
     settings["the digest of --data"] = samebits.digest(data.tensors)
     return run_steps(take_step, flags, parts, settings) is not None
 
 
 @samebits.no_grad()
-def count_correct(model: nn.Module, data: TensorDataset) -> int:
+def count_correct(model: nn.Module, data: TensorDataset, device: samebits.device) -> int:
     model.eval()
-    return sum(int((model(scaled(images)).argmax(1) == labels).sum()) for images, labels in DataLoader(data, 250))
+    batches = ((images.to(device), labels.to(device)) for images, labels in DataLoader(data, 250))
+    return sum(int((model(scaled(images)).argmax(1) == labels).sum()) for images, labels in batches)
 
 
 def main() -> None:
@@ -103,9 +125,12 @@ def main() -> None:
     training_data = read_split(flags.data, "train")
     test_data = read_split(flags.data, "t10k", flags.test_images)
     samebits.manual_seed(flags.seed)
-    model = make_model(flags.width)
-    if train(model, training_data, flags):
-        percent = 100 * count_correct(model, test_data) / len(test_data)
+    model = make_model(flags.width).to(flags.device)
+    is_finished = train(model, training_data, flags)
+    if get_rank() != 0:
+        return
+    if is_finished:
+        percent = 100 * count_correct(model, test_data, flags.device) / len(test_data)
         print(f"test accuracy: {percent:.2f}% of {len(test_data)} images")
     print(f"digest: {samebits.digest(model)}")
 

@@ -1,4 +1,7 @@
-"""Trains a byte-level GPT on a text, and lets it write a sample."""
+"""Trains a byte-level GPT on a text, and lets it write a sample.
+
+With --shards N, any number of ranks up to N gives the same bits: mpirun -n 3 python train_gpt.py --shards 8
+"""
 
 import argparse
 from pathlib import Path
@@ -10,15 +13,19 @@ import samebits.nn.functional as F
 from example_support import (
     add_checkpoint_flags,
     add_count,
+    add_device_flag,
+    add_shards_flag,
     draw_passages,
     printable,
     read_unzipped,
     run,
     run_steps,
     settings_of,
+    split_into_shards,
     warm_up_then_cosine,
 )
 from samebits import Tensor, nn
+from samebits.distributed import get_rank
 
 BYTE_VALUES = 256
 HEADS = 4
@@ -42,6 +49,8 @@ def parse_flags() -> argparse.Namespace:
     add_count(parser, "--layers", 3, "transformer blocks")
     add_count(parser, "--sample", 400, "bytes to write at the end", least=0)
     add_count(parser, "--seed", 0, "seed of the weights, the passages, the dropout and the sample", least=0)
+    add_shards_flag(parser)
+    add_device_flag(parser)
     add_checkpoint_flags(parser)
     flags = parser.parse_args()
     if flags.width % HEADS != 0:
@@ -77,6 +86,7 @@ class Gpt(nn.Module):
             nn.init.normal_(table.weight, std=0.1)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        tokens = tokens.to(self.token.weight.device)
         logits: Tensor = self.head(self.blocks(self.token(tokens) + self.position.weight[: tokens.shape[1]]))
         return logits
 
@@ -94,12 +104,21 @@ def train(model: Gpt, text: Tensor, flags: argparse.Namespace) -> float | None:
     groups = [{"params": matrices, "weight_decay": 0.1}, {"params": vectors, "weight_decay": 0.0}]
     optimizer = samebits.optim.AdamW(groups, lr=4e-3, betas=(0.9, 0.99))
     scheduler = warm_up_then_cosine(optimizer, flags.steps)
+    parts: dict[str, object] = {"model": model, "optimizer": optimizer, "schedule": scheduler}
+    if parallel := split_into_shards(model, flags):
+        parts["shards"] = parallel
+
+    def loss_of(passages: int) -> Tensor:
+        tokens, following = draw_passages(text, passages, flags.context)
+        return F.cross_entropy(model(tokens).flatten(0, 1), following.flatten().to(flags.device))
 
     def take_step() -> float:
-        tokens, following = draw_passages(text, flags.batch, flags.context)
         optimizer.zero_grad()
-        loss = F.cross_entropy(model(tokens).flatten(0, 1), following.flatten())
-        loss.backward()
+        if parallel is None:
+            loss = loss_of(flags.batch)
+            loss.backward()
+        else:  # each shard draws its own share of the passages
+            loss = parallel.backward(lambda shard: loss_of(len(range(shard, flags.batch, flags.shards))))
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         scheduler.step()
@@ -107,7 +126,7 @@ def train(model: Gpt, text: Tensor, flags: argparse.Namespace) -> float | None:
 
     settings = settings_of(flags, "steps", "batch", "context", "width", "layers", "seed")
     settings["the digest of --text"] = samebits.digest(text)
-    return run_steps(take_step, flags, {"model": model, "optimizer": optimizer, "schedule": scheduler}, settings)
+    return run_steps(take_step, flags, parts, settings)
 
 
 @samebits.no_grad()
@@ -124,8 +143,11 @@ def main() -> None:
     flags = parse_flags()
     text = read_text(flags.text, flags.context)
     samebits.manual_seed(flags.seed)
-    model = Gpt(flags.context, flags.width, flags.layers)
-    if (loss := train(model, text, flags)) is not None:
+    model = Gpt(flags.context, flags.width, flags.layers).to(flags.device)
+    loss = train(model, text, flags)
+    if get_rank() != 0:
+        return
+    if loss is not None:
         sample = write_sample(model, text[: flags.context].tolist(), flags.sample, flags.context)
         print(f"last loss: {loss:.3f}\nsample:\n{printable(sample.decode(errors='replace'))}")
     print(f"digest: {samebits.digest(model)}")

@@ -5,11 +5,13 @@ import json
 import math
 import re
 import shutil
+import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+import cuda_stand_in
 import samebits
 
 torch, tokenizers, transformers = map(pytest.importorskip, ("torch", "tokenizers", "transformers"))
@@ -63,6 +65,18 @@ def command(monkeypatch, capsys):
         return output
 
     return run
+
+
+def test_the_gpu_writes_the_same(tiny, command, tmp_path):
+    """In reference mode on the stand-in, which places every tensor but compiles nothing."""
+    (tmp_path / "text").write_text(TEXT)
+    words = ["--model", tiny, "--fine-tune", tmp_path / "text", *TUNING, "--steps", "1", "--temperature", "1"]
+    words += ["--top-k", "9", "--prompt", "The", "--prompt", "same bits on"]
+    environment = cuda_stand_in.environment(SAMEBITS_MODE="reference")
+    done = subprocess.run(
+        [sys.executable, generate.__file__, *words, "--device", "cuda"], env=environment, capture_output=True, text=True
+    )
+    assert (done.stdout, done.stderr) == (command(*words), "")
 
 
 def random_prompts(*lengths):

@@ -53,6 +53,9 @@ def test_the_program_names_the_one_digest_that_differs(tmp_path):
     ("arguments", "variables", "message"),
     [
         (["--fast"], {}, "unknown argument '--fast'"),
+        (["--device"], {}, "expected one device after --device"),
+        (["--device=gpu"], {}, "expected 'cpu' or 'cuda', got 'gpu'"),
+        (["--device", "cuda"], {"CUDA_VISIBLE_DEVICES": ""}, "cannot use the device 'cuda'"),
         (["--help", "me"], {}, "at most one argument"),
         ([], {"SAMEBITS_ISA": "mmx"}, "SAMEBITS_ISA: instruction set 'mmx'"),
     ],
