@@ -40,7 +40,7 @@ test-full: test ## Also run the slow tests, the sanitizers, and the self-test wi
 
 test-cuda: build-tests ## Check the CUDA back end without a GPU, with every dtype and layout, and then on a GPU if there is one
 	ctest --preset release -j $(JOBS) -R cuda
-	$(PYTEST) --dist=load -m '' tests/python/test_cuda_*.py
+	$(PYTEST) --dist=loadgroup -m '' tests/python/test_cuda_*.py
 	@echo "The checks without a GPU ran and passed: NVRTC for sm_80 and sm_90, the PTX, and the stand-in."
 	@$(PYTHON) scripts/check_gpu.py --if-present
 

@@ -4,11 +4,12 @@ They need only samebits and NumPy, so that scripts/check_gpu.py can run them on 
 """
 
 import argparse
+import dataclasses
 import functools
-import sys
 import types
 
 import cuda_stand_in
+import jobs
 import samebits
 from op_table import CASES
 from op_table.running import Failures, assert_same_bits, computing_with, contiguous, run, trials
@@ -83,9 +84,30 @@ def check_draws():
     print(f"{DRAWS:,} draws equal the CPU's in {len(uses)} shapes of launch")
 
 
+def check_training():
+    """Large enough for whole tiles and several blocks, which the table's small cases seldom have."""
+    for model, changes in {"mlp": {"width": 300}, "cnn": {"batch": 8}, "gpt": {"batch": 2, "layers": 1}}.items():
+        digests = set()
+        for device in ("cpu", "cuda"):
+            job = jobs.Job(samebits, dataclasses.replace(jobs.FULL_SIZE[model], device=device, **changes))
+            job.train(2)
+            digests.add(job.digest())
+        assert len(digests) == 1, model
+    print("Two steps of three jobs give the CPU's weights")
+
+
+def generate_jobs():
+    """Only has the kernels of the benchmark's jobs generated, as the stand-in would take minutes to run them."""
+    for spec in jobs.FULL_SIZE.values():
+        job = jobs.Job(samebits, dataclasses.replace(spec, device="cuda"))
+        cuda_stand_in.configure(rehearsing=1)
+        job.train(2)
+
+
 def main():
+    checks = {"selftest": check_selftest, "draws": check_draws, "training": check_training, "generate": generate_jobs}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["op-table", "selftest", "draws"])
+    parser.add_argument("check", choices=["op-table", *checks])
     parser.add_argument("--quick", action="store_true", help="op-table: one dtype and layout for each case")
     parser.add_argument(
         "--part", type=int, nargs=2, default=(0, 1), metavar=("I", "N"), help="op-table: one of N parts"
@@ -95,8 +117,8 @@ def main():
         chosen, (part, parts) = quick_trials() if args.quick else every_trial(), args.part
         check_op_table(chosen[len(chosen) * part // parts : len(chosen) * (part + 1) // parts])
     else:
-        {"selftest": check_selftest, "draws": check_draws}[args.check]()
+        checks[args.check]()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -20,9 +20,9 @@ OUT_OF_MEMORY, LAUNCH_FAILED = 2, 719
 
 
 def variables():
-    """What to add to a process's environment. That also lets it import this module."""
+    """What to add to a process's environment. That also lets it import this module and the benchmarks' jobs."""
     assert (FOLDER / "libcuda.so.1").exists(), "the stand-in is not built: run `make test-cuda`"
-    paths = {"LD_LIBRARY_PATH": FOLDER, "PYTHONPATH": HERE}
+    paths = {"LD_LIBRARY_PATH": FOLDER, "PYTHONPATH": f"{HERE}{os.pathsep}{HERE.parents[1] / 'benchmarks'}"}
     found = {name: os.pathsep.join(filter(None, [str(path), os.environ.get(name)])) for name, path in paths.items()}
     return found | {"SAMEBITS_NVRTC": "", "SAMEBITS_CUDA_CACHE_MB": "0"}
 

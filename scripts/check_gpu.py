@@ -1,0 +1,118 @@
+"""Runs every check that needs a GPU, and says which ran and how each ended.
+
+It installs nothing, and runs from a checkout that is built or from the folder that `make gpu-bundle` writes. It needs
+NumPy and rich, and takes PyTorch and compute-sanitizer from the machine. The exit status is 0 if every check passed,
+1 if one failed, and 2 if none failed but some could not run.
+"""
+
+import argparse
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CHECKS = ["selftest", "op-table", "draws", "sanitizer", "speed"]
+SANITIZER_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
+MOST_PROCESSES = 12  # each takes about half a gigabyte of the GPU's memory
+SHOWN_CHARACTERS = 3000
+
+
+@dataclass(frozen=True)
+class Check:
+    commands: list[list[str]]
+    missing: str = ""
+
+
+def run(command: list[str]) -> subprocess.CompletedProcess[str]:
+    paths = os.pathsep.join(
+        filter(None, [str(ROOT / "python"), str(ROOT / "benchmarks"), os.environ.get("PYTHONPATH")])
+    )
+    environment = os.environ | {"PYTHONPATH": paths}
+    return subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def find_sanitizer() -> str | None:
+    folders = [os.environ.get("PATH", ""), os.environ.get("CUDA_HOME", "/usr/local/cuda") + "/bin"]
+    return shutil.which("compute-sanitizer", path=os.pathsep.join(folders))
+
+
+def define_checks(processes: int, rehearsing: bool) -> dict[str, Check]:
+    checker = [sys.executable, str(ROOT / "tests/python/cuda_checks.py")]
+    table, sanitizer = [*checker, "op-table"], find_sanitizer()
+    speed = [sys.executable, str(ROOT / "benchmarks/gpu.py"), *(["--rehearse"] if rehearsing else [])]
+    return {
+        "selftest": Check([[*checker, "selftest"]]),
+        "op-table": Check([[*table, "--part", str(part), str(processes)] for part in range(processes)]),
+        "draws": Check([[*checker, "draws"]]),
+        "sanitizer": Check(
+            [
+                [str(sanitizer), "--tool", tool, "--error-exitcode", "1", *subject]
+                for tool in SANITIZER_TOOLS
+                for subject in ([*table, "--quick"], [*checker, "training"])
+            ],
+            missing="" if sanitizer else "compute-sanitizer",
+        ),
+        "speed": Check([speed], missing="" if importlib.util.find_spec("torch") else "PyTorch"),
+    }
+
+
+def passes(check: Check, processes: int) -> bool:
+    with ThreadPoolExecutor(processes) as pool:
+        results = list(pool.map(run, check.commands))
+    for done in results:
+        if done.returncode != 0:
+            print(f"{' '.join(done.args)} ended with status {done.returncode}:")
+        output = done.stdout
+        print(
+            output
+            if len(output) <= 2 * SHOWN_CHARACTERS
+            else f"{output[:SHOWN_CHARACTERS]}\n...\n{output[-SHOWN_CHARACTERS:]}",
+            end="",
+        )
+    return all(done.returncode == 0 for done in results)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", nargs="+", choices=CHECKS, default=CHECKS, metavar="CHECK", help=", ".join(CHECKS))
+    parser.add_argument("--if-present", action="store_true", help="without a GPU, say so and exit with 0")
+    args = parser.parse_args()
+
+    probe = run(
+        [sys.executable, "-c", "from samebits import _core; print(_core._gpu_is_available(), _core._gpu_status())"]
+    )
+    if probe.returncode != 0:
+        print(f"check_gpu: {sys.executable} cannot import samebits from {ROOT / 'python'}:\n{probe.stdout}")
+        return 2
+    available, status = probe.stdout.strip().split(" ", 1)
+    if available != "True":
+        print(f"The checks on hardware did NOT run: {status}")
+        return 0 if args.if_present else 2
+    rehearsing = "the stand-in" in status
+    print(f"GPU: {status}", flush=True)
+
+    processes = min(len(os.sched_getaffinity(0)), MOST_PROCESSES)
+    checks, outcomes = define_checks(processes, rehearsing), {}
+    for name in args.only:
+        print(f"== {name}", flush=True)
+        start = time.monotonic()
+        if checks[name].missing:
+            outcomes[name] = f"NOT RUN, as {checks[name].missing} is missing"
+        else:
+            outcomes[name] = "passed" if passes(checks[name], processes) else "FAILED"
+        print(f"== {name}: {outcomes[name]} ({time.monotonic() - start:.0f} s)", flush=True)
+
+    print("Rehearsed on the stand-in, not on hardware:" if rehearsing else "On hardware:")
+    for name, outcome in outcomes.items():
+        print(f"  {name:<10} {outcome}")
+    return 1 if "FAILED" in outcomes.values() else 0 if set(outcomes.values()) == {"passed"} else 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())
