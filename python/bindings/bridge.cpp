@@ -98,6 +98,7 @@ void bind_bridge(nb::module_& module) {
       Guard());
   module.def("_call_lazily", call_lazily);
   module.def("_call_on_lent_threads", call_on_lent_threads);
+  bind_bridge_replay(module);
   module.def("_dense_layout", dense_layout);
   module.def("_softmax_gradient", softmax_gradient, Guard());
   module.def("_generator_at", generator_at, Guard());

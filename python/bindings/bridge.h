@@ -14,5 +14,6 @@ namespace samebits::python {
 void deliver(const std::vector<Tensor>& values, const std::vector<Tensor>& destinations);
 
 void bind_bridge(nanobind::module_& module);
+void bind_bridge_replay(nanobind::module_& module);
 
 }  // namespace samebits::python

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "bridge.h"
@@ -42,32 +43,81 @@ NodePtr as_stored(NodePtr value, DType dtype) {
   return graph::make(Op::Cast, dtype, value->shape, {value});
 }
 
-std::vector<const Buffer*> borrowed_inputs(const std::vector<NodePtr>& roots) {
-  std::vector<const Buffer*> buffers;
-  std::vector<const graph::Node*> unvisited;
-  std::unordered_set<const graph::Node*> seen;
-  unvisited.reserve(roots.size());
-  for (const NodePtr& root : roots) unvisited.push_back(root.get());
-  while (!unvisited.empty()) {
-    const graph::Node* node = unvisited.back();
-    unvisited.pop_back();
-    if (node->buffer() != nullptr && node->buffer()->is_borrowed()) buffers.push_back(node->buffer().get());
-    for (const NodePtr& operand : node->operands()) {
-      if (seen.insert(operand.get()).second) unvisited.push_back(operand.get());
-    }
-  }
-  return buffers;
-}
-
-bool overlap(const Buffer& a, const Buffer& b) {
-  return std::less{}(a.data(), b.data() + b.size()) && std::less{}(b.data(), a.data() + a.size());
-}
-
 // A destination, with its dimensions in their order in memory.
 struct Target {
+  NodePtr value;
   NodePtr memory;
   Layout layout;
 };
+
+// What a delivery does with one piece of borrowed memory.
+struct Use {
+  bool is_read = false;
+  std::uint64_t last_reader = 0;  // its sequence number
+  bool overlaps_another = false;
+};
+using Uses = std::unordered_map<const Buffer*, Use>;
+
+void note_reads(const std::vector<Target>& targets, Uses& uses) {
+  std::vector<const graph::Node*> unvisited;
+  std::unordered_set<const graph::Node*> seen;
+  const auto reach = [&](const graph::Node& node, std::uint64_t reader) {
+    if (node.buffer() != nullptr && node.buffer()->is_borrowed()) {
+      Use& use = uses[node.buffer().get()];
+      use.is_read = true;
+      use.last_reader = std::max(use.last_reader, reader);
+    } else if (!node.operands().empty() && seen.insert(&node).second) {
+      unvisited.push_back(&node);
+    }
+  };
+  for (const Target& target : targets) reach(*target.value, 0);
+  while (!unvisited.empty()) {
+    const graph::Node* node = unvisited.back();
+    unvisited.pop_back();
+    for (const NodePtr& operand : node->operands()) reach(*operand, node->sequence);
+  }
+}
+
+void note_overlaps(Uses& uses) {
+  std::vector<Uses::value_type*> by_start;
+  by_start.reserve(uses.size());
+  for (auto& entry : uses) by_start.push_back(&entry);
+  std::sort(by_start.begin(), by_start.end(),
+            [](auto* a, auto* b) { return std::less{}(a->first->data(), b->first->data()); });
+  const auto end_of = [](const Uses::value_type* entry) { return entry->first->data() + entry->first->size(); };
+  Uses::value_type* furthest = nullptr;
+  for (Uses::value_type* entry : by_start) {
+    if (furthest != nullptr && std::less{}(entry->first->data(), end_of(furthest))) {
+      entry->second.overlaps_another = furthest->second.overlaps_another = true;
+    }
+    if (furthest == nullptr || std::less{}(end_of(furthest), end_of(entry))) furthest = entry;
+  }
+}
+
+runtime::Order order_for(const std::vector<Target>& targets) {
+  Uses uses;
+  std::vector<std::pair<const Use*, std::size_t>> turns;
+  turns.reserve(targets.size());
+  for (const Target& target : targets) turns.emplace_back(&uses[target.memory->buffer().get()], turns.size());
+  note_reads(targets, uses);
+  note_overlaps(uses);
+
+  // A plan gives each result the input that was last read most recently. In this order that is its own destination.
+  std::stable_sort(turns.begin(), turns.end(),
+                   [](const auto& a, const auto& b) { return a.first->last_reader > b.first->last_reader; });
+  runtime::Order order{std::vector<NodePtr>(targets.size()), std::vector<BufferPtr>(targets.size()), {}};
+  for (const auto& [use, index] : turns) {
+    const Target& target = targets[index];
+    order.roots[index] = as_stored(target.value, target.memory->dtype);
+    if (use->overlaps_another || !target.layout.is_contiguous()) continue;
+    if (use->is_read) {
+      order.expendable.push_back(target.memory);
+    } else {
+      order.places[index] = target.memory->buffer();
+    }
+  }
+  return order;
+}
 
 void copy_result(const Buffer& result, const Target& target) {
   const Shape strides = contiguous_strides(target.layout.shape);
@@ -80,7 +130,6 @@ void copy_result(const Buffer& result, const Target& target) {
 void deliver(const std::vector<Tensor>& values, const std::vector<Tensor>& destinations) {
   SAMEBITS_CHECK(values.size() == destinations.size(), "expected {} results, got {}", destinations.size(),
                  values.size());
-  runtime::Order order;
   std::vector<Target> targets;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Layout& layout = destinations[i].impl().layout;
@@ -93,22 +142,11 @@ void deliver(const std::vector<Tensor>& values, const std::vector<Tensor>& desti
                    "unsupported operation: more than one element of the written-to tensor refers to a single memory "
                    "location; clone() it first");
     const Shape dims = layout.memory_order();
-    order.roots.push_back(as_stored(node_of(values[i], values[i].impl().layout.permuted(dims)), memory->dtype));
-    targets.push_back({memory, layout.permuted(dims)});
+    targets.push_back({node_of(values[i], values[i].impl().layout.permuted(dims)), memory, layout.permuted(dims)});
   }
   if (targets.empty()) return;
 
-  const std::vector<const Buffer*> inputs = borrowed_inputs(order.roots);
-  for (const Target& target : targets) {
-    const BufferPtr& own = target.memory->buffer();
-    const bool is_free = target.layout.is_contiguous() && std::none_of(inputs.begin(), inputs.end(), [&](auto* input) {
-                           return input != own.get() && overlap(*input, *own);
-                         });
-    const bool is_read = std::find(inputs.begin(), inputs.end(), own.get()) != inputs.end();
-    order.places.push_back(is_free && !is_read ? own : nullptr);
-    if (is_free && is_read) order.expendable.push_back(target.memory);
-  }
-
+  const runtime::Order order = order_for(targets);
   std::vector<BufferPtr> results = runtime::compute(order);
   // A result that landed in another's destination moves out before any moves in.
   for (std::size_t i = 0; i < results.size(); ++i) {

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 import samebits as sb
-from samebits.torch import _children, _guard, _memory, _refusals
+from samebits.torch import _children, _guard, _memory, _optimizer_steps, _refusals
 from samebits.torch._errors import UnsupportedOpError
 from samebits.torch._site.sitecustomize import after_import
 
@@ -41,6 +41,7 @@ def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> 
         if not is_active:
             _guard.install()
             _close_side_doors()
+            after_import("torch.optim", _optimizer_steps.install)
             torch.Tensor.__new__ = staticmethod(_new_tensor)
             _take_over_threads()
             _memory.keep_freed_pages()

@@ -4,11 +4,9 @@ Each call records the graph's lowerings lazily, and the runtime fuses them and f
 without a lowering cuts the graph there: what is pending is computed, and the op runs as it does uncompiled.
 """
 
-import contextlib
-import enum
+import functools
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -17,160 +15,93 @@ from torch.fx.node import Node, map_arg
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from samebits import Tensor, _core, float32
-from samebits.torch import _activation, _fast_paths, _guard, _refusals, _tracing
-from samebits.torch._call import Signature, apply
+import samebits as sb
+from samebits import Tensor
+from samebits.torch import _activation, _fast_paths, _guard, _refusals, _threads, _tracing
+from samebits.torch._call import apply
 from samebits.torch._errors import Unsupported
 from samebits.torch._kernels import original_kernel
-from samebits.torch._lowerings import TABLE
-from samebits.torch._lowerings.table import Kind, Lowering, always
-from samebits.torch._memory import HALVES, OUR_DTYPES, THEIR_DTYPES, allocate, borrow, row_major, store
-
-aten = torch.ops.aten
-# On these, a lowering of an exact op is known to give what PyTorch's kernel does.
-_PLAIN_DTYPES = frozenset((torch.bool, torch.int64, torch.float32, torch.float64))
+from samebits.torch._memory import HALVES, THEIR_DTYPES, allocate, borrow, keep_freed_pages, row_major, store
+from samebits.torch._program import Order, Program, Role, Step, Stretch
 
 
-class _Role(enum.Enum):
-    LOWERED = enum.auto()  # recorded, and computed only if PyTorch comes to need it
-    PART = enum.auto()  # one of a lowered op's several results
-    VIEW = enum.auto()  # taken when it is needed, of samebits' tensor or of PyTorch's
-    SIZE = enum.auto()
-    EAGER = enum.auto()
-
-
-@dataclass
-class _Step:
-    role: _Role
-    arguments: list[Any]  # for a lowering, all of them, with nodes for the graph's values
-    lowering: Lowering | None = None
-    has_halves: bool = False
-    order: list[int] | None = None  # of the traced result's dimensions in memory, if it is one tensor
-    last_use: int = -1  # the position of the last node that needs it, directly or through views
-
-
-def _traced(node: Node) -> Any:
-    return node.meta.get("val")
-
-
-def _tensors_of(node: Node) -> list[Any]:
-    values = tree_leaves([_traced(other) for other in (node, *node.all_input_nodes)])
-    return [value for value in values if isinstance(value, torch.Tensor)]
-
-
-def _memory_order(traced: Any) -> list[int] | None:
-    if not isinstance(traced, torch.Tensor):
-        return None
-    strides = [stride if isinstance(stride, int) else stride.node.hint for stride in traced.stride()]
-    return list(range(len(strides))) if None in strides else sorted(range(len(strides)), key=lambda d: -strides[d])
-
-
-def _strides(shape: Sequence[int], order: list[int] | None) -> tuple[int, ...]:
+@functools.lru_cache(maxsize=4096)
+def _strides(shape: tuple[int, ...], order: Order) -> tuple[int, ...]:
     if order is None or len(order) != len(shape):
         return tuple(row_major(shape))
     by_dimension = dict(zip(order, row_major([shape[d] for d in order]), strict=True))
     return tuple(by_dimension[d] for d in range(len(shape)))
 
 
-def _usable_lowering(node: Node, arguments: list[Any]) -> Lowering | None:
-    lowering = TABLE.get(node.target.name())
-    if lowering is None or lowering.kind is Kind.RAW or lowering.writes or node.target._schema.is_mutable:
-        return None
-    tensors = _tensors_of(node)
-    if not all(x.dtype in OUR_DTYPES and x.is_cpu and x.layout is torch.strided and not x.is_neg() for x in tensors):
-        return None
-    if lowering.exact is None or lowering.kind is Kind.MOVING or all(x.dtype in _PLAIN_DTYPES for x in tensors):
-        return lowering
-    return None if lowering.exact is always or lowering.exact(*map_arg(arguments, _traced)) else lowering
-
-
-def _plan_step(node: Node, steps: dict[Node, _Step]) -> _Step:
-    target = node.target
-    if target is operator.getitem and (parent := steps.get(node.args[0])) is not None:
-        return _Step({_Role.LOWERED: _Role.PART, _Role.VIEW: _Role.VIEW}.get(parent.role, _Role.EAGER), [])
-    if not isinstance(target, torch._ops.OpOverload):
-        return _Step(_Role.EAGER, [])
-    if target is aten.sym_size.int:
-        return _Step(_Role.SIZE, [])
-    arguments = Signature(target._schema).bind(node.args, node.kwargs)
-    lowering = _usable_lowering(node, arguments)
-    is_view = target.is_view or target is aten._unsafe_view.default
-    return _Step(
-        _Role.VIEW if is_view else _Role.EAGER if lowering is None else _Role.LOWERED,
-        [OUR_DTYPES.get(x, x) if isinstance(x, torch.dtype) else x for x in arguments],
-        lowering,
-        any(OUR_DTYPES.get(x.dtype) in HALVES for x in _tensors_of(node)),
-    )
-
-
-class _Program:
-    """One graph, with what each of its calls needs to know about each node."""
-
-    def __init__(self, module: Any) -> None:
-        self.module = module
-        self.nodes: list[Node] = list(module.graph.nodes)
-        self.steps: dict[Node, _Step] = {}
-        for node in self.nodes:
-            self.steps[node] = _plan_step(node, self.steps) if node.op == "call_function" else _Step(_Role.EAGER, [])
-            self.steps[node].order = _memory_order(_traced(node))
-        for position, node in reversed(list(enumerate(self.nodes))):
-            step = self.steps[node]
-            for source in node.all_input_nodes:
-                needed_until = step.last_use if step.role is _Role.VIEW else position
-                self.steps[source].last_use = max(self.steps[source].last_use, needed_until)
-
-
 class _Run:
     """One call of a program. A value is known as samebits' lazy tensor, as PyTorch's, or as both."""
 
-    def __init__(self, program: _Program) -> None:
+    def __init__(self, program: Program) -> None:
         self._program, self._steps = program, program.steps
         self._lazy: dict[Node, Any] = {}
         self._real: dict[Node, Any] = {}
         self._position = 0
 
     def outputs(self, inputs: list[Any]) -> Any:
-        *nodes, output = self._program.nodes
-        self._real.update(zip((node for node in nodes if node.op == "placeholder"), inputs, strict=True))
+        self._real.update(zip(self._program.placeholders, inputs, strict=True))
         inputs.clear()
-        for self._position, node in enumerate(nodes):
-            if node.op == "get_attr":
-                self._real[node] = operator.attrgetter(node.target)(self._program.module)
-            elif node.op != "placeholder":
-                self._advance(node, self._steps[node])
-        self._position = len(nodes)
-        return map_arg(output.args[0], self._real_value)
+        for item in self._program.work:
+            if isinstance(item, Stretch):
+                self._cross(item)
+            else:
+                self._advance(item)
+        self._position = len(self._program.nodes) - 1
+        return map_arg(self._program.nodes[-1].args[0], self._real_value)
 
-    def _advance(self, node: Node, step: _Step) -> None:
-        if step.role is _Role.VIEW:
+    def _cross(self, stretch: Stretch) -> None:
+        def record() -> list[Any]:
+            for position in stretch.positions:
+                self._advance(position)
+            return [self._lazy.get(node, NotImplemented) for node in stretch.results]
+
+        self._position = stretch.positions.start
+        inputs = [self._lazy_value(node) for node in stretch.sources]
+        results = stretch.replayer.replay([*inputs, id(torch.get_default_dtype())], record)
+        if results is not None:
+            self._lazy.update(zip(stretch.results, results, strict=True))
+
+    def _advance(self, position: int) -> None:
+        self._position, node = position, self._program.nodes[position]
+        step = self._steps[node]
+        if node.op == "get_attr":
+            self._real[node] = operator.attrgetter(node.target)(self._program.module)
             return
-        if step.role is _Role.SIZE:
+        if step.role is Role.VIEW:
+            return
+        if step.role is Role.SIZE:
             source, dim = node.args
             self._real[node] = (self._real[source] if source in self._real else self._lazy_value(source)).shape[dim]
             return
-        if step.role is _Role.PART and node.args[0] in self._lazy:
-            self._lazy[node] = self._as_traced(node, self._lazy[node.args[0]][node.args[1]])
+        if step.role is Role.PART and node.args[0] in self._lazy:
+            self._lazy[node] = self._as_traced(step, self._lazy[node.args[0]][node.args[1]])
             return
-        if step.role is _Role.LOWERED:
-            with contextlib.suppress(Unsupported):  # the eager kernel refuses it, or runs it if it is allowed
-                self._lazy[node] = self._lowered(node, step)
+        if step.role is Role.LOWERED:
+            try:
+                self._lazy[node] = self._lowered(step)
                 return
+            except Unsupported:
+                pass  # the eager kernel refuses it, or runs it if it is allowed
         schema = getattr(node.target, "_schema", None)
         if (schema is not None and schema.is_mutable) or isinstance(node.target, torch._ops.HigherOrderOperator):
             self._compute_pending()  # it may change memory that pending values read
-        self._real[node] = _conformed(self._called(node), step.order if step.role is not _Role.PART else None)
+        self._real[node] = _conformed(self._called(node), step.order if step.role is not Role.PART else None)
 
     def _called(self, node: Node) -> Any:
         args, kwargs = map_arg((node.args, node.kwargs), self._real_value)
-        if _activation.is_active or self._steps[node].role is _Role.VIEW:
+        if _activation.is_active or self._steps[node].role is Role.VIEW:
             return node.target(*args, **kwargs)
         with _BridgedKernels():
             return node.target(*args, **kwargs)
 
-    def _lowered(self, node: Node, step: _Step) -> Any:
+    def _lowered(self, step: Step) -> Any:
         assert step.lowering is not None
         results = apply(step.lowering, [self._argument(x) for x in step.arguments], step.has_halves)
-        return results if step.order is None else self._as_traced(node, results[0])
+        return results if step.order is None else self._as_traced(step, results[0])
 
     def _argument(self, x: Any) -> Any:
         if type(x) is Node:
@@ -178,21 +109,20 @@ class _Run:
         return [self._argument(item) for item in x] if isinstance(x, list | tuple) else x
 
     @staticmethod
-    def _as_traced(node: Node, value: Tensor | None) -> Tensor | None:
+    def _as_traced(step: Step, value: Tensor | None) -> Tensor | None:
         """Tracing may take the statistics of a norm for halves, but they keep float32, as they do uncompiled."""
-        traced = _traced(node)
-        if value is None or traced is None or (value.dtype == float32 and OUR_DTYPES[traced.dtype] in HALVES):
+        if value is None or step.dtype in (None, value.dtype) or (value.dtype == sb.float32 and step.dtype in HALVES):
             return value
-        return value.to(OUR_DTYPES[traced.dtype])
+        return value.to(step.dtype)
 
     def _lazy_value(self, node: Node) -> Any:
         if node in self._lazy:
             return self._lazy[node]
         step = self._steps[node]
-        if step.role is _Role.VIEW and node.target is operator.getitem:
+        if step.role is Role.VIEW and node.target is operator.getitem:
             value = self._lazy_value(node.args[0])[node.args[1]]
-        elif step.role is _Role.VIEW and step.lowering is not None:
-            value = self._lowered(node, step)
+        elif step.role is Role.VIEW and step.lowering is not None:
+            value = self._lowered(step)
         else:
             value = _borrowed(self._real_value(node))
         self._lazy[node] = value
@@ -200,7 +130,7 @@ class _Run:
 
     def _real_value(self, node: Node) -> Any:
         if node not in self._real:
-            if self._steps[node].role is _Role.VIEW:
+            if self._steps[node].role is Role.VIEW:
                 self._real[node] = self._called(node)
             else:
                 self._compute_pending()
@@ -211,7 +141,7 @@ class _Run:
         values, tensors, parts = [], [], {}
         for node, value in self._lazy.items():
             step = self._steps[node]
-            if step.role is _Role.VIEW or node in self._real or step.last_use < self._position:
+            if step.role is Role.VIEW or node in self._real or step.last_use < self._position:
                 continue
             if type(value) is list:  # not all of its parts have been taken yet
                 parts[node] = value
@@ -233,14 +163,14 @@ def _borrowed(value: Any) -> Any:
     return [_borrowed(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _conformed(value: Any, order: list[int] | None) -> Any:
+def _conformed(value: Any, order: Order) -> Any:
     """An eager result with the order in memory that the graph's views of it assume."""
     if order is None or not isinstance(value, torch.Tensor) or value.dim() != len(order) or not value.is_cpu:
         return value
     strides = [value.stride(d) for d in order if value.shape[d] > 1]
     if strides == sorted(strides, reverse=True):
         return value
-    return allocate(tuple(value.shape), _strides(value.shape, order), value.dtype).copy_(value)
+    return allocate(tuple(value.shape), _strides(tuple(value.shape), order), value.dtype).copy_(value)
 
 
 class _BridgedKernels(TorchDispatchMode):  # type: ignore[misc]
@@ -266,10 +196,10 @@ class _BridgedKernels(TorchDispatchMode):  # type: ignore[misc]
 
 
 def _compile_one(module: Any, _example_inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
-    program = _Program(module)
+    program = Program(module)
 
     def call(inputs: list[Any]) -> Any:
-        return _core._call_lazily(_Run(program).outputs, inputs)
+        return _threads.call_lazily(_Run(program).outputs, inputs)
 
     vars(call)["_boxed_call"] = True  # it takes one list, and may empty it
     return call
@@ -299,6 +229,7 @@ def _keep_unused_draws(module: Any) -> bool:
 
 
 def compile_with_autograd(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    keep_freed_pages()
     _fast_paths.write_out(graph)
     has_extra_result = _keep_unused_draws(graph)
     with _tracing.as_the_bridge():

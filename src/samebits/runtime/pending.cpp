@@ -7,6 +7,7 @@
 
 #include "samebits/core/error.h"
 #include "samebits/runtime/evaluate.h"
+#include "samebits/runtime/read_count.h"
 #include "samebits/runtime/settings.h"
 #include "samebits/runtime/transfer.h"
 
@@ -29,6 +30,7 @@ struct Pending {
   std::int64_t recent = 0;   // weight since the last evaluation, so that a loop is cut at the same places
   std::int64_t backlog = 0;  // weight that reads have left behind
   int backward_passes = 0;   // since the last sync
+  std::uint64_t reads = 0;
   int size_limit_pauses = 0;
   int evaluation_pauses = 0;
 };
@@ -101,7 +103,10 @@ void after_backward() {
   if (++pending.backward_passes >= 2 && pending.size_limit_pauses == 0) evaluate_what_fits();
 }
 
+std::uint64_t read_count() { return pending.reads; }
+
 void read(const NodePtr& node) {
+  ++pending.reads;
   if (node->is_evaluated()) return;
   const auto evaluated = static_cast<std::int64_t>(evaluate({&node, 1}));
   pending.backlog += std::max<std::int64_t>(std::exchange(pending.recent, 0) - evaluated, 0);

@@ -118,8 +118,16 @@ def test_the_back_end_alone_gives_the_bridges_bits_and_leaves_pytorch_as_it_was(
     folder.write(
         "alone.py",
         """
+        import os
+
+        del os.environ["SAMEBITS_THREADS"]
         import torch
         from torch.nn import functional
+
+        import samebits
+
+        torch.set_num_threads(2)
+        samebits.set_num_threads(3)
 
         def block(x, weight):
             y = functional.dropout(functional.linear(x, weight, weight[0]), 0.2) + torch.rand(8)
@@ -133,8 +141,16 @@ def test_the_back_end_alone_gives_the_bridges_bits_and_leaves_pytorch_as_it_was(
 
         x, weight = torch.randn(2, 2, 300, 8), torch.randn(8, 8, requires_grad=True)
         plain = outcome(block)
+        threads = len(os.listdir("/proc/self/task"))
         compiled = outcome(torch.compile(block, backend="samebits"))
         assert outcome(block) == plain != compiled
+        # Compiled graphs ran on PyTorch's threads. A child has lost those, and starts samebits' own.
+        assert len(os.listdir("/proc/self/task")) == threads
+        square, ones = torch.compile(lambda x: x @ x, backend="samebits"), torch.ones(300, 300)
+        square(ones)
+        if os.fork() == 0:
+            os._exit(square(ones)[0, 0].item() != 300 or len(os.listdir("/proc/self/task")) < 2)
+        assert os.wait()[1] == 0
         try:
             torch.compile(lambda x: torch.special.i0(x + 1), backend="samebits")(x)
         except RuntimeError as error:

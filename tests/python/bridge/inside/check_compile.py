@@ -8,6 +8,8 @@ from torch.nn import functional
 
 import samebits
 from samebits.torch import UnsupportedOpError
+from samebits.torch._lowerings import TABLE
+from samebits.torch._lowerings.table import Lowering
 
 
 def outcome(function, *inputs):
@@ -21,7 +23,10 @@ def outcome(function, *inputs):
 
 
 def assert_compiles_alike(function, *inputs, **options):
-    assert outcome(torch.compile(function, fullgraph=True, **options), *inputs) == outcome(function, *inputs)
+    compiled = torch.compile(function, fullgraph=True, **options)
+    assert outcome(compiled, *inputs) == outcome(function, *inputs)
+    others = [x.flip(0) for x in inputs]  # a second call replays what the first recorded
+    assert outcome(compiled, *others) == outcome(function, *others)
 
 
 def test_rewired_twins_each_get_their_own_plan():
@@ -42,6 +47,25 @@ def test_rewired_twins_each_get_their_own_plan():
     add = torch.compile(lambda x, y: x + y)
     one, five = torch.tensor([1.0]), torch.tensor([5.0])
     assert (add(one, one).item(), add(one, five).item()) == (2, 6)
+
+
+@pytest.mark.parametrize(
+    ("formula", "calls"),
+    [
+        (lambda x: x * 3, 1),
+        (lambda x: x * x[0].item(), 3),
+        (lambda x: x + samebits.rand(2).floor(), 3),
+        (lambda x: x * samebits.tensor([2.0, 3.0]), 3),
+    ],
+)
+def test_a_formula_is_skipped_only_if_it_reads_and_draws_nothing(monkeypatch, formula, calls):
+    seen = []
+    monkeypatch.setitem(TABLE, "aten::erf", Lowering(lambda x: seen.append(x.shape) or formula(x)))
+    torch._dynamo.reset()
+    compiled = torch.compile(lambda x: x.erf())
+    for values in ([1.0, 2.0], [3.0, 4.0], [5.0, 7.0]):
+        assert compiled(torch.tensor(values)).tolist() == formula(samebits.tensor(values)).tolist()
+    assert len(seen) == calls
 
 
 def test_an_update_in_place_is_seen_by_what_follows():
@@ -109,7 +133,7 @@ def test_sizes_can_vary():
         return (functional.layer_norm(x.transpose(0, 1).reshape(-1, 4), [4]).mean(0) / x.shape[0],)
 
     compiled = torch.compile(normalised, dynamic=True)
-    for rows in (3, 7):
+    for rows in (3, 7, 3):
         x = torch.randn(rows, 2, 4)
         assert outcome(compiled, x) == outcome(normalised, x)
 

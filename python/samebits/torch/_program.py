@@ -1,0 +1,157 @@
+"""Works out, once for a graph of `torch.compile`, what each of its calls needs to know about each node."""
+
+import enum
+import itertools
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.fx.node import Node, map_arg
+from torch.utils._pytree import tree_leaves
+
+import samebits as sb
+from samebits import _core
+from samebits.torch._call import Signature
+from samebits.torch._lowerings import TABLE
+from samebits.torch._lowerings.table import Kind, Lowering, always
+from samebits.torch._memory import HALVES, OUR_DTYPES
+
+aten = torch.ops.aten
+# On these, a lowering of an exact op is known to give what PyTorch's kernel does.
+_PLAIN_DTYPES = frozenset((torch.bool, torch.int64, torch.float32, torch.float64))
+Order = tuple[int, ...] | None
+
+
+class Role(enum.Enum):
+    LOWERED = enum.auto()  # recorded, and computed only if PyTorch comes to need it
+    PART = enum.auto()  # one of a lowered op's several results
+    VIEW = enum.auto()  # taken when it is needed, of samebits' tensor or of PyTorch's
+    SIZE = enum.auto()
+    EAGER = enum.auto()
+
+
+@dataclass
+class Step:
+    role: Role
+    arguments: list[Any]  # for a lowering, all of them, with nodes for the graph's values
+    lowering: Lowering | None = None
+    has_halves: bool = False
+    order: Order = None  # of the traced result's dimensions in memory, if it is one tensor
+    dtype: sb.dtype | None = None  # of that tensor
+    last_use: int = -1  # the position of the last node that needs it, directly or through views
+
+
+def _traced(node: Node) -> Any:
+    return node.meta.get("val")
+
+
+def _tensors_of(node: Node) -> list[Any]:
+    values = tree_leaves([_traced(other) for other in (node, *node.all_input_nodes)])
+    return [value for value in values if isinstance(value, torch.Tensor)]
+
+
+def _memory_order(traced: Any) -> Order:
+    if not isinstance(traced, torch.Tensor):
+        return None
+    strides = [stride if isinstance(stride, int) else stride.node.hint for stride in traced.stride()]
+    dims = range(len(strides))
+    return tuple(dims if None in strides else sorted(dims, key=lambda d: -strides[d]))
+
+
+def _usable_lowering(node: Node, arguments: list[Any]) -> Lowering | None:
+    lowering = TABLE.get(node.target.name())
+    if lowering is None or lowering.kind is Kind.RAW or lowering.writes or node.target._schema.is_mutable:
+        return None
+    tensors = _tensors_of(node)
+    if not all(x.dtype in OUR_DTYPES and x.is_cpu and x.layout is torch.strided and not x.is_neg() for x in tensors):
+        return None
+    if lowering.exact is None or lowering.kind is Kind.MOVING or all(x.dtype in _PLAIN_DTYPES for x in tensors):
+        return lowering
+    return None if lowering.exact is always or lowering.exact(*map_arg(arguments, _traced)) else lowering
+
+
+def _plan_step(node: Node, steps: dict[Node, Step]) -> Step:
+    target = node.target
+    if target is operator.getitem and (parent := steps.get(node.args[0])) is not None:
+        return Step({Role.LOWERED: Role.PART, Role.VIEW: Role.VIEW}.get(parent.role, Role.EAGER), [])
+    if not isinstance(target, torch._ops.OpOverload):
+        return Step(Role.EAGER, [])
+    if target is aten.sym_size.int:
+        return Step(Role.SIZE, [])
+    arguments = Signature(target._schema).bind(node.args, node.kwargs)
+    lowering = _usable_lowering(node, arguments)
+    is_view = target.is_view or target is aten._unsafe_view.default
+    return Step(
+        Role.VIEW if is_view else Role.EAGER if lowering is None else Role.LOWERED,
+        [OUR_DTYPES.get(x, x) if isinstance(x, torch.dtype) else x for x in arguments],
+        lowering,
+        any(OUR_DTYPES.get(x.dtype) in HALVES for x in _tensors_of(node)),
+    )
+
+
+@dataclass
+class Stretch:
+    """Consecutive nodes that only record, so that later calls with alike inputs can skip their formulas."""
+
+    positions: range
+    sources: list[Node]  # what they need from before
+    results: list[Node]  # those that are needed afterwards
+    replayer: _core._Replayer
+
+
+def _is_lazy_view(node: Node, step: Step) -> bool:
+    return step.role is Role.VIEW and (step.lowering is not None or node.target is operator.getitem)
+
+
+def _only_records(node: Node, steps: dict[Node, Step]) -> bool:
+    """A guess, which the replayer checks: formulas read indices and labels, and draw only if PyTorch's op does."""
+    step = steps[node]
+    if step.role is Role.PART:
+        return _only_records(node.args[0], steps)
+    if step.role is not Role.LOWERED:
+        return _is_lazy_view(node, step)
+    has_integers = any(not x.is_floating_point() and x.dtype != torch.bool for x in _tensors_of(node))
+    return not has_integers and torch.Tag.nondeterministic_seeded not in node.target.tags
+
+
+class Program:
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.nodes: list[Node] = list(module.graph.nodes)
+        self.steps: dict[Node, Step] = {}
+        for node in self.nodes:
+            self.steps[node] = _plan_step(node, self.steps) if node.op == "call_function" else Step(Role.EAGER, [])
+            self.steps[node].order = _memory_order(_traced(node))
+            self.steps[node].dtype = OUR_DTYPES.get(getattr(_traced(node), "dtype", None))
+        for position, node in reversed(list(enumerate(self.nodes))):
+            step = self.steps[node]
+            for source in node.all_input_nodes:
+                needed_until = step.last_use if step.role is Role.VIEW else position
+                self.steps[source].last_use = max(self.steps[source].last_use, needed_until)
+        self.placeholders = [node for node in self.nodes if node.op == "placeholder"]
+        self.work = list(self._work())
+
+    def _work(self) -> Iterator[int | Stretch]:
+        """What a call does in turn: stretches, and the positions of the other nodes."""
+        positions = range(len(self.nodes) - 1)  # the last is the output
+        for is_stretch, group in itertools.groupby(positions, lambda i: _only_records(self.nodes[i], self.steps)):
+            members = list(group)
+            if is_stretch:
+                yield self._stretch(range(members[0], members[-1] + 1))
+            else:
+                yield from (i for i in members if self.nodes[i].op != "placeholder")
+
+    def _stretch(self, positions: range) -> Stretch:
+        own = [self.nodes[i] for i in positions if self.steps[self.nodes[i]].role is not Role.VIEW]
+        seen, unvisited, sources = set(own), own.copy(), []
+        while unvisited:
+            for source in unvisited.pop().all_input_nodes:
+                if source not in seen:
+                    seen.add(source)
+                    (unvisited if _is_lazy_view(source, self.steps[source]) else sources).append(source)
+        # Taking one of PyTorch's views computes what is pending, and so changes the other sources.
+        sources.sort(key=lambda source: self.steps[source].role is not Role.VIEW)
+        results = [node for node in own if self.steps[node].last_use >= positions.stop]
+        return Stretch(positions, sources, results, _core._Replayer())
