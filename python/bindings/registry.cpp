@@ -85,6 +85,9 @@ void raise(std::string_view op, const ArgumentError& error) {
 Registry::Registry(nb::module_& module)
     : module_(module),
       tensor_class_(module, "Tensor", nb::dynamic_attr(), nb::is_weak_referenceable(),
+#if NB_VERSION_MAJOR > 2 || NB_VERSION_MINOR >= 15
+                    nb::pooled(),
+#endif
                     "An array of one dtype, with PyTorch's views, in-place ops and gradients.") {}
 
 void Registry::add(Form forms, std::string_view declaration, const Callable& callable) {

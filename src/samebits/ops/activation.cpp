@@ -48,8 +48,8 @@ Tensor normalized_exponential(graph::Op op, const Tensor& input, std::int64_t di
 Tensor relu(const Tensor& input) {
   SAMEBITS_CHECK(input.dtype() != DType::Bool, "relu: not defined for bool, expected a numeric dtype");
   return run_op("relu", {input}, [&] {
-    const DType dtype = input.dtype();
-    return internal::map_elements("relu", graph::Op::Maximum, dtype, {input, internal::as_tensor(0, dtype)});
+    if (!input.is_contiguous()) return maximum(input, 0);  // which keeps the order in memory
+    return wrap(graph::make(graph::Op::Maximum, {node_of(input), graph::scalar(0, input.dtype())}));
   });
 }
 

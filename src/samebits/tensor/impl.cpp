@@ -19,8 +19,11 @@ graph::NodePtr Storage::replace(graph::NodePtr value) {
 }
 
 Tensor wrap(graph::NodePtr value) {
-  Layout layout = Layout::contiguous(value->shape);
-  return wrap(std::move(value), std::move(layout));
+  auto impl = make_recycled<TensorImpl>();
+  impl->layout.shape = value->shape;
+  impl->layout.strides = contiguous_strides(value->shape);
+  impl->storage = make_recycled<Storage>(std::move(value));
+  return Tensor(std::move(impl));
 }
 
 Tensor wrap(graph::NodePtr value, Layout layout) {

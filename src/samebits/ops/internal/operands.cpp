@@ -30,6 +30,23 @@ Shape unusual_memory_order(const Shape& shape, std::initializer_list<Tensor> ope
   return {};
 }
 
+// The usual case needs no view, cast or check: each operand is a whole node of `dtype`, and all have one shape or none.
+// Returns that shape, or null.
+const Shape* shape_if_plain(DType dtype, std::initializer_list<Tensor> operands) {
+  const Shape* shape = nullptr;
+  for (const Tensor& operand : operands) {
+    const TensorImpl& impl = operand.impl();
+    const graph::Node& node = *impl.storage->value();
+    if (node.dtype != dtype || impl.layout.shape != node.shape || !impl.layout.is_contiguous()) return nullptr;
+    if (shape == nullptr || shape->empty()) {
+      shape = &node.shape;
+    } else if (!node.shape.empty() && node.shape != *shape) {
+      return nullptr;
+    }
+  }
+  return shape;
+}
+
 }  // namespace
 
 DType promote(std::initializer_list<Operand> operands) {
@@ -95,14 +112,20 @@ Tensor map_elements(std::string_view op, Op primitive, DType dtype, std::initial
   SAMEBITS_CHECK(accepts(primitive, compute_type(dtype)), "{}: not defined for {}, expected {}", op, to_string(dtype),
                  is_floating(dtype) ? "integers" : "a numeric dtype");
   dtype = primitive == Op::Cast ? apparent_type(dtype) : compute_type(dtype);
+  std::vector<NodePtr> nodes;
+  nodes.reserve(operands.size());
+  if (primitive != Op::Cast && primitive != Op::Where && info(primitive).result == graph::Result::Broadcast) {
+    if (const Shape* shape = shape_if_plain(dtype, operands)) {
+      for (const Tensor& operand : operands) nodes.push_back(operand.impl().storage->value());
+      return wrap(graph::make(primitive, dtype, *shape, std::move(nodes)));
+    }
+  }
+
   Shape shape = operands.begin()->shape();
   for (const Tensor& operand : operands) {
     if (operand.dim() > 0 && operand.shape() != shape) shape = broadcast_shape(op, shape, operand.shape());
   }
   const Shape order = unusual_memory_order(shape, operands);
-
-  std::vector<NodePtr> nodes;
-  nodes.reserve(operands.size());
   for (const Tensor& operand : operands) {
     NodePtr node = order.empty() || operand.dim() == 0
                        ? node_of(operand)
