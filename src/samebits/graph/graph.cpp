@@ -46,7 +46,7 @@ int append_decomposition(Graph& graph, const Value& composite) {
 Graph reorder(Graph graph, std::span<const int> order) {
   Graph result{{}, std::move(graph.outputs)};
   result.values.reserve(order.size());
-  std::vector<int> new_index(order.size());
+  std::vector<int> new_index(graph.values.size());
   for (const int index : order) {
     new_index[index] = static_cast<int>(result.values.size());
     renumber(result.values.emplace_back(std::move(graph.values[index])).operands, new_index);

@@ -8,8 +8,14 @@
 
 namespace samebits::plan {
 
+// Returns an equal graph in which a concat reads strided views themselves, and not reshapes of them, where it can.
+graph::Graph concat_views(graph::Graph graph);
+
 // Returns an equal graph in which no view reads a view and no output is a view, adding copies where it must.
 graph::Graph flatten_views(graph::Graph graph);
+
+// Returns an equal graph in which large products compute a cheap operand again instead of keeping it for long.
+graph::Graph recompute_operands(graph::Graph graph);
 
 // The value whose memory `index` reads: a view's operand, or else itself.
 inline int holder_of(const graph::Graph& graph, int index) {

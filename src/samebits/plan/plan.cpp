@@ -8,7 +8,9 @@
 namespace samebits::plan {
 
 Plan make_plan(graph::Graph graph, const Target& target) {
-  graph = flatten_views(expand_composites(std::move(graph), target.has_kernel));
+  graph = expand_composites(std::move(graph), target.has_kernel);
+  graph = flatten_views(concat_views(std::move(graph)));
+  if (target.recomputes) graph = recompute_operands(std::move(graph));
   Plan plan = lower(graph, fuse(graph, target));
   lay_out_arena(plan);
   return plan;

@@ -105,6 +105,8 @@ struct Target {
   bool (*has_epilogue)(graph::Op op, DType dtype) = nullptr;
   // If positive, a program stops growing once it has this many instructions.
   int longest_program = 0;
+  // Whether a pass over memory is so much cheaper than a product that an operand is better computed again than kept.
+  bool recomputes = false;
 };
 
 // Takes time close to linear in the graph. Steps keep the order of the graph's values as far as fusion allows.

@@ -25,7 +25,8 @@ class CpuBackend final : public backend::Backend {
 
   std::string_view name() const override { return kIsa.name; }
   std::unique_ptr<backend::Executable> compile(graph::Graph graph) const override {
-    return make_executable(plan::make_plan(std::move(graph), {has_kernel, has_epilogue}), kIsa);
+    const plan::Target target{.has_kernel = has_kernel, .has_epilogue = has_epilogue, .recomputes = true};
+    return make_executable(plan::make_plan(std::move(graph), target), kIsa);
   }
 
  private:
@@ -37,7 +38,7 @@ class CpuBackend final : public backend::Backend {
 
 #define SAMEBITS_INSTRUCTION_SET(isa)                                                                                  \
   InstructionSet {                                                                                                     \
-    (#isa), isa::tile_function, isa::source_function, isa::row_reducer, {                                              \
+    (#isa), isa::tile_function, isa::source_function, isa::row_reducer, isa::column_reducer, {                         \
       isa::matmul_kernel, isa::conv_kernel, isa::attention_kernel, isa::row_kernel, isa::pool_kernel, isa::norm_kernel \
     }                                                                                                                  \
   }
