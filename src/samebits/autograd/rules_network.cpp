@@ -26,9 +26,13 @@ Tensor softmax_gradient(C c) {
 }
 
 // Inputs: x, weight, bias.
-Tensor row_norm_input_gradient(C c) {
+void row_norm_gradients(C c, std::span<Tensor> gradients) {
   const Tensor& weight = c.input(1);
-  return internal::normalize_rows({weight.defined() ? c.grad() * weight : c.grad(), c.input(0)}, c.attrs());
+  // First, so that it can be the epilogue of the product that made the gradient.
+  const Tensor weighted = c.needs(0) && weight.defined() ? c.grad() * weight : c.grad();
+  if (c.needs(1)) gradients[1] = c.grad() * internal::normalize_rows({c.input(0)}, c.attrs());
+  if (c.needs(0)) gradients[0] = internal::normalize_rows({weighted, c.input(0)}, c.attrs());
+  if (gradients.size() > 2) gradients[2] = c.grad();
 }
 
 // Inputs: x, weight, bias, mean, 1 / deviation. attrs: 1 if those statistics are the batch's own; epsilon.
@@ -99,10 +103,7 @@ Tensor binary_cross_entropy_input_gradient(C c) {
 void add_network_rules(Rules& rules) {
   rules["softmax"] = {{{kResult, softmax_gradient<Op::SoftmaxGrad>}}};
   rules["log_softmax"] = {{{kResult, softmax_gradient<Op::LogSoftmaxGrad>}}};
-  rules["layer_norm"] =
-      rules["rms_norm"] = {{{kFirst | kSecond, row_norm_input_gradient},
-                            {kFirst, [](C c) { return c.grad() * internal::normalize_rows({c.input(0)}, c.attrs()); }},
-                            {kNothing, [](C c) { return c.grad(); }}}};
+  rules["layer_norm"] = rules["rms_norm"] = joint_rule(kFirst | kSecond, row_norm_gradients);
   rules["normalize"] = {{{kFirst, [](C c) { return internal::normalize_rows({c.grad(), c.input(0)}, c.attrs()); }}}};
   rules["batch_norm"] = joint_rule(kAllInputs, batch_norm_gradients);
   rules["conv"] = rules["conv1d"] = rules["conv2d"] = {{{kSecond, sliding_gradient<Op::ConvInputGrad, 0, 1>},

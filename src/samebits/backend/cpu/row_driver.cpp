@@ -23,6 +23,25 @@ Batches rows_of(const KernelCall& call) {
           length * kElementCost + kRowCost};
 }
 
+// The next batch of each array that is read or written in order.
+void find_upcoming(const KernelCall& call, const Launch& launch, const Batch& batch, std::span<const void*> upcoming) {
+  const auto width = static_cast<std::int64_t>(size_of(call.output.dtype));
+  const std::int64_t bytes = batch.items * row_length(call) * width;
+  const std::int64_t offset = batch.out - call.output.data;
+  auto next = upcoming.begin();
+  if (offset + 2 * bytes <= numel(call.output.shape) * width) {
+    for (std::size_t i = 0; i < batch.operands.size() && batch.operands[i] != nullptr; ++i) {
+      if (is_contiguous(call.inputs[i].shape, call.inputs[i].strides)) *next++ = batch.operands[i] + bytes;
+    }
+    *next++ = batch.out + bytes;
+    for (std::size_t i = 0; launch.epilogue != nullptr && i < launch.epilogue->streams.size(); ++i) {
+      const Epilogue::Stream& stream = launch.epilogue->streams[i];
+      if (stream.element_bytes == width && next != upcoming.end()) *next++ = stream.data + offset + bytes;
+    }
+  }
+  std::fill(next, upcoming.end(), batch.out);
+}
+
 // Sums [begin, end) in parts of `part` elements, a power of kSumBlock. There are at most kSumBlock parts.
 template <class T>
 T sum_of_parts(std::int64_t begin, std::int64_t end, std::int64_t part,
@@ -46,8 +65,12 @@ std::size_t row_workspace_bytes(const KernelCall& call, int threads) { return ro
 void run_rows(const KernelCall& call, const Launch& launch, RowFunction function) {
   const void* epsilon = normalizes(call) ? call.inputs.back().data : nullptr;
   const bool centered = normalizes(call) && call.attrs[0] != 0;
+  const std::int64_t length = row_length(call);
+
   rows_of(call).run(launch, [&](const Batch& batch) {
-    function({{batch.operands[0], batch.operands[1]}, batch.out, batch.items, row_length(call), epsilon, centered});
+    RowBatch rows{{batch.operands[0], batch.operands[1]}, batch.out, batch.items, length, epsilon, centered, {}};
+    find_upcoming(call, launch, batch, rows.upcoming);
+    function(rows);
   });
 }
 

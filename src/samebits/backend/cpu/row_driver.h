@@ -9,6 +9,8 @@
 
 namespace samebits::cpu {
 
+inline constexpr std::size_t kUpcomingArrays = 5;
+
 // Consecutive rows of a result and of its operands.
 struct RowBatch {
   const void* operands[2];
@@ -18,6 +20,8 @@ struct RowBatch {
   // For Normalize and its gradient.
   const void* epsilon;
   bool centered;
+  // Memory of the batch's size that will be wanted soon, the most urgent first. It is only to be prefetched.
+  const void* upcoming[kUpcomingArrays];
 };
 using RowFunction = void (*)(const RowBatch& batch);
 

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <limits>
 
+#include "samebits/backend/cpu/kernels/fold.h"
 #include "samebits/math/exponential.h"
 
 SAMEBITS_BEGIN_KERNELS
@@ -13,15 +14,6 @@ using graph::AttentionOptions;
 
 template <class T>
 constexpr T kMinusInfinity = -std::numeric_limits<T>::infinity();
-
-template <class T>
-SAMEBITS_INLINE T greatest_lane(Vec<T> values) {
-#if SAMEBITS_HIGHWAY
-  return hn::GetLane(hn::MaxOfLanes(Tag<T>(), values.raw));
-#else
-  return values;
-#endif
-}
 
 // For each row, the chain over its elements, times those of `factors` if kProducts. Each lane takes one row.
 template <bool kProducts, class T>

@@ -76,6 +76,16 @@ SAMEBITS_INLINE T fold_lanes(Vec<T> v) {
 #endif
 }
 
+// For lanes without a NaN. Of two zeros it takes either.
+template <class T>
+SAMEBITS_INLINE T greatest_lane(Vec<T> values) {
+#if SAMEBITS_HIGHWAY
+  return hn::GetLane(hn::MaxOfLanes(Tag<T>(), values.raw));
+#else
+  return values;
+#endif
+}
+
 // Reduces `term(vector)` over the vectors of the elements [begin, end), which are at most one block.
 template <graph::Op kOp, class T, class Term>
 SAMEBITS_INLINE T fold_block(std::int64_t begin, std::int64_t end, const Term& term) {

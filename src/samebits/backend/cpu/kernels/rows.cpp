@@ -1,4 +1,4 @@
-// Softmax, LogSoftmax, Normalize and their gradients: the formulas of graph/composite_rows.cpp, a row at a time.
+// Softmax, LogSoftmax, Normalize and their gradients: the formulas of graph/composite_rows.cpp, a few rows at a time.
 
 #include "samebits/backend/cpu/kernel.h"
 #include "samebits/backend/cpu/kernels/fold.h"
@@ -11,127 +11,192 @@ namespace {
 
 using graph::Op;
 
-template <class T, class Term>
-SAMEBITS_NOINLINE T block_sum(std::int64_t begin, std::int64_t end, const Term& shared_term) {
-  const Term term = shared_term;  // a copy that the term's own stores cannot alias
-  return fold_block<Op::Sum, T>(begin, end, term);
-}
+// Each pass over a row ends in a long chain of dependent operations, so this many rows go through it together.
+constexpr std::int64_t kGroup = 16;
 
-template <class T, class Term>
-SAMEBITS_INLINE T row_sum(std::int64_t length, const Term& term) {
-  if (length <= graph::kSumBlock) return block_sum<T>(0, length, term);
-  return sum_of_blocks<T>(length, [&](std::int64_t begin, std::int64_t end) { return block_sum<T>(begin, end, term); });
-}
-
+// A value for each row of a group.
 template <class T>
-T plain_sum(const T* x, std::int64_t length) {
-  return row_sum<T>(length, [x](auto at) { return at.read(x); });
-}
+struct PerRow {
+  template <class Change>
+  SAMEBITS_INLINE void change(std::int64_t rows, const Change& formula) {
+    for (std::int64_t r = 0; r < rows; r += kLanes<T>) store(formula(load(values + r)), values + r);
+  }
+  T operator[](std::int64_t row) const { return values[row]; }
 
-// `out` may be `x`.
-template <class T>
-SAMEBITS_NOINLINE void shifted_exp(const T* x, T shift, T* out, std::int64_t length) {
-  for_each_vector<T>(length, [=](auto at) { at.write(math::exp(at.read(x) - shift), out); });
-}
+  T values[kGroup] = {};
+};
 
-// The operands and the result of one row.
+// Consecutive rows of a batch. A pass takes a function from a row's number and first position to one over its vectors.
+// While it computes, it fetches the same positions of one array that is to come, which keeps the memory busy.
 template <class T>
-struct Row {
-  Row(const RowBatch& batch, std::int64_t index) : batch(batch), start(index * batch.length) {}
+struct Group {
+  Group(const RowBatch& batch, std::int64_t first)
+      : batch(batch), start(first * batch.length), rows(std::min(kGroup, batch.rows - first)), length(batch.length) {}
 
   const T* operand(int i) const { return static_cast<const T*>(batch.operands[i]) + start; }
   T* out() const { return static_cast<T*>(batch.out) + start; }
 
-  const RowBatch& batch;
-  std::int64_t start;
-};
+  template <class RowTerm>
+  PerRow<T> sums(const RowTerm& row_term) {
+    PerRow<T> totals;
+    const T* upcoming = next_upcoming();
+    if (length <= graph::kSumBlock) {
+      sum_blocks(0, rows, 0, length, row_term, upcoming, totals.values);
+      return totals;
+    }
+    for (std::int64_t r = 0; r < rows; ++r) {
+      totals.values[r] = sum_of_blocks<T>(length, [&](std::int64_t begin, std::int64_t end) {
+        sum_blocks(r, r + 1, begin, end, row_term, upcoming, totals.values);
+        return totals[r];
+      });
+    }
+    return totals;
+  }
 
-template <bool kLog, class T>
-void softmax(const RowBatch& batch) {
-  const std::int64_t length = batch.length;
-  for (std::int64_t r = 0; r < batch.rows; ++r) {
-    const Row<T> row(batch, r);
-    const T* x = row.operand(0);
-    T* out = row.out();
-    // A maximum is the same in any order, so the row need not be cut into blocks.
-    const T largest = fold_block<Op::Max, T>(0, length, [x](auto at) { return at.read(x); });
-    shifted_exp(x, largest, out, length);
-    const T total = plain_sum<T>(out, length);
-    if constexpr (kLog) {
-      const Vec<T> log_total = math::log(splat(total));
-      for_each_vector<T>(length, [=](auto at) { at.write(at.read(x) - largest - log_total, out); });
-    } else {
-      for_each_vector<T>(length, [=](auto at) { at.write(at.read(out) / total, out); });
+  template <class RowTerm>
+  PerRow<T> means(const RowTerm& row_term) {
+    PerRow<T> totals = sums(row_term);
+    totals.change(rows, [count = static_cast<T>(length)](Vec<T> total) { return total / count; });
+    return totals;
+  }
+
+  template <class RowTerm>
+  SAMEBITS_NOINLINE void write(const RowTerm& row_term) {
+    const T* upcoming = next_upcoming();
+    for (std::int64_t r = 0; r < rows; ++r) {
+      const auto term = fetching(upcoming + r * length, row_term(r, r * length));
+      for_each_vector<T>(length, [term, row = out() + r * length](auto at) { at.write(term(at), row); });
     }
   }
+
+  // These pass over NaNs and take either zero. Neither changes a softmax: a NaN reaches the row's total all the same,
+  // and with two zeros on top the total is not 1.
+  SAMEBITS_NOINLINE PerRow<T> largest(const T* x) {
+    constexpr T kLowest = kFoldIdentity<Op::Max, T>;
+    constexpr std::int64_t kStep = kLanes<T>;
+    PerRow<T> result;
+    for (std::int64_t r = 0; r < rows; ++r, x += length) {
+      Vec<T> even = splat(kLowest);
+      Vec<T> odd = even;
+      std::int64_t i = 0;
+      for (; i + 2 * kStep <= length; i += 2 * kStep) {
+        even = greater(load(x + i), even);
+        odd = greater(load(x + i + kStep), odd);
+      }
+      for (; i < length; i += kStep) {
+        const auto count = static_cast<std::size_t>(std::min(kStep, length - i));
+        even = greater(select(first_lanes<T>(count), load_partial(x + i, count), kLowest), even);
+      }
+      result.values[r] = greatest_lane<T>(greater(even, odd));
+    }
+    return result;
+  }
+
+  const RowBatch& batch;
+  std::int64_t start;
+  std::int64_t rows;
+  std::int64_t length;
+
+ private:
+  const T* next_upcoming() { return static_cast<const T*>(batch.upcoming[passes_++ % kUpcomingArrays]) + start; }
+
+  template <class Term>
+  static SAMEBITS_INLINE auto fetching(const T* upcoming, const Term& term) {
+    return [=](auto at) {
+      if constexpr (kLanes < T >> 1) __builtin_prefetch(upcoming + at.index, 0, 2);
+      return term(at);
+    };
+  }
+
+  template <class RowTerm>
+  SAMEBITS_NOINLINE void sum_blocks(std::int64_t first_row, std::int64_t end_row, std::int64_t begin, std::int64_t end,
+                                    const RowTerm& row_term, const T* upcoming, T* totals) const {
+    for (std::int64_t r = first_row; r < end_row; ++r) {
+      totals[r] = fold_block<Op::Sum, T>(begin, end, fetching(upcoming + r * length, row_term(r, r * length)));
+    }
+  }
+
+  std::size_t passes_ = 0;
+};
+
+template <class T>
+auto elements_of(const T* x) {
+  return [x](std::int64_t /*row*/, std::int64_t start) { return [row = x + start](auto at) { return at.read(row); }; };
 }
 
 template <bool kLog, class T>
-void softmax_gradient(const RowBatch& batch) {
-  const std::int64_t length = batch.length;
-  if constexpr (kLog) shifted_exp(Row<T>(batch, 0).operand(1), T{0}, Row<T>(batch, 0).out(), batch.rows * length);
-  for (std::int64_t r = 0; r < batch.rows; ++r) {
-    const Row<T> row(batch, r);
-    const T* gradient = row.operand(0);
-    const T* result = row.operand(1);
-    T* out = row.out();
-    if constexpr (kLog) {
-      const T total = plain_sum(gradient, length);
-      for_each_vector<T>(length, [=](auto at) { at.write(at.read(gradient) - at.read(out) * total, out); });
-    } else {
-      const T total = row_sum<T>(length, [=](auto at) { return at.read(gradient) * at.read(result); });
-      for_each_vector<T>(length, [=](auto at) { at.write(at.read(result) * (at.read(gradient) - total), out); });
-    }
-  }
+void softmax(Group<T> group) {
+  const T* x = group.operand(0);
+  T* out = group.out();
+  const PerRow<T> largest = group.largest(x);
+  PerRow<T> totals = group.sums([&](std::int64_t r, std::int64_t start) {
+    return [x = x + start, out = out + start, shift = largest[r]](auto at) {
+      const Vec<T> weight = math::exp(at.read(x) - shift);
+      if constexpr (!kLog) at.write(weight, out);
+      return weight;
+    };
+  });
+  if constexpr (kLog) totals.change(group.rows, [](Vec<T> total) { return math::log(total); });
+  group.write([&](std::int64_t r, std::int64_t start) {
+    return [from = (kLog ? x : out) + start, shift = largest[r], total = totals[r]](auto at) {
+      return kLog ? at.read(from) - shift - total : at.read(from) / total;
+    };
+  });
+}
+
+template <bool kLog, class T>
+void softmax_gradient(Group<T> group) {
+  const T* gradient = group.operand(0);
+  const T* result = group.operand(1);
+  const PerRow<T> totals = group.sums([&](std::int64_t /*row*/, std::int64_t start) {
+    return [g = gradient + start, y = result + start](auto at) { return kLog ? at.read(g) : at.read(g) * at.read(y); };
+  });
+  group.write([&](std::int64_t r, std::int64_t start) {
+    return [g = gradient + start, y = result + start, total = totals[r]](auto at) {
+      return kLog ? at.read(g) - math::exp(at.read(y)) * total : at.read(y) * (at.read(g) - total);
+    };
+  });
 }
 
 // What centring subtracts. Subtracting +0 changes nothing, not even -0.
 template <class T>
-T center_of(const T* x, const RowBatch& batch) {
-  return batch.centered ? plain_sum(x, batch.length) / static_cast<T>(batch.length) : T{0};
+PerRow<T> centers_of(const T* x, Group<T>& group) {
+  return group.batch.centered ? group.means(elements_of(x)) : PerRow<T>{};
 }
 
-template <class T>
-T scale_of(const T* x, T center, const RowBatch& batch) {
-  const T squares = row_sum<T>(batch.length, [=](auto at) {
-    const Vec<T> deviation = at.read(x) - center;
-    return deviation * deviation;
-  });
-  return T{1} / sqrt(squares / static_cast<T>(batch.length) + *static_cast<const T*>(batch.epsilon));
-}
-
-// Each stage ends in a long chain of dependent operations, so a few rows go through it together.
 template <bool kGradient, class T>
-void normalize(const RowBatch& batch) {
-  constexpr std::int64_t kGroup = 8;
-  constexpr int kInput = kGradient ? 1 : 0;
-  const std::int64_t length = batch.length;
-  for (std::int64_t first = 0; first < batch.rows; first += kGroup) {
-    const std::int64_t count = std::min(kGroup, batch.rows - first);
-    const auto row = [&](std::int64_t i) { return Row<T>(batch, first + i); };
-    T centers[kGroup];
-    T scales[kGroup];
-    for (std::int64_t i = 0; i < count; ++i) centers[i] = center_of(row(i).operand(kInput), batch);
-    for (std::int64_t i = 0; i < count; ++i) scales[i] = scale_of(row(i).operand(kInput), centers[i], batch);
-    for (std::int64_t i = 0; i < count; ++i) {
-      const T* x = row(i).operand(kInput);
-      T* out = row(i).out();
-      const T center = centers[i];
-      const T scale = scales[i];
-      const auto normalized = [=](auto at) { return (at.read(x) - center) * scale; };
-      if constexpr (kGradient) {
-        const T* gradient = row(i).operand(0);
-        const T gradient_center = center_of(gradient, batch);
-        const T projection =
-            row_sum<T>(length, [=](auto at) { return at.read(gradient) * normalized(at); }) / static_cast<T>(length);
-        for_each_vector<T>(length, [=](auto at) {
-          at.write((at.read(gradient) - gradient_center - normalized(at) * projection) * scale, out);
-        });
-      } else {
-        for_each_vector<T>(length, [=](auto at) { at.write(normalized(at), out); });
-      }
-    }
+void normalize(Group<T> group) {
+  const T* x = group.operand(kGradient ? 1 : 0);
+  const PerRow<T> centers = centers_of(x, group);
+  PerRow<T> scales = group.means([&](std::int64_t r, std::int64_t start) {
+    return [x = x + start, center = centers[r]](auto at) {
+      const Vec<T> deviation = at.read(x) - center;
+      return deviation * deviation;
+    };
+  });
+  const T epsilon = *static_cast<const T*>(group.batch.epsilon);
+  scales.change(group.rows, [epsilon](Vec<T> variance) { return T{1} / sqrt(variance + epsilon); });
+  const auto normalized = [&](std::int64_t r, std::int64_t start) {
+    return [x = x + start, center = centers[r], scale = scales[r]](auto at) { return (at.read(x) - center) * scale; };
+  };
+  if constexpr (kGradient) {
+    const T* gradient = group.operand(0);
+    const PerRow<T> gradient_centers = centers_of(gradient, group);
+    const PerRow<T> projections = group.means([&](std::int64_t r, std::int64_t start) {
+      return [g = gradient + start, y = normalized(r, start)](auto at) { return at.read(g) * y(at); };
+    });
+    group.write([&](std::int64_t r, std::int64_t start) {
+      return [g = gradient + start, y = normalized(r, start), center = gradient_centers[r], projection = projections[r],
+              scale = scales[r]](auto at) { return (at.read(g) - center - y(at) * projection) * scale; };
+    });
+  } else {
+    group.write(normalized);
   }
+}
+
+template <class T, void (*kFormula)(Group<T>)>
+void by_groups(const RowBatch& batch) {
+  for (std::int64_t first = 0; first < batch.rows; first += kGroup) kFormula({batch, first});
 }
 
 template <RowFunction kFunction>
@@ -139,24 +204,24 @@ void run(const KernelCall& call, const Launch& launch) {
   run_rows(call, launch, kFunction);
 }
 
-template <RowFunction kFunction>
-constexpr Kernel kKernel{row_workspace_bytes, run<kFunction>, true};
+template <class T, void (*kFormula)(Group<T>)>
+constexpr Kernel kKernel{row_workspace_bytes, run<by_groups<T, kFormula>>, true};
 
 template <class T>
 Kernel kernel_of(Op op) {
   switch (op) {
     case Op::Softmax:
-      return kKernel<softmax<false, T>>;
+      return kKernel<T, softmax<false, T>>;
     case Op::LogSoftmax:
-      return kKernel<softmax<true, T>>;
+      return kKernel<T, softmax<true, T>>;
     case Op::SoftmaxGrad:
-      return kKernel<softmax_gradient<false, T>>;
+      return kKernel<T, softmax_gradient<false, T>>;
     case Op::LogSoftmaxGrad:
-      return kKernel<softmax_gradient<true, T>>;
+      return kKernel<T, softmax_gradient<true, T>>;
     case Op::Normalize:
-      return kKernel<normalize<false, T>>;
+      return kKernel<T, normalize<false, T>>;
     case Op::NormalizeGrad:
-      return kKernel<normalize<true, T>>;
+      return kKernel<T, normalize<true, T>>;
     default:
       return {};
   }
