@@ -32,6 +32,7 @@ class Interpreter {
 
     std::size_t values;
     std::size_t origins;
+    std::size_t row_bytes;
     std::size_t cursors;
     std::size_t scratch;
     std::size_t bytes;
@@ -44,6 +45,8 @@ class Interpreter {
   void execute(const TileProgram::Operation& operation, const Frame& frame, std::int64_t position,
                std::int64_t count) const;
   void execute_tile(const Frame& frame, std::int64_t position, std::int64_t count, std::int64_t ahead) const;
+  Cursor& reach(std::size_t stretch, const Frame& frame, std::int64_t position, std::int64_t end) const;
+  std::int64_t run_rows(const Frame& frame, const Region& region) const;
   void read_load(int load, const Frame& frame, std::int64_t position, std::int64_t count, std::byte* to) const;
 
   const TileProgram& program_;

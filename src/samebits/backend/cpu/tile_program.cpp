@@ -8,6 +8,7 @@
 #include "samebits/backend/cpu/memory.h"
 #include "samebits/backend/cpu/parallel.h"
 #include "samebits/backend/cpu/strided.h"
+#include "samebits/backend/cpu/tile_body.h"
 #include "samebits/core/check.h"
 
 namespace samebits::cpu {
@@ -26,6 +27,10 @@ constexpr std::int64_t kSmallestPrefetched = 32 << 10;
 constexpr std::size_t kShortestPrefetching = 3;
 constexpr int kMostPrefetched = 8;
 
+// Smaller programs do not repay the tens of microseconds that machine code takes to make.
+constexpr std::int64_t kSmallestCompiled = 2048;
+constexpr std::int64_t kShortestCompiledRow = 16;
+
 constexpr std::int64_t kPanelRows = 16;
 constexpr std::int64_t kLongestPanel = 64 << 10;
 constexpr int kMostPanels = 4;
@@ -38,8 +43,6 @@ struct ValueInfo {
   Pace pace = Pace::PerElement;
   bool placed = false;   // has memory, so needs no register
   bool pending = false;  // a strided load that is yet to be gathered
-  int last_use = -1;     // an index into the body
-  int lane = -1;         // its register, while it has one
 };
 
 std::int64_t cost_of(Op op) {
@@ -48,36 +51,43 @@ std::int64_t cost_of(Op op) {
   return is_function ? 12 : 1;
 }
 
-// Tile registers, as offsets in bytes per position. Each keeps its width, so a result that takes over an operand's
-// register overlaps it exactly.
-class Registers {
- public:
-  int take(DType dtype) {
-    auto& free = free_[std::countr_zero(size_of(dtype))];
-    if (free.empty()) return std::exchange(total_, total_ + static_cast<int>(size_of(dtype)));
-    const int lane = free.back();
-    free.pop_back();
-    return lane;
+// If all of the program can be one loop that steps from row to row, the length of those rows. Otherwise 0.
+std::int64_t shared_row_length(const plan::Program& program) {
+  constexpr std::int64_t kFewestInRows = 128;
+  std::int64_t length = 0;
+  std::vector<DType> dtypes;
+  for (const plan::Access& load : program.loads) {
+    dtypes.push_back(load.dtype);
+    const std::int64_t stride = load.shape.empty() ? 1 : load.strides.back();
+    if (stride != 1 && (stride != 0 || load.dtype == DType::Bool)) return 0;
+    if (load.shape.size() < 2) continue;
+    if ((length != 0 && load.shape.back() != length) || numel(ShapeView(load.shape).last(2)) < kFewestInRows) return 0;
+    length = load.shape.back();
   }
-  void give_back(ValueInfo& value) {
-    if (value.lane >= 0) free_[std::countr_zero(size_of(value.dtype))].push_back(std::exchange(value.lane, -1));
+  for (const plan::Instruction& instruction : program.code) {
+    if (instruction.operands.empty() ||
+        !jit::can_compile(instruction.op, dtypes[instruction.operands.back()], instruction.dtype)) {
+      return 0;
+    }
+    dtypes.push_back(instruction.dtype);
   }
-  int total() const { return total_; }
-
- private:
-  std::array<InlineVector<int, 8>, 4> free_;
-  int total_ = 0;
-};
+  return length >= kShortestCompiledRow ? length : 0;
+}
 
 class Translator {
  public:
-  Translator(TileProgram& out, const InstructionSet& isa) : out_(out), program_(*out.program), isa_(isa) {}
+  Translator(TileProgram& out, const InstructionSet& isa)
+      : out_(out),
+        program_(*out.program),
+        isa_(isa),
+        compiles_(program_.size >= kSmallestCompiled && jit::has_generator(isa.name)),
+        row_length_(compiles_ ? shared_row_length(program_) : 0) {}
 
   void translate(int result) {
     const std::size_t count = program_.loads.size() + program_.code.size();
     values_.reserve(count + 2);
     values_.resize(count);
-    out_.body.reserve(program_.code.size());
+    body_.reserve(program_.code.size());
     out_.streams.reserve(program_.loads.size() + 1);
     int value = 0;
     for (const plan::Access& load : program_.loads) add_load(value++, load);
@@ -85,8 +95,15 @@ class Translator {
     for (const plan::Instruction& instruction : program_.code) add_instruction(value++, instruction);
     if (result >= 0) expose(result);
     out_.value_count = static_cast<int>(values_.size());
+    for (Draft& draft : body_) draft.is_placed = values_[draft.statement.result.value].placed;
+    if (compiles_)
+      body_ = compile_runs(std::move(body_), out_.value_count, isa_.name, !out_.stretches.empty(), out_.code);
+    for (const Draft& draft : body_) out_.body.push_back(draft.operation);
+    out_.is_one_loop = out_.body.size() == 1 && !out_.code.empty() && panels_ == 0;
+    out_.row_length = out_.is_one_loop ? row_length_ : 0;
     allocate_temporaries();
-    if (program_.size >= kSmallestPrefetched && out_.body.size() >= (result >= 0 ? 1 : kShortestPrefetching)) {
+    if (out_.code.empty() && program_.size >= kSmallestPrefetched &&
+        out_.body.size() >= (result >= 0 ? 1 : kShortestPrefetching)) {
       out_.prefetched_streams = std::min(loaded_streams, kMostPrefetched);
     }
     out_.cost = std::max<std::int64_t>(out_.cost, 1);
@@ -105,7 +122,7 @@ class Translator {
 
   // Cutting tiles at a run's end costs a call for each instruction, so longer programs need longer runs.
   bool is_long_run(std::int64_t length) const {
-    return length >= std::clamp<std::int64_t>(32 * std::ssize(program_.code), 32, 128);
+    return length == row_length_ || length >= std::clamp<std::int64_t>(32 * std::ssize(program_.code), 32, 128);
   }
 
   // The positions to transpose at a time, or 0 if the load is not a transposed matrix.
@@ -145,8 +162,17 @@ class Translator {
     }
   }
 
+  jit::Operand describe(int value) const {
+    return {value, values_[value].dtype, values_[value].pace != Pace::PerElement};
+  }
+
+  void append(const Operation& operation, Op op = Op::Input, std::span<const int> operands = {}) {
+    Draft& draft = body_.emplace_back(Draft{operation, {op, {}, describe(operation.result)}});
+    for (const int operand : operands) draft.statement.operands.push_back(describe(operand));
+  }
+
   void add_gather(int load, int result) {
-    out_.body.push_back({.kind = Operation::Kind::Gather, .result = result, .operands = {load}});
+    append({.kind = Operation::Kind::Gather, .result = result, .operands = {load}});
     out_.cost += std::abs(program_.loads[load].strides.back()) <= 1 ? 2 * kMemoryCost : kScalarCost;
   }
 
@@ -168,10 +194,8 @@ class Translator {
                    to_string(given));
     operation.operands.fill(operands[0]);
     for (std::size_t i = 0; i < operands.size(); ++i) {
-      ValueInfo& operand = values_[operands[i]];
       operation.operands[i] = operands[i];
-      operand.last_use = static_cast<int>(out_.body.size());
-      if (operand.pace != Pace::PerElement) operation.uniform_operands |= 1U << i;
+      if (values_[operands[i]].pace != Pace::PerElement) operation.uniform_operands |= 1U << i;
     }
     return operation;
   }
@@ -180,7 +204,7 @@ class Translator {
   int add_copy(int value) {
     const auto copy = static_cast<int>(values_.size());
     values_.push_back({.dtype = values_[value].dtype});
-    out_.body.push_back(bind(Op::Cast, copy, {&value, 1}));
+    append(bind(Op::Cast, copy, {&value, 1}), Op::Cast, {&value, 1});
     ++out_.cost;
     return copy;
   }
@@ -192,7 +216,7 @@ class Translator {
       const SourceFunction source = isa_.source_function(instruction.op, instruction.dtype);
       SAMEBITS_CHECK(source != nullptr, "{}: no {} kernel for {}", graph::info(instruction.op).name, isa_.name,
                      to_string(instruction.dtype));
-      out_.body.push_back({.kind = Operation::Kind::Source, .result = value, .source = source});
+      append({.kind = Operation::Kind::Source, .result = value, .source = source});
     } else if (copies_pending_load(instruction)) {
       add_gather(instruction.operands[0], value);
     } else {
@@ -203,7 +227,11 @@ class Translator {
         operation.kind = Operation::Kind::Uniform;
         operation.uniform_operands = 0;
       }
-      (pace == Pace::Constant ? out_.prologue : out_.body).push_back(operation);
+      if (pace == Pace::Constant) {
+        out_.prologue.push_back(operation);
+      } else {
+        append(operation, instruction.op, instruction.operands);
+      }
     }
     values_[value].pace = pace;
     if (pace == Pace::PerElement) out_.cost += cost_of(instruction.op);
@@ -224,28 +252,13 @@ class Translator {
   }
 
   void allocate_temporaries() {
-    out_.temporaries.reserve(out_.body.size() + out_.prologue.size());
-    Registers registers;
-    for (int i = 0; i < std::ssize(out_.body); ++i) {
-      const Operation& operation = out_.body[i];
-      if (operation.kind == Operation::Kind::Uniform) continue;
-      if (operation.kind == Operation::Kind::Elements) {
-        for (const int operand : operation.operands) {
-          if (values_[operand].last_use == i) registers.give_back(values_[operand]);
-        }
-      }
-      ValueInfo& result = values_[operation.result];
-      if (result.placed) continue;
-      result.lane = registers.take(result.dtype);
-      out_.temporaries.push_back({operation.result, static_cast<std::size_t>(result.lane)});
-      if (result.last_use < 0) registers.give_back(result);
-    }
+    const std::int64_t register_bytes = assign_tile_registers(body_, out_.value_count, out_.temporaries);
 
     // A long program works on a few of its streams at a time.
-    const std::int64_t bytes = registers.total() + std::clamp<std::int64_t>(stream_bytes_, 1, 32);
+    const std::int64_t bytes = register_bytes + std::clamp<std::int64_t>(stream_bytes_, 1, 32);
     const auto fitting = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(kTileBytes / bytes)));
     out_.tile = std::max(kShortestTile, std::min({fitting, kLongestTile, round_up(program_.size, kShortestTile)}));
-    const std::size_t first_register = scratch_.add(registers.total() * out_.tile);
+    const std::size_t first_register = scratch_.add(register_bytes * out_.tile);
     for (TileProgram::Temporary& temporary : out_.temporaries) {
       temporary.offset = first_register + temporary.offset * out_.tile;
     }
@@ -261,6 +274,9 @@ class Translator {
   TileProgram& out_;
   const plan::Program& program_;
   const InstructionSet& isa_;
+  bool compiles_;
+  std::int64_t row_length_;
+  std::vector<Draft> body_;
   std::vector<ValueInfo> values_;
   WorkspaceLayout scratch_;
   std::int64_t stream_bytes_ = 0;
@@ -275,7 +291,9 @@ TileProgram::TileProgram(const plan::Program& program, int result, const Instruc
 }
 
 std::size_t TileProgram::footprint() const {
-  return heap_bytes(prologue) + heap_bytes(body) + heap_bytes(streams) + heap_bytes(stretches) +
+  std::size_t code_bytes = heap_bytes(code);
+  for (const auto& piece : code) code_bytes += piece->bytes;
+  return code_bytes + heap_bytes(prologue) + heap_bytes(body) + heap_bytes(streams) + heap_bytes(stretches) +
          heap_bytes(temporaries);
 }
 

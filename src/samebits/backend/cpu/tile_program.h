@@ -5,9 +5,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "samebits/backend/cpu/instruction_set.h"
+#include "samebits/backend/cpu/jit/loop.h"
 #include "samebits/plan/plan.h"
 
 namespace samebits::cpu {
@@ -21,6 +23,7 @@ struct TileProgram {
       Uniform,   // `tile` on one element
       Source,    // `source`, for the instruction `result`
       Gather,    // reads the strided load that is its first operand
+      Compiled,  // `loop`, which stands for several operations on every element
     };
     Kind kind = Kind::Elements;
     std::uint8_t uniform_operands = 0;
@@ -28,6 +31,7 @@ struct TileProgram {
     std::array<int, 3> operands{};
     TileFunction tile = nullptr;
     SourceFunction source = nullptr;
+    jit::Loop loop = nullptr;
   };
 
   // A value that lies in row-major order in a slot: a contiguous load, or a result that is stored.
@@ -63,6 +67,11 @@ struct TileProgram {
   std::vector<Stream> streams;  // loads first
   std::vector<Stretch> stretches;
   std::vector<Temporary> temporaries;
+  std::vector<std::shared_ptr<const jit::Code>> code;  // of the body's loops
+  // The body is one loop and needs no scratch memory, so a tile may be any number of rows of any length.
+  bool is_one_loop = false;
+  // If so, the length of a run of every stretch, or 0 if there is none or they differ.
+  std::int64_t row_length = 0;
   int prefetched_streams = 0;  // the first so many
   int value_count = 0;
   int result = -1;
