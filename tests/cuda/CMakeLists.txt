@@ -49,7 +49,7 @@ set_tests_properties(cuda_driver PROPERTIES ENVIRONMENT VIRTUAL_ENV=${PROJECT_SO
 file(GLOB kernel_test_sources CONFIGURE_DEPENDS kernels/*.cpp)
 add_executable(test_cuda_kernels ${kernel_test_sources})
 add_dependencies(test_cuda_kernels cuda_stand_in)
-set_target_properties(test_cuda_kernels PROPERTIES UNITY_BUILD ON RUNTIME_OUTPUT_DIRECTORY ${stand_in_folder})
+set_target_properties(test_cuda_kernels PROPERTIES UNITY_BUILD ON)
 target_include_directories(test_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/tests/cpp)
 target_compile_options(test_cuda_kernels PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 target_link_libraries(test_cuda_kernels PRIVATE samebits::samebits GTest::gtest_main)

@@ -69,8 +69,9 @@ TEST_F(Products, RunEpilogues) {
 
 TEST_F(Products, SplitADeepProductAndTileALargeOne) {
   const auto launches_for = [&](std::int64_t side, std::int64_t depth) {
-    const NodePtr a = graph::broadcast_to(input({1}), {side, depth});
-    return launches_of({make(Op::Matmul, {a, graph::permute(a, {1, 0})})});
+    const NodePtr result = make(
+        Op::Matmul, {graph::full({side, depth}, 1, DType::Float32), graph::full({depth, side}, 1, DType::Float32)});
+    return launches_of({result});
   };
   EXPECT_EQ(launches_for(256, 8192).launches.size(), 2);
   const cuda::Launches large = launches_for(4096, 4096);

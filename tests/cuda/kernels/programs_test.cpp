@@ -63,10 +63,10 @@ TEST_F(Programs, NumberAndDrawTheirElements) {
 }
 
 TEST_F(Programs, StoreHalvesAndTakeThemAsScalars) {
-  const NodePtr halves = graph::cast(input({9, 11}), DType::Float16);
-  const NodePtr keep = input({11, 9}, DType::Bool);
-  const NodePtr chosen = graph::where(keep, graph::permute(halves, {1, 0}), graph::scalar(0.1, DType::Float16));
-  check({graph::cast(make(Op::Concat, {chosen, chosen}, {1}), DType::Float32)});
+  NodePtr x = graph::permute(graph::cast(input({9, 11}), DType::Float16), {1, 0});
+  x = graph::where(input({11, 9}, DType::Bool), x, graph::scalar(0.1, DType::Float16));
+  x = graph::cast(make(Op::Concat, {x, x}, {1}), DType::Float32);
+  check({x});
 }
 
 TEST_F(Programs, UpdateInputsInPlace) {

@@ -67,20 +67,23 @@ __forceinline__ void multiply_directly(const P& p) {
 // `shared` holds two slices of each operand: the next is fetched while the present one is multiplied. Likewise each
 // step's fragment is read during the step before, also across the barrier.
 template <class P, class T, int kExtent>
-__forceinline__ void accumulate_tile(const P& p, const ProductTask<P>& task, SliceRow<T, kExtent>* shared,
-                                     Sums<T, kExtent>& chains, Sums<T, kExtent>& totals) {
+__forceinline__ void accumulate_tile(const P& p, const ProductTask<P>& task, Pack<T>* shared, Sums<T, kExtent>& chains,
+                                     Sums<T, kExtent>& totals) {
   SliceLoader<T, kExtent, decltype(p.a)> a(p.a, task.batch, task.row, p.rows);
   SliceLoader<T, kExtent, decltype(p.b)> b(p.b, task.batch, task.column, p.columns);
   Fragment<T, kExtent> fragments[2];
-  int present = 0;  // the row of `shared` where a's slice starts; b's follows it
+  constexpr int kSlice = kSliceDepth * kPitch<kExtent>;
+  const Pack<T>* const a_packs = shared + place_row();
+  const Pack<T>* const b_packs = shared + kSlice + place_column();
+  int present = 0;  // where a's slice starts; b's follows it
   const auto publish = [&] {
-    present ^= 2 * kSliceDepth;
+    present ^= 2 * kSlice;
     a.store(shared + present);
-    b.store(shared + present + kSliceDepth);
+    b.store(shared + present + kSlice);
     __syncthreads();
   };
   const auto read = [&](int step) {
-    fragments[step % 2].read(shared[present + step], shared[present + kSliceDepth + step]);
+    fragments[step % 2].read(a_packs + present + step * kPitch<kExtent>, b_packs + present + step * kPitch<kExtent>);
   };
 
   a.fetch(task.begin, task.end);
@@ -112,7 +115,7 @@ __forceinline__ void accumulate_tile(const P& p, const ProductTask<P>& task, Sli
 // The totals pass through shared memory, a stripe of rows at a time. So neighbouring threads finish neighbouring
 // elements, and the epilogue's code is not repeated for each register.
 template <class P, class T, int kExtent>
-__forceinline__ void finish_tile(const P& p, const ProductTask<P>& task, SliceRow<T, kExtent>* shared,
+__forceinline__ void finish_tile(const P& p, const ProductTask<P>& task, Pack<T>* shared,
                                  const Sums<T, kExtent>& totals) {
   constexpr int kBatch = decltype(p.program)::kBatch;
   constexpr int kRowStep = kBlockThreads / kExtent;
@@ -133,7 +136,7 @@ __forceinline__ void finish_tile(const P& p, const ProductTask<P>& task, SliceRo
       batched<kBatch>(
           first, kRowStep, rows, [&](Index i) { return p.program.load(task.position(p, task.row + top + i, column)); },
           [&](Index i, const auto& loaded) {
-            p.program.finish(loaded, shared[i][j / kPackElements].at[j % kPackElements]);
+            p.program.finish(loaded, shared[i * kPitch<kExtent> + j / kPackElements].at[j % kPackElements]);
           });
     }
   }
@@ -144,7 +147,7 @@ __forceinline__ void multiply_tiles(const P& p) {
   using T = typename P::T;
   using Part = Sums<T, P::kExtent>;
   static_assert(4 * kSliceDepth == kStripe);
-  __shared__ SliceRow<T, P::kExtent> shared[kStripe];
+  __shared__ Pack<T> shared[kStripe * kPitch<P::kExtent>];
   const ProductTask<P> task(p, block());
   if (!task.is_needed(p)) return;
 

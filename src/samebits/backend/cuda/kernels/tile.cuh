@@ -12,9 +12,10 @@ inline constexpr int kSideThreads = 16;
 inline constexpr int kStripe = kSideThreads * kPackElements;
 static_assert(kSideThreads * kSideThreads == kBlockThreads && graph::kMatmulChunk % kSliceDepth == 0);
 
-// One step of a slice. The extra pack keeps transposing stores in different banks.
-template <class T, int kExtent>
-using SliceRow = Pack<T>[kExtent / kPackElements + 1];
+// The packs in a row of shared memory, which holds one step of a slice. The extra one keeps transposing stores in
+// different banks.
+template <int kExtent>
+inline constexpr int kPitch = kExtent / kPackElements + 1;
 
 // Carries one thread's share of an operand's slice from global to shared memory. A pack lies along whichever axis is
 // adjacent in memory. Whatever is beyond the operand's edge is +0, and a term of 0 * 0 changes no result.
@@ -48,17 +49,17 @@ class SliceLoader {
     }
   }
 
-  __forceinline__ void store(SliceRow<T, kExtent>* slice) const {
-    const unsigned row = own_row();
+  __forceinline__ void store(Pack<T>* slice) const {
+    Pack<T>* const first = slice + (own_step(0) * kPitch<kExtent> + own_row() / kPackElements);
 #pragma unroll
     for (int n = 0; n < kPacks; ++n) {
+      Pack<T>* const place = first + n * kPackDistance * kPitch<kExtent>;
       if constexpr (kAlongDepth) {
 #pragma unroll
-        for (int e = 0; e < kPackElements; ++e) {
-          slice[own_step(n) + e][row / kPackElements].at[row % kPackElements] = packs_[n].at[e];
-        }
+        for (int e = 0; e < kPackElements; ++e)
+          place[e * kPitch<kExtent>].at[own_row() % kPackElements] = packs_[n].at[e];
       } else {
-        slice[own_step(n)][row / kPackElements] = packs_[n];
+        *place = packs_[n];
       }
     }
   }
@@ -67,6 +68,7 @@ class SliceLoader {
   static constexpr bool kAlongDepth = Operand::kAlongDepth;
   static constexpr int kPacks = kExtent / kStripe;
   static constexpr int kRows = kAlongDepth ? 1 : kPackElements;
+  static constexpr int kPackDistance = kSliceDepth / 2;  // in steps
   static_assert(kPacks == 1 || kPacks == 2);
 
   // Along the depth, two neighbouring threads share a row, so together they read a whole sector of memory.
@@ -76,7 +78,7 @@ class SliceLoader {
   static __forceinline__ int own_step(int pack) {
     const unsigned t = threadIdx.x;
     const unsigned step = kAlongDepth ? (t % 2 + t / (2 * kExtent) * 2) * kPackElements : t * kPackElements / kExtent;
-    return static_cast<int>(step) + pack * (kSliceDepth / 2);
+    return static_cast<int>(step) + pack * kPackDistance;
   }
 
   const Operand& operand_;
@@ -97,11 +99,11 @@ struct Fragment {
   Pack<T> a[kStripes];
   Pack<T> b[kStripes];
 
-  __forceinline__ void read(const SliceRow<T, kExtent>& a_step, const SliceRow<T, kExtent>& b_step) {
+  __forceinline__ void read(const Pack<T>* a_first, const Pack<T>* b_first) {
 #pragma unroll
     for (int s = 0; s < kStripes; ++s) {
-      a[s] = a_step[s * kSideThreads + place_row()];
-      b[s] = b_step[s * kSideThreads + place_column()];
+      a[s] = a_first[s * kSideThreads];
+      b[s] = b_first[s * kSideThreads];
     }
   }
 };
@@ -117,12 +119,13 @@ struct Sums {
     return n / kPackElements * kStripe + place * kPackElements + n % kPackElements;
   }
 
+  // Back and forth, so that each product has an operand in common with the last, which saves reading a register.
   template <class Visit>
   static __forceinline__ void for_each(const Visit& visit) {
 #pragma unroll
     for (int i = 0; i < kSide; ++i) {
 #pragma unroll
-      for (int j = 0; j < kSide; ++j) visit(i, j);
+      for (int j = 0; j < kSide; ++j) visit(i, i % 2 == 0 ? j : kSide - 1 - j);
     }
   }
 
@@ -142,13 +145,14 @@ struct Sums {
   }
 
   template <int kWhich>
-  __forceinline__ void store_stripe(SliceRow<T, kExtent>* rows) const {
+  __forceinline__ void store_stripe(Pack<T>* rows) const {
+    Pack<T>* const first = rows + (spread(place_row(), 0) * kPitch<kExtent> + place_column());
 #pragma unroll
     for (int i = 0; i < kPackElements; ++i) {
 #pragma unroll
       for (int s = 0; s < kSide / kPackElements; ++s) {
         const T* four = at[kWhich * kPackElements + i] + s * kPackElements;
-        rows[spread(place_row(), i)][s * kSideThreads + place_column()] = {{four[0], four[1], four[2], four[3]}};
+        first[i * kPitch<kExtent> + s * kSideThreads] = {{four[0], four[1], four[2], four[3]}};
       }
     }
   }
