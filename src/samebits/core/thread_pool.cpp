@@ -42,6 +42,17 @@ bool spin_briefly(const Done& done) {
   return false;
 }
 
+// The system may wake a worker on its caller's processor and leave the two to take turns there for seconds. This moves
+// the thread off `processor` if it may use at least `threads`, and binds it to none.
+void move_off(int processor, int threads) {
+  cpu_set_t allowed;
+  if (processor < 0 || sched_getcpu() != processor) return;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0 || CPU_COUNT(&allowed) < threads) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(processor, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) == 0) sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
 // A job never waits for a worker that has not joined it, so more threads than cores cost little.
 class Pool {
  public:
@@ -102,6 +113,7 @@ class Pool {
   }
 
   void work_on_own_threads() {
+    caller_processor_.store(sched_getcpu(), std::memory_order_relaxed);
     ++phase_;
     wake_sleepers();
     work(0);
@@ -146,6 +158,7 @@ class Pool {
     const FloatEnvironmentGuard environment;
     for (std::uint64_t phase = 0;;) {
       phase = await_job(phase);
+      move_off(caller_processor_.load(std::memory_order_relaxed), worker + 1);
       ++joined_;
       if (phase_ == phase && worker < threads_) work(worker);
       --joined_;
@@ -157,6 +170,7 @@ class Pool {
   int threads_ = 1;
   const Body* body_ = nullptr;
   alignas(64) std::atomic<std::uint64_t> phase_{0};  // odd while a job is open
+  std::atomic<int> caller_processor_{-1};
   alignas(64) std::atomic<int> joined_{0};
   std::atomic<int> sleepers_{0};
   std::mutex mutex_;
