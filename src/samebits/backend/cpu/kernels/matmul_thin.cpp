@@ -65,8 +65,7 @@ void sweep(Matrix<T> a, Matrix<T> b, std::int64_t rows, std::int64_t columns, T*
       asm("" : "+r"(run));  // or the compiler keeps an address for each run, and spills them
       steps[2 * i] = load(run);
       steps[2 * i + 1] = load(run + kWidth);
-      prefetch(run, ahead);
-      if constexpr (sizeof(Vec<T>) == 64) prefetch(run, ahead + kWidth);
+      prefetch(run, ahead);  // of two lines, the hardware fetches the second
     }
     advance_rows<kSteps>(factors, steps, rows, chains + c * rows);
   }
