@@ -1,4 +1,4 @@
-"""The kernels that tests/cuda/kernels reaches equal the reference on the stand-in, and NVRTC keeps their roundings."""
+"""The kernels without a GPU: on the stand-in they give the reference's bits, and NVRTC compiles them to exact PTX.
 
 The op table and the self-test generate over 7,000 kernels between them, which takes too long for `make test`. The
 tests marked every_kernel leave none out, and `make test-cuda` runs them.
