@@ -44,7 +44,7 @@ add_test(NAME cuda_driver COMMAND test_cuda_driver)
 # Where scripts/setup.sh installs NVRTC.
 set_tests_properties(cuda_driver PROPERTIES ENVIRONMENT VIRTUAL_ENV=${PROJECT_SOURCE_DIR}/.venv)
 
-# The kernels against the reference. tests/python/test_cuda_kernels.py runs this on the stand-in, and compiles the same
+# The kernels against the reference. tests/python/test_cuda_edges.py runs this on the stand-in, and compiles the same
 # kernels with NVRTC. Run by itself, it uses the real GPU.
 file(GLOB kernel_test_sources CONFIGURE_DEPENDS kernels/*.cpp)
 add_executable(test_cuda_kernels ${kernel_test_sources})
