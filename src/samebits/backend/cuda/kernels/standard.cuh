@@ -21,8 +21,35 @@
 #define __builtin_fmaf ::__fmaf_rn
 #define __builtin_fma ::__fma_rn
 #define __builtin_isnan(x) ((x) != (x))
+
+#if __CUDACC_VER_MAJOR__ >= 13
 #define __builtin_huge_val() __builtin_bit_cast(double, 0x7ff0000000000000ULL)
 #define __builtin_nan(payload) __builtin_bit_cast(double, 0x7ff8000000000000ULL)
+#else
+#pragma nv_diag_suppress 39  // division by zero
+#define __builtin_huge_val() (1.0 / 0.0)
+#define __builtin_nan(payload) (0.0 / 0.0)
+#define __builtin_bit_cast(To, from) ::samebits::cuda::reinterpret_bits<To>(from)
+
+namespace samebits::cuda {
+
+// Most of NVRTC 12's versions lack the builtin. A constant expression can ask for the bits of a float in [0.5, 1).
+template <class To, class From>
+constexpr To reinterpret_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  if constexpr (To(0.5) == 0 && From(0.5) != 0) {
+    if (__builtin_is_constant_evaluated() && from >= 0.5 && from < 1) {
+      constexpr To kUnit = To{1} << (sizeof(To) == 4 ? 23 : 52);
+      return (sizeof(To) == 4 ? 125 : 1021) * kUnit + static_cast<To>(from * 2 * kUnit);
+    }
+  }
+  To to{};
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+}  // namespace samebits::cuda
+#endif
 #endif
 
 namespace std {
