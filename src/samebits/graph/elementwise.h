@@ -61,8 +61,8 @@ T apply_integer(T a, [[maybe_unused]] T b) {
   if constexpr (kOp == Op::Add) return static_cast<T>(x + y);
   if constexpr (kOp == Op::Sub) return static_cast<T>(x - y);
   if constexpr (kOp == Op::Mul) return static_cast<T>(x * y);
-  if constexpr (kOp == Op::Div) return b == 0 ? T{0} : static_cast<T>(by_minus_one ? 0 - x : a / b);
-  if constexpr (kOp == Op::Fmod) return b == 0 || by_minus_one ? T{0} : static_cast<T>(a % b);
+  if constexpr (kOp == Op::Div) return static_cast<T>(b == 0 ? 0 : by_minus_one ? 0 - x : a / b);
+  if constexpr (kOp == Op::Fmod) return static_cast<T>(b == 0 || by_minus_one ? 0 : a % b);
   if constexpr (kOp == Op::Pow) return integer_power(a, b);
   if constexpr (kOp == Op::ShiftLeft) return y < 8 * sizeof(T) ? static_cast<T>(x << y) : T{0};
   if constexpr (kOp == Op::ShiftRight) return static_cast<T>(y < 8 * sizeof(T) ? a >> y : (negative ? -1 : 0));

@@ -24,6 +24,7 @@ struct Fold {
       return {kOp == Op::Max ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max()};
     }
   }
+  static __forceinline__ Fold of(T element, Index) { return {element}; }
   __forceinline__ void add(const Fold& other) { value = apply<kCombine>(value, other.value); }
   __forceinline__ Fold exchanged(int distance) const { return {exchange(value, distance)}; }
 };
@@ -35,6 +36,7 @@ struct Search {
   Index index;  // negative before the first element
 
   static __forceinline__ Search identity() { return {T{}, -1}; }
+  static __forceinline__ Search of(T element, Index index) { return {element, index}; }
   __forceinline__ void add(const Search& other) {
     constexpr bool kLargest = kOp == Op::ArgMax;
     const bool wins = other.index < index ? !graph::supersedes<kLargest>(value, other.value)
@@ -66,12 +68,9 @@ __forceinline__ void reduce(const P& p) {
     const Index base = p.kept.offset(p.outputs.take(part));
     const Index end = lesser(p.count, (part + 1) * kBlock);
     const auto load = [&](Index i) { return p.program.load(base + p.reduced.offset(i)); };
-    const auto add = [&]([[maybe_unused]] Index i, const auto& loaded) {
-      if constexpr (kSearches) {
-        partial.add({p.program.finish(loaded), p.found != nullptr ? static_cast<Index>(p.found[loaded.position]) : i});
-      } else {
-        partial.add({p.program.finish(loaded)});
-      }
+    const auto add = [&](Index i, const auto& loaded) {
+      const Index index = kSearches && p.found != nullptr ? static_cast<Index>(p.found[loaded.position]) : i;
+      partial.add(Partial::of(p.program.finish(loaded), index));
     };
 #pragma unroll 1
     for (Index i = part * kBlock + own_lane; i < end; i += lanes * P::kBatch) {
