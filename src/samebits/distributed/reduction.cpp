@@ -122,14 +122,16 @@ void Reduction::share_firsts(Group& group, Seconds patience, const std::vector<i
   Exchange exchange;
   for (std::size_t i = 0; i < quantities_.size(); ++i) {
     if (givers[i] < 0 || quantities_[i].rule != Rule::First) continue;
+    // A new node on the giver too, or a trace would take it for that shard's own value.
+    results[i] = blank_like(quantities_[i].like, quantities_[i].like.dtype());
+    const std::span bytes(results[i]->buffer()->data(), results[i]->bytes());
     if (givers[i] != group.rank()) {
-      results[i] = blank_like(quantities_[i].like, quantities_[i].like.dtype());
-      exchange.receives.push_back({givers[i], {results[i]->buffer()->data(), results[i]->bytes()}});
+      exchange.receives.push_back({givers[i], bytes});
       continue;
     }
-    results[i] = on_host(first_value(i));
+    std::copy_n(on_host(first_value(i))->data(), bytes.size(), bytes.data());
     for (int peer = 0; peer < group.size(); ++peer) {
-      if (peer != group.rank()) exchange.sends.push_back({peer, {results[i]->data(), results[i]->bytes()}});
+      if (peer != group.rank()) exchange.sends.push_back({peer, bytes});
     }
   }
   group.exchange(exchange, patience);
@@ -138,16 +140,15 @@ void Reduction::share_firsts(Group& group, Seconds patience, const std::vector<i
 std::vector<Tensor> Reduction::finish(Group& group, const Traffic& traffic) {
   const tracing::Pause untraced;
   Values results(quantities_.size());
-  if (group.size() == 1) {
-    results = std::move(fold_.entries().front().value);
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (results[i] == nullptr || quantities_[i].rule == Rule::First) continue;
-      results[i] = results[i] / graph::constant(shards_, results[i]);
-    }
-  } else {
-    const std::vector<int> givers = first_givers(group, traffic.patience);
+  const std::vector<int> givers = first_givers(group, traffic.patience);
+  share_firsts(group, traffic.patience, givers, results);
+  if (group.size() > 1) {
     for (const DType dtype : {DType::Float32, DType::Float64}) average(group, traffic, dtype, givers, results);
-    share_firsts(group, traffic.patience, givers, results);
+  } else {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const NodePtr total = first_value(i);
+      if (total != nullptr && quantities_[i].rule != Rule::First) results[i] = total / graph::constant(shards_, total);
+    }
   }
   fold_.entries().clear();
 

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <limits>
+#include <thread>
 
 #include "samebits/core/check.h"
 #include "samebits/distributed/group.h"
@@ -16,6 +17,8 @@ namespace {
 
 // Time for the other ranks to meet the same error and say so, before the job is aborted.
 constexpr Seconds kPatienceAfterFailure{2};
+// An abort may overtake output that the launcher has not yet passed on.
+constexpr Seconds kTimeForLastWords{0.25};
 // A rank that is done waits for as long as another has work of its own.
 constexpr Seconds kEndlessPatience{std::numeric_limits<double>::infinity()};
 
@@ -34,6 +37,7 @@ void end_rank(int status, void* argument) {
   if (!problem) return self.mpi->finalize();
   std::fprintf(stderr, "samebits: rank %d exits with status %d and ends the job: %s\n", self.group.rank(), status,
                problem->c_str());
+  std::this_thread::sleep_for(kTimeForLastWords);
   self.mpi->abort(status != 0 ? status : 1);
 }
 
