@@ -16,7 +16,7 @@ from pathlib import Path
 
 from suite import rows
 from suite.measuring import Bench, Record
-from suite.processes import BenchmarkError, keep_to_cores
+from suite.processes import BenchmarkError, keep_to_cores, others_are_running
 from suite.results import Results, describe_machine
 from suite.runtimes import ROOT, RUNTIMES
 from suite.tables import all_tables
@@ -60,7 +60,8 @@ def run(args: argparse.Namespace) -> bool:
             start = time.perf_counter()
             try:
                 results.records[name] = available[name]()
-                print(f"{name}: {time.perf_counter() - start:.1f} s", file=sys.stderr)
+                warning = "; other programs are running, which distorts the ratios" * others_are_running()
+                print(f"{name}: {time.perf_counter() - start:.1f} s{warning}", file=sys.stderr)
             except BenchmarkError as error:
                 print(f"{name}: FAILED: {error}", file=sys.stderr)
                 bench.close()

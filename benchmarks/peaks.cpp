@@ -34,8 +34,8 @@ template <class Vector>
 
 // Enough independent chains to hide the latency. This file alone is built with contraction, which makes them FMAs.
 template <class Vector, int kChains>
-[[gnu::always_inline]] inline double multiply_and_add() {
-  constexpr int kSteps = 400'000;
+[[gnu::always_inline]] inline std::size_t multiply_and_add() {
+  constexpr int kSteps = 12'500;
   const volatile float seed = 0;  // hides the constants from the compiler
   const Vector factor = Vector{} + 0.5f + seed, term = Vector{} + 1.0f + seed;
   Vector chains[kChains];
@@ -49,12 +49,12 @@ template <class Vector, int kChains>
 #pragma GCC unroll 16
   for (int i = 0; i < kChains; ++i) total += chains[i];
   keep(total);
-  return 2.0 * kSteps * kChains * sizeof(Vector) / sizeof(float);
+  return sizeof(Vector) * 2 * kSteps * kChains / sizeof(float);
 }
 
 // Returns the flops done, or the bytes read and written.
 template <class Vector, int kChains>
-[[gnu::always_inline]] inline double perform_with(Task task, float* memory, std::size_t bytes) {
+[[gnu::always_inline]] inline std::size_t perform_with(Task task, float* memory, std::size_t bytes) {
   if (task == Task::Fma) return multiply_and_add<Vector, kChains>();
   auto* data = reinterpret_cast<Vector*>(memory);
   const std::size_t length = bytes / sizeof(Vector) / kStreams;
@@ -69,7 +69,7 @@ template <class Vector, int kChains>
     for (std::size_t i = 0; i < length; ++i)
       for (std::size_t stream = 0; stream < kStreams; ++stream) data[stream * length + i] *= -1.0f;
   }
-  return static_cast<double>(task == Task::Update ? 2 * bytes : bytes);
+  return task == Task::Update ? 2 * bytes : bytes;
 }
 
 using Floats4 [[gnu::vector_size(16)]] = float;
@@ -78,30 +78,35 @@ using Floats4 [[gnu::vector_size(16)]] = float;
 using Floats8 [[gnu::vector_size(32)]] = float;
 using Floats16 [[gnu::vector_size(64)]] = float;
 
-[[gnu::target("avx512f")]] double perform_with_avx512(Task task, float* memory, std::size_t bytes) {
+[[gnu::target("avx512f")]] std::size_t perform_with_avx512(Task task, float* memory, std::size_t bytes) {
   return perform_with<Floats16, 12>(task, memory, bytes);
 }
 
-[[gnu::target("avx2,fma")]] double perform_with_avx2(Task task, float* memory, std::size_t bytes) {
+[[gnu::target("avx2,fma")]] std::size_t perform_with_avx2(Task task, float* memory, std::size_t bytes) {
   return perform_with<Floats8, 12>(task, memory, bytes);
 }
 
-double perform(Task task, float* memory, std::size_t bytes) {
+std::size_t perform(Task task, float* memory, std::size_t bytes) {
   if (__builtin_cpu_supports("avx512f")) return perform_with_avx512(task, memory, bytes);
   if (__builtin_cpu_supports("avx2")) return perform_with_avx2(task, memory, bytes);
   return perform_with<Floats4, 12>(task, memory, bytes);
 }
 #else
-double perform(Task task, float* memory, std::size_t bytes) { return perform_with<Floats4, 16>(task, memory, bytes); }
+std::size_t perform(Task task, float* memory, std::size_t bytes) {
+  return perform_with<Floats4, 16>(task, memory, bytes);
+}
 #endif
 
-// The best of several passes, each timed from when all threads start to when the last one ends.
+// The best of several passes, each timed from when all threads start to when the last one ends. The threads take pieces
+// as they come, so a core that is slowed by a neighbour does not hold up the others.
 double best_rate(Task task, int threads, float* memory) {
   using Clock = std::chrono::steady_clock;
   const int passes = task == Task::Fma ? 8 : 3;
+  const std::size_t pieces = std::size_t{32} * threads;
   // Not quite a power of two, so that the streams do not meet in the caches' sets.
-  const std::size_t bytes = kBufferBytes / threads / 4096 * 4096 - kStreams * 1088;
+  const std::size_t bytes = kBufferBytes / pieces / 4096 * 4096 - kStreams * 1088;
   std::atomic<int> arrivals = 0;
+  std::atomic<std::size_t> next = 0, amount = 0;
   double best = 0;
   const auto work = [&](int index) {
     int meetings = 0;
@@ -112,13 +117,18 @@ double best_rate(Task task, int threads, float* memory) {
     for (int pass = 0; pass < passes; ++pass) {
       const auto start = Clock::now();
       meet();
-      const double amount = threads * perform(task, memory + index * bytes / sizeof(float), bytes);
+      for (std::size_t piece = next++; piece < pieces; piece = next++)
+        amount += perform(task, memory + piece * bytes / sizeof(float), bytes);
       meet();
-      if (index == 0) best = std::max(best, amount / std::chrono::duration<double>(Clock::now() - start).count());
+      if (index != 0) continue;
+      const std::chrono::duration<double> taken = Clock::now() - start;
+      best = std::max(best, static_cast<double>(amount.exchange(0)) / taken.count());
+      next = 0;
     }
   };
   {
     std::vector<std::jthread> others;
+    others.reserve(threads);
     for (int index = 1; index < threads; ++index) others.emplace_back(work, index);
     work(0);
   }
@@ -129,8 +139,8 @@ double best_rate(Task task, int threads, float* memory) {
 
 int main(int argc, char** argv) {
   const int threads = argc == 2 ? std::atoi(argv[1]) : 0;
-  if (threads < 1 || threads > 1024) {
-    std::cerr << "usage: bench_peaks THREADS, from 1 to 1024\n";
+  if (threads < 1 || threads > 256) {
+    std::cerr << "usage: bench_peaks THREADS, from 1 to 256\n";
     return 2;
   }
   auto* memory = static_cast<float*>(::operator new (kBufferBytes, std::align_val_t{kHugePageBytes}));

@@ -85,11 +85,13 @@ def make_gpt(spec: jobs.Spec, make: Parameters) -> Model:
         weights = jax.nn.softmax(jnp.where(jnp.tri(spec.context, dtype=bool), scores, -jnp.inf))
         return (weights @ v).swapaxes(1, 2).reshape(-1, width)
 
+    def gelu(hidden: Any) -> Any:
+        return jax.nn.gelu(hidden, approximate=False)
+
     def forward(parameters: Any, text: Any) -> Any:
         tokens, places, residuals, last_norm, head = parameters
         x = (tokens[text] + places).reshape(-1, width)
-        middles = itertools.cycle([attend, lambda hidden: jax.nn.gelu(hidden, approximate=False)])
-        for (norm, first, second), middle in zip(residuals, middles, strict=False):
+        for (norm, first, second), middle in zip(residuals, itertools.cycle([attend, gelu])):
             x += dense(second, middle(dense(first, normalized(norm, x))))
         return dense(head, normalized(last_norm, x))
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -26,6 +27,15 @@ def keep_to_cores(count: int) -> None:
     if count > len(allowed):
         raise BenchmarkError(f"{count} threads need as many processors, but this process may use {len(allowed)}")
     os.sched_setaffinity(0, allowed[:count])
+
+
+def others_are_running() -> bool:
+    """Between rows, when the workers are stopped. Sharing a core hurts most a runtime whose threads spin."""
+    counts = []
+    for _ in range(3):
+        time.sleep(0.003)
+        counts.append(int(Path("/proc/loadavg").read_text().split()[3].split("/")[0]))
+    return min(counts) > 1
 
 
 class Process:
