@@ -1,0 +1,151 @@
+"""DataParallel in one process."""
+
+import numpy as np
+import pytest
+
+import samebits
+from samebits import nn
+from samebits.distributed import DataParallel, barrier, get_rank, get_world_size
+from samebits.utils.data import DataLoader, default_collate
+
+
+def test_a_process_alone_is_one_rank():
+    barrier()
+    assert (get_rank(), get_world_size()) == (0, 1)
+
+
+def test_a_step_is_the_tree_over_plain_backward_passes():
+    def make():
+        samebits.manual_seed(3)
+        return nn.Sequential(nn.Linear(5, 7), nn.BatchNorm1d(7), nn.Dropout(0.3), nn.Linear(7, 2))
+
+    def loss_of(model):
+        return model(samebits.randn(4, 5)).square().mean()
+
+    def results(model, loss):
+        tensors = [loss, *(p.grad for p in model.parameters()), model[1].running_mean, model[1].running_var]
+        return [tensor.detach().numpy() for tensor in tensors]
+
+    shards = []
+    for shard in range(6):
+        model = make()
+        samebits.set_rng_state(samebits.default_generator.fork(0, shard).get_state())
+        (loss := loss_of(model)).backward()
+        shards.append(results(model, loss))
+    expected = [(((a + b) + (c + d)) + (e + f)) / np.float32(6) for a, b, c, d, e, f in zip(*shards, strict=True)]
+
+    model = make()
+    parallel = DataParallel(model, 6)
+    found = results(model, parallel.backward(lambda shard: loss_of(model)))
+    assert [array.tobytes() for array in found] == [array.tobytes() for array in expected]
+    assert (model[1].num_batches_tracked.item(), parallel.step, parallel.shards, parallel.bytes_sent) == (1, 1, 6, 0)
+
+
+class Tally(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(samebits.ones(2))
+        self.register_buffer("level", samebits.zeros(()))
+        self.register_buffer("mask", samebits.full((2,), samebits.finfo(samebits.float32).min))
+        self.register_buffer("cache", None)
+
+
+def test_an_assigned_buffer_is_averaged_and_an_untouched_one_stays():
+    model = Tally()
+    level, mask = model.level, model.mask.tolist()
+
+    def loss_of(shard):
+        model.level = model.level + shard
+        return model.weight.sum()
+
+    DataParallel(model, 4).backward(loss_of)
+    assert model.level is level and level.item() == 1.5 and model.mask.tolist() == mask
+
+
+def test_a_shard_may_run_several_passes_and_checkpoint_activations():
+    def gradient(recompute):
+        samebits.manual_seed(0)
+        model = nn.Sequential(nn.Linear(3, 3), nn.Dropout(0.5))
+
+        def loss_of(shard):
+            x = data.detach().requires_grad_()  # a leaf of the shard's own
+            model(x).sum().backward()
+            return (samebits.utils.checkpoint.checkpoint(model, x) if recompute else model(x)).sum()
+
+        data = samebits.randn(4, 3)
+        DataParallel(model, 3).backward(loss_of)
+        return model[0].weight.grad.tolist()
+
+    assert gradient(recompute=True) == gradient(recompute=False)
+
+
+def test_a_loader_of_item_numbers_lets_each_shard_read_its_own():
+    model, seen = nn.Linear(1, 1), []
+    parallel = DataParallel(model, 4)
+
+    def loss_of(shard):
+        seen.append(parallel.part(items, shard).tolist())
+        return model(default_collate([samebits.tensor([float(item)]) for item in seen[-1]])).sum()
+
+    for items in DataLoader(range(20), batch_size=10, shuffle=True):  # noqa: B007
+        parallel.backward(loss_of)
+    assert list(map(len, seen)) == [3, 3, 2, 2] * 2
+    assert sorted(item for part in seen for item in part) == list(range(20))
+
+
+def test_a_checkpoint_holds_the_step_and_insists_on_the_shards(tmp_path):
+    model = Tally()
+    parallel, resumed, other = (DataParallel(model, shards) for shards in (3, 3, 2))
+    parallel.backward(lambda shard: model.weight.sum())
+    samebits.save_checkpoint({"shards": parallel}, tmp_path / "run")
+    samebits.load_checkpoint({"shards": resumed}, tmp_path / "run")
+    with pytest.raises(ValueError, match="the number of shards is 3 in the checkpoint, but 2 in this run"):
+        samebits.load_checkpoint({"shards": other}, tmp_path / "run")
+    assert (resumed.step, other.step) == (1, 0)
+
+
+GENERATOR, STRANGER = samebits.Generator(), samebits.ones(2, requires_grad=True)
+MISTAKES = {
+    "expected a tensor from shard 0, got NoneType": lambda model, parallel: None,
+    r"one element from shard 0, got float32\[2\]": lambda model, parallel: model.weight * 2,
+    "generator that was made outside": lambda model, parallel: samebits.rand((), generator=GENERATOR),
+    "no parameter of the model": lambda model, parallel: (model.weight * STRANGER).sum(),
+    "changed the parameter weight": lambda model, parallel: model.weight.detach().add_(1).sum(),
+    "added the buffer cache": lambda model, parallel: setattr(model, "cache", samebits.ones(1)),
+    "changed the buffer level from": lambda model, parallel: setattr(model, "level", model.mask) or model.weight.sum(),
+    "barrier: all ranks must call it together": lambda model, parallel: barrier(),
+    "backward: all ranks must call it together": lambda model, parallel: parallel.backward(print),
+}
+
+
+@pytest.mark.parametrize("message", MISTAKES)
+def test_what_would_depend_on_the_ranks_is_refused_and_changes_nothing(message):
+    model = Tally()
+    model.weight.grad = gradient = samebits.ones(2)
+    parallel = DataParallel(model, 2)
+    before = samebits.digest(model), samebits.get_rng_state().tolist()
+    with pytest.raises((TypeError, ValueError, RuntimeError), match=message):
+        parallel.backward(lambda shard: MISTAKES[message](model, parallel))
+    assert (samebits.digest(model), samebits.get_rng_state().tolist()) == before
+    assert (model.weight.grad.tolist(), parallel.step) == ([1, 1], 0)
+    parallel.backward(lambda shard: model.weight.sum())
+    assert gradient.tolist() == [2, 2]
+
+
+def test_bad_arguments_are_named():
+    model = Tally()
+    parallel = DataParallel(model, 3)
+    for error, message, call in [
+        (TypeError, "expected a Module, got list", lambda: DataParallel([], 2)),
+        (TypeError, "integer as shards, got float", lambda: DataParallel(model, 2.0)),
+        (ValueError, "shards, got 0", lambda: DataParallel(model, 0)),
+        (ValueError, "64 bits", lambda: DataParallel(model, 2**70)),
+        (ValueError, "check_every to be at least 1", lambda: DataParallel(model, 2, check_every=0)),
+        (ValueError, "timeout above 0", lambda: DataParallel(model, 2, timeout=float("nan"))),
+        (TypeError, "expected a function", lambda: parallel.backward(model.weight)),
+        (RuntimeError, "grad mode", lambda: samebits.no_grad()(parallel.backward)(print)),
+        (IndexError, "from 0 to 2, got 3", lambda: parallel.part(samebits.ones(6), 3)),
+        (ValueError, r"each of 3 shards, got shape \[2\]", lambda: parallel.part(samebits.ones(2), 0)),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
