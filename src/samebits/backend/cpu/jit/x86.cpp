@@ -22,7 +22,7 @@ using Xbyak::Xmm;
 
 constexpr std::size_t kPageBytes = 4096;
 constexpr int kLaneBytes = 4;
-// How far ahead a stream is fetched. The processor's own prefetcher alone leaves a long loop waiting.
+// How far ahead a loop's loads are fetched, in all. The processor's own prefetcher alone leaves a long loop waiting.
 constexpr int kPrefetchBytes = 2048;
 
 // AVX2 has no mask registers, so its last two vector registers hold the last vector's mask and a comparison.
@@ -55,7 +55,11 @@ class Generator : public Xbyak::CodeGenerator {
         listing_(listing),
         assignments_(std::move(assignments)),
         is_wide_(is_wide),
-        lanes_(is_wide ? 16 : 8) {}
+        lanes_(is_wide ? 16 : 8) {
+    const auto is_load = [](const VectorInstruction& instruction) { return instruction.opcode == Opcode::Load; };
+    prefetch_distance_ /=
+        static_cast<int>(std::clamp<std::ptrdiff_t>(std::count_if(listing.begin(), listing.end(), is_load), 1, 4));
+  }
 
   // Returns the offset of the entry.
   std::size_t generate() {
@@ -184,7 +188,7 @@ class Generator : public Xbyak::CodeGenerator {
   void move_floats(const Xmm& lanes, bool is_store, bool is_rest) {
     const Address place = ptr[rax + at_ * kLaneBytes];
     if (!is_rest) {
-      prefetcht0(ptr[rax + at_ * kLaneBytes + kPrefetchBytes]);
+      prefetcht0(ptr[rax + at_ * kLaneBytes + prefetch_distance_]);
       return is_store ? vmovups(place, lanes) : vmovups(lanes, place);
     }
     if (is_wide_) return is_store ? vmovups(place | k2, lanes) : vmovups(lanes | k2 | T_z, place);
@@ -299,6 +303,7 @@ class Generator : public Xbyak::CodeGenerator {
   std::vector<Assignment> assignments_;
   bool is_wide_;
   int lanes_;
+  int prefetch_distance_ = kPrefetchBytes;
   Label ramp_;
   Label constants_;
   std::vector<int> offsets_;  // by instruction, from constants_

@@ -9,11 +9,17 @@ namespace {
 
 using graph::Op;
 
+constexpr std::size_t kPageBytes = 4096;
+
 template <Op kOp, class T>
 void reduce_rows(void* out, const void* values, std::int64_t rows, std::int64_t length) {
   const T* row = static_cast<const T*>(values);
   for (std::int64_t r = 0; r < rows; ++r, row += length) {
-    static_cast<T*>(out)[r] = fold_block<kOp, T>(0, length, [row](auto at) { return at.read(row); });
+    static_cast<T*>(out)[r] = fold_block<kOp, T>(0, length, [row](auto at) {
+      // A page ahead, where the processor's own prefetcher does not look.
+      if constexpr (kLanes < T >> 1) __builtin_prefetch(row + at.index + kPageBytes / sizeof(T), 0, 2);
+      return at.read(row);
+    });
   }
 }
 
