@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <iterator>
 #include <optional>
 
 #include "samebits/backend/cpu/kernels/conv_blocks.h"
@@ -19,6 +20,7 @@ constexpr std::int64_t kMostPositions = 512;
 constexpr std::int64_t kFewPositions = 128;
 // More weights than this do not stay in a second-level cache.
 constexpr std::int64_t kCachedWeightBytes = 256 << 10;
+constexpr std::int64_t kLinesPer16Steps = 8;
 
 // For each image and group, [position, (tap, summed channel)] times [(tap, summed channel), result channel].
 template <class T>
@@ -217,7 +219,7 @@ class DirectJob {
           ahead[0] = {Matrix<T>{panel + depth.end() * width, width, 1},
                       std::min(kMatmulChunk, sum_.depth() - depth.end()), width};
         }
-        FetchList fetches{ahead, 8};
+        FetchList fetches{std::begin(ahead), std::end(ahead), kLinesPer16Steps};
         for (const Family& family : families) {
           PanelProduct<T> product{scratch.source, plane_stride_, panel, width, {}, k == 0, scratch.sums};
           product.stretches = list_stretches(place, family, depth, false, stretches);

@@ -16,53 +16,58 @@ constexpr std::int64_t most_rows(std::int64_t vectors) {
 }
 
 SAMEBITS_INLINE void fetch_lines(FetchList& fetches, std::int64_t steps) {
-  Lookahead range = fetches.ranges[0];
-  for (std::int64_t due = steps * fetches.lines_per_16_steps; due > 0 && !range.done(); due -= 16) range.step();
-  fetches.ranges[0] = range;
-  if (range.done()) fetches.ranges = fetches.ranges.subspan(1);
+  constexpr std::int64_t kMostAtOnce = 32;
+  if (fetches.next == fetches.end) return;
+  Lookahead& range = *fetches.next;
+  for (std::int64_t due = std::min(steps * fetches.lines_per_16_steps, 16 * kMostAtOnce); due > 0; due -= 16) {
+    if (range.done()) {
+      ++fetches.next;
+      return;
+    }
+    range.step();
+  }
 }
 
 template <class T, int kRows, int kVectors>
-void run_rows(const PanelProduct<T>& product, const RowPlace* rows, FetchList& fetches) {
+void run_placed_tile(const PanelProduct<T>& product, const RowPlace* rows, FetchList& fetches) {
   constexpr std::int64_t kWidth = kVectors * kVectorWidth<T>;
-  constexpr std::int64_t kStepsBetweenFetches = 32;
   Vec<T> sums[kRows][kVectors];
-  const T* left[kRows];
-#pragma GCC unroll 12
+#pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
-    left[r] = product.left + rows[r].left;
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) sums[r][v] = zero<T>();
   }
-  const std::int64_t step = product.left_step;
   for (const Stretch& stretch : product.stretches) {
-    std::int64_t at = stretch.a_offset;
+    // Each stretch reads its rows anew, which leaves the compiler fewer pointers to spill.
+    asm volatile("" ::: "memory");
+    fetch_lines(fetches, stretch.steps);
+    const T* left[kRows];
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) left[r] = product.left + (rows[r].left + stretch.a_offset);
+    const std::int64_t step = product.left_step;
     const T* right = product.panel + stretch.b_row * kWidth;
-    for (std::int64_t due = stretch.steps; due > 0;) {
-      const std::int64_t steps = fetches.ranges.empty() ? due : std::min(due, kStepsBetweenFetches);
-      if (!fetches.ranges.empty()) fetch_lines(fetches, steps);
-      due -= steps;
-      const T* const end = right + steps * kWidth;
+    const T* const end = right + stretch.steps * kWidth;
+    std::int64_t at = 0;
 #pragma GCC unroll 1
-      do {
-        Vec<T> row[kVectors];
+    do {
+      Vec<T> row[kVectors];
 #pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v) row[v] = load(right + v * kVectorWidth<T>);
-#pragma GCC unroll 12
-        for (int r = 0; r < kRows; ++r) {
-          const Vec<T> factor = splat(left[r][at]);
+      for (int v = 0; v < kVectors; ++v) row[v] = load(right + v * kVectorWidth<T>);
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) {
+        const Vec<T> factor = splat(left[r][at]);
 #pragma GCC unroll 4
-          for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(factor, row[v], sums[r][v]);
-        }
-        at += step;
-        right += kWidth;
-      } while (right != end);
-    }
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(factor, row[v], sums[r][v]);
+      }
+      at += step;
+      asm("" : "+r"(at));  // one index for all rows, and one copy of the loop
+      right += kWidth;
+    } while (right != end);
   }
   alignas(64) static constexpr T kZeros[kWidth] = {};
   T* const result = product.result;
   const bool fresh = product.fresh;
-#pragma GCC unroll 12
+#pragma GCC unroll 8
   for (int r = 0; r < kRows; ++r) {
     T* const row = result + rows[r].result;
     const T* const before = fresh ? kZeros : row;
@@ -77,7 +82,7 @@ constexpr auto row_tile_table(std::integer_sequence<int, kIndex...> /*indices*/)
   constexpr auto kRowsOf = [](int index) {
     return std::min<int>(index % kMostRows + 1, most_rows(index / kMostRows + 1));
   };
-  return std::array{&run_rows<T, kRowsOf(kIndex), kIndex / kMostRows + 1>...};
+  return std::array{&run_placed_tile<T, kRowsOf(kIndex), kIndex / kMostRows + 1>...};
 }
 
 }  // namespace

@@ -36,9 +36,10 @@ struct RowPlace {
   std::int64_t result;
 };
 
-// Memory to fetch between the fmas, in order.
+// Memory to fetch before each stretch, in order. A long stretch fetches no more than a few dozen lines.
 struct FetchList {
-  std::span<Lookahead> ranges;
+  Lookahead* next;
+  Lookahead* end;
   std::int64_t lines_per_16_steps;
 };
 
@@ -46,11 +47,11 @@ struct FetchList {
 template <class T>
 struct PanelProduct {
   const T* left;
-  std::int64_t left_step;  // between the steps of a stretch
-  const T* panel;          // its rows are `width` apart
-  std::int64_t width;      // in whole vectors, which are all computed
-  std::span<const Stretch> stretches;
-  bool fresh;  // the chains are added to +0, and not to the result
+  std::int64_t left_step;              // between the steps of a stretch
+  const T* panel;                      // its rows are `width` apart
+  std::int64_t width;                  // in whole vectors, which are all computed
+  std::span<const Stretch> stretches;  // none is empty
+  bool fresh;                          // the chains are added to +0, and not to the result
   T* result;
 };
 

@@ -112,6 +112,14 @@ class DirectWeightJob {
     }
   }
 
+  // All steps, cut up so that much can be fetched on the way.
+  static std::span<const Stretch> short_stretches(std::int64_t depth, Stretch* stretches) {
+    constexpr std::int64_t kSteps = 16;
+    Stretch* next = stretches;
+    for (std::int64_t k = 0; k < depth; k += kSteps) *next++ = {k, k, std::min(kSteps, depth - k)};
+    return {stretches, next};
+  }
+
   // The steps at which a tap reads the input, or else reads `padding`.
   std::span<const Stretch> list_stretches(const ProductBlock<T>& block, std::int64_t tap, bool padding,
                                           Stretch* stretches) const {
@@ -171,7 +179,7 @@ class DirectWeightJob {
     // Spread over three quarters of the steps. A line holds 16 floats.
     const std::int64_t tiles = ceil_div(block.size.rows * block.size.columns, kTileRows * kPanelWidth<T>);
     const std::int64_t lines = (block.size.columns + channels_) * std::int64_t{sizeof(T)} / 3;
-    FetchList fetches{{ahead, ahead_end}, ceil_div(lines, tiles)};
+    FetchList fetches{ahead, ahead_end, ceil_div(lines, tiles)};
 
     const std::int64_t depth = block.size.depth;
     const ChannelPanels<T> panels(std::min(block.size.columns, outputs_ - block.column));
@@ -203,13 +211,12 @@ class DirectWeightJob {
                     (rows.first + i) * block.result.stride};
     }
     const std::span<const RowPlace> places(storage, rows.count);
-    const Stretch all{0, 0, block.size.depth};
-    PanelProduct<T> product{scratch.patches, 1, nullptr, 0, {&all, 1}, block.join == Join::Fresh, nullptr};
-    if (!gathers()) {
-      product.left = input_.as<const T>();
-      product.left_step = window_.stride[1] * input_.strides[3];
-      product.stretches = list_stretches(block, tap, false, scratch.stretches);
-    }
+    const bool fresh = block.join == Join::Fresh;
+    PanelProduct<T> product{scratch.patches, 1, nullptr, 0, {}, fresh, nullptr};
+    if (!gathers())
+      product = {input_.as<const T>(), window_.stride[1] * input_.strides[3], nullptr, 0, {}, fresh, nullptr};
+    product.stretches = gathers() ? short_stretches(block.size.depth, scratch.stretches)
+                                  : list_stretches(block, tap, false, scratch.stretches);
     for (std::int64_t index = 0; index < panels.count(); ++index) {
       const auto [first, count] = panels[index];
       product.panel = scratch.panels + first * block.size.depth;
