@@ -54,9 +54,11 @@ def check_op_table(chosen):
 
 
 def check_selftest():
-    selftest = functools.partial(cli.main, ["selftest", "--device", "cuda"])
+    def selftest():
+        assert cli.main(["selftest", "--device", "cuda"]) == 0
+
     cuda_stand_in.rehearsed([selftest])
-    assert selftest() == 0
+    selftest()
 
 
 def check_draws():

@@ -66,12 +66,15 @@ def revive():
 def rehearsed(jobs):
     """Calls each job with kernels that do not run, so that the host compiler then gets all of them at once.
 
-    The jobs read zeros, so what they raise is ignored. On a real GPU this does nothing.
+    The jobs read nonsense, so what they raise is ignored. On a real GPU this does nothing.
     """
     if not is_in_use():
         return
-    configure(rehearsing=1)
     for job in jobs:
-        with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
-            job()
+        # One that stopped at a check of its values gets further with the other answer.
+        for answer in (1, 2):
+            configure(rehearsing=answer)
+            with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
+                job()
+                break
     configure(rehearsing=0)

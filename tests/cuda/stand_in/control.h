@@ -27,8 +27,8 @@ STAND_IN_EXPORT long stand_in_count(const char* name);
 
 // Sets one of:
 // - "memory_bytes", "driver_version", "architecture" and "pools_supported", which describe the GPU;
-// - "rehearsing": while 1, kernels are loaded but not run, and copies from the GPU give zeros. A test that first
-//   rehearses its work has all of its kernels compiled at once;
+// - "rehearsing": while 1, kernels are loaded but not run, and copies from the GPU give zeros. While 2, a
+//   single byte reads as true. A test that first rehearses its work has all of its kernels compiled at once;
 // - "fault": 0 revives a stream that has failed.
 STAND_IN_EXPORT void stand_in_set(const char* name, long value);
 

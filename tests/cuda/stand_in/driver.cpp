@@ -214,7 +214,8 @@ STAND_IN_EXPORT int cuMemAllocFromPoolAsync(api::Address* result, std::size_t by
     gpu().allocated_bytes += bytes;
     gpu().queued_bytes += bytes + kPageBytes;
     ++counter("allocations");
-    gpu().queue.emplace_back([=] { bring_alive(address, bytes); });
+    gpu().queue.emplace_back(
+        [=, is_poisoned = setting("rehearsing") == 0] { bring_alive(address, bytes, is_poisoned); });
   });
 }
 
@@ -239,7 +240,7 @@ STAND_IN_EXPORT int cuMemcpyHtoDAsync_v2(api::Address to, const void* from, std:
 STAND_IN_EXPORT int cuMemcpyDtoHAsync_v2(void* to, api::Address from, std::size_t bytes, api::Handle stream) {
   return serve_in_stream(__func__, stream, [&] {
     if (setting("rehearsing") != 0) {
-      std::memset(to, 0, bytes);
+      std::memset(to, bytes == 1 && setting("rehearsing") == 2 ? 1 : 0, bytes);
       return;
     }
     queue_copy(from, bytes, [=](void* memory) { std::memcpy(to, memory, bytes); });

@@ -49,8 +49,8 @@ std::uintptr_t reserve(std::size_t bytes) {
   return arena.start + *page * kPageBytes;
 }
 
-void bring_alive(std::uintptr_t address, std::size_t bytes) {
-  std::memset(reinterpret_cast<void*>(address), kPoison, bytes);
+void bring_alive(std::uintptr_t address, std::size_t bytes, bool is_poisoned) {
+  if (is_poisoned) std::memset(reinterpret_cast<void*>(address), kPoison, bytes);
   for (std::size_t done = 0; done < bytes; done += kPageBytes) {
     arena.live_bytes[page_of(address + done)] = static_cast<std::uint16_t>(std::min(bytes - done, kPageBytes));
   }

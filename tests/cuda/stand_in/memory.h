@@ -20,7 +20,7 @@ void* map_zeros(std::size_t bytes, int protection);
 
 // An address is reserved at the call, and then comes alive and dies in the stream's order. It stays unused for a while.
 std::uintptr_t reserve(std::size_t bytes);
-void bring_alive(std::uintptr_t address, std::size_t bytes);
+void bring_alive(std::uintptr_t address, std::size_t bytes, bool is_poisoned);
 void retire(std::uintptr_t address, std::size_t bytes);
 
 // Only while the stream runs can GPU memory be touched at all.
