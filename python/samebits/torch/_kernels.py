@@ -14,7 +14,16 @@ from samebits.torch._call import Signature, apply
 from samebits.torch._errors import Unsupported
 from samebits.torch._lowerings import TABLE
 from samebits.torch._lowerings.table import Kind, Lowering, integers
-from samebits.torch._memory import HALVES, OTHER_INTEGERS, THEIR_DTYPES, allocate_for, borrow, our_dtype, store
+from samebits.torch._memory import (
+    HALVES,
+    OTHER_INTEGERS,
+    THEIR_DTYPES,
+    allocate_for,
+    ask_for_huge_pages,
+    borrow,
+    our_dtype,
+    store,
+)
 
 Kernel = Callable[..., Any]  # takes the dispatch key set, then the op's arguments
 _F = TypeVar("_F", bound=Kernel)
@@ -214,6 +223,7 @@ def zeroing_kernel(name: str) -> Kernel:
             tensor = original(keys, *args, **kwargs)
             storage = tensor.untyped_storage()
             if storage.nbytes() > before:
+                ask_for_huge_pages(storage.data_ptr(), storage.nbytes())
                 ctypes.memset(storage.data_ptr() + before, 0, storage.nbytes() - before)
         return tensor
 

@@ -32,12 +32,16 @@ def keep_freed_pages() -> None:
         _libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
+def ask_for_huge_pages(start: int, size: int) -> None:
+    """As samebits' own buffers have them. It counts for the pages that are not yet in use."""
+    if size >= _HUGE_PAGE:
+        _libc.madvise(start - start % mmap.PAGESIZE, size + start % mmap.PAGESIZE, mmap.MADV_HUGEPAGE)
+
+
 def allocate(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any) -> Any:
     """A tensor of PyTorch's. This goes round the dispatcher, where `empty` writes zeros."""
     tensor = torch._C._dynamo.guards._empty_strided_cpu(shape, strides, dtype)
-    if tensor.nbytes >= _HUGE_PAGE:  # as samebits' own buffers have them
-        start = tensor.data_ptr()
-        _libc.madvise(start - start % mmap.PAGESIZE, tensor.nbytes + start % mmap.PAGESIZE, mmap.MADV_HUGEPAGE)
+    ask_for_huge_pages(tensor.data_ptr(), tensor.nbytes)
     return tensor
 
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -46,7 +47,9 @@ class Pass {
   bool has_targets_;
   std::uint64_t oldest_;
   std::vector<Entry> entries_;  // in post-order
-  std::unordered_map<const TapeNode*, std::size_t> entry_of_;
+  // Keeps the map's entries together, in the order that they are used.
+  std::unique_ptr<std::pmr::memory_resource> memory_ = std::make_unique<std::pmr::monotonic_buffer_resource>();
+  std::pmr::unordered_map<const TapeNode*, std::size_t> entry_of_{memory_.get()};
   std::unordered_map<const TensorImpl*, std::size_t> leaf_position_;  // in collected_
   std::vector<std::pair<Tensor, Tensor>> collected_;
 };

@@ -33,7 +33,7 @@ class FreeBlocks {
 #if defined(__SANITIZE_ADDRESS__)
   static constexpr int kMostBlocks = 0;  // so that a use after free is seen
 #else
-  static constexpr int kMostBlocks = 4096;
+  static constexpr int kMostBlocks = 4096;  // more would scatter a large graph beyond the cache
 #endif
 
   struct Block {

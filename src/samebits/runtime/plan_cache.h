@@ -19,7 +19,7 @@ class PlanCache {
   using Hash = std::uint64_t (*)(const graph::Key&);
   using Plan = std::shared_ptr<const backend::Executable>;
 
-  static constexpr std::size_t kDefaultCapacity = std::size_t{32} << 20;
+  static constexpr std::size_t kDefaultCapacity = std::size_t{64} << 20;
   static std::uint64_t default_hash(const graph::Key& key);
 
   explicit PlanCache(std::size_t capacity_bytes = kDefaultCapacity, Hash hash = default_hash)

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 #include <cfenv>
 #include <thread>
@@ -49,14 +50,15 @@ TEST_F(Launch, OnlyASmallCachedPlanKeepsTheHostsLock) {
 }
 
 TEST_F(Launch, RecycledObjectsOutliveTheirThreads) {
-  constexpr int kCount = 10'000;  // more than a thread keeps
-  std::vector<std::shared_ptr<int>> numbers;
+  using Large = std::array<int, 16>;
+  constexpr int kCount = 5000;  // more than a thread keeps
+  std::vector<std::shared_ptr<Large>> numbers;
   for (int round = 0; round < 3; ++round) {
     std::thread([&] {
       numbers.clear();
-      for (int i = 0; i < kCount; ++i) numbers.push_back(make_recycled<int>(i + round));
+      for (int i = 0; i < kCount; ++i) numbers.push_back(make_recycled<Large>(Large{i + round}));
     }).join();
-    for (int i = 0; i < kCount; ++i) ASSERT_EQ(*numbers[i], i + round);
+    for (int i = 0; i < kCount; ++i) ASSERT_EQ(numbers[i]->front(), i + round);
   }
 }
 
