@@ -104,6 +104,8 @@ Fields& Fields::lines(std::string_view name, const Array& array) {
 }
 
 Fields& Fields::nest(std::string_view name, const Fields& inner) {
+  // A struct without data would still take up a word.
+  if (inner.parameters_.bytes() == 0) return nest(name, Fields(inner).index("unused", 0));
   parameters_.add(inner.parameters_);
   const std::string base = fmt::format("{}_fields", name);
   code(fmt::format("struct {} {{\n{}}};", base, inner.members_));
