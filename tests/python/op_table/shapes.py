@@ -23,7 +23,7 @@ add("linspace", "torch.linspace(0.3, -2.5, 10, dtype=dtype)")
 add("eye", "torch.eye(3, dtype=dtype), torch.eye(2, 5, dtype=dtype), torch.eye(5, 2), torch.eye(0)", dtypes=ALL)
 add("eye", "torch.eye(0, 10**12), torch.zeros(0, 10**12).tril(1)")
 add("tensor", "torch.$([[1, 0], [0, 1]], dtype=dtype), torch.$([]), torch.$(2.5), torch.$([True, 2])", dtypes=ALL)
-add("from_numpy", "torch.from_numpy(a.numpy().T[::2])", real(3, 5, 4, constant=True), dtypes=ALL)
+add("from_numpy", "torch.from_numpy(a.cpu().numpy().T[::2])", real(3, 5, 4, constant=True), dtypes=ALL)
 
 VIEWS = {
     "view": ["a.contiguous().view(-1)", "a.contiguous().view(2, 6, -1)", "a.contiguous()[:, 1:3].view(3, 8)"],
