@@ -119,7 +119,7 @@ def positive(text: str) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shards", type=int, choices=[2, 4, 8, 16], default=8)
-    parser.add_argument("--rounds", type=positive, default=9)
+    parser.add_argument("--rounds", type=positive, default=15)
     parser.add_argument("--steps", type=positive, default=2, help="in a round")
     parser.add_argument("--traffic", action="store_true", help="only count the bytes, for several rank counts")
     parser.add_argument("--serve", type=int, nargs=3, help=argparse.SUPPRESS)

@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+import cuda_stand_in
 import samebits
 from rank_runs import Cluster, job
 from test_examples import COMMANDS, ROOT, SMALL_CNN, SMALL_GPT
@@ -184,3 +185,10 @@ def test_ranks_on_one_machine_share_its_processors(cluster):
     crowded = {"PMI_RANK": "0", "PMI_SIZE": "5000", "MPI_LOCALNRANKS": "5000"}
     assert cluster.output((1, show), SAMEBITS_THREADS="", **crowded) == "1\n"
     assert cluster.output((1, show), SAMEBITS_THREADS="3", **crowded) == "3\n"
+
+
+@pytest.mark.slow
+def test_a_rank_on_a_gpu_joins_one_on_the_cpu(cluster, cnn_flags):
+    command = [*COMMANDS["fashion.cpp"], *cnn_flags, "--steps", 2, "--test-images", 4, "--shards", 3]
+    stand_in = ["env", "SAMEBITS_MODE=reference", *map("=".join, cuda_stand_in.variables().items())]
+    assert cluster.output((1, [*stand_in, *command, "--device", "cuda"]), (1, command)) == cluster.output((1, command))

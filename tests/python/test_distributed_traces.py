@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from rank_runs import Cluster, job
+from samebits import _core
+from samebits._recording import describe_numpy
 
 # The hook moves one element of one gradient by one unit in the last place.
 PLANTED = """
@@ -88,3 +90,22 @@ def test_an_incomplete_set_is_never_identical(cluster):
     (cluster / "part.rank2").write_bytes((cluster / "four.rank2").read_bytes()[:-500])
     report = cluster.json("diff", "one", "part", status=2)
     assert "part.rank2 is incomplete" in report["problems"][0] and not report["runs"]["b"]["complete"]
+
+
+def test_a_mean_that_changed_on_its_way_is_blamed_on_the_reduction(cluster):
+    def write(name, rank, mean):
+        writer = _core.TraceWriter(str(cluster / name), rank=rank, ranks=2)
+        gradient, result = (describe_numpy(writer, np.full(3, x, np.float32)) for x in (rank, mean))
+        site, phase = ("job.py", 1, ""), _core.TracePhase.Backward
+        writer.environment({"shard": str(rank)})
+        writer.op(_core.TraceRole.Data, phase, "tensor", "", "", "", site, [], [gradient])
+        writer.environment({"shard": ""})
+        writer.op(_core.TraceRole.Compute, phase, "reduce_shards", "shards=2", "", "", site, [gradient], [result])
+        writer.end_step([("weight", result)], site)
+        writer.finish([], [], 0)
+
+    for name, means in [("sound", [0.5, 0.5]), ("garbled", [0.5, 0.75])]:
+        for rank, mean in enumerate(means):
+            write(name, rank, mean)
+    (origin,) = cluster.json("diff", "sound", "garbled", status=1)["origins"]
+    assert (origin["rank"], origin["b"]["op"]) == (1, "reduce_shards") and "between the ranks" in origin["detail"]
