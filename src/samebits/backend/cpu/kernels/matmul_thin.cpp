@@ -12,7 +12,7 @@ namespace {
 using graph::kMatmulChunk;
 
 // Beyond this many rows the fmas take longer than the reading.
-constexpr std::int64_t kMaxThinRows = 2 * kTileRows;
+constexpr std::int64_t kMaxThinRows = kVectorRegisters > 16 ? 12 : 8;
 // Two vectors of this many rows of the right operand fill half the registers.
 constexpr int kSweepSteps = kVectorRegisters / 4;
 // Threads share a row in pieces of this many columns.
