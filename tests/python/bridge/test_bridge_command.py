@@ -127,7 +127,7 @@ def test_the_back_end_alone_gives_the_bridges_bits_and_leaves_pytorch_as_it_was(
         import samebits
 
         torch.set_num_threads(2)
-        samebits.set_num_threads(3)
+        samebits.set_num_threads(1)
 
         def block(x, weight):
             y = functional.dropout(functional.linear(x, weight, weight[0]), 0.2) + torch.rand(8)
@@ -141,13 +141,15 @@ def test_the_back_end_alone_gives_the_bridges_bits_and_leaves_pytorch_as_it_was(
 
         x, weight = torch.randn(2, 2, 300, 8), torch.randn(8, 8, requires_grad=True)
         plain = outcome(block)
-        threads = len(os.listdir("/proc/self/task"))
         compiled = outcome(torch.compile(block, backend="samebits"))
         assert outcome(block) == plain != compiled
-        # Compiled graphs ran on PyTorch's threads. A child has lost those, and starts samebits' own.
-        assert len(os.listdir("/proc/self/task")) == threads
+
+        # Compiled graphs run on PyTorch's threads. A child has lost those, and starts samebits' own.
         square, ones = torch.compile(lambda x: x @ x, backend="samebits"), torch.ones(300, 300)
         square(ones)
+        threads = os.listdir("/proc/self/task")
+        samebits.set_num_threads(3)
+        assert square(ones).eq(300).all() and set(os.listdir("/proc/self/task")) <= set(threads)
         if os.fork() == 0:
             os._exit(square(ones)[0, 0].item() != 300 or len(os.listdir("/proc/self/task")) < 2)
         assert os.wait()[1] == 0
