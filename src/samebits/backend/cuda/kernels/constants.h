@@ -17,7 +17,7 @@ inline constexpr int kCopyBatch = 4;
 inline constexpr int kSortRunBits = 7;
 
 // The part of a product that causal attention needs, with i as the row plus a shift. Leaving out the rest is optional.
-enum class Band {
+enum class Band : unsigned char {
   Whole,
   ColumnsUpToRow,  // the results with j <= i
   DepthUpToRow,    // the terms with k <= i
