@@ -15,20 +15,26 @@ using graph::AttentionOptions;
 // Where one head's gradients go.
 template <class T>
 struct HeadGradients {
-  HeadGradients(const KernelCall& call, const AttentionSizes& sizes, std::int64_t head)
+  HeadGradients(const KernelCall& call, const AttentionSizes& sizes, std::int64_t head, Rows<T> padded_keys,
+                Rows<T> padded_values)
       : query_size(sizes.queries * sizes.key_width),
         key_size(sizes.keys * sizes.key_width),
         value_size(sizes.keys * sizes.value_width),
         query{call.output.as<T>() + head * query_size, sizes.key_width},
         key{call.output.as<T>() + sizes.heads * query_size + head * key_size, sizes.key_width},
-        value{call.output.as<T>() + sizes.heads * (query_size + key_size) + head * value_size, sizes.value_width} {}
+        value{call.output.as<T>() + sizes.heads * (query_size + key_size) + head * value_size, sizes.value_width},
+        key_chains(padded_keys.data != nullptr ? padded_keys : key),
+        value_chains(padded_values.data != nullptr ? padded_values : value),
+        keys(sizes.keys) {}
 
   void start() const {
-    std::fill_n(key.data, key_size, T{0});
-    std::fill_n(value.data, value_size, T{0});
+    std::fill_n(key_chains.data, keys * key_chains.stride, T{0});
+    std::fill_n(value_chains.data, keys * value_chains.stride, T{0});
   }
 
   void finish(T scale) const {
+    if (key_chains.data != key.data) copy_matrix(key_chains.matrix(), keys, key.stride, key);
+    if (value_chains.data != value.data) copy_matrix(value_chains.matrix(), keys, value.stride, value);
     const auto scaled = [scale](Vec<T> sum) { return sum * scale; };
     change_each(query.data, query_size, scaled);
     change_each(key.data, key_size, scaled);
@@ -40,7 +46,18 @@ struct HeadGradients {
   Rows<T> query;
   Rows<T> key;
   Rows<T> value;
+  // Where the sums for `key` and `value` grow.
+  Rows<T> key_chains;
+  Rows<T> value_chains;
+  std::int64_t keys;
 };
+
+// Every block resumes these chains, which is much cheaper in rows of whole vectors. No memory if they are that already.
+template <class T>
+Rows<T> padded_chains(WorkspaceCutter& cutter, std::int64_t keys, std::int64_t width) {
+  const std::int64_t padded = round_up(width, kVectorWidth<T>);
+  return {padded != width ? cutter.take<T>(keys * padded) : nullptr, padded};
+}
 
 // Holds one block of queries at a time.
 template <class T>
@@ -56,7 +73,11 @@ class GradientWorker {
         queries_{cutter.take<T>(sizes.block_rows * spread_stride<T>(sizes.key_width)),
                  spread_stride<T>(sizes.key_width)},
         gradients_{cutter.take<T>(sizes.block_rows * spread_stride<T>(sizes.value_width)),
-                   spread_stride<T>(sizes.value_width)} {}
+                   spread_stride<T>(sizes.value_width)},
+        key_chains_(padded_chains<T>(cutter, sizes.keys, sizes.key_width)),
+        value_chains_(padded_chains<T>(cutter, sizes.keys, sizes.value_width)) {}
+
+  HeadGradients<T> gradients_of(std::int64_t head) const { return {call_, sizes_, head, key_chains_, value_chains_}; }
 
   void fetch(std::int64_t head) {
     key_.fetch(head);
@@ -82,8 +103,8 @@ class GradientWorker {
                    std::span<Lookahead> ahead) const {
     const std::int64_t count = std::min(end, block_.keys) - first;
     if (count <= 0) return;
-    extend_chains(weights_.gradients(), queries_, first, count, result.key, ahead);
-    extend_chains(weights_.weights(), gradients_, first, count, result.value, ahead);
+    extend_chains(weights_.gradients(), queries_, first, count, result.key_chains, ahead);
+    extend_chains(weights_.weights(), gradients_, first, count, result.value_chains, ahead);
   }
 
  private:
@@ -112,6 +133,8 @@ class GradientWorker {
   SummedOperand<T> summed_key_;
   Rows<T> queries_;
   Rows<T> gradients_;
+  Rows<T> key_chains_;
+  Rows<T> value_chains_;
   QueryBlock block_{};
 };
 
@@ -146,7 +169,7 @@ class GradientJob {
   T scale() const { return *call_.inputs[AttentionOptions::kScale].template as<T>(); }
 
   void run_alone(std::int64_t head, Worker& worker) const {
-    const HeadGradients<T> result(call_, sizes_, head);
+    const HeadGradients<T> result = worker.gradients_of(head);
     const auto next_input = [&](std::size_t operand) { return lookahead_of<T>(call_.inputs[operand], head + 1); };
     const auto next_result = [&](Rows<T> rows, std::int64_t size) {
       const bool wanted = head + 1 < sizes_.heads && size <= kMaxLookahead<T>;
@@ -172,7 +195,7 @@ class GradientJob {
 
   // For few heads: the threads take a block each, and then share out the keys to add all those blocks to.
   void run_together(std::int64_t head, Worker* workers) const {
-    const HeadGradients<T> result(call_, sizes_, head);
+    const HeadGradients<T> result = workers[0].gradients_of(head);
     result.start();
     run_tasks(threads_, threads_, [&](std::int64_t i, int /*worker*/) { workers[i].fetch(head); });
     for (std::int64_t first = 0; first < sizes_.blocks(); first += threads_) {
