@@ -36,7 +36,7 @@ target_link_libraries(samebits
 # Each kernel is compiled once for each instruction set; the library chooses among them at run time.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(instruction_sets portable avx2 avx512)
-target_link_libraries(samebits PRIVATE $<BUILD_INTERFACE:samebits_xbyak>)
+  target_link_libraries(samebits PRIVATE $<BUILD_INTERFACE:samebits_xbyak>)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(instruction_sets portable neon)
 else()

@@ -20,7 +20,7 @@ function(samebits_embed_kernels target)
   list(APPEND names samebits/core/convert.h samebits/core/dtype.h samebits/core/half.h
                     samebits/graph/elementwise.h samebits/graph/op.h)
   list(TRANSFORM names PREPEND ${root}/ OUTPUT_VARIABLE files)
-  set(output ${PROJECT_BINARY_DIR}/generated/cuda_kernel_headers.inc)
+  set(output ${PROJECT_BINARY_DIR}/generated/samebits/backend/cuda/kernel_headers.inc)
   set(script ${CMAKE_CURRENT_FUNCTION_LIST_FILE})
   # Also now, for the tools that read the compilation database before anything is built.
   if(NOT EXISTS ${output})

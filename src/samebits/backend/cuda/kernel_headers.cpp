@@ -5,7 +5,7 @@ namespace samebits::cuda {
 std::span<const Header> kernel_headers() {
   using std::string_view_literals::operator""sv;
   static constexpr Header kHeaders[] = {
-#include "cuda_kernel_headers.inc"  // from cmake/EmbedKernels.cmake
+#include "samebits/backend/cuda/kernel_headers.inc"  // from cmake/EmbedKernels.cmake
   };
   return kHeaders;
 }
