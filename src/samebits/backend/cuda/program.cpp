@@ -76,7 +76,7 @@ class ProgramWriter {
     fields_.pointer(name, array.address);
     std::string offset = "0";
     if (!is_uniform(load) && is_contiguous(load.shape, load.strides)) {
-      offset = "i";
+      offset = std::string("i");
     } else if (!is_uniform(load)) {
       fields_.layout(name + "_layout", array, 2);
       offset = name + "_layout.offset(i)";
