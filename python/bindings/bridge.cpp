@@ -10,6 +10,7 @@
 #include "samebits/graph/build.h"
 #include "samebits/ops/attention.h"
 #include "samebits/ops/internal/composites.h"
+#include "samebits/ops/internal/fused_norm.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/tensor/impl.h"
@@ -75,6 +76,20 @@ Tensor softmax_gradient(const Tensor& gradient, const Tensor& result, std::int64
                               wrap_dim(kOp, dim, result.dim()));
 }
 
+// The caller has checked the shapes and dtypes.
+nb::tuple batch_norm_gradients(const Tensor& gradient, const Tensor& x, const Tensor& mean, const Tensor& scale,
+                               const Tensor& inverse_deviation) {
+  const std::array<Tensor, 3> found = internal::batch_norm_grads(gradient, x, mean, scale, inverse_deviation);
+  return nb::make_tuple(to_python(found[0]), to_python(found[1]), to_python(found[2]));
+}
+
+Tensor channel_sums(const Tensor& gradient) {
+  if (Tensor known = internal::known_channel_sums(gradient); known.defined()) return known;
+  Shape axes{0};
+  for (std::int64_t axis = 2; axis < gradient.dim(); ++axis) axes.push_back(axis);
+  return sum(gradient, axes);
+}
+
 Generator generator_at(std::uint64_t key, std::uint64_t draws) {
   Generator generator;
   generator.set_state({key, draws});
@@ -101,6 +116,10 @@ void bind_bridge(nb::module_& module) {
   bind_bridge_replay(module);
   module.def("_dense_layout", dense_layout);
   module.def("_softmax_gradient", softmax_gradient, Guard());
+  module.def("_has_fused_norm", internal::has_fused_norm, Guard());
+  module.def("_batch_moments", internal::batch_moments, Guard());
+  module.def("_batch_norm_gradients", batch_norm_gradients, Guard());
+  module.def("_channel_sums", channel_sums, Guard());
   module.def("_generator_at", generator_at, Guard());
   module.def("_attention", attend_with, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg(), nb::arg(), Guard());

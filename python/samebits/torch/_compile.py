@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 
 import samebits as sb
 from samebits import Tensor
-from samebits.torch import _activation, _fast_paths, _guard, _refusals, _threads, _tracing
+from samebits.torch import _activation, _fast_paths, _guard, _partition, _refusals, _threads, _tracing
 from samebits.torch._call import apply
 from samebits.torch._errors import Unsupported
 from samebits.torch._kernels import original_kernel
@@ -233,5 +233,6 @@ def compile_with_autograd(graph: Any, example_inputs: Sequence[Any]) -> Callable
     _fast_paths.write_out(graph)
     has_extra_result = _keep_unused_draws(graph)
     with _tracing.as_the_bridge():
-        compiled: Callable[..., Any] = aot_autograd(fw_compiler=_compile_one)(graph, example_inputs)
+        compiler = aot_autograd(fw_compiler=_compile_one, partition_fn=_partition.split)
+        compiled: Callable[..., Any] = compiler(graph, example_inputs)
     return (lambda *inputs: compiled(*inputs)[:-1]) if has_extra_result else compiled

@@ -1,4 +1,4 @@
-"""Ops of samebits' own, for the two tuned kernels whose gradients need other saved values than PyTorch's ops keep."""
+"""Ops of samebits' own, for the tuned kernels whose gradients need other saved values than PyTorch's ops keep."""
 
 import math
 from typing import Any
@@ -56,9 +56,13 @@ _max_pool = _define(
     f"max_pool(Tensor images, {_WINDOW}) -> Tensor",
     lambda *arguments: torch.ops.aten.max_pool2d_with_indices(*arguments)[0],
 )
-_max_pool_backward = _define(
+max_pool_backward = _define(
     f"max_pool_backward(Tensor gradient, Tensor images, {_WINDOW}) -> Tensor",
     lambda _gradient, images, *_: torch.empty_like(images),
+)
+rectified_norm = _define(
+    "rectified_norm(Tensor x, Tensor weight, Tensor bias, Tensor mean, Tensor inverse_deviation) -> Tensor",
+    lambda x, *_: torch.empty_like(x),
 )
 
 
@@ -126,5 +130,5 @@ class MaxPool(torch.autograd.Function):  # type: ignore[misc]
             indices = torch.ops.aten.max_pool2d_with_indices(images.detach(), *window)[1]
             found = torch.ops.aten.max_pool2d_with_indices_backward(gradient, images, *window, indices)
         else:
-            found = _max_pool_backward(gradient, images, *window)
+            found = max_pool_backward(gradient, images, *window)
         return found, *(None for _ in window)

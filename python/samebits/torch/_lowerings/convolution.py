@@ -111,7 +111,7 @@ def _convolution_backward(
     return (
         None if dx is None else like_images(dx, x, weight),
         None if dweight is None else like_images(dweight, weight),
-        g.sum([0, *range(2, g.dim())]) if needed[2] else None,
+        _core._channel_sums(g) if needed[2] else None,
     )
 
 

@@ -85,13 +85,33 @@ def _per_channel(vector: Tensor, x: Tensor) -> Tensor:
     require(
         vector.numel() == x.shape[1], f"batch_norm: expected {x.shape[1]} values, one a channel, got {vector.shape}"
     )
-    return vector.reshape([x.shape[1]] + [1] * (x.dim() - 2))
+    return vector.reshape([1, x.shape[1]] + [1] * (x.dim() - 2))
 
 
 def _batch_dims(x: Tensor) -> tuple[list[int], int]:
     """The dimensions that are summed over, and how many values a channel has."""
     require(x.dim() >= 2 and x.is_floating_point(), f"batch_norm: expected floats of [N, C, ...], got {x.shape}")
     return [0, *range(2, x.dim())], len(x) * math.prod(x.shape[2:])
+
+
+def _moments(x: Tensor, dims: Ints) -> tuple[Tensor, ...]:
+    """Each channel's mean, and its sum of squared deviations."""
+    if _core._has_fused_norm(x):
+        return _core._batch_moments(x).unbind()
+    mean = x.mean(dims)
+    return mean, (x - _per_channel(mean, x)).square().sum(dims)
+
+
+def _normalized(x: Tensor, weight: Optional, bias: Optional, mean: Tensor, inverse: Tensor) -> Tensor:
+    scale = _per_channel(inverse, x) if weight is None else _per_channel(inverse, x) * _per_channel(weight, x)
+    result = (x - _per_channel(mean, x)) * scale
+    return result if bias is None else result + _per_channel(bias, x)
+
+
+def _suit_fused_gradients(g: Tensor, x: Tensor, vectors: list[Optional]) -> bool:
+    is_alike = g.shape == x.shape and g.dtype == x.dtype and g.is_contiguous()
+    fit = (vector is None or (vector.shape == x.shape[1:2] and vector.dtype == x.dtype) for vector in vectors)
+    return is_alike and _core._has_fused_norm(x) and all(fit)
 
 
 @lowers("native_batch_norm _native_batch_norm_legit", Kind.ARRANGED, writes=(3, 4))
@@ -110,8 +130,7 @@ def _batch_norm(
         require(vector is None or vector.dtype == x.dtype, f"batch_norm: expected parameters of dtype {x.dtype}")
     if training:
         require(x.numel() > 0, f"batch_norm: expected elements to take statistics of, got shape {x.shape}")
-        mean = x.mean(dims)
-        squares = (x - _per_channel(mean, x)).square().sum(dims)
+        mean, squares = _moments(x, dims)
         inverse = (squares / count + eps).rsqrt()
         moved = [
             None if old is None else _per_channel(old, x).reshape(old.shape) * (1 - momentum) + new * momentum
@@ -123,9 +142,12 @@ def _batch_norm(
     else:
         mean, inverse = running_mean, (running_variance + eps).rsqrt()
         rest = [x.new_empty(0), x.new_empty(0), None, None]
-    scale = _per_channel(inverse, x) if weight is None else _per_channel(inverse, x) * _per_channel(weight, x)
-    result = (x - _per_channel(mean, x)) * scale
-    return like_images(result if bias is None else result + _per_channel(bias, x), x), *rest
+    return like_images(_normalized(x, weight, bias, mean, inverse), x), *rest
+
+
+@lowers("samebits::rectified_norm", Kind.ARRANGED)
+def _rectified_norm(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, inverse: Tensor) -> Tensor:
+    return _normalized(x, weight, bias, mean, inverse).relu()
 
 
 def _returning_running(x: Tensor, weight: Optional, bias: Optional, mean: Tensor, variance: Tensor, *rest: Any) -> Any:
@@ -147,6 +169,9 @@ def _batch_norm_backward(
     needed: Mask,
 ) -> tuple[Optional, ...]:
     dims, count = _batch_dims(x)
+    if training and needed[0] and _suit_fused_gradients(g, x, [weight, mean, inverse]):
+        found = _core._batch_norm_gradients(g, x, mean, inverse if weight is None else inverse * weight, inverse)
+        return tuple(d if wanted else None for d, wanted in zip(found, needed, strict=True))
     if not training:
         mean, inverse = running_mean, (running_variance + eps).rsqrt()
     dbias = g.sum(dims)

@@ -128,6 +128,22 @@ def test_autocast_gives_the_same_bits():
         assert_compiles_alike(block, *inputs)
 
 
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_a_rectified_norm_is_computed_again_and_not_saved(memory_format):
+    def stage(x, kernel, offset, weight, bias):
+        y = functional.conv2d(x, kernel, offset)
+        y = functional.batch_norm(y, torch.zeros(3), torch.ones(3), weight, bias, training=True).relu()
+        return (functional.max_pool2d(y, 2),)
+
+    images = torch.randn(4, 2, 9, 8).contiguous(memory_format=memory_format)
+    inputs = images, torch.randn(3, 2, 3, 3), *torch.randn(3, 3)
+    assert_compiles_alike(stage, *inputs)
+    shapes = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: shapes.append(x.shape) or x, lambda x: x):
+        torch.compile(stage)(*(x.clone().requires_grad_() for x in inputs))
+    assert shapes.count((4, 3, 7, 6)) == 1
+
+
 def test_sizes_can_vary():
     def normalised(x):
         return (functional.layer_norm(x.transpose(0, 1).reshape(-1, 4), [4]).mean(0) / x.shape[0],)
