@@ -95,7 +95,7 @@ def compare(name: str, rehearsing: bool) -> bool:
     """Prints a line, and says whether the GPU gave the CPU's bits."""
     run = partial(measure_apart, name)
     ours, theirs = run("samebits", "cuda"), run("torch", "cpu" if rehearsing else "cuda")
-    is_same = ours["sha256"] == run("samebits", "cpu", 0)["sha256"]
+    is_same: bool = ours["sha256"] == run("samebits", "cpu", 0)["sha256"]
     our_time, their_time = (1e3 * statistics.median(result["seconds"]) for result in (ours, theirs))
     ratio, target = their_time / our_time, (WORKLOADS | REHEARSALS)[name].target
     verdict = (

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-CHECKS = ["selftest", "op-table", "draws", "sanitizer", "speed"]
+CHECKS = ["selftest", "op-table", "draws", "speed", "sanitizer"]
 SANITIZER_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 MOST_PROCESSES = 12  # each takes about half a gigabyte of the GPU's memory
 SHOWN_CHARACTERS = 3000
@@ -33,7 +33,8 @@ def run(command: list[str]) -> subprocess.CompletedProcess[str]:
     paths = os.pathsep.join(
         filter(None, [str(ROOT / "python"), str(ROOT / "benchmarks"), os.environ.get("PYTHONPATH")])
     )
-    environment = os.environ | {"PYTHONPATH": paths}
+    # With room for the whole table's kernels, which the sanitizer then need not compile again.
+    environment = {"SAMEBITS_CUDA_CACHE_MB": "2048", **os.environ, "PYTHONPATH": paths}
     return subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
@@ -92,7 +93,7 @@ def main() -> int:
         return 2
     available, status = probe.stdout.strip().split(" ", 1)
     if available != "True":
-        print(f"The checks on hardware did NOT run: {status}")
+        print(f"The checks on hardware did NOT run: {status.removeprefix('none: ')}")
         return 0 if args.if_present else 2
     rehearsing = "the stand-in" in status
     print(f"GPU: {status}", flush=True)
