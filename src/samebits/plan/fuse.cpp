@@ -3,6 +3,7 @@
 // A group stays open until something outside it needs one of its values. So an open group depends only on closed ones,
 // merging open groups can never make a cycle, and running groups in the order of their last values is valid.
 
+#include <limits>
 #include <numeric>
 
 #include "samebits/plan/passes.h"
@@ -19,6 +20,19 @@ using graph::Value;
 constexpr int kMostHeldTemporaries = 8;
 constexpr std::size_t kLargeBytes = std::size_t{16} << 10;
 
+constexpr int kAfterTheRun = std::numeric_limits<int>::max();
+
+// By value, the last that reads its memory.
+std::vector<int> find_last_users(const Graph& graph) {
+  std::vector<int> last(graph.values.size(), kAfterTheRun);
+  for (int index = 0; index < std::ssize(graph.values); ++index) {
+    if (graph.values[index].op == graph::Op::View) continue;
+    for (const int operand : graph.values[index].operands) last[holder_of(graph, operand)] = index;
+  }
+  for (const int output : graph.outputs) last[output] = kAfterTheRun;
+  return last;
+}
+
 // A union-find over values, in which a group's representative is its last value.
 class Fuser {
  public:
@@ -29,7 +43,8 @@ class Fuser {
         open_(graph.values.size(), false),
         held_(graph.values.size(), 0),
         length_(graph.values.size(), 1),
-        last_reader_(graph.values.size(), -1) {}
+        last_reader_(graph.values.size(), -1),
+        last_user_(find_last_users(graph)) {}
 
   Schedule run() {
     const int count = static_cast<int>(graph_.values.size());
@@ -68,13 +83,23 @@ class Fuser {
     const Value& value = graph_.values[index];
     for (const int operand : value.operands) {
       const bool in_step = is_whole(graph_, operand) && numel(graph_.values[operand].shape) == numel(value.shape);
-      if (!in_step) close(operand);
+      if (!in_step || is_better_reduced_apart(index, operand)) close(operand);
     }
     for (const int operand : value.operands) absorb(operand, index);
     for (const int operand : value.operands) note_read(holder_of(graph_, operand), index);
     const bool is_full = target_.longest_program > 0 && length_[index] >= target_.longest_program;
     open_[index] = held_[index] < kMostHeldTemporaries && !is_full;
   }
+
+  // In an epilogue, a value that is to be reduced must be stored. That is a waste if its operand is stored anyway.
+  bool is_better_reduced_apart(int index, int operand) {
+    const int user = last_user_[index];
+    const int holder = holder_of(graph_, operand);
+    return user != kAfterTheRun && info(graph_.values[user].op).kind == Kind::Reduction && last_user_[holder] > index &&
+           is_in_open_call(holder);
+  }
+
+  bool is_in_open_call(int holder) { return open_call_ >= 0 && group_of(holder) == group_of(open_call_); }
 
   void note_read(int holder, int group) {
     if (parent_[holder] < 0 || group_of(holder) == group || graph_.values[holder].bytes() < kLargeBytes) return;
@@ -84,10 +109,8 @@ class Fuser {
 
   void add_reduction(int index) {
     const int operand = graph_.values[index].operands[0];
-    const int group = group_of(holder_of(graph_, operand));
     // A kernel finishes its result in an order of its own, which a sum cannot follow.
-    const bool is_epilogue = open_call_ >= 0 && group == group_of(open_call_);
-    if (is_epilogue || !is_whole(graph_, operand)) close(operand);
+    if (is_in_open_call(holder_of(graph_, operand)) || !is_whole(graph_, operand)) close(operand);
     absorb(operand, index);
   }
 
@@ -128,6 +151,7 @@ class Fuser {
   std::vector<int> held_;    // by representative: the large temporaries that the group reads
   std::vector<int> length_;  // by representative: the values in the group
   std::vector<int> last_reader_;
+  std::vector<int> last_user_;
   int open_call_ = -1;
 };
 

@@ -103,6 +103,19 @@ TEST_F(CompiledLoop, SplitsWhatNeedsTooManyRegisters) {
   EXPECT_TRUE(matches_reference({result}, {1}));
 }
 
+TEST_F(CompiledLoop, OverwritesALargeWeightPastTheCache) {
+  for (const bool by_rows : {false, true}) {  // rows of odd length start at every alignment
+    std::vector<NodePtr> roots;
+    {
+      const NodePtr weight = input({601, 701});
+      const NodePtr product = make(Op::Matmul, {input({1, 601}), weight});
+      const NodePtr step = by_rows ? product : make(Op::Sum, {product}, {1});
+      roots = {weight * graph::constant(0.5, weight) - step};
+    }
+    ASSERT_TRUE(matches_reference(roots));
+  }
+}
+
 TEST_F(CompiledLoop, IsMadeOnceAndTouchesNothingPastARow) {
   const cpu::jit::Operand x{0, DType::Float32, false};
   const cpu::jit::Operand flags{1, DType::Bool, false};

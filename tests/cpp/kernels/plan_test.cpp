@@ -68,6 +68,13 @@ TEST_F(Planner, KeepsNothingMoreInOrderToRecompute) {
   EXPECT_EQ(plan_of(roots, true).steps.size(), plan_of(roots, false).steps.size() + 1);
 }
 
+TEST_F(Planner, SumsTheSquaresOfAKeptProductWithoutStoringThem) {
+  const NodePtr product = make(Op::Matmul, {input({40, 9}), input({9, 70})});
+  const NodePtr total = make(Op::Sum, {product * product}, {0, 1});
+  EXPECT_EQ(plan_of({product, total}, false).arena_bytes, 0);
+  EXPECT_TRUE(matches_reference({product, total}));
+}
+
 TEST_F(Planner, JoinsReshapedViewsInOneCopy) {
   for (const auto& [axis, heads] :
        {std::pair{2, Shape{4, 1, 3}}, std::pair{0, Shape{4, 4}}, std::pair{1, Shape{3, 3}}}) {

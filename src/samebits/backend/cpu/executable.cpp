@@ -28,11 +28,26 @@ class Temporary {
   std::byte* data_ = little_.data();
 };
 
+// Inputs that products read, as they do weights, end up in the caches of every core. Those that fit a second-level
+// cache are worth keeping there all the same.
+void mark_shared_inputs(const plan::Plan& plan, const plan::Step& step, std::vector<bool>& shared) {
+  constexpr std::size_t kSmallestShared = std::size_t{3} << 19;
+  if (!step.call || step.call->op != graph::Op::Matmul) return;
+  for (const plan::Access& input : step.call->inputs) {
+    const plan::Slot& slot = plan.slots[input.slot];
+    if (slot.home == plan::Slot::Home::Input && slot.bytes >= kSmallestShared) shared[input.slot] = true;
+  }
+}
+
 class CpuExecutable final : public backend::PlannedExecutable {
  public:
   CpuExecutable(plan::Plan steps, const InstructionSet& isa) : PlannedExecutable(std::move(steps)) {
     steps_.reserve(plan().steps.size());
-    for (const plan::Step& step : plan().steps) steps_.emplace_back(step, isa);
+    std::vector<bool> shared(plan().slots.size());
+    for (const plan::Step& step : plan().steps) {
+      mark_shared_inputs(plan(), step, shared);
+      steps_.emplace_back(step, isa, shared);
+    }
   }
 
   std::optional<std::vector<BufferPtr>> run(std::span<const backend::Argument> arguments,

@@ -38,7 +38,7 @@ std::span<const Epilogue::Stream> find_streams(const TileProgram& program, const
 
 }  // namespace
 
-BoundStep::BoundStep(const plan::Step& step, const InstructionSet& isa) {
+BoundStep::BoundStep(const plan::Step& step, const InstructionSet& isa, const std::vector<bool>& shared) {
   if (step.call) {
     call_ = &*step.call;
     const DType dtype = call_->inputs[0].dtype;
@@ -49,7 +49,8 @@ BoundStep::BoundStep(const plan::Step& step, const InstructionSet& isa) {
     for (const plan::Access& input : call_->inputs) inputs_.push_back(array_at(nullptr, input));
   }
   if (!step.program) return;
-  const TileProgram& program = program_.emplace(*step.program, step.reduction ? step.reduction->value : -1, isa);
+  const TileProgram& program =
+      program_.emplace(*step.program, step.reduction ? step.reduction->value : -1, isa, shared);
   if (step.reduction) reducer_.emplace(*step.reduction, program, isa);
 }
 

@@ -14,7 +14,8 @@ namespace samebits::cpu {
 // A step of a plan, bound to one instruction set's functions. The plan must outlive it.
 class BoundStep {
  public:
-  BoundStep(const plan::Step& step, const InstructionSet& isa);
+  // `shared` is as for a TileProgram.
+  BoundStep(const plan::Step& step, const InstructionSet& isa, const std::vector<bool>& shared);
 
   std::size_t workspace_bytes(std::span<const backend::Argument> arguments, int threads) const;
   void run(const Memory& memory, std::byte* workspace, int threads) const;

@@ -41,8 +41,9 @@ enum class Pace : std::uint8_t { Constant, PerTile, PerElement };
 struct ValueInfo {
   DType dtype = DType::Float32;
   Pace pace = Pace::PerElement;
-  bool placed = false;   // has memory, so needs no register
-  bool pending = false;  // a strided load that is yet to be gathered
+  bool placed = false;    // has memory, so needs no register
+  bool uncached = false;  // is stored past the cache
+  bool pending = false;   // a strided load that is yet to be gathered
 };
 
 std::int64_t cost_of(Op op) {
@@ -83,7 +84,7 @@ class Translator {
         compiles_(program_.size >= kSmallestCompiled && jit::has_generator(isa.name)),
         row_length_(compiles_ ? shared_row_length(program_) : 0) {}
 
-  void translate(int result) {
+  void translate(int result, const std::vector<bool>& shared) {
     const std::size_t count = program_.loads.size() + program_.code.size();
     values_.reserve(count + 2);
     values_.resize(count);
@@ -95,7 +96,13 @@ class Translator {
     for (const plan::Instruction& instruction : program_.code) add_instruction(value++, instruction);
     if (result >= 0) expose(result);
     out_.value_count = static_cast<int>(values_.size());
-    for (Draft& draft : body_) draft.is_placed = values_[draft.statement.result.value].placed;
+    for (const TileProgram::Stream& stream : out_.streams) {
+      values_[stream.value].uncached = stream.store >= 0 && shared[stream.store];
+    }
+    for (Draft& draft : body_) {
+      draft.is_placed = values_[draft.statement.result.value].placed;
+      draft.statement.is_uncached = values_[draft.statement.result.value].uncached;
+    }
     if (compiles_)
       body_ = compile_runs(std::move(body_), out_.value_count, isa_.name, !out_.stretches.empty(), out_.code);
     for (const Draft& draft : body_) out_.body.push_back(draft.operation);
@@ -286,8 +293,10 @@ class Translator {
 
 }  // namespace
 
-TileProgram::TileProgram(const plan::Program& program, int result, const InstructionSet& isa) : program(&program) {
-  Translator(*this, isa).translate(result);
+TileProgram::TileProgram(const plan::Program& program, int result, const InstructionSet& isa,
+                         const std::vector<bool>& shared)
+    : program(&program) {
+  Translator(*this, isa).translate(result, shared);
 }
 
 std::size_t TileProgram::footprint() const {

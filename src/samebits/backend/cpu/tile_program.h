@@ -56,8 +56,9 @@ struct TileProgram {
     std::size_t offset;
   };
 
-  // `result` is the value that the caller wants to see, or -1. The program must outlive this.
-  TileProgram(const plan::Program& program, int result, const InstructionSet& isa);
+  // `result` is the value that the caller wants to see, or -1. The program must outlive this. `shared` marks the
+  // slots that other cores hold in their caches, which are cheaper to overwrite past the cache.
+  TileProgram(const plan::Program& program, int result, const InstructionSet& isa, const std::vector<bool>& shared);
 
   std::size_t footprint() const;
 

@@ -63,7 +63,7 @@ class Tracer {
     } else {
       const Floats result = evaluate(statement);
       floats_.emplace(statement.result.value, result);
-      if (statement.is_stored) note(Opcode::Store, place, result);
+      if (statement.is_stored) note(statement.is_uncached ? Opcode::StoreUncached : Opcode::Store, place, result);
     }
   }
 

@@ -15,10 +15,11 @@ namespace samebits::cpu::jit {
 // Arithmetic has the meaning that math/lanes.h gives it.
 enum class Opcode : std::uint8_t {
   Constant,  // `immediate` is its bits
-  Uniform,   // for this and the next four, `immediate` is the value's place
+  Uniform,   // for this and the next five, `immediate` is the value's place
   Load,
   LoadBools,  // a byte a lane
   Store,
+  StoreUncached,
   StoreBools,
   Add,
   Sub,

@@ -24,7 +24,8 @@ struct Statement {
   graph::Op op;
   InlineVector<Operand, 3> operands;
   Operand result;
-  bool is_stored = false;  // otherwise only later statements of the loop can read the result
+  bool is_stored = false;    // otherwise only later statements of the loop can read the result
+  bool is_uncached = false;  // a hint to store floats past the cache
 };
 
 // `operand` is the last operand's dtype. Bools must not be uniform.

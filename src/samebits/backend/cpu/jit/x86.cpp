@@ -56,9 +56,7 @@ class Generator : public Xbyak::CodeGenerator {
         assignments_(std::move(assignments)),
         is_wide_(is_wide),
         lanes_(is_wide ? 16 : 8) {
-    const auto is_load = [](const VectorInstruction& instruction) { return instruction.opcode == Opcode::Load; };
-    prefetch_distance_ /=
-        static_cast<int>(std::clamp<std::ptrdiff_t>(std::count_if(listing.begin(), listing.end(), is_load), 1, 4));
+    prefetch_distance_ /= std::clamp(count(Opcode::Load), 1, 4);
   }
 
   // Returns the offset of the entry.
@@ -93,6 +91,7 @@ class Generator : public Xbyak::CodeGenerator {
     step_rows();
     jmp(row, T_NEAR);
     L(done);
+    if (count(Opcode::StoreUncached) > 0) sfence();
     vzeroupper();
     ret();
     return entry;
@@ -101,6 +100,11 @@ class Generator : public Xbyak::CodeGenerator {
  private:
   Xmm vector(int index) const {
     return is_wide_ ? Xmm(index, Xbyak::Operand::ZMM, 512) : Xmm(index, Xbyak::Operand::YMM, 256);
+  }
+
+  int count(Opcode opcode) const {
+    const auto has_it = [opcode](const VectorInstruction& instruction) { return instruction.opcode == opcode; };
+    return static_cast<int>(std::count_if(listing_.begin(), listing_.end(), has_it));
   }
 
   void write_constants() {
@@ -173,16 +177,28 @@ class Generator : public Xbyak::CodeGenerator {
       const Xmm result = vector(assignments_[index].result);
       if (instruction.opcode <= Opcode::StoreBools) {
         find(instruction);
-        const bool is_store = instruction.opcode >= Opcode::Store;
-        const bool is_float = instruction.opcode == Opcode::Load || instruction.opcode == Opcode::Store;
-        (this->*(is_float ? &Generator::move_floats : &Generator::move_bools))(is_store ? operands[0] : result,
-                                                                               is_store, is_rest);
+        write_move(instruction.opcode, instruction.opcode >= Opcode::Store ? operands[0] : result, is_rest);
       } else if (instruction.opcode >= Opcode::IfLess) {
         write_choice(instruction.opcode, result, operands);
       } else {
         write_arithmetic(instruction, result, operands);
       }
     }
+  }
+
+  void write_move(Opcode opcode, const Xmm& lanes, bool is_rest) {
+    const bool is_store = opcode >= Opcode::Store;
+    if (opcode == Opcode::LoadBools || opcode == Opcode::StoreBools) return move_bools(lanes, is_store, is_rest);
+    if (opcode != Opcode::StoreUncached || is_rest) return move_floats(lanes, is_store, is_rest);
+    Label unaligned;
+    Label stored;
+    test(al, lanes_ * kLaneBytes - 1);
+    jnz(unaligned);
+    vmovntps(ptr[rax + at_ * kLaneBytes], lanes);
+    jmp(stored);
+    L(unaligned);
+    move_floats(lanes, true, false);
+    L(stored);
   }
 
   void move_floats(const Xmm& lanes, bool is_store, bool is_rest) {
