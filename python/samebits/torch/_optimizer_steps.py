@@ -103,7 +103,7 @@ class _Deferral(TorchDispatchMode):  # type: ignore[misc]
 
     def _record(self, op: _Op, arguments: list[Any]) -> Any:
         """The op's result, or None if its tensors overlap others."""
-        regions = [self._region_of(x) if isinstance(x, torch.Tensor) else x for x in arguments]
+        regions: list[Any] = [self._region_of(x) if isinstance(x, torch.Tensor) else x for x in arguments]
         if None in regions:
             return None
         value = op.formula(*(x.value if type(x) is _Region else x for x in regions))

@@ -32,7 +32,7 @@ def _norm_operands(y: Node) -> tuple[Node, ...] | None:
     if norm.target is not aten._native_batch_norm_legit_functional.default or position != 0 or not norm.args[5]:
         return None
     results = {user.args[1]: user for user in norm.users if user.target is operator.getitem}
-    operands = (*norm.args[:3], results.get(1), results.get(2))
+    operands: tuple[Any, ...] = (*norm.args[:3], results.get(1), results.get(2))
     is_plain = all(x is not None and x.meta["val"].dtype == torch.float32 for x in operands)
     return operands if is_plain and operands[0].meta["val"].dim() == 4 else None
 

@@ -145,7 +145,8 @@ class Program:
 
     def _stretch(self, positions: range) -> Stretch:
         own = [self.nodes[i] for i in positions if self.steps[self.nodes[i]].role is not Role.VIEW]
-        seen, unvisited, sources = set(own), own.copy(), []
+        seen, unvisited = set(own), own.copy()
+        sources: list[Node] = []
         while unvisited:
             for source in unvisited.pop().all_input_nodes:
                 if source not in seen:
