@@ -63,13 +63,21 @@ def parsing_flags(command: str) -> tuple[str, ...]:
     return tuple(flags)
 
 
+def sources_in(path: Path) -> list[Path]:
+    """The file itself, or those that it includes if CMake wrote it for a unity build."""
+    if path.parent.name != "Unity":
+        return [path]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', path.read_text())]
+
+
 def find_groups(build: Path) -> list[Group]:
     sources = {path for folder in SOURCE_FOLDERS for path in (ROOT / folder).rglob("*.cpp")}
     members: dict[tuple[Path, tuple[str, ...]], set[Path]] = defaultdict(set)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         path, flags = Path(entry["file"]).resolve(), parsing_flags(entry["command"])
-        if path in sources and SKIPPED_BUILDS.isdisjoint(flags):
-            members[path.parent, flags].add(path)
+        if SKIPPED_BUILDS.isdisjoint(flags):
+            for source in sources.intersection(sources_in(path)):
+                members[source.parent, flags].add(source)
     if unbuilt := sources.difference(*members.values()):
         sys.exit(f"tidy: {build} does not build {', '.join(str(path.relative_to(ROOT)) for path in sorted(unbuilt))}")
     groups = [Group(tuple(sorted(files)), flags) for (_, flags), files in members.items()]
