@@ -53,7 +53,7 @@ TEST(Driver, NamesEachCallThatFailsAndThenGoesOn) {
   const auto fail_each = [] {
     int kernels = 0;
     for (const std::string symbol :
-         {"cuDevicePrimaryCtxRetain", "cuStreamCreate", "cuMemPoolCreate", "cuMemPoolSetAttribute",
+         {"cuDevicePrimaryCtxRetain", "cuStreamCreate", "cuMemPoolCreate", "cuMemPoolSetAttribute", "cuMemAllocHost_v2",
           "cuCtxPushCurrent_v2", "nvrtcCreateProgram", "nvrtcCompileProgram", "nvrtcGetCUBINSize", "nvrtcGetCUBIN",
           "nvrtcDestroyProgram", "cuModuleLoadData", "cuModuleGetFunction", "cuMemAllocFromPoolAsync",
           "cuMemcpyHtoDAsync_v2", "cuLaunchKernel", "cuMemcpyDtoHAsync_v2", "cuStreamSynchronize"}) {
@@ -90,6 +90,15 @@ TEST(Driver, TakesEmptyBuffersAndGrids) {
   EXPECT_EQ(download(*empty)->size(), 0);
   EXPECT_CONTAINS(failure_of([&] { upload(*empty); }), "expected the host's memory");
   EXPECT_CONTAINS(failure_of([&] { download(Buffer(4)); }), "expected the GPU's memory");
+}
+
+TEST(Driver, UploadsSurviveTheirSourcesAndAFullRing) {
+  stand_in_library();
+  const auto values_of = [](int number) { return std::vector<int>(number == 3 ? 1'100'000 : 1'000'003, number); };
+  std::array<BufferPtr, 10> uploaded;
+  for (int number = 0; number < std::ssize(uploaded); ++number) uploaded[number] = upload_ints(values_of(number));
+  for (int number = 0; number < std::ssize(uploaded); ++number)
+    EXPECT_TRUE(download_ints(*uploaded[number]) == values_of(number));
 }
 
 TEST(Driver, ServesAnyThread) {

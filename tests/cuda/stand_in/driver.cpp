@@ -1,5 +1,7 @@
 // The driver's functions, for one context with one stream and one pool.
 
+#include <sys/mman.h>
+
 #include <cstdio>
 #include <cstring>
 #include <deque>
@@ -32,6 +34,7 @@ struct Gpu {
   char context = 0, stream = 0, pool = 0;  // their addresses are the handles
   std::map<api::Address, std::size_t> allocations;
   std::size_t allocated_bytes = 0;
+  std::span<const char> pinned;
   std::set<Module*> modules;
   std::deque<std::function<void()>> queue;
   std::size_t queued_bytes = 0;  // allocated since the queue last ran
@@ -229,11 +232,19 @@ STAND_IN_EXPORT int cuMemFreeAsync(api::Address address, api::Handle stream) {
   });
 }
 
-// As with pageable memory on a GPU, both copies are done with the host's side when they return.
-STAND_IN_EXPORT int cuMemcpyHtoDAsync_v2(api::Address to, const void* from, std::size_t bytes, api::Handle stream) {
+STAND_IN_EXPORT int cuMemAllocHost_v2(void** memory, std::size_t bytes) {
+  return serve_in_context(__func__, [&] {
+    *memory = map_zeros(bytes, PROT_READ | PROT_WRITE);
+    gpu().pinned = {static_cast<const char*>(*memory), bytes};
+  });
+}
+
+// Page-locked memory is read only when the stream gets there.
+STAND_IN_EXPORT int cuMemcpyHtoDAsync_v2(api::Address to, const char* from, std::size_t bytes, api::Handle stream) {
   return serve_in_stream(__func__, stream, [&] {
-    const auto staged = std::make_shared<std::string>(static_cast<const char*>(from), bytes);
-    queue_copy(to, bytes, [staged](void* memory) { std::memcpy(memory, staged->data(), staged->size()); });
+    const bool is_pinned = from >= gpu().pinned.data() && from < gpu().pinned.data() + gpu().pinned.size();
+    const auto staged = std::make_shared<std::string>(from, is_pinned ? 0 : bytes);
+    queue_copy(to, bytes, [=](void* memory) { std::memcpy(memory, is_pinned ? from : staged->data(), bytes); });
   });
 }
 

@@ -58,6 +58,7 @@ struct PoolProperties {
   X(memory_info, cuMemGetInfo, _v2, int, std::size_t*, std::size_t*)                                             \
   X(allocate, cuMemAllocFromPoolAsync, , int, Address*, std::size_t, Handle, Handle)                             \
   X(release, cuMemFreeAsync, , int, Address, Handle)                                                             \
+  X(allocate_pinned, cuMemAllocHost, _v2, int, void**, std::size_t)                                              \
   X(upload, cuMemcpyHtoDAsync, _v2, int, Address, const void*, std::size_t, Handle)                              \
   X(download, cuMemcpyDtoHAsync, _v2, int, void*, Address, std::size_t, Handle)                                  \
   X(load_module, cuModuleLoadData, , int, Handle*, const void*)                                                  \

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <atomic>
+#include <cstring>
+#include <mutex>
 
 #include "samebits/backend/cuda/driver/context.h"
 #include "samebits/backend/cuda/driver/gpu.h"
@@ -41,6 +43,32 @@ api::Address allocate_address(const Context& context, std::size_t bytes) {
   return address;
 }
 
+// The driver may read an upload's source after the call has returned. Copying it to a ring of page-locked memory first
+// lets the caller have its own back without waiting for the GPU, except when the ring is full.
+class Staging {
+ public:
+  static constexpr std::size_t kMostBytes = std::size_t{4} << 20;
+
+  void upload(const Context& context, const Buffer& host, const Buffer& gpu) {
+    const std::lock_guard lock(mutex_);
+    if (ring_ == nullptr) context.call(context.driver.allocate_pinned, &ring_, kRingBytes);
+    if (used_ + host.size() > kRingBytes) {
+      context.synchronize();
+      used_ = 0;
+    }
+    const void* staged = std::memcpy(static_cast<std::byte*>(ring_) + used_, host.data(), host.size());
+    used_ += (host.size() + kBufferAlignment - 1) / kBufferAlignment * kBufferAlignment;
+    context.call(context.driver.upload, address_of(gpu.data()), staged, host.size(), context.stream);
+  }
+
+ private:
+  static constexpr std::size_t kRingBytes = 4 * kMostBytes;
+
+  std::mutex mutex_;
+  void* ring_ = nullptr;
+  std::size_t used_ = 0;
+};
+
 }  // namespace
 
 BufferPtr allocate(std::size_t bytes) {
@@ -59,9 +87,13 @@ BufferPtr upload(const Buffer& host) {
   BufferPtr gpu = allocate(host.size());
   if (host.size() == 0) return gpu;
   const Context context;
-  context.call(context.driver.upload, address_of(gpu->data()), host.data(), host.size(), context.stream);
-  // The driver has read pageable memory by now, but another library's may be page-locked, which it reads later.
-  if (host.is_borrowed()) context.synchronize();
+  if (host.size() <= Staging::kMostBytes) {
+    static auto* const staging = new Staging;  // never destroyed, like the context
+    staging->upload(context, host, *gpu);
+  } else {
+    context.call(context.driver.upload, address_of(gpu->data()), host.data(), host.size(), context.stream);
+    context.synchronize();
+  }
   return gpu;
 }
 
