@@ -68,7 +68,8 @@ Tensor transpose_matrices(const Tensor& self) {
 
 // `non_blocking` only allows a copy to end later, which no program could tell here.
 Tensor convert(const Tensor& self, Device device, DType dtype, bool copy) {
-  return copy && dtype == self.dtype() && device == self.device() ? clone(self) : to(self, device, dtype);
+  // Also between devices, so that autograd has the node that it would have on one.
+  return copy && dtype == self.dtype() ? clone(self.to(device)) : to(self, device, dtype);
 }
 
 template <DType kDType>

@@ -12,6 +12,7 @@
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/logic.h"
 #include "samebits/ops/reduction.h"
+#include "samebits/tensor/device.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
 
@@ -44,6 +45,21 @@ void release(TapeNode& node) {
   };
   for (TapeNode::Input& input : node.inputs) drop(input.saved);
   for (TapeNode::Extra& extra : node.extras) drop(extra.saved);
+}
+
+// Casts have the same name. See Tensor::to.
+bool is_device_copy(const TapeNode& node) { return node.name == "to" && !node.attrs.ints.empty(); }
+
+// A hook may replace the copy's gradient, so it needs that whole.
+bool may_hand_on(const TapeNode& node) {
+  return is_device_copy(node) &&
+         std::none_of(node.hooks.begin(), node.hooks.end(), [](const auto& slot) { return slot->hook != nullptr; });
+}
+
+// The total follows its contributions, so that many uses of one copy cost one transfer.
+void add_to_total(Tensor& total, const Tensor& contribution) {
+  if (total.defined() && may_involve_gpu()) total = total.to(contribution.device());
+  total = total.defined() ? total + contribution : contribution;
 }
 
 }  // namespace
@@ -79,7 +95,7 @@ void Pass::number_nodes(const std::vector<Edge>& targets) {
                                     [&](const TapeNode::Input& input) { return wants(input.edge); });
       if (runs) check_not_released(*node);
       entry_of_.emplace(node.get(), entries_.size());
-      entries_.push_back({node, {}, runs, target_nodes.contains(node.get())});
+      entries_.push_back({node, {}, runs, target_nodes.contains(node.get()), runs && may_hand_on(*node)});
       path.pop_back();
     }
   }
@@ -94,17 +110,31 @@ bool Pass::wants(const Edge& edge) const {
 }
 
 void Pass::add(const Edge& edge, const Tensor& contribution) {
-  Tensor* total = nullptr;
-  if (edge.leaf != nullptr) {
-    const auto [position, is_new] = leaf_position_.emplace(edge.leaf.get(), collected_.size());
-    if (is_new) collected_.emplace_back(Tensor(edge.leaf), Tensor());
-    total = &collected_[position->second].second;
-  } else {
-    std::vector<Tensor>& grads = entries_[entry_of_.at(edge.node.get())].grads;
-    grads.resize(edge.node->output_count);
-    total = &grads[edge.output];
+  const Edge* next = &edge;
+  for (; next->leaf == nullptr; next = &next->node->inputs[0].edge) {
+    Entry& entry = entries_[entry_of_.at(next->node.get())];
+    if (!entry.hands_on || entry.is_target || !entry.node->retained.empty()) {
+      entry.grads.resize(entry.node->output_count);
+      add_to_total(entry.grads[next->output], contribution);
+    }
+    if (!entry.hands_on) return;
   }
-  *total = total->defined() ? *total + contribution : contribution;
+  const auto [position, is_new] = leaf_position_.emplace(next->leaf.get(), collected_.size());
+  if (is_new) collected_.emplace_back(Tensor(next->leaf), Tensor());
+  add_to_total(collected_[position->second].second, contribution);
+}
+
+// For when a copy has handed on its last contribution.
+void Pass::bring_home(const TapeNode::Input& source) {
+  const Edge& edge = source.edge;
+  Tensor* total = nullptr;
+  if (edge.leaf == nullptr) {
+    std::vector<Tensor>& grads = entries_[entry_of_.at(edge.node.get())].grads;
+    if (!grads.empty()) total = &grads[edge.output];
+  } else if (const auto found = leaf_position_.find(edge.leaf.get()); found != leaf_position_.end()) {
+    total = &collected_[found->second].second;
+  }
+  if (total != nullptr && total->defined()) *total = total->to(source.device);
 }
 
 void Pass::run(const std::vector<Tensor>& seeds, bool retain_graph) {
@@ -118,6 +148,7 @@ void Pass::run(const std::vector<Tensor>& seeds, bool retain_graph) {
 }
 
 void Pass::run_node(Entry& entry, bool retain_graph) {
+  if (entry.hands_on) bring_home(entry.node->inputs[0]);
   if (entry.grads.empty()) return;
   const TapeNode& node = *entry.node;
   run_hooks(node.hooks, entry.grads);
@@ -126,7 +157,7 @@ void Pass::run_node(Entry& entry, bool retain_graph) {
       if (const Tensor tensor(holder.lock()); tensor.defined()) collected_.emplace_back(tensor, entry.grads[output]);
     }
   }
-  if (!entry.runs) return;
+  if (!entry.runs || entry.hands_on) return;
   if (node.origin == nullptr) return propagate(entry, retain_graph);
   const ContextGuard charged_to_forward([&](ThreadContext& context) { context.backward_of = node.origin; });
   const tracing::PhaseScope phase(tracing::PhaseScope::kBackward, node.origin.get());

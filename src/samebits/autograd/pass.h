@@ -14,7 +14,8 @@ namespace samebits::autograd {
 // One walk of the tape from some roots.
 //
 // Nodes are numbered in depth-first post-order and run from the highest number down, each adding its contributions as
-// it goes. That alone fixes the order of every sum.
+// it goes. That alone fixes the order of every sum. A copy between devices hands each contribution straight on, so the
+// sums are those of a run on one device, where there is no such node.
 class Pass {
  public:
   // With `targets`, only the nodes on the way to them run. Nodes older than the sequence number `oldest` are not
@@ -35,11 +36,13 @@ class Pass {
     std::vector<Tensor> grads;  // by output
     bool runs = false;
     bool is_target = false;
+    bool hands_on = false;
   };
 
   void number_nodes(const std::vector<Edge>& targets);
   bool wants(const Edge& edge) const;
   void add(const Edge& edge, const Tensor& contribution);
+  void bring_home(const TapeNode::Input& source);
   void run_node(Entry& entry, bool retain_graph);
   void propagate(Entry& entry, bool retain_graph);
 

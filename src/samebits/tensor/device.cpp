@@ -63,7 +63,10 @@ Tensor Tensor::to(Device device) const {
     copy = stored_contiguously(copy);
     if (tracing::is_on()) tracing::moved(*this, copy);
   }
-  if (is_floating_point() && is_recorded({this, 1})) autograd_layer().record({"to", {this, 1}}, {&copy, 1});
+  const OpAttrs between_devices{{1}};  // which tells a backward pass that this is no cast
+  if (is_floating_point() && is_recorded({this, 1})) {
+    autograd_layer().record({"to", {this, 1}, between_devices}, {&copy, 1});
+  }
   return copy;
 }
 

@@ -156,6 +156,54 @@ def test_gradients_come_back():
         assert (tangent.device, tangent.tolist()) == (GPU, [0, 2, 4])
 
 
+def regrouping(there, back, *, copy=False, watch=lambda moved: None):
+    """The gradients of a tensor that is used by turns with its copies."""
+    torch.manual_seed(0)
+    leaf, weights = torch.randn(200, requires_grad=True), torch.randn(8, 200)
+    gradients = []
+    for x in (leaf, leaf.sin()):
+        first, second = x.to(there, copy=copy), x.to(there)
+        watch(first)
+        uses = [first, x, second, first, first.to(back), x, second, first]
+        loss = sum((use**3 * weight.to(use.device)).sum().to(back) for use, weight in zip(uses, weights, strict=True))
+        (slope,) = torch.autograd.grad(loss, leaf, create_graph=True)
+        (loss + slope.square().sum()).backward()
+        gradients += [slope, leaf.grad.clone()]
+    assert {gradient.device for gradient in gradients} == {CPU}
+    return torch.digest(gradients)
+
+
+def test_a_copy_regroups_no_sum_of_gradients():
+    plain, cloned = regrouping(CPU, CPU), regrouping(CPU, CPU, copy=True)
+    assert plain != cloned
+    assert regrouping(GPU, CPU) == regrouping(GPU, GPU) == plain
+    assert regrouping(GPU, CPU, watch=torch.Tensor.retain_grad) == plain
+    assert regrouping(GPU, CPU, watch=lambda moved: moved.register_hook(print).remove()) == plain
+    assert regrouping(GPU, CPU, copy=True) == cloned
+
+
+def test_a_copy_has_a_gradient_of_its_own():
+    x = numbers(3).requires_grad_()
+    moved, hooked = x.cuda(), x.cuda()
+    moved.retain_grad()
+    hooked.register_hook(lambda gradient: gradient * 10)
+    loss = (moved * 2 + moved * 3 + hooked).sum() + moved.cpu().sum() + x.sum()
+    found = torch.autograd.grad(loss, [moved, x], retain_graph=True)
+    loss.backward()
+    for own, whole in (found, (moved.grad, x.grad)):
+        assert (own.device, own.tolist(), whole.device, whole.tolist()) == (GPU, [6] * 3, CPU, [17] * 3)
+
+
+def test_the_uses_of_a_copy_send_back_one_gradient():
+    x = numbers(3).requires_grad_()
+    moved = x.cuda()
+    loss = (moved * moved + moved).sum()
+    cuda_stand_in.rehearsed([lambda: torch.autograd.grad(loss, x, retain_graph=True)])
+    with computing_with("lazy"), traffic() as seen:
+        loss.backward()
+    assert (seen.downloads, x.grad.tolist()) == (1, [1, 3, 5])
+
+
 def test_autograd_on_the_gpu():
     class Split(torch.autograd.Function):
         @staticmethod
