@@ -1,4 +1,4 @@
-# With -DCMAKE_UNITY_BUILD=ON each folder is one translation unit, so the headers are compiled once and not for each
+# Unless CMAKE_UNITY_BUILD is OFF each folder is one translation unit, so the headers are compiled once and not for each
 # file. That suits a build that starts from nothing. File-private names must be unique within their folder.
 
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0) # for the targets that have one folder
@@ -12,6 +12,13 @@ function(samebits_unite_by_folder target)
     cmake_path(GET folder FILENAME name)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
   endforeach()
+endfunction()
+
+# A compiler's budget for inlining is by the unit, and one kernel's speed should not hang on the size of another.
+function(samebits_keep_tuned_files_apart target)
+  if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT CMAKE_CROSSCOMPILING)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+  endif()
 endfunction()
 
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

@@ -33,6 +33,4 @@ if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION samebits COMPONENT python)
   install(FILES ${package_directory}/_core.pyi DESTINATION samebits COMPONENT python)
   include(${PROJECT_SOURCE_DIR}/cmake/Notices.cmake)
-  # pip starts from nothing, and with nanobind in a new folder, where no cached object serves.
-  set_target_properties(_core PROPERTIES UNITY_BUILD ON)
 endif()
