@@ -26,7 +26,8 @@ void bind_distributed(nb::module_& module) {
       .def(
           "__init__",
           [](Replica* self, const Members& members, std::int64_t shards, std::int64_t check_every, double timeout) {
-            new (self) Replica(distributed::internal::world(), members, shards, {check_every, timeout});
+            new (self) Replica(distributed::internal::world(distributed::internal::Seconds(timeout)), members, shards,
+                               {check_every, timeout});
           },
           Guarded())
       .def_prop_ro("shards", &Replica::shards)
@@ -37,11 +38,17 @@ void bind_distributed(nb::module_& module) {
       .def("check", &Replica::check, Guarded())
       .def(
           "backward",
-          [](Replica& self, const Members& members, const nb::callable& loss_of) {
-            return self.backward(members, [&](std::int64_t shard) {
-              const PythonCallGuard call;
-              return Tensor(nb::cast<const Tensor&>(loss_of(shard)));
-            });
+          [](Replica& self, const Members& members, const nb::callable& loss_of, const nb::callable& inspect_model) {
+            return self.backward(
+                members,
+                [&](std::int64_t shard) {
+                  const PythonCallGuard call;
+                  return Tensor(nb::cast<const Tensor&>(loss_of(shard)));
+                },
+                [&](std::int64_t shard) {
+                  const PythonCallGuard call;
+                  inspect_model(shard);
+                });
           },
           Guarded())
       .def(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import SupportsIndex
+from typing import Any, NoReturn, SupportsIndex
 
 from samebits import _core
 from samebits._core import Tensor
@@ -36,28 +36,51 @@ def _integer(op: str, name: str, value: object) -> int:
     return number
 
 
-class _Buffers:
-    """Which tensors a model's modules hold as buffers, so that an assignment in a shard can count as a write."""
+class _Layout:
+    """What a model's modules hold, which every shard must find alike. An assignment to a buffer counts as a write."""
 
     def __init__(self, model: Module) -> None:
-        self._tables = [(path, owner._buffers, dict(owner._buffers)) for path, owner in model.named_modules()]
+        self._modes = [(path, owner, owner.training) for path, owner in model.named_modules()]
+        self._unsaved = [(owner, set(owner._non_persistent_buffers)) for _, owner, _ in self._modes]
+        self._tables: list[tuple[str, str, dict[str, Any], dict[str, Any]]] = []
+        for path, owner, _ in self._modes:
+            for kind in ("parameter", "module", "buffer"):
+                table = getattr(owner, f"_{kind}s")
+                self._tables.append((kind, f"{path}." if path else "", table, dict(table)))
 
-    def fold_assignments(self, shard: int) -> None:
-        for path, table, before in self._tables:
+    def inspect(self, shard: int) -> None:
+        """After a shard, turns its assignments to buffers into writes, and refuses any other change."""
+
+        def refuse(change: str) -> NoReturn:
+            raise RuntimeError(f"DataParallel.backward: shard {shard} {change}; do that before this call")
+
+        for path, owner, training in self._modes:
+            if owner.training != training:
+                refuse(f"changed the training mode of {path or 'the model'}")
+        writes = []
+        for kind, prefix, table, before in self._tables:
             for name in {**before, **table}:
                 old, new = before.get(name), table.get(name)
                 if old is new:
                     continue
-                if old is None or new is None:
-                    raise RuntimeError(
-                        f"DataParallel.backward: shard {shard} {'added' if old is None else 'removed'} the buffer "
-                        f"{path}{'.' if path else ''}{name}; do that before this call"
-                    )
-                old.data = new.detach()
+                if old is None or new is None or kind != "buffer":
+                    verb = "added" if old is None else "removed" if new is None else "replaced"
+                    refuse(f"{verb} the {kind} {prefix}{name}")
+                writes.append((old, new.detach()))
+        for old, value in writes:  # only now, since one buffer may have been assigned to another
+            old.data = value
+        self.restore()
 
     def restore(self) -> None:
-        for _, table, before in self._tables:
-            table.clear()
+        for _, owner, training in self._modes:
+            if owner.training != training:
+                owner.training = training
+        for owner, names in self._unsaved:
+            if owner._non_persistent_buffers != names:
+                owner._non_persistent_buffers = set(names)
+        for _, _, table, before in self._tables:
+            if list(table) != list(before):
+                table.clear()
             table.update(before)
 
 
@@ -103,19 +126,18 @@ class DataParallel:
             raise TypeError(
                 f"DataParallel.backward: expected a function from a shard to its loss, got {type_name(loss_of)}"
             )
-        buffers = _Buffers(self._model)
 
         def run_shard(shard: int) -> Tensor:
-            try:
-                loss = loss_of(shard)
-                buffers.fold_assignments(shard)
-            finally:
-                buffers.restore()
+            loss = loss_of(shard)
             if not isinstance(loss, Tensor):
                 raise TypeError(f"DataParallel.backward: expected a tensor from shard {shard}, got {type_name(loss)}")
             return loss
 
-        return self._replica.backward(self._members(), run_shard)
+        layout = _Layout(self._model)
+        try:
+            return self._replica.backward(self._members(), run_shard, layout.inspect)
+        finally:
+            layout.restore()
 
     def part(self, batch: Tensor, shard: int) -> Tensor:
         """The shard's consecutive rows of a batch. The first shards have one more if they do not divide."""

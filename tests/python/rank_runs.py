@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 
 from commands import Folder
 from launching import mpirun
@@ -48,17 +49,17 @@ class Cluster(Folder):
         """Each group is a number of ranks and their command. A single rank runs without MPI."""
         is_alone = len(groups) == 1 and groups[0][0] == 1
         command = list(map(str, groups[0][1])) if is_alone else mpirun(*groups)
-        environment = self.environment(PYTHONPATH=os.pathsep.join(sys.path), **variables)
-        del environment["TMPDIR"]  # its name may be too long for a socket's
-        return subprocess.run(
-            command,
-            cwd=self.path,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
+        # Launchers that share a temporary folder race to make and remove their own in it. The name must fit a socket's.
+        with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as temporary:
+            return subprocess.run(
+                command,
+                cwd=self.path,
+                env=self.environment(PYTHONPATH=os.pathsep.join(sys.path), TMPDIR=temporary, **variables),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=600,
+            )
 
     def output(self, *groups, **variables):
         done = self.launch(*groups, **variables)

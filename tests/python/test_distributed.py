@@ -48,6 +48,8 @@ class Tally(nn.Module):
         self.register_buffer("level", samebits.zeros(()))
         self.register_buffer("mask", samebits.full((2,), samebits.finfo(samebits.float32).min))
         self.register_buffer("cache", None)
+        self.register_buffer("scratch", samebits.ones(()), persistent=False)
+        self.dropout = nn.Dropout()
 
 
 def test_an_assigned_buffer_is_averaged_and_an_untouched_one_stays():
@@ -60,6 +62,28 @@ def test_an_assigned_buffer_is_averaged_and_an_untouched_one_stays():
 
     DataParallel(model, 4).backward(loss_of)
     assert model.level is level and level.item() == 1.5 and model.mask.tolist() == mask
+
+
+def test_buffers_may_be_swapped_or_assigned_by_a_hook():
+    model = Tally()
+
+    def swap(gradient):
+        model.level, model.scratch = model.scratch, model.level
+
+    model.weight.register_hook(swap)
+    DataParallel(model, 2).backward(lambda shard: model.weight.sum())
+    assert (model.level.item(), model.scratch.item()) == (1, 0)
+
+
+def test_a_shard_may_change_a_mode_if_it_changes_it_back():
+    model = Tally()
+
+    def loss_of(shard):
+        target = model.eval().requires_grad_(False).dropout(model.weight * 3)
+        return (model.train().requires_grad_().weight * target).sum()
+
+    DataParallel(model, 2).backward(loss_of)
+    assert model.weight.grad.tolist() == [3, 3]
 
 
 def test_a_shard_may_run_several_passes_and_checkpoint_activations():
@@ -111,22 +135,43 @@ MISTAKES = {
     "generator that was made outside": lambda model, parallel: samebits.rand((), generator=GENERATOR),
     "no parameter of the model": lambda model, parallel: (model.weight * STRANGER).sum(),
     "changed the parameter weight": lambda model, parallel: model.weight.detach().add_(1).sum(),
-    "added the buffer cache": lambda model, parallel: setattr(model, "cache", samebits.ones(1)),
-    "changed the buffer level from": lambda model, parallel: setattr(model, "level", model.mask) or model.weight.sum(),
     "barrier: all ranks must call it together": lambda model, parallel: barrier(),
     "backward: all ranks must call it together": lambda model, parallel: parallel.backward(print),
 }
+CHANGES = {
+    "added the buffer cache": lambda model: setattr(model, "cache", samebits.ones(1)),
+    "removed the buffer scratch": lambda model: delattr(model, "scratch"),
+    "changed the buffer level from": lambda model: setattr(model, "level", model.mask),
+    "added the parameter dropout.gain": lambda model: setattr(model.dropout, "gain", nn.Parameter(samebits.ones(1))),
+    "replaced the parameter weight": lambda model: setattr(model, "weight", nn.Parameter(samebits.ones(2))),
+    "added the module head": lambda model: setattr(model, "head", nn.ReLU()),
+    "replaced the module dropout": lambda model: setattr(model, "dropout", nn.Identity()),
+    "changed the training mode of the model": lambda model: model.eval(),
+    "changed the training mode of dropout": lambda model: model.dropout.eval(),
+    "changed requires_grad of weight": lambda model: model.requires_grad_(False),
+}
 
 
-@pytest.mark.parametrize("message", MISTAKES)
+@pytest.mark.parametrize("message", [*MISTAKES, *CHANGES])
 def test_what_would_depend_on_the_ranks_is_refused_and_changes_nothing(message):
+    def loss_of(shard):
+        if message in MISTAKES:
+            return MISTAKES[message](model, parallel)
+        CHANGES[message](model)
+        return model.weight.sum()
+
+    def state():
+        modules = [(module, module.training) for module in model.modules()]
+        tensors = [(id(tensor), tensor.requires_grad) for tensor in (*model.parameters(), *model.buffers())]
+        return modules, tensors, list(model.state_dict()), samebits.digest(model), samebits.get_rng_state().tolist()
+
     model = Tally()
     model.weight.grad = gradient = samebits.ones(2)
     parallel = DataParallel(model, 2)
-    before = samebits.digest(model), samebits.get_rng_state().tolist()
+    before = state()
     with pytest.raises((TypeError, ValueError, RuntimeError), match=message):
-        parallel.backward(lambda shard: MISTAKES[message](model, parallel))
-    assert (samebits.digest(model), samebits.get_rng_state().tolist()) == before
+        parallel.backward(loss_of)
+    assert state() == before
     assert (model.weight.grad.tolist(), parallel.step) == ([1, 1], 0)
     parallel.backward(lambda shard: model.weight.sum())
     assert gradient.tolist() == [2, 2]

@@ -67,6 +67,15 @@ def test_python_resumes_the_ranks_of_the_cnn_in_cpp(cluster, cnn_flags):
     assert "the number of shards is 6 in the checkpoint, but 8 in this run" in refused.stderr
 
 
+# Its weights are too large to be copied, and fill several buckets. Shard 2 does not reach them.
+WIDE = "model[3] = nn.Sequential(nn.Linear(6, 700), nn.Linear(700, 701), nn.Linear(701, 30))"
+
+
+def test_large_tensors_give_the_same_on_any_ranks(cluster):
+    command = cluster.script(job(setup=WIDE, in_shard="if shard == 2: return x.sum()", steps=2))
+    assert cluster.output((3, command)) == cluster.output((1, command))
+
+
 KILLED_GPT = """
 import itertools, os, runpy, signal, sys
 import samebits
@@ -129,6 +138,8 @@ def test_weights_masks_and_the_next_draw_do_not_depend_on_ranks(cluster, ranks):
     assert [(own["weights"], own["next"]) for own in found] == [(weights, following)] * ranks
 
 
+# A rank that has failed gives the others only a moment to speak, which on a busy machine may not be enough.
+LET_ALL_SPEAK = "import atexit; atexit.register(samebits.distributed.barrier)"
 FAULTS = {
     "shards": ({"setup": "shards += rank"}, "rank 1 disagrees on the number of shards: it has 5, and rank 0 has 4"),
     "drift": (
@@ -136,10 +147,10 @@ FAULTS = {
         "rank 1 disagrees on the weights of 3.bias at step 4",
     ),
     "shard raises": (
-        {"in_shard": "if (shard, step) == (3, 2): raise KeyError('lost')"},
+        {"setup": LET_ALL_SPEAK, "in_shard": "if (shard, step) == (3, 2): raise KeyError('lost')"},
         "rank 1 failed in shard 3 of step 2: KeyError: 'lost'",
     ),
-    "raises": ({"fault": "if (rank, step) == (1, 2): 1 / 0"}, "rank 1 is ending while rank 0 is in step 2"),
+    "raises": ({"fault": "if (rank, step) == (1, 2): 1 / 0"}, "exits with status 1 and ends the job"),
     "exits": ({"fault": "if (rank, step) == (1, 2): sys.exit(0)"}, "rank 1 is ending while rank 0 is in step 2"),
     "leaves the loop": ({"fault": "if (rank, step) == (1, 5): break"}, "rank 1 is ending while rank 0 is in step 5"),
     "vanishes": ({"fault": "if (rank, step) == (1, 2): os._exit(0)"}, "rank 1"),
@@ -160,6 +171,26 @@ def test_one_ranks_fault_ends_the_job_with_an_error(cluster, name):
     parts, message = FAULTS[name]
     done = cluster.launch((2, cluster.script(job(**parts))))
     assert done.returncode != 0 and message in done.stderr and "digest:" not in done.stdout, done.stderr
+    assert "MPI_ABORT" not in done.stderr and "ORTE_ERROR_LOG" not in done.stderr
+
+
+def test_a_rank_that_never_joins_ends_the_job_with_an_error(cluster):
+    waiting = "import samebits; samebits.distributed.DataParallel(samebits.nn.Linear(1, 1), 2, timeout=0.5)"
+    done = cluster.launch((1, cluster.script(waiting)), (1, ["sleep", "infinity"]))
+    assert done.returncode != 0 and "rank 0 has waited 0.5 s for the other ranks to join" in done.stderr, done.stderr
+
+
+THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+from samebits.distributed import get_world_size
+
+with ThreadPoolExecutor(2) as pool:
+    assert [size.result() for size in [pool.submit(get_world_size) for _ in range(2)]] == [2, 2]
+"""
+
+
+def test_two_threads_may_be_the_first_to_ask_for_the_ranks(cluster):
+    cluster.output((2, cluster.script(THREADS)))
 
 
 def test_ranks_never_become_independent_jobs(cluster, cnn_flags):

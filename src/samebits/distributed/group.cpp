@@ -14,7 +14,7 @@ namespace samebits::distributed::internal {
 namespace {
 
 // Rises whenever the messages after a roll call change.
-constexpr int kProtocolVersion = 1;
+constexpr int kProtocolVersion = 2;
 constexpr std::string_view kEnding = "ending";
 
 // All that travels in a roll call where the ranks agree. Its layout and a statement's text must never change, so that

@@ -69,6 +69,7 @@ class Group {
 };
 
 // The ranks that the launcher started, or this process alone. The first call starts MPI and arranges for the exit.
-Group& world();
+// It ends the process if the other ranks do not join within `patience`, since MPI's start cannot be interrupted.
+Group& world(Seconds patience = kDefaultPatience);
 
 }  // namespace samebits::distributed::internal

@@ -105,7 +105,8 @@ void Replica::attempt(Statement& statement, const std::string& place, FunctionRe
   }
 }
 
-Tensor Replica::backward(const Members& members, FunctionRef<Tensor(std::int64_t)> loss_of) {
+Tensor Replica::backward(const Members& members, FunctionRef<Tensor(std::int64_t)> loss_of,
+                         FunctionRef<void(std::int64_t)> inspect_model) {
   refuse_within_shard("DataParallel.backward");
   SAMEBITS_CHECK(thread_modes().tracks_gradients(), "DataParallel.backward: expected grad mode to be on");
   const std::uint64_t sent_before = group_.bytes_sent();
@@ -120,7 +121,7 @@ Tensor Replica::backward(const Members& members, FunctionRef<Tensor(std::int64_t
     for (std::int64_t shard = own.first; shard < own.end; ++shard) {
       place = fmt::format("in shard {} of step {}", shard, step_);
       const TracedShard marked(shard);
-      std::vector<Tensor> values = state.run_shard(step_, shard, loss_of);
+      std::vector<Tensor> values = state.run_shard(step_, shard, {loss_of, inspect_model});
       traced.add(values);
       if (!reduction) reduction.emplace(state.quantities(), shards_);
       reduction->add(shard, std::move(values));

@@ -21,7 +21,9 @@ class Replica {
   // For a checkpoint. The next step checks the weights.
   void resume_at(std::int64_t step);
 
-  Tensor backward(const Members& members, FunctionRef<Tensor(std::int64_t)> loss_of);
+  Tensor backward(
+      const Members& members, FunctionRef<Tensor(std::int64_t)> loss_of,
+      FunctionRef<void(std::int64_t)> inspect_model = [](std::int64_t) {});
   Tensor part(const Tensor& batch, std::int64_t shard) const;
   void check(const Members& members);
   // Checks the weights, has rank 0 call `write`, and returns when that has. If it throws, every rank does.

@@ -46,7 +46,10 @@ std::string type_text(const Tensor& tensor) {
 }  // namespace
 
 StepState::Found::Found(const Tensor& original)
-    : tensor(original), alias(original.detach()), value(snapshot(original)) {}
+    : tensor(original),
+      alias(original.detach()),
+      value(snapshot(original)),
+      leaf_requires_grad(original.impl().leaf_requires_grad) {}
 
 bool StepState::Found::was_written() const {
   const TensorImpl &now = tensor.impl(), &before = value.impl();
@@ -54,7 +57,10 @@ bool StepState::Found::was_written() const {
          now.layout.strides != before.layout.strides || now.layout.offset != before.layout.offset;
 }
 
+bool StepState::Found::was_frozen_or_thawed() const { return tensor.impl().leaf_requires_grad != leaf_requires_grad; }
+
 void StepState::Found::restore() const {
+  tensor.impl().leaf_requires_grad = leaf_requires_grad;
   if (!was_written()) return;
   alias.impl().storage->replace(value.impl().storage->value());
   tensor.impl().storage = alias.impl().storage;
@@ -113,15 +119,15 @@ Tensor StepState::differentiate(std::int64_t shard, FunctionRef<Tensor(std::int6
   return loss.dim() == 0 ? loss : reshape(loss, {});
 }
 
-std::vector<Tensor> StepState::run_shard(std::int64_t step, std::int64_t shard,
-                                         FunctionRef<Tensor(std::int64_t)> loss_of) {
+std::vector<Tensor> StepState::run_shard(std::int64_t step, std::int64_t shard, const ShardCalls& calls) {
   default_generator().set_state(default_generator().fork({step, shard}).get_state());
   Tensor loss;
   {
     OwnGeneratorsGuard generators(kSharedGenerator);
     generators.allow(default_generator());
-    loss = differentiate(shard, loss_of);
+    loss = differentiate(shard, calls.loss_of);
   }
+  calls.inspect_model(shard);
   if (!first_loss_.defined()) first_loss_ = loss;
   SAMEBITS_CHECK_AS(ValueError, loss.dtype() == loss_type(),
                     "DataParallel.backward: expected a loss of {} from shard {}, as from those before it, got {}",
@@ -130,6 +136,9 @@ std::vector<Tensor> StepState::run_shard(std::int64_t step, std::int64_t shard,
   std::vector<Tensor> values;
   values.reserve(parameters_.size() + buffers_.size() + 1);
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    SAMEBITS_CHECK(!parameters_[i].was_frozen_or_thawed(),
+                   "DataParallel.backward: shard {} changed requires_grad of {}; do that before this call", shard,
+                   members_.parameters[i].first);
     SAMEBITS_CHECK(!parameters_[i].was_written(),
                    "DataParallel.backward: shard {} changed the parameter {}, which only the ranks together may do; "
                    "change it before or after this call",

@@ -20,6 +20,13 @@ struct Members {
   nn::NamedTensors buffers;
 };
 
+// The user's part in a shard.
+struct ShardCalls {
+  FunctionRef<Tensor(std::int64_t)> loss_of;
+  // After the backward pass, whose hooks are the user's too. Throws if the shard has changed what Members cannot show.
+  FunctionRef<void(std::int64_t)> inspect_model;
+};
+
 // A step's values are the parameters' gradients, then the buffers, and last the loss.
 class StepState : ScopeGuard {
  public:
@@ -29,7 +36,7 @@ class StepState : ScopeGuard {
   ~StepState();
 
   // Calls `loss_of` and then backward, under the shard's generator. Returns its values, and undoes what it changed.
-  std::vector<Tensor> run_shard(std::int64_t step, std::int64_t shard, FunctionRef<Tensor(std::int64_t)> loss_of);
+  std::vector<Tensor> run_shard(std::int64_t step, std::int64_t shard, const ShardCalls& calls);
   // Known once a shard has run.
   std::vector<Quantity> quantities() const;
   DType loss_type() const { return first_loss_.dtype(); }
@@ -43,9 +50,11 @@ class StepState : ScopeGuard {
     Tensor tensor;
     Tensor alias;  // keeps the storage, should `data` be assigned
     Tensor value;
+    bool leaf_requires_grad;
 
     explicit Found(const Tensor& original);
     bool was_written() const;
+    bool was_frozen_or_thawed() const;
     void restore() const;
   };
 

@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <future>
 #include <limits>
 #include <thread>
 
@@ -17,13 +20,14 @@ namespace {
 
 // Time for the other ranks to meet the same error and say so, before the job is aborted.
 constexpr Seconds kPatienceAfterFailure{2};
-// An abort may overtake output that the launcher has not yet passed on.
+// Some launchers drop the output that they have not passed on when a job is aborted.
 constexpr Seconds kTimeForLastWords{0.25};
 // A rank that is done waits for as long as another has work of its own.
 constexpr Seconds kEndlessPatience{std::numeric_limits<double>::infinity()};
 
 struct World {
   std::unique_ptr<Mpi> mpi;
+  Launch::Family launcher = Launch::Family::Unknown;
   Group group{mpi.get()};
   pid_t process = getpid();
 };
@@ -38,16 +42,32 @@ void end_rank(int status, void* argument) {
   std::fprintf(stderr, "samebits: rank %d exits with status %d and ends the job: %s\n", self.group.rank(), status,
                problem->c_str());
   std::this_thread::sleep_for(kTimeForLastWords);
-  self.mpi->abort(status != 0 ? status : 1);
+  const int failure = status != 0 ? status : 1;
+  // Open MPI's mpirun ends the job for this status too. In 4.1 it often reads garbage for MPI_Abort's message.
+  if (self.launcher == Launch::Family::OpenMpi) std::_Exit(failure);
+  self.mpi->abort(failure);
+}
+
+// A launcher overlooks a rank that ends with status 0 before any has started MPI, and the others would wait for ever.
+std::unique_ptr<Mpi> join_ranks(const Launch& launch, Seconds patience) {
+  // The caller refuses a patience that is not positive, and a clock cannot count to an endless one.
+  patience = patience.count() > 0 ? std::min(patience, Seconds(1e9)) : kDefaultPatience;
+  std::future<void> watchdog;
+  std::promise<void> joining;  // its end, which comes first, releases the watchdog
+  watchdog = std::async(std::launch::async, [&launch, patience, joined = joining.get_future()] {
+    if (joined.wait_for(patience) == std::future_status::ready) return;
+    std::fprintf(stderr, "samebits: rank %d has waited %g s for the other ranks to join, and ends the job\n",
+                 launch.rank, patience.count());
+    std::_Exit(1);
+  });
+  return start_mpi(launch);
 }
 
 // Never destroyed.
-World* start_world() {
+World* start_world(Seconds patience) {
   const Launch launch = current_launch();
   if (launch.ranks == 1) return new World;
-  std::unique_ptr<Mpi> mpi;
-  runtime::host().run_blocking([&] { mpi = start_mpi(launch); });
-  auto* const started = new World{std::move(mpi)};
+  auto* const started = new World{join_ranks(launch, patience), launch.family};
 #if defined(__GLIBC__)
   on_exit(end_rank, started);
 #else
@@ -59,8 +79,16 @@ World* start_world() {
 
 }  // namespace
 
-Group& world() {
-  static World* const instance = start_world();
+Group& world(Seconds patience) {
+  static std::atomic<World*> known = nullptr;
+  if (known == nullptr) {
+    // A second thread waits for the first here, so it must not hold the host's lock either.
+    runtime::host().run_blocking([&] {
+      static World* const started = start_world(patience);
+      known = started;
+    });
+  }
+  World* const instance = known;
   SAMEBITS_CHECK(instance->mpi == nullptr || instance->process == getpid(),
                  "distributed: a forked child cannot speak for rank {}", instance->group.rank());
   return instance->group;

@@ -28,6 +28,7 @@ using distributed::internal::Seconds;
 struct RankOutcome {
   std::string error;
   std::uint64_t bytes_on_the_wire = 0;
+  std::size_t messages = 0;
 };
 
 struct Wires {
@@ -48,6 +49,7 @@ class ThreadTransport final : public distributed::internal::Transport {
       wires_.queues[{rank_, send.peer, exchange.channel}].emplace_back(send.bytes.begin(), send.bytes.end());
       bytes += send.bytes.size();
     }
+    messages += exchange.sends.size();
     wires_.changed.notify_all();
     for (const Exchange::Receive& receive : exchange.receives) {
       auto& queue = wires_.queues[{receive.peer, rank_, exchange.channel}];
@@ -63,6 +65,7 @@ class ThreadTransport final : public distributed::internal::Transport {
   }
 
   std::uint64_t bytes = 0;
+  std::size_t messages = 0;
 
  private:
   Wires& wires_;
@@ -87,6 +90,7 @@ inline std::vector<RankOutcome> on_ranks(int count, const std::function<void(Gro
         outcomes[rank].error = error.what();
       }
       outcomes[rank].bytes_on_the_wire = transport.bytes;
+      outcomes[rank].messages = transport.messages;
     });
   }
   for (std::thread& thread : threads) thread.join();

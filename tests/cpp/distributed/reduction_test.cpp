@@ -92,7 +92,7 @@ class Case {
 
 std::string bits_of(const Tensor& tensor) { return tensor.defined() ? digest(tensor) : "none"; }
 
-void expect_the_definition(std::int64_t shards, int ranks) {
+void expect_the_definition(std::int64_t shards, int ranks, std::size_t slice_bytes) {
   const auto all = [](std::int64_t) { return true; };
   const auto none = [](std::int64_t) { return false; };
   const auto some = [](std::int64_t shard) { return shard % 3 == 1; };
@@ -121,7 +121,7 @@ void expect_the_definition(std::int64_t shards, int ranks) {
     for (const Case& gradient : gradients) model.parameters.emplace_back("p", gradient.value(-1).requires_grad_());
     for (const Case& buffer : buffers) model.buffers.emplace_back("b", buffer.value(-1));
     const Tensor counter = model.buffers.emplace_back("counter", full({}, 10)).second;
-    Replica replica(group, model, shards, {}, /*slice_bytes=*/40);
+    Replica replica(group, model, shards, {}, slice_bytes);
     const Tensor loss = replica.backward(model, [&](std::int64_t shard) {
       for (std::size_t i = 0; i < gradients.size(); ++i) {
         if (gradients[i].gives(shard)) model.parameters[i].second.set_grad(gradients[i].value(shard));
@@ -145,9 +145,16 @@ void expect_the_definition(std::int64_t shards, int ranks) {
 
 TEST(Reduction, IsTheDefinitionOnEveryRankCount) {
   for (int shards = 1; shards <= 13; ++shards) {
-    for (int ranks = 1; ranks <= shards; ++ranks) expect_the_definition(shards, ranks);
+    for (int ranks = 1; ranks <= shards; ++ranks) expect_the_definition(shards, ranks, /*slice_bytes=*/40);
   }
-  for (const int ranks : {1, 3, 7, 16}) expect_the_definition(37, ranks);
+  for (const int ranks : {1, 3, 7, 16}) expect_the_definition(37, ranks, /*slice_bytes=*/40);
+}
+
+// In slices of 320 bytes the arrays of under ten floats travel as one, and in those of 4096 all do.
+TEST(Reduction, IsTheDefinitionWhereSmallArraysAreJoined) {
+  for (const std::size_t slice_bytes : {320, 4096}) {
+    for (int ranks = 2; ranks <= 7; ++ranks) expect_the_definition(7, ranks, slice_bytes);
+  }
 }
 
 TEST(Reduction, TheOracleTellsTheTreeFromALoop) {
@@ -189,6 +196,23 @@ TEST(Traffic, IsTwiceTheTrainedWeightsForPowersOfTwo) {
 TEST(Traffic, GrowsWithTheNodesThatARankHolds) {
   EXPECT_NEAR(traffic(6, 3), 2 * 2.0 / 3, 0.005);
   EXPECT_NEAR(traffic(8, 3), 3 * 2.0 / 3, 0.005);  // shards 0 to 2 are two nodes
+}
+
+TEST(Traffic, SmallArraysShareTheirMessages) {
+  const auto messages = [](int arrays) {
+    return on_ranks(2,
+                    [&](Group& group) {
+                      Members model;
+                      for (int i = 0; i < arrays; ++i) model.parameters.emplace_back("bias", parameter({16}));
+                      Replica(group, model, 2, {}).backward(model, [&](std::int64_t) {
+                        for (const auto& entry : model.parameters) entry.second.set_grad(ones({16}));
+                        return zeros({});
+                      });
+                    })[0]
+        .messages;
+  };
+  EXPECT_GT(messages(1), 2U);  // more than the roll calls
+  EXPECT_EQ(messages(100), messages(1));
 }
 
 // In models, beyond what is live before the step.

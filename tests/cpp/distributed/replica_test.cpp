@@ -127,6 +127,46 @@ TEST(Step, AFailedShardFailsEveryRankAndChangesNothing) {
   for (const RankOutcome& outcome : outcomes) EXPECT_EQ(outcome.error, "");
 }
 
+struct GrowingNet : nn::Module {
+  using Module::register_buffer;
+  using Module::register_module;
+  using Module::register_parameter;
+
+  Tensor weight = register_parameter("weight", ones({2}));
+};
+
+std::string refusal_of(GrowingNet& net, const std::function<void()>& change) {
+  try {
+    distributed::DataParallel(net, 2).backward([&](std::int64_t shard) {
+      if (shard == 1) change();
+      return sum(net.weight);
+    });
+  } catch (const Error& error) {
+    EXPECT_FALSE(net.weight.grad().defined());
+    return error.what();
+  }
+  return "nothing was refused";
+}
+
+TEST(Step, AShardMayNotChangeTheModel) {
+  GrowingNet net;
+  const auto shared = std::make_shared<nn::Dropout>(0.5);
+  net.register_module("shared", shared);
+  GrowingNet& block = net.register_module("block", GrowingNet());
+  block.register_module("shared", shared);
+  shared->eval();
+  const auto expect_refusal = [&](const std::string& words, const std::function<void()>& change) {
+    expect_all_to_say({{refusal_of(net, change)}}, "shard 1 " + words);
+    EXPECT_TRUE(net.training() && block.training() && !shared->training() && net.weight.requires_grad());
+  };
+  expect_refusal("changed the training mode of the model", [&] { net.eval(); });
+  expect_refusal("changed the training mode of block", [&] { block.eval(); });
+  expect_refusal("changed requires_grad of weight", [&] { net.requires_grad_(false); });
+  expect_refusal("added", [&] { block.register_parameter("bias", ones({2})); });
+  expect_refusal("added", [&] { block.register_buffer("count", ones({2})); });
+  expect_refusal("added", [&] { block.register_module("rectifier", nn::ReLU()); });
+}
+
 TEST(Step, MeetsARankThatLeavesOrFallsSilent) {
   const auto with_absent_rank = [](bool says_goodbye) {
     return on_ranks(2, [&](Group& group) {
