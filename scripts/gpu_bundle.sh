@@ -19,5 +19,5 @@ fail() {
 mkdir -p "$folder"
 "$root/.venv/bin/python" -m zipfile --extract "$wheel" "$folder/python"
 (cd "$root" && tar -c --exclude=__pycache__ scripts/check_gpu.py benchmarks/{gpu,jobs}.py \
-  tests/python/{cuda_checks.py,cuda_stand_in.py,op_table}) | tar -x -C "$folder"
+  tests/python/{cuda_checks.py,cuda_large.py,cuda_stand_in.py,op_table}) | tar -x -C "$folder"
 echo "$folder holds $(du -sh "$folder" | cut -f1). On the GPU's machine, run: python3 $folder/scripts/check_gpu.py"

@@ -16,7 +16,7 @@ fail() {
 }
 
 [[ -x $tools/auditwheel ]] || fail "the tools are missing: run scripts/setup.sh wheel"
-command -v "$python" >/dev/null || fail "there is no Python at '$python'"
+"$python" -c '' || fail "there is no working Python at '$python': give the full path of one"
 command -v dpkg-query >/dev/null || fail "the licence notices of the bundled libraries are taken from Debian's packages"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -11,6 +11,7 @@ import types
 import cuda_stand_in
 import jobs
 import samebits
+from cuda_large import check_large
 from op_table import CASES
 from op_table.running import Failures, assert_same_bits, computing_with, contiguous, run, trials
 from samebits import cli
@@ -107,7 +108,8 @@ def generate_jobs():
 
 
 def main():
-    checks = {"selftest": check_selftest, "draws": check_draws, "training": check_training, "generate": generate_jobs}
+    checks = {"selftest": check_selftest, "draws": check_draws, "large": check_large}
+    checks |= {"training": check_training, "generate": generate_jobs}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=["op-table", *checks])
     parser.add_argument("--quick", action="store_true", help="op-table: one dtype and layout for each case")

@@ -107,7 +107,9 @@ def test_all_kernels_of_those_checks_compile_to_exact_ptx(recorded, target):
 
 @pytest.mark.every_kernel
 @pytest.mark.parametrize(
-    "check", [("training",), *(("op-table", "--part", str(i), str(PARTS)) for i in range(PARTS))], ids=" ".join
+    "check",
+    [("training",), ("large",), *(("op-table", "--part", str(i), str(PARTS)) for i in range(PARTS))],
+    ids=" ".join,
 )
 def test_every_dtype_and_layout_runs_and_compiles(tmp_path, check):
     assert_passed(run_check(tmp_path, *check))
