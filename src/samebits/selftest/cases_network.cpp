@@ -19,6 +19,8 @@ void add_network_cases(CaseList& list) {
            {SAMEBITS_CASE(layer_norm(a, {37}, b, c)), SAMEBITS_CASE(rms_norm(a, {37}, b, 0.01) + c)});
   list.add(kFloats, {{real({3, 6, 5, 3}), real({6}), real({6})}},
            {SAMEBITS_CASE(group_norm(a, 2, b, c)), SAMEBITS_CASE(batch_norm(a, {}, {}, b, c, true))});
+  list.add(kWideFloats, {{real({3, 2, 5, 37}), real({2}), real({2})}},
+           {SAMEBITS_CASE(max_pool2d(relu(batch_norm(a, {}, {}, b, c, true)), {2}))});
   list.add(kFloats, {{real({3, 6, 5}), real({6}), real({6}), constant(real({6})), constant(positive({6}))}},
            {SAMEBITS_CASE(batch_norm(a, d, e, b, c))});
   list.add(kFloats, {{real({2, 3, 11}), real({5, 3, 3}), real({5})}},

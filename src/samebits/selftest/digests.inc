@@ -268,6 +268,7 @@ layer_norm(a, {37}, b, c) of real[5, 37], real[37], real[37]	 float16=d533559817
 rms_norm(a, {37}, b, 0.01) + c of real[5, 37], real[37], real[37]	 float16=259411bbbe30 bfloat16=2acad3404e8c float32=1f50cf974655 float64=ad6bdf1a311d
 group_norm(a, 2, b, c) of real[3, 6, 5, 3], real[6], real[6]	 float16=a8da67e95e5b bfloat16=92e8422f9753 float32=87ec5431d339 float64=eb0b8641e49a
 batch_norm(a, {}, {}, b, c, true) of real[3, 6, 5, 3], real[6], real[6]	 float16=32ba87b97268 bfloat16=7793bf1ce92e float32=e57244f808c5 float64=e5570d9c5b52
+max_pool2d(relu(batch_norm(a, {}, {}, b, c, true)), {2}) of real[3, 2, 5, 37], real[2], real[2]	 float32=454f2880394c float64=ce0197431e61
 batch_norm(a, d, e, b, c) of real[3, 6, 5], real[6], real[6], real[6], positive[6]	 float16=622620910dac bfloat16=5525bb4a61a1 float32=557149cd6e4a float64=fbfa6f74a070
 conv1d(a, b, c, {.stride = {2}, .padding = {2}, .dilation = {2}}) of real[2, 3, 11], real[5, 3, 3], real[5]	 float16=d9908b938ad9 bfloat16=80bba90e04aa float32=1d73eabe8cac float64=f7842e6255e3
 conv2d(a, b, c, {.padding = {1}}) of real[2, 3, 7, 9], real[5, 3, 3, 3], real[5]	 float16=b10dd44e4250 bfloat16=a188c2dd4e32 float32=2d00cfa1e11f float64=279b45cc7afb
