@@ -32,6 +32,9 @@ struct FormulaInputs {
       const auto [entry, is_new] = index_of.try_emplace(node.get(), static_cast<int>(nodes.size()));
       if (is_new) nodes.push_back(node);
       key.insert(key.end(), {kTensor, entry->second, static_cast<std::int64_t>(node->dtype), layout.offset});
+      // An op may choose its node by a scalar's value, as pooling does after a maximum with zero.
+      const bool is_scalar = node->op == graph::Op::Scalar;
+      key.insert(key.end(), {is_scalar ? 1 : 0, is_scalar ? std::bit_cast<std::int64_t>(node->args[0]) : 0});
       for (const Shape* list : {&node->shape, &layout.shape, &layout.strides}) {
         key.push_back(std::ssize(*list));
         key.insert(key.end(), list->begin(), list->end());
@@ -98,9 +101,9 @@ class RecipeWriter final : graph::NodeWatcher {
     }
     if (!is_repeatable_ || runtime::read_count() != reads_before_) return std::nullopt;
     for (const FormulaRecipe::Result& result : recipe_.results) need(result.node);
-    for (auto step = recipe_.steps.rbegin(); step != recipe_.steps.rend(); ++step) {
-      if (!step->is_needed) continue;
-      for (const int operand : step->value.operands) need(operand);
+    for (std::size_t i = recipe_.steps.size(); i-- > 0;) {
+      if (!recipe_.steps[i].is_needed) continue;
+      for (const int operand : recipe_.steps[i].value.operands) need(operand);
     }
     return std::move(recipe_);
   }

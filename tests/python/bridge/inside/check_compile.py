@@ -68,6 +68,19 @@ def test_a_formula_is_skipped_only_if_it_reads_and_draws_nothing(monkeypatch, fo
     assert len(seen) == calls
 
 
+def test_a_replay_does_not_keep_a_choice_made_for_another_scalar():
+    def pooled(x, floor):
+        normed = samebits.nn.functional.batch_norm(x, None, None, x.new_ones(2), x.new_zeros(2), training=True)
+        return [samebits.nn.functional.max_pool2d(samebits.maximum(normed, floor), 2)]
+
+    replayer, x = samebits._core._Replayer(), samebits.randn(3, 2, 4, 4)
+    for value in (0.0, 9.0, 9.0):
+        floor = samebits.full((), value)
+        replayed = replayer.replay([x, floor], lambda floor=floor: pooled(x, floor))
+        assert replayed is None or replayed[0].min() == value
+    assert replayed is not None
+
+
 def test_an_update_in_place_is_seen_by_what_follows():
     a, b = torch.tensor([5.0]), torch.tensor([7.0])
     torch.compile(lambda a, b: b.add_(a))(a, b)
