@@ -23,11 +23,14 @@ KEEP_MEMORY = {
 OPENMP = KEEP_MEMORY | {"OMP_PROC_BIND": "true"}
 # Loaded first, it takes MKL's place under conda-forge's PyTorch. On AMD's processors it is mostly the faster.
 OPENBLAS = [*(PEERS / "openblas/lib").glob("libopenblas.so.0")]
-IS_INTEL = "GenuineIntel" in Path("/proc/cpuinfo").read_text()
+PROCESSOR = Path("/proc/cpuinfo").read_text().split()
+IS_INTEL = "GenuineIntel" in PROCESSOR
+# OpenBLAS gives a processor that it does not know its AVX2 kernels, which can be half as fast.
+WIDEST_KERNELS = {"OPENBLAS_CORETYPE": "SkylakeX"} if "avx512vl" in PROCESSOR else {}
 # conda-forge's PyTorch keeps SLEEF in a library that Inductor does not link, and Inductor then silently generates
 # scalar code. Its cache does not tell the two apart, so it gets one of its own.
 SLEEF = [*Path(sys.prefix, "lib").glob("libsleef.so")]
-INDUCTOR = OPENMP | preloading(SLEEF if IS_INTEL else SLEEF + OPENBLAS)
+INDUCTOR = OPENMP | WIDEST_KERNELS | preloading(SLEEF if IS_INTEL else SLEEF + OPENBLAS)
 INDUCTOR["TORCHINDUCTOR_CACHE_DIR"] = str(PEERS / "inductor")
 XLA = KEEP_MEMORY | {"XLA_FLAGS": "--xla_cpu_prefer_vector_width=512"}
 
@@ -46,10 +49,12 @@ TUNED = {"fused": True, "channels_last": True}
 RUNTIMES = {
     "samebits": Runtime("samebits", "on_tensors.Samebits"),
     "eager": Runtime("PyTorch eager", TORCH, TUNED, OPENMP),
-    "eager-openblas": Runtime("eager on OpenBLAS", TORCH, TUNED, OPENMP | preloading(OPENBLAS)),
+    "eager-openblas": Runtime("eager on OpenBLAS", TORCH, TUNED, OPENMP | WIDEST_KERNELS | preloading(OPENBLAS)),
     "inductor": Runtime("Inductor", TORCH, TUNED | {"backend": "inductor"}, INDUCTOR),
     "jax": Runtime("JAX", "on_jax.Jax", {}, XLA, PEERS_PYTHON),
-    "openblas": Runtime("OpenBLAS", "on_blas.Blas", {"library": "openblas"}, KEEP_MEMORY, PEERS_PYTHON),
+    "openblas": Runtime(
+        "OpenBLAS", "on_blas.Blas", {"library": "openblas"}, KEEP_MEMORY | WIDEST_KERNELS, PEERS_PYTHON
+    ),
     "mkl": Runtime("MKL", "on_blas.Blas", {"library": "mkl"}, OPENMP, PEERS_PYTHON),
     # samebits under PyTorch gets no tuning: it is measured as an unchanged script meets it.
     "backend": Runtime("back end alone", TORCH, {"backend": "samebits"}),
