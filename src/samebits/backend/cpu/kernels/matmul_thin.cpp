@@ -41,15 +41,18 @@ SAMEBITS_INLINE void advance_rows(const T* factors, const Vec<T>* steps, std::in
   }
 }
 
-// Takes kSteps steps of all the chains, and asks for the rows of `b` that a later call reads.
+// Takes kSteps steps of all the chains. With `fetches_ahead` it asks for the rows of `b` that a later call reads, one
+// after the other, as memory delivers them faster than side by side.
 template <int kSteps, class T>
-void sweep(Matrix<T> a, Matrix<T> b, std::int64_t rows, std::int64_t columns, T* chains) {
+void sweep(Matrix<T> a, Matrix<T> b, std::int64_t rows, std::int64_t columns, bool fetches_ahead, T* chains) {
   constexpr std::int64_t kWidth = kVectorWidth<T>;
+  constexpr std::int64_t kLine = 64 / sizeof(T);
   T factors[kMaxThinRows * kSteps];
   for (std::int64_t r = 0; r < rows; ++r) {
     for (int i = 0; i < kSteps; ++i) factors[r * kSteps + i] = *a.at(r, i);
   }
-  const std::int64_t ahead = kSweepSteps * b.row_stride;
+  std::int64_t ahead_row = kSweepSteps;
+  std::int64_t ahead_column = 0;
   T last[kSteps * kPair<T>];
   const std::int64_t whole = columns - columns % kPair<T>;
   if (whole < columns) {
@@ -59,14 +62,17 @@ void sweep(Matrix<T> a, Matrix<T> b, std::int64_t rows, std::int64_t columns, T*
   for (std::int64_t c = 0; c < columns; c += kPair<T>) {
     const T* run = c < whole ? b.data + c : last;
     const std::int64_t stride = c < whole ? b.row_stride : kPair<T>;
+    const std::int64_t ahead = ahead_row * b.row_stride + ahead_column;
     Vec<T> steps[2 * kSteps];
 #pragma GCC unroll 8
     for (int i = 0; i < kSteps; ++i, run += stride) {
       asm("" : "+r"(run));  // or the compiler keeps an address for each run, and spills them
       steps[2 * i] = load(run);
       steps[2 * i + 1] = load(run + kWidth);
-      prefetch(run, ahead);  // of two lines, the hardware fetches the second
+      if (!fetches_ahead) continue;
+      for (std::int64_t line = 0; line < kPair<T>; line += kLine) prefetch(b.data, ahead + i * kPair<T> + line);
     }
+    for (ahead_column += kSteps * kPair<T>; ahead_column >= columns; ahead_column -= columns) ++ahead_row;
     advance_rows<kSteps>(factors, steps, rows, chains + c * rows);
   }
 }
@@ -74,13 +80,13 @@ void sweep(Matrix<T> a, Matrix<T> b, std::int64_t rows, std::int64_t columns, T*
 // Writes `part` in whole vectors and past the caches. Where cores share no cache, overwriting a line that another has
 // read takes ten times as long.
 template <class T>
-void compute_part(Matrix<T> a, Matrix<T> b, ProductSize size, T* chains, Rows<T> part) {
+void compute_part(Matrix<T> a, Matrix<T> b, ProductSize size, bool fetches_ahead, T* chains, Rows<T> part) {
   const auto [rows, columns, depth] = size;
   std::fill_n(chains, rows * round_up(columns, kPair<T>), T{0});
   std::int64_t k = 0;
   for (; k + kSweepSteps <= depth; k += kSweepSteps)
-    sweep<kSweepSteps>(a.from(0, k), b.from(k, 0), rows, columns, chains);
-  for (; k < depth; ++k) sweep<1>(a.from(0, k), b.from(k, 0), rows, columns, chains);
+    sweep<kSweepSteps>(a.from(0, k), b.from(k, 0), rows, columns, fetches_ahead, chains);
+  for (; k < depth; ++k) sweep<1>(a.from(0, k), b.from(k, 0), rows, columns, fetches_ahead, chains);
   for (std::int64_t r = 0; r < rows; ++r) {
     for (std::int64_t c = 0; c < columns; c += kVectorWidth<T>) {
       const std::int64_t within = c % kPair<T>;
@@ -151,6 +157,9 @@ void ThinProduct<T>::compute_chunks(T* parts) const {
 template <class T>
 void ThinProduct<T>::compute_pieces(std::int64_t begin, std::int64_t end, T* parts, T* scratch) const {
   const std::int64_t pieces = ceil_div(size_.columns, kPiece<T>);
+  // A smaller operand may be in the last cache, where the processor's own prefetcher does better alone.
+  constexpr std::int64_t kNeverCached = (24 << 20) / sizeof(T);
+  const bool fetches_ahead = size_.depth * size_.columns > kNeverCached;
   while (begin < end) {
     const std::int64_t chunk = begin / pieces;
     const std::int64_t count = std::min({end - begin, pieces - begin % pieces, kMaxPieces / size_.rows});
@@ -158,7 +167,7 @@ void ThinProduct<T>::compute_pieces(std::int64_t begin, std::int64_t end, T* par
     const std::int64_t k = chunk * kMatmulChunk;
     const ProductSize size{size_.rows, std::min(count * kPiece<T>, size_.columns - column),
                            std::min(kMatmulChunk, size_.depth - k)};
-    compute_part(a_.from(0, k), b_.from(k, column), size, scratch,
+    compute_part(a_.from(0, k), b_.from(k, column), size, fetches_ahead, scratch,
                  Rows<T>{parts, part_stride()}.from(chunk * size_.rows, column));
     begin += count;
   }

@@ -9,20 +9,39 @@ SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 namespace {
 
-// For at most a vector's worth of columns. Asks for the elements that lie `ahead` after those it reads.
+// What a tile asks for while it reads step k of column c: the element of `b` at first + k * per_step + c * per_column.
+struct Ahead {
+  std::int64_t first;
+  std::int64_t per_step;
+  std::int64_t per_column;
+};
+
+// For the chunk that starts at step `k`. Memory delivers one run faster than many side by side, so the next tile's
+// columns are asked for as one if they touch and fit in the cache.
+template <class T>
+Ahead ahead_of(Matrix<T> b, std::int64_t k, std::int64_t depth) {
+  constexpr std::int64_t kWidth = kVectorWidth<T>;
+  constexpr std::int64_t kMostAhead = (256 << 10) / sizeof(T);
+  const std::int64_t next_tile = kWidth * b.column_stride - k;
+  if (b.column_stride == depth && kWidth * depth <= kMostAhead) return {next_tile + kWidth * k, kWidth, kWidth};
+  return {k + graph::kMatmulChunk < depth ? graph::kMatmulChunk : next_tile, 1, b.column_stride};
+}
+
+// For at most a vector's worth of columns.
 template <class T, int kRows>
-void run_transposing_tile(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result, std::int64_t ahead) {
+void run_transposing_tile(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result, const Ahead& ahead) {
   constexpr std::int64_t kWidth = kVectorWidth<T>;
   Chains<T, kRows, 1> chains(join, result);
   std::int64_t k = 0;
   for (; size.columns == kWidth && k + kWidth <= size.depth; k += kWidth) {
     Vec<T> square[kWidth];
     const T* run = b.data + k;
+    std::int64_t wanted = ahead.first + k * ahead.per_step;
 #pragma GCC unroll 16
-    for (std::int64_t i = 0; i < kWidth; ++i, run += b.column_stride) {
-      asm("" : "+r"(run));  // or the compiler keeps an address for each run, and spills them
+    for (std::int64_t i = 0; i < kWidth; ++i, run += b.column_stride, wanted += ahead.per_column) {
+      asm("" : "+r"(run), "+r"(wanted));  // or the compiler keeps an address for each run, and spills them
       square[i] = load(run);
-      prefetch(run, ahead);
+      prefetch(b.data, wanted);
     }
     transpose(square);
     const T* factors = a.at(0, k);
@@ -62,7 +81,7 @@ void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join,
       std::int64_t k = 0;
       do {
         const std::int64_t depth = std::min(kMatmulChunk, size.depth - k);
-        const std::int64_t ahead = k + depth < size.depth ? depth : kVectorWidth<T> * b.column_stride - k;
+        const Ahead ahead = ahead_of(b, k, size.depth);
         run(a.from(0, k), b.from(k, c), {size.rows, columns, depth}, k == 0 ? join : Join::Add, target, ahead);
         k += depth;
       } while (k < size.depth);
