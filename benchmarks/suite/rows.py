@@ -185,6 +185,7 @@ def growths() -> Iterator[Growth]:
     yield job("gpt", "batch", "gpt, batch", batch=4)
     yield job("gpt", "layers", "gpt at batch 4, layers", batch=4)
     yield Growth("growth/nodes", "small ops in one graph", "chain", {"nodes": 4000}, "nodes")
+    yield Growth("growth/more-nodes", "small ops in one graph", "chain", {"nodes": 40000}, "nodes")
     yield Growth("growth/attention", "attention, context", "attention", {"context": 512}, "context", work=100)
 
 

@@ -56,8 +56,9 @@ RUNTIMES = {
         "OpenBLAS", "on_blas.Blas", {"library": "openblas"}, KEEP_MEMORY | WIDEST_KERNELS, PEERS_PYTHON
     ),
     "mkl": Runtime("MKL", "on_blas.Blas", {"library": "mkl"}, OPENMP, PEERS_PYTHON),
-    # samebits under PyTorch gets no tuning: it is measured as an unchanged script meets it.
-    "backend": Runtime("back end alone", TORCH, {"backend": "samebits"}),
+    # Here the optimizer is PyTorch's own code, so it is the one that the peers have.
+    "backend": Runtime("back end alone", TORCH, {"backend": "samebits", "fused": True}),
+    # The bridge gets no tuning: it is measured as an unchanged script meets it.
     "bridge-backend": Runtime("back end under the bridge", TORCH, {"backend": "samebits", "bridged": True}),
     "bridge": Runtime("bridge, not compiled", TORCH, {"bridged": True}),
 }
