@@ -122,9 +122,10 @@ create_older_environment() {
   touch "$older/complete"
 }
 
-# An environment of its own, so that TensorFlow's requirements cannot change the NumPy under PyTorch.
+# An environment of its own, so that TensorFlow's requirements cannot change the NumPy under PyTorch. It
+# cannot be imported beside NumPy 2.6.
 create_keras_environment() {
-  local keras=$venv/tensorflow packages=(tensorflow==2.22.0 keras==3.15.1 rich)
+  local keras=$venv/tensorflow packages=(tensorflow==2.22.0 keras==3.15.1 'numpy<2.6' rich)
   [[ $(uname -m) != x86_64 ]] || packages[0]=${packages[0]/==/-cpu==}
   [[ $(cat "$keras/complete" 2>/dev/null) == "${packages[*]}" ]] && return
   echo "setup: creating .venv/tensorflow"
