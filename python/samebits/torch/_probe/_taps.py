@@ -153,3 +153,8 @@ def _spare_key() -> Any:
 def best_tap() -> Tap:
     key = _spare_key()
     return ModeTap() if key is None else KeyTap(key)
+
+
+def is_tapped() -> bool:
+    """Whether this thread's ops are being recorded. Asking makes no tap."""
+    return best_tap.cache_info().currsize > 0 and best_tap().is_on()
