@@ -6,6 +6,7 @@
 #include "samebits/core/check.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/ops/arithmetic.h"
+#include "samebits/tensor/impl.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::nn {
@@ -17,6 +18,29 @@ std::string list_keys(std::string_view kind, const std::vector<std::string>& key
     text += text.empty() ? fmt::format("\n  {} key(s): \"{}\"", kind, key) : fmt::format(", \"{}\"", key);
   }
   return text;
+}
+
+// The storages that several tensors share, each with its copy on another device once that is made.
+using SharedStorages = std::map<const Storage*, Tensor>;
+
+SharedStorages shared_storages(const std::vector<Tensor>& tensors) {
+  SharedStorages shared;
+  std::map<const Storage*, const TensorImpl*> first_users;
+  for (const Tensor& tensor : tensors) {
+    const auto [storage, first_user] = *first_users.emplace(tensor.impl().storage.get(), &tensor.impl()).first;
+    if (first_user != &tensor.impl()) shared.emplace(storage, Tensor());
+  }
+  return shared;
+}
+
+// Apart, the tensors would stop seeing each other's writes, and the device would change the results.
+Tensor view_of_moved(const Tensor& tensor, Device device, SharedStorages& shared) {
+  const Storage& storage = *tensor.impl().storage;
+  Tensor& moved = shared.at(&storage);
+  if (!moved.defined()) moved = wrap(storage.value()).to(device);
+  Tensor view = moved.detach();
+  view.impl().layout = tensor.impl().layout;
+  return view;
 }
 
 }  // namespace
@@ -61,6 +85,7 @@ void convert_tensors(const std::vector<Tensor>& tensors, std::optional<DType> dt
     Tensor grad;
   };
   const NoGradGuard untracked;
+  SharedStorages shared = shared_storages(tensors);
   std::vector<Conversion> conversions;
   for (const Tensor& tensor : tensors) {
     const DType type = tensor.is_floating_point() ? dtype.value_or(tensor.dtype()) : tensor.dtype();
@@ -68,8 +93,9 @@ void convert_tensors(const std::vector<Tensor>& tensors, std::optional<DType> dt
     if (tensor.dtype() == type && tensor.device() == place) continue;
     SAMEBITS_CHECK(tensor.is_leaf(), "Module.to: cannot convert a result of {} in place; detach() it first",
                    tensor.grad_fn_name());
-    conversions.push_back(
-        {tensor, to(tensor, place, type), tensor.grad().defined() ? to(tensor.grad(), place, type) : Tensor()});
+    const bool stays_tied = type == tensor.dtype() && shared.contains(tensor.impl().storage.get());
+    conversions.push_back({tensor, stays_tied ? view_of_moved(tensor, place, shared) : to(tensor, place, type),
+                           tensor.grad().defined() ? to(tensor.grad(), place, type) : Tensor()});
   }
   for (const auto& [target, data, grad] : conversions) {
     target.set_grad({});

@@ -43,13 +43,15 @@ DType joint_type(const std::vector<Tensor>& gradients) {
   return dtype;
 }
 
-// In the type that ops on the gradients compute in.
+// In the type that ops on the gradients compute in, and on the first one's device.
 Tensor joint_norm(const std::vector<Tensor>& gradients, double p) {
   if (gradients.empty()) return zeros({});
   const DType dtype = compute_type(joint_type(gradients));
   std::vector<Tensor> shares;
   shares.reserve(gradients.size());
-  for (const Tensor& gradient : gradients) shares.push_back(to(share_of(widened(gradient), p), dtype));
+  for (const Tensor& gradient : gradients) {
+    shares.push_back(to(share_of(widened(gradient), p), gradients[0].device(), dtype));
+  }
   if (std::isinf(p)) return amax(stack(shares));
   Tensor total = sum(sort(stack(shares)).values);
   if (p == 1) return total;
@@ -73,7 +75,7 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, d
   constexpr double kEpsilon = 1e-6;
   const Tensor scale = minimum(max_norm / (total + kEpsilon), 1.0);
   for (const Tensor& gradient : gradients) {
-    writes.write("clip_grad_norm_", gradient, gradient * to(scale, compute_type(gradient.dtype())));
+    writes.write("clip_grad_norm_", gradient, gradient * to(scale, gradient.device(), compute_type(gradient.dtype())));
   }
   writes.commit();
   return to(total, joint_type(gradients));

@@ -278,6 +278,27 @@ def test_modules_and_optimizers_move():
     assert (moved.to(numbers(1).cuda())[0].weight.dtype, moved[1].num_batches_tracked.device) == (torch.float32, GPU)
 
 
+def test_views_within_a_module_stay_tied():
+    layer = nn.Linear(3, 2)
+    layer.register_buffer("column", layer.weight.detach()[:, 1])
+    for value, device in enumerate(["cuda", "cpu"]):
+        layer.to(device)
+        nn.init.constant_(layer.weight, value)
+        assert (layer.column.device.type, layer.column.tolist()) == (device, [value, value])
+
+
+def test_gradients_on_both_devices_are_clipped_together():
+    def clipped(*devices):
+        parameters = [torch.ones(2, device=device, requires_grad=True) for device in devices]
+        for size, parameter in enumerate(parameters, 1):
+            parameter.grad = torch.full_like(parameter, size)
+        norm = nn.utils.clip_grad_norm_(parameters, 1.0)
+        assert norm.device == parameters[0].device
+        return norm.item(), [parameter.grad.tolist() for parameter in parameters]
+
+    assert clipped("cpu", "cuda") == clipped("cuda", "cpu") == clipped("cpu", "cpu")
+
+
 def test_a_module_that_does_not_fit_stays_whole():
     model = nn.Linear(2, 2)
     cuda_stand_in.fail("cuMemAllocFromPoolAsync", cuda_stand_in.OUT_OF_MEMORY, skipped=1, times=100)
