@@ -6,6 +6,7 @@
 
 #include "samebits/core/launcher.h"
 #include "samebits/distributed/replica.h"
+#include "samebits/tensor/own_tensors.h"
 #include "thread_state.h"
 #include "training.h"
 
@@ -21,6 +22,7 @@ void bind_distributed(nb::module_& module) {
   module.def("_get_rank", distributed::get_rank);
   module.def("_get_world_size", distributed::get_world_size);
   module.def("_barrier", distributed::barrier);
+  module.def("_check_assignable", [](const Tensor& tensor) { OwnTensorsGuard::check_change(tensor, "assigned to"); });
   nb::class_<Members>(module, "_Members").def(nb::init<nn::NamedTensors, nn::NamedTensors>());
   nb::class_<Replica>(module, "_Replica")
       .def(

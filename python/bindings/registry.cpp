@@ -88,7 +88,8 @@ Registry::Registry(nb::module_& module)
 #if NB_VERSION_MAJOR > 2 || NB_VERSION_MINOR >= 15
                     nb::pooled(),
 #endif
-                    "An array of one dtype, with PyTorch's views, in-place ops and gradients.") {}
+                    "An array of one dtype, with PyTorch's views, in-place ops and gradients.") {
+}
 
 void Registry::add(Form forms, std::string_view declaration, const Callable& callable) {
   const std::size_t open = declaration.find('(');

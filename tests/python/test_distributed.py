@@ -128,12 +128,56 @@ def test_a_checkpoint_holds_the_step_and_insists_on_the_shards(tmp_path):
     assert (resumed.step, other.step) == (1, 0)
 
 
-GENERATOR, STRANGER = samebits.Generator(), samebits.ones(2, requires_grad=True)
+def test_every_shard_may_use_a_graph_from_before_the_step():
+    model = Tally()
+    penalty = (model.weight * model.weight).sum()
+    DataParallel(model, 3).backward(lambda shard: model.weight.sum() * shard + penalty)
+    assert model.weight.grad.tolist() == [3, 3]
+
+
+MARKS = {
+    "in place": ("wrote to", lambda other: other.running_mean.add_(1)),
+    "through a view": ("wrote to", lambda other: other.running_mean[1:].normal_()),
+    "by training": ("wrote to", lambda other: other(samebits.randn(3, 2))),
+    "a new buffer": ("assigned to", lambda other: setattr(other, "running_mean", samebits.ones(2))),
+    "new data": ("assigned to", lambda other: setattr(other.weight, "data", samebits.zeros(2))),
+    "through the loss": ("gave a gradient to", lambda other: other.weight),
+    "by another pass": ("gave a gradient to", lambda other: other.weight.sum().backward()),
+    "by hand": ("set the gradient of", lambda other: setattr(other.weight, "grad", samebits.ones(2))),
+}
+
+
+@pytest.mark.parametrize("name", MARKS)
+def test_a_shard_leaves_no_mark_outside_the_model(name):
+    def loss_of(shard):
+        factor = leave_mark(other)
+        return (model.weight * (1 if factor is None else factor)).sum()
+
+    change, leave_mark = MARKS[name]
+    model, other = Tally(), nn.BatchNorm1d(2)
+    before = samebits.digest(other)
+    with pytest.raises(RuntimeError, match=f"a shard {change} a tensor of .* that was made outside it"):
+        DataParallel(model, 2).backward(loss_of)
+    assert (samebits.digest(other), other.weight.grad, model.weight.grad) == (before, None, None)
+    leave_mark(other)  # outside a shard it may
+
+
+def test_a_shard_may_change_what_it_made_and_use_a_frozen_model():
+    def loss_of(shard):
+        own = nn.BatchNorm1d(2)
+        own.running_mean = samebits.ones(2)
+        return (own(teacher(data.clone().mul_(2))) + model.weight).sum()
+
+    model, teacher, data = Tally(), nn.BatchNorm1d(2).requires_grad_(False).eval(), samebits.randn(3, 2)
+    DataParallel(model, 2).backward(loss_of)
+    assert model.weight.grad.tolist() == [3, 3]
+
+
+GENERATOR = samebits.Generator()
 MISTAKES = {
     "expected a tensor from shard 0, got NoneType": lambda model, parallel: None,
     r"one element from shard 0, got float32\[2\]": lambda model, parallel: model.weight * 2,
     "generator that was made outside": lambda model, parallel: samebits.rand((), generator=GENERATOR),
-    "no parameter of the model": lambda model, parallel: (model.weight * STRANGER).sum(),
     "changed the parameter weight": lambda model, parallel: model.weight.detach().add_(1).sum(),
     "barrier: all ranks must call it together": lambda model, parallel: barrier(),
     "backward: all ranks must call it together": lambda model, parallel: parallel.backward(print),

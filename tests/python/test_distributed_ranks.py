@@ -193,6 +193,23 @@ def test_two_threads_may_be_the_first_to_ask_for_the_ranks(cluster):
     cluster.output((2, cluster.script(THREADS)))
 
 
+CHILD = """
+import subprocess, sys
+from samebits.distributed import get_rank
+
+rank = get_rank()
+child = subprocess.run([sys.executable, "-c", "import samebits; samebits.distributed.get_rank()"], capture_output=True)
+assert f"cannot speak for its rank {rank}" in child.stderr.decode(), child.stderr
+"""
+
+
+def test_a_ranks_child_does_not_join_in_its_name(cluster):
+    script = cluster.script(CHILD)
+    cluster.output((2, script))
+    checked = cluster.launch((2, [script[0], "-m", "samebits", "check", script[-1]]))
+    assert checked.returncode == 2 and "run the check without the launcher" in checked.stderr, checked.stderr
+
+
 def test_ranks_never_become_independent_jobs(cluster, cnn_flags):
     native = [*COMMANDS["fashion.cpp"], *cnn_flags]
     sharded = [*native, "--shards", 2]

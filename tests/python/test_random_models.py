@@ -3,8 +3,8 @@
 import random
 
 import pytest
-import random_models
 
+import random_models
 import samebits as sb
 
 pytestmark = pytest.mark.usefixtures("settings")

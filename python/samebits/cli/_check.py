@@ -9,6 +9,7 @@ import json
 import shlex
 from dataclasses import dataclass, replace
 
+from samebits import _core
 from samebits.cli import _script
 from samebits.cli._errors import DIFFERENT, SAME, TROUBLE, CommandError
 from samebits.cli._passes import Limit, Pass, Passes, temporary_passes
@@ -115,6 +116,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise CommandError(f"--steps must be 1 or more, got {arguments.steps}")
     if arguments.seconds is not None and not arguments.seconds > 0:
         raise CommandError(f"--seconds must be more than 0, got {arguments.seconds}")
+    if _core._launch()[1] > 1:
+        raise CommandError("a rank can start only once, so run the check without the launcher; the bits are the same")
     script = _script.Script.from_arguments(arguments)
     program = Program(script, {"PYTHONHASHSEED": first_hash_seed()}, bridge=arguments.run)
     with temporary_passes() as passes:

@@ -118,6 +118,8 @@ class Module:
             if not replace or hasattr(type(self), name):
                 raise KeyError(f"{owner}: the attribute {name!r} already exists")
             delattr(self, name)
+        if isinstance(old := self.__dict__[table].get(name), Tensor) and old is not value:
+            _core._check_assignable(old)  # a shard may assign only to its own model
         self.__dict__[table][name] = value
 
     def __getattr__(self, name: str) -> Any:

@@ -109,6 +109,7 @@ void add_to_grads(const std::vector<std::pair<Tensor, Tensor>>& gradients) {
     SAMEBITS_CHECK(gradient.device() == tensor.device(),
                    "backward: a tensor was on {} in the forward pass, but is now on {}", to_string(gradient.device()),
                    to_string(tensor.device()));
+    OwnTensorsGuard::check_change(tensor, "gave a gradient to");
     const Tensor earlier = tensor.grad();
     const Tensor total = earlier.defined() ? earlier + gradient : gradient;
     if (earlier.defined() && !is_recorded({&total, 1}) && !earlier.requires_grad()) {

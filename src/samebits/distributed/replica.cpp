@@ -145,8 +145,9 @@ Tensor Replica::part(const Tensor& batch, std::int64_t shard) const {
   SAMEBITS_CHECK_AS(IndexError, shard >= 0 && shard < shards_,
                     "DataParallel.part: expected a shard from 0 to {}, got {}", shards_ - 1, shard);
   SAMEBITS_CHECK_AS(ValueError, batch.dim() > 0 && batch.size(0) >= shards_,
-                    "DataParallel.part: expected at least one row for each of {} shards, got shape {}", shards_,
-                    to_string(batch.shape()));
+                    "DataParallel.part: expected at least one row for each of {} shards, got shape {}; a loader's "
+                    "drop_last leaves out a short batch",
+                    shards_, to_string(batch.shape()));
   const Range rows = even_part(batch.size(0), shards_, shard);
   return narrow(batch, 0, rows.first, rows.size());
 }

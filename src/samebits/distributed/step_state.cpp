@@ -5,11 +5,11 @@
 
 #include "samebits/autograd/backward.h"
 #include "samebits/core/check.h"
-#include "samebits/graph/build.h"
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/own_generators.h"
 #include "samebits/ops/views.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/own_tensors.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::distributed::internal {
@@ -19,24 +19,23 @@ constexpr std::string_view kSharedGenerator =
     "DataParallel.backward: a shard cannot use a generator that was made outside it, whose draws would depend on which "
     "shards this rank has run; use the default generator, or a fork by the step and the shard";
 
-// The leaves that `loss` has gradients for, that are not among `known`, and whose values are older than the node
-// numbered `sequence`.
-std::vector<std::weak_ptr<TensorImpl>> strange_leaves(const Tensor& loss, const nn::NamedTensors& known,
-                                                      std::uint64_t sequence) {
-  std::unordered_set<const void*> seen;
-  for (const auto& entry : known) seen.insert(&entry.second.impl());
-  std::vector<std::weak_ptr<TensorImpl>> found;
+constexpr std::string_view kSharedTensor =
+    " that was made outside it and is no parameter or buffer of the model, so it would depend on which shards this "
+    "rank "
+    "has run; add it to the model, use a clone, or freeze its module and put that in eval mode";
+
+// Whether the graph of `loss` has an op from before the one numbered `sequence`.
+bool reaches_back(const Tensor& loss, std::uint64_t sequence) {
+  std::unordered_set<const TapeNode*> seen{nullptr};
   const Edge root = gradient_edge(loss);
-  for (std::vector<const Edge*> unseen{&root}; !unseen.empty();) {
-    const Edge& edge = *unseen.back();
+  for (std::vector<const TapeNode*> unseen{root.node.get()}; !unseen.empty();) {
+    const TapeNode* const node = unseen.back();
     unseen.pop_back();
-    if (edge.node != nullptr && seen.insert(edge.node.get()).second) {
-      for (const TapeNode::Input& input : edge.node->inputs) unseen.push_back(&input.edge);
-    } else if (edge.leaf != nullptr && seen.insert(edge.leaf.get()).second) {
-      if (edge.leaf->storage->value()->sequence < sequence) found.emplace_back(edge.leaf);
-    }
+    if (!seen.insert(node).second) continue;
+    if (node->sequence < sequence) return true;
+    for (const TapeNode::Input& input : node->inputs) unseen.push_back(input.edge.node.get());
   }
-  return found;
+  return false;
 }
 
 std::string type_text(const Tensor& tensor) {
@@ -95,27 +94,15 @@ void StepState::restore_gradients() const {
   for (std::size_t i = 0; i < parameters_.size(); ++i) parameters_[i].tensor.impl().grad = earlier_gradients_[i];
 }
 
-Tensor StepState::differentiate(std::int64_t shard, FunctionRef<Tensor(std::int64_t)> loss_of) const {
-  const std::uint64_t first_own_node = graph::scalar(0, DType::Int64)->sequence;
+Tensor StepState::differentiate(std::int64_t shard, FunctionRef<Tensor(std::int64_t)> loss_of) {
+  const std::uint64_t first_own_op = TapeNode::next_sequence();
   Tensor loss = loss_of(shard);
   SAMEBITS_CHECK_AS(ValueError, loss.defined() && loss.numel() == 1 && loss.is_floating_point(),
                     "DataParallel.backward: expected a floating-point loss with one element from shard {}, got {}",
                     shard, loss.defined() ? type_text(loss) : "an undefined tensor");
-  std::vector<std::weak_ptr<TensorImpl>> strangers;
-  if (loss.requires_grad()) {
-    strangers = strange_leaves(loss, members_.parameters, first_own_node);
-    autograd::backward({loss});
-  }
+  // An older part of the graph must serve however many shards come after this one.
+  if (loss.requires_grad()) autograd::backward({loss}, {}, {.retain_graph = reaches_back(loss, first_own_op)});
   loss = snapshot(loss);
-  // One that the shard made for itself is gone by now.
-  for (const std::weak_ptr<TensorImpl>& stranger : strangers) {
-    const Tensor leaf(stranger.lock());
-    SAMEBITS_CHECK(
-        !leaf.defined() || !leaf.grad().defined(),
-        "DataParallel.backward: shard {} gave a gradient to a tensor of {} that is no parameter of the model, "
-        "so it would depend on which shards this rank has run; add it to the model, or freeze it",
-        shard, type_text(leaf));
-  }
   return loss.dim() == 0 ? loss : reshape(loss, {});
 }
 
@@ -125,6 +112,9 @@ std::vector<Tensor> StepState::run_shard(std::int64_t step, std::int64_t shard, 
   {
     OwnGeneratorsGuard generators(kSharedGenerator);
     generators.allow(default_generator());
+    OwnTensorsGuard tensors("DataParallel.backward: a shard", kSharedTensor);
+    for (const Found& parameter : parameters_) tensors.allow(parameter.tensor);
+    for (const Found& buffer : buffers_) tensors.allow(buffer.tensor);
     loss = differentiate(shard, calls.loss_of);
   }
   calls.inspect_model(shard);

@@ -58,7 +58,7 @@ class StepState : ScopeGuard {
     void restore() const;
   };
 
-  Tensor differentiate(std::int64_t shard, FunctionRef<Tensor(std::int64_t)> loss_of) const;
+  static Tensor differentiate(std::int64_t shard, FunctionRef<Tensor(std::int64_t)> loss_of);
   void undo_shard() const;
   void restore_gradients() const;
 

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <future>
 #include <limits>
+#include <string>
 #include <thread>
 
 #include "samebits/core/check.h"
@@ -63,10 +64,21 @@ std::unique_ptr<Mpi> join_ranks(const Launch& launch, Seconds patience) {
   return start_mpi(launch);
 }
 
+// A rank's children inherit the launcher's variables, and MPI would abort one that joined in its name.
+void claim_rank(const Launch& launch) {
+  constexpr const char* kHolder = "SAMEBITS_RANK_HOLDER";
+  const std::string own = std::to_string(getpid());
+  const char* const holder = std::getenv(kHolder);
+  SAMEBITS_CHECK(holder == nullptr || holder == own, "distributed: a child of process {} cannot speak for its rank {}",
+                 holder, launch.rank);
+  setenv(kHolder, own.c_str(), /*overwrite=*/1);
+}
+
 // Never destroyed.
 World* start_world(Seconds patience) {
   const Launch launch = current_launch();
   if (launch.ranks == 1) return new World;
+  claim_rank(launch);
   auto* const started = new World{join_ranks(launch, patience), launch.family};
 #if defined(__GLIBC__)
   on_exit(end_rank, started);

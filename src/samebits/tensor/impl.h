@@ -8,6 +8,7 @@
 #include "samebits/core/thread_state.h"
 #include "samebits/graph/node.h"
 #include "samebits/tensor/layout.h"
+#include "samebits/tensor/own_tensors.h"
 #include "samebits/tensor/tape.h"
 
 namespace samebits {
@@ -26,6 +27,8 @@ class Storage {
   // Returns the value before.
   graph::NodePtr replace(graph::NodePtr value);
   bool is_inference() const { return is_inference_; }
+
+  const std::uint64_t era = OwnTensorsGuard::era();
 
  private:
   graph::NodePtr value_;
@@ -52,6 +55,8 @@ struct TensorImpl {
   bool is_untracked_view = false;
   // How many writes autograd has recorded for the base.
   std::uint64_t writes = 0;
+
+  std::uint64_t era = OwnTensorsGuard::era();
 };
 
 // A tensor with storage of its own, outside autograd.

@@ -137,6 +137,7 @@ void Tensor::set_grad(const Tensor& grad) const {
                  "grad: expected a gradient on {} like the tensor, got one on {}", to_string(device()),
                  to_string(grad.device()));
   SAMEBITS_CHECK(!is_same(grad), "grad: a tensor cannot be its own gradient");
+  if (!grad.is_same(impl().grad)) OwnTensorsGuard::check_change(*this, "set the gradient of");
   impl().grad = grad;
 }
 
@@ -163,6 +164,7 @@ void Tensor::set_data(const Tensor& data) const {
                  grad_fn_name(), to_string(device()), to_string(data.device()));
   SAMEBITS_CHECK(!requires_grad() || data.is_floating_point(),
                  "data: a tensor that requires grad must be floating point, got {}", to_string(data.dtype()));
+  OwnTensorsGuard::check_change(*this, "assigned to");
   TensorImpl& self = settled(*this);
   self.tangent = nullptr;
   self.is_untracked_view = false;

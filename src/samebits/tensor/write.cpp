@@ -107,6 +107,7 @@ NodePtr written(NodePtr storage, const Layout& layout, const Tensor& value) {
 }
 
 void check_writable(std::string_view op, const Tensor& target) {
+  OwnTensorsGuard::check_write(target);
   SAMEBITS_CHECK(
       !target.impl().layout.overlaps_itself(),
       "{}: cannot write to an expanded tensor (shape {}, strides {}), whose elements share memory; clone() it", op,
