@@ -244,6 +244,7 @@ bool train(nn::Sequential& model, const TensorDataset& data, const Flags& flags)
       if (step == last) break;
     }
   }
+  if (parallel != nullptr) parallel->check();
   if (step < flags.steps && is_speaker()) {
     std::printf("stopped after step %s of %s\n", std::to_string(step).c_str(), std::to_string(flags.steps).c_str());
   }

@@ -110,7 +110,10 @@ def train(model: nn.Module, data: TensorDataset, flags: argparse.Namespace) -> b
 
     settings = settings_of(flags, "steps", "batch", "width", "seed")
     settings["the digest of --data"] = samebits.digest(data.tensors)
-    return run_steps(take_step, flags, parts, settings) is not None
+    loss = run_steps(take_step, flags, parts, settings)
+    if parallel is not None:
+        parallel.check()
+    return loss is not None
 
 
 @samebits.no_grad()

@@ -126,7 +126,10 @@ def train(model: Gpt, text: Tensor, flags: argparse.Namespace) -> float | None:
 
     settings = settings_of(flags, "steps", "batch", "context", "width", "layers", "seed")
     settings["the digest of --text"] = samebits.digest(text)
-    return run_steps(take_step, flags, parts, settings)
+    loss = run_steps(take_step, flags, parts, settings)
+    if parallel is not None:
+        parallel.check()
+    return loss
 
 
 @samebits.no_grad()
