@@ -16,14 +16,14 @@ template <std::size_t kBytes>
 class FreeBlocks {
  public:
   static void* take() {
-    List& list = list_;
+    List& list = of_thread;
     if (list.first == nullptr) return ::operator new(kBytes);
     ++list.room;
     return std::exchange(list.first, list.first->next);
   }
 
   static void give(void* block) noexcept {
-    List& list = list_;
+    List& list = of_thread;
     if (list.room == 0 && !open(list)) return ::operator delete(block);
     --list.room;
     list.first = new (block) Block{list.first};
@@ -47,8 +47,8 @@ class FreeBlocks {
   };
   struct Closer {
     ~Closer() {
-      while (list_.first != nullptr) ::operator delete(take());
-      list_.room = 0;
+      while (of_thread.first != nullptr) ::operator delete(take());
+      of_thread.room = 0;
     }
   };
 
@@ -60,7 +60,7 @@ class FreeBlocks {
     return list.room > 0;
   }
 
-  static inline constinit thread_local List list_{nullptr, 0, false};
+  static inline constinit thread_local List of_thread{nullptr, 0, false};
 };
 
 template <class T>

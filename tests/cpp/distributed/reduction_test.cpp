@@ -108,6 +108,7 @@ void expect_the_definition(std::int64_t shards, int ranks, std::size_t slice_byt
   const Case losses(DType::Float64, 2, all, 1300);
 
   std::vector<std::string> expected;
+  expected.reserve(gradients.size() + buffers.size());
   for (const Case& gradient : gradients) expected.push_back(bits_of(gradient.mean(shards, false)));
   for (const Case& buffer : buffers) {
     const Tensor mean = buffer.mean(shards, true);

@@ -1,5 +1,6 @@
 #include "samebits/backend/cpu/jit/listing.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -31,9 +32,10 @@ namespace {
 using graph::Op;
 
 bool is_arithmetic(Op op) {
-#define SAMEBITS_IS(Name, expression) op == Op::Name ||
-  return SAMEBITS_COMPILED_ARITHMETIC(SAMEBITS_IS) false;
-#undef SAMEBITS_IS
+#define SAMEBITS_NAME(Name, expression) Op::Name,
+  constexpr Op kCompiled[] = {SAMEBITS_COMPILED_ARITHMETIC(SAMEBITS_NAME)};
+#undef SAMEBITS_NAME
+  return std::find(std::begin(kCompiled), std::end(kCompiled), op) != std::end(kCompiled);
 }
 
 Floats arithmetic(Op op, Floats a, Floats b, Floats c) {

@@ -51,7 +51,7 @@ struct VectorInstruction {
   std::array<int, 4> operands{kNoOperand, kNoOperand, kNoOperand, kNoOperand};  // earlier instructions
   std::uint32_t immediate = 0;
 
-  auto operator<=>(const VectorInstruction&) const = default;
+  auto operator<=>(const VectorInstruction&) const = default;  // NOLINT(modernize-use-nullptr): Clang 14 sees its 0
 };
 
 using Listing = std::vector<VectorInstruction>;

@@ -72,7 +72,7 @@ struct Channel {
   }
 
   T* totals(int sum) const { return reinterpret_cast<T*>(work.totals) + sum * work.blocks; }
-  T total(int sum) const { return sum_of_blocks(totals(sum), work.blocks); }
+  T total(int sum) const { return sum_of_block_totals(totals(sum), work.blocks); }
   T count() const { return static_cast<T>(shape[0] * area); }
   T parameter(std::size_t operand) const { return channel_value<T>(work.call->inputs[operand], work.channel); }
   // This channel's element of one of the vectors that end the result.

@@ -77,7 +77,7 @@ class RunningSums {
 
 // The sum whose blocks have these totals, which it overwrites.
 template <class T>
-T sum_of_blocks(T* totals, std::int64_t count) {
+T sum_of_block_totals(T* totals, std::int64_t count) {
   for (; count > 1; count = ceil_div(count, graph::kSumBlock)) {
     for (std::int64_t first = 0; first < count; first += graph::kSumBlock) {
       totals[first / graph::kSumBlock] = fold_block<graph::Op::Sum, T>(first, std::min(count, first + graph::kSumBlock),
