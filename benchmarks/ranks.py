@@ -3,7 +3,8 @@
     python benchmarks/ranks.py
     python benchmarks/ranks.py --traffic
 
-Both jobs stay alive and take turns, so that a change in the machine's load reaches both.
+Both jobs stay alive and take turns, so that a change in the machine's load reaches both. Two unrelated one-rank jobs,
+run at once, take a third turn: what they gain is all that the machine's second core has to give.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -90,18 +92,29 @@ def traffic_text(report: dict[str, Any]) -> str:
     return f"{report['sent']:,.0f} bytes, {report['sent'] / report['model']:.3f}x the model's {report['model']:,}"
 
 
+def slowest_at_once(*jobs: Ranks) -> dict[str, Any]:
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        return max(pool.map(Ranks.run_round, jobs), key=lambda report: report["seconds"])
+
+
+def ratios_text(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f} over {len(ratios)} rounds)"
+
+
 def compare_speed(shards: int, rounds: int, steps: int) -> None:
     settings = (shards, 1 + rounds, steps)
-    with started(1, *settings) as one, started(2, *settings) as two:
-        pairs = [(one.run_round(), two.run_round()) for _ in range(1 + rounds)][1:]
-    if any(alone["digest"] != together["digest"] for alone, together in pairs):
+    with contextlib.ExitStack() as stack:
+        one, two, *unrelated = (stack.enter_context(started(ranks, *settings)) for ranks in (1, 2, 1, 1))
+        turns = [(one.run_round(), two.run_round(), slowest_at_once(*unrelated)) for _ in range(1 + rounds)][1:]
+    if any(alone["digest"] != together["digest"] for alone, together, _ in turns):
         sys.exit("one rank and two gave different weights")
-    ratios = [alone["seconds"] / together["seconds"] for alone, together in pairs]
-    times = [1000 * statistics.median(pair[side]["seconds"] for pair in pairs) for side in (0, 1)]
+    gains = [alone["seconds"] / together["seconds"] for alone, together, _ in turns]
+    ceilings = [2 * alone["seconds"] / apart["seconds"] for alone, _, apart in turns]
+    times = [1000 * statistics.median(turn[side]["seconds"] for turn in turns) for side in (0, 1)]
     print(f"gpt over {shards} shards, one thread a rank: {times[0]:.0f} ms on one rank, {times[1]:.0f} ms on two")
-    spread = f"{min(ratios):.2f} to {max(ratios):.2f} over {rounds} rounds"
-    print(f"speed-up: {statistics.median(ratios):.2f}x ({spread}; target {TARGET}x), with equal weights")
-    print(f"sent by a rank in a step: {traffic_text(pairs[-1][1])}")
+    print(f"speed-up: {ratios_text(gains)}, with equal weights; target {TARGET}x")
+    print(f"two unrelated jobs at once, which exchange nothing: {ratios_text(ceilings)}")
+    print(f"sent by a rank in a step: {traffic_text(turns[-1][1])}")
 
 
 def measure_traffic() -> None:
@@ -119,7 +132,7 @@ def positive(text: str) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shards", type=int, choices=[2, 4, 8, 16], default=8)
-    parser.add_argument("--rounds", type=positive, default=15)
+    parser.add_argument("--rounds", type=positive, default=30)
     parser.add_argument("--steps", type=positive, default=2, help="in a round")
     parser.add_argument("--traffic", action="store_true", help="only count the bytes, for several rank counts")
     parser.add_argument("--serve", type=int, nargs=3, help=argparse.SUPPRESS)
