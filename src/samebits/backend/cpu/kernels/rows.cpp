@@ -130,9 +130,10 @@ void softmax(Group<T> group) {
   T* out = group.out();
   const PerRow<T> largest = group.largest(x);
   PerRow<T> totals = group.sums([&](std::int64_t r, std::int64_t start) {
-    return [x = x + start, out = out + start, shift = largest[r]](auto at) {
-      const Vec<T> weight = math::exp(at.read(x) - shift);
-      if constexpr (!kLog) at.write(weight, out);
+    T* const weights = out + start;
+    return [=, row = x + start, shift = largest[r]](auto at) {
+      const Vec<T> weight = math::exp(at.read(row) - shift);
+      if constexpr (!kLog) at.write(weight, weights);
       return weight;
     };
   });
