@@ -40,7 +40,8 @@ Tensor copy_array(nb::handle array, bool widen) {
   const DType dtype = dtype_of_array(array, widen);
   // Only an array in the other byte order, of a narrower type or out of alignment is copied here too.
   static nb::handle require;
-  const nb::object native = import_member(require, "numpy", "require")(array, to_string(dtype).data(), "AE");
+  const nb::object native =
+      import_member(require, "numpy", "require")(array, to_string(dtype).data(), nb::make_tuple("A", "E"));
   Py_buffer buffer;
   if (PyObject_GetBuffer(native.ptr(), &buffer, PyBUF_STRIDED_RO) != 0) nb::raise_python_error();
   const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
