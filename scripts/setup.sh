@@ -66,16 +66,11 @@ create_environment() {
   trap - EXIT
 }
 
-# conda-forge's PyTorch is a small fraction of the size of pip's, which brings CUDA with it.
-install_conda_pytorch() {
-  has micromamba && [[ -d $venv/conda-meta ]] || return 0
-  local version
-  version=$(sed -n 's/^torch==//p' scripts/requirements-test.txt)
-  compgen -G "$venv/conda-meta/pytorch-cpu-$version.json" >/dev/null && return
-  # The benchmark's peer should be PyTorch at its best, which on x86-64 is the MKL build.
-  local build='*'
-  [[ $(uname -m) != x86_64 ]] || build='cpu_mkl*'
-  micromamba install -y -q -p "$venv" -c conda-forge "pytorch-cpu=$version=$build"
+# install_into PYTHON ARGUMENT...
+# uv installs PyTorch's several GB in a fraction of pip's time, and links a second environment to the same files.
+install_into() {
+  [[ -x $venv/bin/uv ]] || PIP_ROOT_USER_ACTION=ignore "$python" -m pip install -q uv
+  "$venv/bin/uv" pip install -q --system-certs --python "$@"
 }
 
 # A copy of each requirements file, kept in the environment, says that it has been installed.
@@ -84,8 +79,7 @@ install_python_packages() {
   local stamp=$venv/.samebits-requirements-$1.txt
   [[ -f $requirements ]] && ! cmp -s "$requirements" "$stamp" || return 0
   echo "setup: installing $requirements"
-  [[ $1 != test ]] || install_conda_pytorch
-  PIP_ROOT_USER_ACTION=ignore "$python" -m pip install -q -r "$requirements"
+  install_into "$python" -r "$requirements"
   cp "$requirements" "$stamp"
 }
 
@@ -108,29 +102,24 @@ unpack_aarch64_libraries() (
 )
 
 create_older_environment() {
-  local older=$PWD/.venv-older-torch version=2.10 minor
+  local older=$PWD/.venv-older-torch version=2.10
   [[ -e $older/complete ]] && return
   echo "setup: creating .venv-older-torch"
   rm -rf "$older"
-  if has micromamba; then
-    minor=$("$python" -c 'import sysconfig; print(sysconfig.get_python_version())')
-    micromamba create -y -q -p "$older" -c conda-forge "python=$minor" numpy "pytorch-cpu=$version"
-  else
-    "$python" -m venv "$older"
-    "$older/bin/python" -m pip install -q numpy "torch==$version.*"
-  fi
+  "$python" -m venv --without-pip "$older"
+  install_into "$older/bin/python" numpy "torch==$version.*"
   touch "$older/complete"
 }
 
 # An environment of its own, so that TensorFlow's requirements cannot change the NumPy under PyTorch. It
 # cannot be imported beside NumPy 2.6.
 create_keras_environment() {
-  local keras=$venv/tensorflow packages=(tensorflow==2.22.0 keras==3.15.1 'numpy<2.6' rich)
-  [[ $(uname -m) != x86_64 ]] || packages[0]=${packages[0]/==/-cpu==}
+  local keras=$venv/tensorflow packages=('tensorflow>=2.22' 'keras>=3.16' 'numpy<2.6' rich)
+  [[ $(uname -m) != x86_64 ]] || packages[0]=${packages[0]/>=/-cpu>=}
   [[ $(cat "$keras/complete" 2>/dev/null) == "${packages[*]}" ]] && return
   echo "setup: creating .venv/tensorflow"
   "$python" -m venv --without-pip "$keras"
-  PIP_ROOT_USER_ACTION=ignore "$python" -m pip --python "$keras/bin/python" install -q --no-compile "${packages[@]}"
+  install_into "$keras/bin/python" "${packages[@]}"
   echo "$PWD/python" >"$("$keras/bin/python" -c 'import site; print(site.getsitepackages()[0])')/samebits-dev.pth"
   echo "${packages[*]}" >"$keras/complete"
 }
@@ -140,7 +129,7 @@ create_peers_environment() {
   cmp -s "$requirements" "$peers/complete" && return
   echo "setup: creating .venv/peers"
   "$python" -m venv --without-pip "$peers"
-  PIP_ROOT_USER_ACTION=ignore "$python" -m pip --python "$peers/bin/python" install -q -r "$requirements"
+  install_into "$peers/bin/python" -r "$requirements"
   # For conda-forge's PyTorch, which can use it in place of MKL: it shares PyTorch's OpenMP threads.
   if has micromamba && [[ -d $venv/conda-meta && ! -d $peers/openblas/conda-meta ]]; then
     micromamba create -y -q -p "$peers/openblas" -c conda-forge 'libopenblas=0.3.34=*openmp*'
