@@ -1,6 +1,6 @@
 // What the thread state costs, beside the same state kept in a thread-local variable for each part.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

@@ -2,7 +2,7 @@
 
 // Argument checks for the library's own source files. Public headers do not include this, so users need no fmt.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "samebits/distributed/traced_shards.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "samebits/tensor/recording/session.h"
 #include "samebits/trace/ranks.h"

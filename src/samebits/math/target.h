@@ -5,18 +5,27 @@
 // them must be in a namespace named SAMEBITS_ISA, so that the linker cannot hand one target's copy to another.
 #pragma once
 
-#define SAMEBITS_X86_AVX2_FEATURES "sse2,ssse3,sse4.1,sse4.2,avx,avx2,bmi,bmi2,fma,f16c"
+// The x86 features that kernels are compiled with, and that backend/cpu/backend.cpp requires of the processor. They
+// must include all of Highway's, whose functions are inlined only into callers that have them. Both targets also have
+// f16c, which is not listed because Clang 14's __builtin_cpu_supports does not know it.
+// clang-format off
+#define SAMEBITS_AVX2_FEATURES(X) \
+  X("sse2") X("ssse3") X("sse4.1") X("sse4.2") X("popcnt") X("avx") X("avx2") X("bmi") X("bmi2") X("fma")
+#define SAMEBITS_AVX512_FEATURES(X) \
+  SAMEBITS_AVX2_FEATURES(X) X("avx512f") X("avx512cd") X("avx512vl") X("avx512dq") X("avx512bw")
+// clang-format on
+#define SAMEBITS_AFTER_COMMA(feature) "," feature
 
 #if defined(SAMEBITS_ISA_AVX512)
 #define SAMEBITS_ISA avx512
-#define SAMEBITS_ISA_FEATURES SAMEBITS_X86_AVX2_FEATURES ",avx512f,avx512vl,avx512dq,avx512bw"
+#define SAMEBITS_ISA_FEATURES "f16c" SAMEBITS_AVX512_FEATURES(SAMEBITS_AFTER_COMMA)
 #elif defined(SAMEBITS_ISA_AVX2)
 #define SAMEBITS_ISA avx2
-#define SAMEBITS_ISA_FEATURES SAMEBITS_X86_AVX2_FEATURES
+#define SAMEBITS_ISA_FEATURES "f16c" SAMEBITS_AVX2_FEATURES(SAMEBITS_AFTER_COMMA)
 #elif defined(SAMEBITS_ISA_NEON)
 #define SAMEBITS_ISA neon
-#if !defined(__clang__)
-// GCC inlines Highway's NEON functions only into callers with the same features. No such instruction is emitted.
+#if !defined(__clang__) || __clang_major__ >= 16
+// Under these compilers Highway's NEON functions ask for AES, so their callers must. No such instruction is emitted.
 #define SAMEBITS_ISA_FEATURES "+crypto"
 #endif
 #else

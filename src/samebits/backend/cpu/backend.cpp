@@ -9,6 +9,7 @@
 
 #include "samebits/backend/cpu/executable.h"
 #include "samebits/backend/cpu/instruction_set.h"
+#include "samebits/math/target.h"
 #include "samebits/plan/plan.h"
 
 namespace samebits::cpu {
@@ -58,18 +59,11 @@ bool has_f16c() {
   return __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_F16C) != 0;
 }
 
-// These two ask for every feature in math/target.h. The builtin also checks that the system saves the wide registers.
-bool has_avx2() {
-  __builtin_cpu_init();
-  return __builtin_cpu_supports("ssse3") && __builtin_cpu_supports("sse4.1") && __builtin_cpu_supports("sse4.2") &&
-         __builtin_cpu_supports("popcnt") && __builtin_cpu_supports("avx") && __builtin_cpu_supports("avx2") &&
-         __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("fma") && has_f16c();
-}
-
-bool has_avx512() {
-  return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-}
+// The builtin also checks that the system saves the wide registers.
+#define SAMEBITS_AND_SUPPORTED(feature) &&__builtin_cpu_supports(feature)
+bool has_avx2() { return has_f16c() SAMEBITS_AVX2_FEATURES(SAMEBITS_AND_SUPPORTED); }
+bool has_avx512() { return has_f16c() SAMEBITS_AVX512_FEATURES(SAMEBITS_AND_SUPPORTED); }
+#undef SAMEBITS_AND_SUPPORTED
 #elif defined(__aarch64__)
 constexpr InstructionSet kNeon = SAMEBITS_INSTRUCTION_SET(neon);
 #endif
@@ -87,6 +81,7 @@ Available detect() {
   Available available;
   available.add(CpuBackend<kPortable>::instance());
 #if defined(__x86_64__)
+  __builtin_cpu_init();
   if (has_avx2()) available.add(CpuBackend<kAvx2>::instance());
   if (has_avx512()) available.add(CpuBackend<kAvx512>::instance());
 #elif defined(__aarch64__)

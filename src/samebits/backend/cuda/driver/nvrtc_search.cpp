@@ -1,7 +1,7 @@
 #include "samebits/backend/cuda/driver/nvrtc_search.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
