@@ -102,13 +102,13 @@ unpack_aarch64_libraries() (
 )
 
 create_older_environment() {
-  local older=$PWD/.venv-older-torch version=2.10
-  [[ -e $older/complete ]] && return
+  local older=$PWD/.venv-older-torch packages=('torch==2.10.*' numpy pytest rich)
+  [[ $(cat "$older/complete" 2>/dev/null) == "${packages[*]}" ]] && return
   echo "setup: creating .venv-older-torch"
   rm -rf "$older"
   "$python" -m venv --without-pip "$older"
-  install_into "$older/bin/python" numpy "torch==$version.*"
-  touch "$older/complete"
+  install_into "$older/bin/python" "${packages[@]}"
+  echo "${packages[*]}" >"$older/complete"
 }
 
 # An environment of its own, so that TensorFlow's requirements cannot change the NumPy under PyTorch. It
@@ -130,7 +130,7 @@ create_peers_environment() {
   echo "setup: creating .venv/peers"
   "$python" -m venv --without-pip "$peers"
   install_into "$peers/bin/python" -r "$requirements"
-  # For conda-forge's PyTorch, which can use it in place of MKL: it shares PyTorch's OpenMP threads.
+  # PyTorch can use it in place of MKL, and it shares PyTorch's OpenMP threads.
   if has micromamba && [[ -d $venv/conda-meta && ! -d $peers/openblas/conda-meta ]]; then
     micromamba create -y -q -p "$peers/openblas" -c conda-forge 'libopenblas=0.3.34=*openmp*'
   fi
