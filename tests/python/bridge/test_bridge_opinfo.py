@@ -44,7 +44,7 @@ def named(verdicts, verdict):
 def test_none_is_wrong_and_enough_match(verdicts):
     wrong = {name: entry["why"] for name, entry in verdicts.items() if entry["verdict"] == "wrong"}
     assert {name: why for name, why in wrong.items() if not re.match("|".join(DEPARTURES), name)} == {}
-    assert len(named(verdicts, "matches")) >= 450
+    assert len(named(verdicts, "matches")) >= 528
     assert all(name.startswith("jiterator") for name in named(verdicts, "untried"))  # which need a GPU
 
 

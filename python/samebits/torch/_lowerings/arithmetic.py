@@ -16,7 +16,6 @@ define(
     {
         "div.Tensor div.Scalar": sb.div,
         "addcdiv": lambda x, a, b, value: sb.addcdiv(x, a, b, value=value),
-        "angle": lambda x: sb.where(x.isnan(), floating(x), (x < 0).to(floating(x).dtype) * math.pi),
         "sigmoid_backward": lambda g, y: g * ((1 - y) * y),
         "tanh_backward": lambda g, y: g * (1 - y * y),
     },
@@ -108,6 +107,13 @@ def _xlog1py(x: Tensor, y: Tensor) -> Tensor:
 def _entropy(x: Tensor) -> Tensor:
     x = floating(x)
     return sb.where(x == 0, 0, sb.where(x < 0, -math.inf, -x * x.log()))
+
+
+@lowers("angle", Kind.POINTWISE)
+def _angle(x: Tensor) -> Tensor:
+    x = floating(x)
+    is_negative = (x < 0) | (1 / x < 0)  # the second finds -0
+    return sb.where(x.isnan(), x, is_negative.to(x.dtype) * math.pi)
 
 
 @lowers("sinc", Kind.POINTWISE)

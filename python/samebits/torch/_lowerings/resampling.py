@@ -144,7 +144,6 @@ def _grid_sample(x: Tensor, grid: Tensor, mode: int, padding: int, aligned: bool
         f"grid_sample: a grid of shape {grid.shape} does not suit an input of {x.shape}",
     )
     require(x.dtype == grid.dtype, f"grid_sample: expected one dtype, got {x.dtype} and {grid.dtype}")
-    require(mode != _BICUBIC or len(sizes) == 2, "grid_sample: bicubic interpolation needs an input of 4 dimensions")
     points = grid.flatten(1, -2).unsqueeze(1)
     total = x.new_zeros([])
     along = [_grid_taps(points[..., -1 - d], size, mode, padding, aligned) for d, size in enumerate(sizes)]
