@@ -10,28 +10,19 @@ ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / ".venv/peers"
 PEERS_PYTHON = PEERS / "bin/python"
 
-
-def preloading(libraries: list[Path]) -> dict[str, str]:
-    return {"LD_PRELOAD": ":".join(map(str, libraries))}
-
-
 # glibc keeps what is freed and asks for huge pages, so that a steady step has no page faults and few TLB misses.
 KEEP_MEMORY = {
     "GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**34}:glibc.malloc.arena_max=1"
     ":glibc.malloc.hugetlb=1"
 }
 OPENMP = KEEP_MEMORY | {"OMP_PROC_BIND": "true"}
-# Loaded first, it takes MKL's place under conda-forge's PyTorch. On AMD's processors it is mostly the faster.
+# Loaded first, it takes MKL's place under PyTorch. On AMD's processors it is mostly the faster.
 OPENBLAS = [*(PEERS / "openblas/lib").glob("libopenblas.so.0")]
 PROCESSOR = Path("/proc/cpuinfo").read_text().split()
 IS_INTEL = "GenuineIntel" in PROCESSOR
 # OpenBLAS gives a processor that it does not know its AVX2 kernels, which can be half as fast.
 WIDEST_KERNELS = {"OPENBLAS_CORETYPE": "SkylakeX"} if "avx512vl" in PROCESSOR else {}
-# conda-forge's PyTorch keeps SLEEF in a library that Inductor does not link, and Inductor then silently generates
-# scalar code. Its cache does not tell the two apart, so it gets one of its own.
-SLEEF = [*Path(sys.prefix, "lib").glob("libsleef.so")]
-INDUCTOR = OPENMP | WIDEST_KERNELS | preloading(SLEEF if IS_INTEL else SLEEF + OPENBLAS)
-INDUCTOR["TORCHINDUCTOR_CACHE_DIR"] = str(PEERS / "inductor")
+ON_OPENBLAS = OPENMP | WIDEST_KERNELS | {"LD_PRELOAD": ":".join(map(str, OPENBLAS))}
 XLA = KEEP_MEMORY | {"XLA_FLAGS": "--xla_cpu_prefer_vector_width=512"}
 
 
@@ -49,8 +40,8 @@ TUNED = {"fused": True, "channels_last": True}
 RUNTIMES = {
     "samebits": Runtime("samebits", "on_tensors.Samebits"),
     "eager": Runtime("PyTorch eager", TORCH, TUNED, OPENMP),
-    "eager-openblas": Runtime("eager on OpenBLAS", TORCH, TUNED, OPENMP | WIDEST_KERNELS | preloading(OPENBLAS)),
-    "inductor": Runtime("Inductor", TORCH, TUNED | {"backend": "inductor"}, INDUCTOR),
+    "eager-openblas": Runtime("eager on OpenBLAS", TORCH, TUNED, ON_OPENBLAS),
+    "inductor": Runtime("Inductor", TORCH, TUNED | {"backend": "inductor"}, OPENMP if IS_INTEL else ON_OPENBLAS),
     "jax": Runtime("JAX", "on_jax.Jax", {}, XLA, PEERS_PYTHON),
     "openblas": Runtime(
         "OpenBLAS", "on_blas.Blas", {"library": "openblas"}, KEEP_MEMORY | WIDEST_KERNELS, PEERS_PYTHON
