@@ -17,7 +17,7 @@ from itertools import islice
 from pathlib import Path
 
 from jobs import FULL_SIZE, Job
-from samebits import _core
+from samebits._recording import Writer
 
 PROBES = {"samebits": "samebits._trace_probe", "torch": "samebits.torch._probe"}
 # The step at which each mode's detail ends.
@@ -26,7 +26,7 @@ MODES = {"ops": None, "cheap": 0}
 
 @contextlib.contextmanager
 def recording(runtime: str, mode: str, path: Path, threads: int) -> Iterator[None]:
-    writer = _core.TraceWriter(str(path), end_step=MODES[mode], threads=threads)
+    writer = Writer(str(path), end_step=MODES[mode], threads=threads)
     probe = importlib.import_module(PROBES[runtime]).attach(writer)
     try:
         yield

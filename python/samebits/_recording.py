@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FrameType
-from typing import Any, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 from samebits import _core
 from samebits._numpy import np
@@ -19,6 +20,37 @@ Site = tuple[str, int, str]  # file, line, module
 Labelled = list[tuple[str, "_core.TraceValue"]]
 
 _PACKAGE = os.path.dirname(os.path.realpath(__file__))
+
+
+class Writer(_core.TraceWriter):
+    """The trace that a process's probes share."""
+
+    after_step: Callable[[], None] | None = None
+    probe_failure = ""  # the first reason why the trace cannot be completed
+
+    def end_step(self, state: Sequence[tuple[str, _core.TraceValue]], site: Site) -> None:
+        super().end_step(state, site)
+        if self.after_step is not None:
+            self.after_step()
+
+    def stop_program(self, reason: str) -> NoReturn:
+        """Raises SystemExit, which passes the program's `except Exception`. The command then gives the reason."""
+        self.probe_failure = self.probe_failure or reason
+        self.note(reason, (*user_site(), ""))
+        raise SystemExit(2)
+
+    @contextlib.contextmanager
+    def needing(self, subject: str) -> Iterator[None]:
+        """For a probe's work without which the trace would mislead: a failure stops the program."""
+        try:
+            yield
+        except Exception as error:
+            self.stop_program(f"could not record {subject}: {summary_of(error)}")
+
+
+def summary_of(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:200]}"
 
 
 class Probe(Protocol):

@@ -74,7 +74,7 @@ class Runner:
     def close(self):
         self._process.communicate()
 
-    def __call__(self, words, detail=EVERY_STEP, script=PROGRAMS, names=None, prelude=""):
+    def __call__(self, words, detail=EVERY_STEP, script=PROGRAMS, names=None, prelude="", status=0):
         """`detail=None` records nothing. `prelude` is code to run before the probe attaches."""
         key = (words, detail, script, names, prelude)
         if key not in self._runs:
@@ -82,7 +82,7 @@ class Runner:
             job = {"words": [str(script), *words.split()], "log": str(log), "names": names, "prelude": prelude}
             job |= {"trace": None if detail is None else str(trace), "detail": detail}
             print(json.dumps(job), file=self._process.stdin, flush=True)
-            assert self._process.stdout.readline() == "0\n"
+            assert self._process.stdout.readline() == f"{status}\n"
             self._runs[key] = Run(log.read_text(), trace)
         return self._runs[key]
 

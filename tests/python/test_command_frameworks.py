@@ -28,6 +28,30 @@ LAYER_NORM = """
     """
 
 
+# The script changes PyTorch before the recorder needs that part of it.
+AFTER_ONE_STEP = """
+    import torch
+    {change}
+    try:
+        torch.optim.SGD([torch.ones(1, requires_grad=True)]).step()
+    except Exception:
+        pass
+    print("went on")
+    """
+
+BATCH_NORM = """
+    import sys, keras, numpy as np
+    from keras import layers
+    keras.utils.set_random_seed(0)
+    x, y = np.random.default_rng(0).normal(size=(24, 8, 8, 1)).astype("float32"), np.arange(24) % 3
+    norm = layers.BatchNormalization(momentum=float(sys.argv[1]))
+    stack = [layers.Conv2D(4, 3), norm, layers.ReLU(), layers.Dropout(0.2), layers.Flatten(), layers.Dense(3)]
+    model = keras.Sequential([keras.Input((8, 8, 1)), *stack])
+    model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True), metrics=["accuracy"])
+    model.fit(x, y, batch_size=8, verbose=0)
+    """
+
+
 @pytest.fixture
 def folder(tmp_path):
     return Folder(tmp_path)
@@ -43,6 +67,30 @@ def test_a_script_can_set_variables_before_it_imports_pytorch(folder):
         """
     done = folder.samebits("record", "-o", "t", folder.write("job.py", script), status=0)
     assert (done.stdout, done.stderr) == ("DEFAULT SourceFileLoader tensor(2.)\n", "")
+
+
+@needs_torch
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("torch._C._dispatch_isTensorSubclassLike = lambda tensor: True", "with other bits, while it is recorded"),
+        pytest.param("del torch._C._dispatch_get_all_op_names", "_dispatch_get_all_op_names", marks=pytest.mark.slow),
+    ],
+)
+def test_a_pytorch_that_cannot_be_recorded_faithfully_stops_the_script(folder, change, message):
+    script = folder.write("job.py", AFTER_ONE_STEP.format(change=change))
+    done = folder.samebits("record", "-o", "t", "--steps", "1:", script, status=2)
+    assert done.stdout == "" and "Traceback" not in done.stderr
+    assert "could not record the ops of PyTorch" in done.stderr and message in done.stderr
+    folder.samebits("diff", "t", "t", status=2)
+
+
+@pytest.mark.parametrize("command", [("record", "-o", "t"), ("check",), ("compare", "job.py")])
+def test_a_framework_that_cannot_be_hooked_stops_the_script_at_its_import(folder, command):
+    folder.write("keras.py", "__version__ = '3.99'")
+    message = folder.refusal(*command, folder.write("job.py", "import keras; open('went on', 'w')"))
+    assert "could not record this version of keras" in message and "'backend'" in message
+    assert not (folder / "went on").exists()
 
 
 @needs_torch
@@ -85,3 +133,17 @@ def test_check_finds_the_class_name_fault_from_one_script(folder):
     (row,) = [row for row in report["variations"] if row["result"] == "differs"]
     assert (row["kind"], row["origin"]["step"]) == ("names", 0)
     assert row["origin"]["cause"] == "same terms in another order or grouping"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not keras_runs.PYTHON.exists(), reason="`scripts/setup.sh keras` installs TensorFlow")
+def test_diff_and_compare_name_another_momentum(folder):
+    folder.interpreter = keras_runs.PYTHON
+    script = folder.write("job.py", BATCH_NORM)
+    for momentum in ("0.99", "0.9"):
+        folder.samebits("record", "-o", momentum, "--values", script, momentum, status=0)
+    for words in (("diff", "0.99", "0.9"), ("compare", "job.py 0.99", "job.py 0.9")):
+        report = folder.json(*words, status=1)
+        assert ([run["steps"] for run in report["runs"].values()], report["notes"]) == ([3, 3], [])
+        origins = {(origin["cause"], origin["a"]["line"]) for origin in report["origins"]}
+        assert origins == {("another constant or attribute", folder.line_of(script, "momentum="))}

@@ -189,7 +189,7 @@ def with_sine_for_tanh(node):
     return function_of(type(node)(op="Sin", attr={"T": node.attr["T"]}) if node.op == "Tanh" else node)
 _kernels._function_of = with_sine_for_tanh
 """
-WITHOUT_GRAPHS = "from tensorflow.python.eager import context; del context.enable_run_metadata"
+WITHOUT_GRAPHS = "from tensorflow.python.eager import context; context.export_run_metadata = lambda: None"
 
 
 @pytest.mark.parametrize(
@@ -213,8 +213,21 @@ def test_a_step_that_cannot_be_replayed_is_one_opaque_op(run, program, prelude, 
     assert all(op["operands"][0] in steps[0]["outputs"] for op in recorded.ops(role="state", step=0))
 
 
-def test_without_tensorflows_private_calls_steps_are_still_counted(run):
-    missing = "import sys; sys.modules['tensorflow.python.eager.polymorphic_function.atomic_function'] = None"
-    recorded = run("scaled", prelude=missing)
-    assert recorded.printed == run("scaled").printed and recorded.overview["steps"] == 5
-    assert any("could not record the ops of compiled functions" in note for note in recorded.notes)
+@pytest.mark.parametrize(
+    ("prelude", "subject"),
+    [
+        ("from tensorflow.python.eager import backprop; del backprop._gradient_function", "the source lines of ops"),
+        ("import keras; del keras.ops.convert_to_numpy", "the values that the program reads"),
+        ("from tensorflow.python.eager import context; del context.enable_run_metadata", "the graph of a compiled"),
+    ],
+)
+def test_a_hook_that_cannot_be_placed_stops_the_program(run, prelude, subject):
+    stopped = run("scaled", prelude=prelude, status=2)
+    assert (stopped.printed, stopped.overview["complete"]) == ("", False)
+    assert [note.startswith(f"could not record {subject}") for note in stopped.notes] == [True]
+
+
+def test_each_way_of_reading_a_tensor_is_one_output(run):
+    outputs = run("reads", detail=CHEAP).ops(role="output")
+    assert [op["operands"][0]["max"] for op in outputs] == [0, 1, 2, 3, 4]
+    assert run("arrays").printed == run("arrays", detail=None).printed

@@ -10,6 +10,7 @@ import pytest
 
 from keras_runs import EXAMPLE, SAMPLES, diff, kept, line_of
 from samebits import _core
+from samebits._recording import Writer
 from samebits.keras import _names, _probe
 from samebits.keras._reproducer import write_reproducer
 
@@ -73,25 +74,40 @@ def test_a_strange_grouping_makes_no_script(origin):
     assert reproducer(origin, terms={"a": "t1 * print(t2)", "b": "t1 * t2"}) is None
 
 
-@pytest.mark.parametrize(
-    ("version", "backend", "note"),
-    [
-        ("3.15.1", "jax", "the jax back end is not recorded"),
-        ("3.15.1", "torch", "only PyTorch's ops"),
-        ("2.15.0", "tensorflow", "expected Keras 3"),
-        ("3.15.1", "tensorflow", "could not record this version of TensorFlow"),
-    ],
-)
-def test_what_cannot_be_recorded_gets_a_note(tmp_path, monkeypatch, version, backend, note):
+def attached(tmp_path, monkeypatch, version, backend):
+    """A stand-in for Keras, with the probe attached, and its writer."""
+
+    class Layer:
+        def __init__(self):
+            pass
+
     keras = types.SimpleNamespace(__version__=version, backend=types.SimpleNamespace(backend=lambda: backend))
+    keras.layers = types.SimpleNamespace(Layer=Layer)
     monkeypatch.setitem(sys.modules, "keras", keras)
-    monkeypatch.setitem(sys.modules, "tensorflow", None)
-    writer = _core.TraceWriter(tmp_path / "trace")
-    writer.finish(*_probe.attach(writer).finish({}), 0)
+    writer = Writer(tmp_path / "trace")
+    _probe.attach(writer)
+    return keras, writer
+
+
+@pytest.mark.parametrize(
+    ("version", "backend", "reason"),
+    [("3.16.0", "jax", "the jax back end is not recorded"), ("2.15.0", "tensorflow", "expected Keras 3")],
+)
+def test_a_keras_that_cannot_be_recorded_stops_at_its_first_layer(tmp_path, monkeypatch, version, backend, reason):
+    keras, writer = attached(tmp_path, monkeypatch, version, backend)
+    assert writer.probe_failure == ""
+    with pytest.raises(SystemExit, match="2"):
+        keras.layers.Layer()
+    assert reason in writer.probe_failure
+
+
+def test_keras_on_pytorch_is_left_to_pytorchs_probe(tmp_path, monkeypatch):
+    keras, writer = attached(tmp_path, monkeypatch, "3.16.0", "torch")
+    keras.layers.Layer()
+    writer.finish([], [], 0)
     overview = json.loads(_core.describe_trace(tmp_path / "trace"))
-    assert [note in entry["text"] for entry in overview["notes"]] == [True]
-    assert overview["environment"] == {"keras": version, "keras back end": backend}
-    assert not diff(tmp_path / "trace", tmp_path / "trace")["identical"]
+    assert ["only PyTorch's ops" in entry["text"] for entry in overview["notes"]] == [True]
+    assert overview["environment"] == {"keras": "3.16.0", "keras back end": "torch"}
 
 
 def test_an_unknown_variant_of_names_is_refused():

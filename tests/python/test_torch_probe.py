@@ -13,7 +13,6 @@ from torch import nn  # noqa: E402
 from torch.utils.checkpoint import checkpoint  # noqa: E402
 from torch.utils.data import DataLoader, TensorDataset  # noqa: E402
 
-from samebits.torch._probe._taps import ModeTap  # noqa: E402
 from torch_recording import diff, record, source_line  # noqa: E402
 
 
@@ -154,14 +153,6 @@ def test_dataflow_is_unbroken_and_true(path, program):
     trace.assert_replays()
 
 
-def test_a_dispatch_mode_can_stand_in_for_the_key(path):
-    trace = record(path, with_optimizer(), tap=ModeTap())
-    assert trace.sources() == []
-    assert ["dispatch mode" in note for note in trace.notes] == [True]
-    assert torch._C._len_torch_dispatch_stack() == 0
-    trace.assert_replays()
-
-
 def test_a_base_that_was_written_through_a_view_comes_from_its_old_value_and_the_write(path):
     def program():
         x = torch.rand(2, 3)
@@ -219,6 +210,15 @@ def test_uninitialised_memory_never_makes_runs_differ(tmp_path):
     a, b = (record(tmp_path / str(litter), lambda litter=litter: program(litter)) for litter in (1, 2))
     assert [hashes(op["outputs"]) for op in a.ops] == [hashes(op["outputs"]) for op in b.ops]
     assert ["torch.empty" in note for note in a.notes] == [True]
+
+
+@pytest.mark.parametrize("steps", [(0, 0), (1, 2)])
+def test_uninitialised_memory_holds_zeros_in_steps_without_detail_too(path, steps):
+    def program():
+        torch.stack([torch.full((2000,), 7.0) for _ in range(8)])  # for the allocator to hand out again
+        return {"caches": [torch.empty(2000), torch.ones(1).new_empty(2000), torch.zeros(1).resize_(2000)]}
+
+    assert [op["operands"][0]["max"] for op in record(path, program, steps=steps).where(role="variable")] == [0] * 3
 
 
 def test_loaded_weights_literals_and_arrays_have_their_roles(path):

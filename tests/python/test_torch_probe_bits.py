@@ -10,7 +10,6 @@ from torch import nn  # noqa: E402
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
 from torch.utils._pytree import tree_map_only  # noqa: E402
 
-from samebits.torch._probe._taps import KeyTap, ModeTap, best_tap  # noqa: E402
 from torch_recording import diff, digest, record, source_line  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning", "ignore::DeprecationWarning")
@@ -68,7 +67,8 @@ def paths_that_a_mode_changes():
 def transforms():
     x = torch.randn(3, 4)
     gradients = torch.func.vmap(torch.func.grad(lambda row: (row.sin() * 2).sum()))(x)
-    return [gradients, *torch.func.jvp(torch.exp, (x,), (x,))]
+    functional = torch.func.functionalize(lambda y: y.clone().view(-1).mul_(1.5))(x)
+    return [gradients, functional, *torch.func.jvp(torch.exp, (x,), (x,))]
 
 
 def scalars_in_half_precision():
@@ -76,15 +76,52 @@ def scalars_in_half_precision():
     return [x * 1.0001, x / 3, 1e-3 + x, x // 0.3, torch.arange(5) * 0.1, x.bfloat16().add_(1e-3, alpha=3)]
 
 
+def products_and_attention():
+    layer = nn.TransformerEncoderLayer(64, 4, 128, batch_first=True).eval()
+    with torch.no_grad():
+        return [layer(torch.randn(2, 10, 64)), torch.randn(4, 5, 300) @ torch.randn(1, 300, 7)]
+
+
+def negated_views():
+    """They carry the dispatch key that the tap uses."""
+    z = torch.randn(3, 4, dtype=torch.complex64)
+    view, other = z.conj().imag, torch.randn(3, 4, requires_grad=True)
+    assert view.is_neg() and view[0].is_neg() and not view.clone().is_neg()
+    assert torch.equal(view * 2, z.imag * -2) and torch.equal(torch.cat([view, view])[3:], -z.imag)
+    (view.exp() * other * view).sum().backward()
+    results = [
+        other.grad,
+        view.t() @ view,
+        torch.func.vmap(lambda row: row * 3)(view),
+        torch._neg_view(z.real.half()) * 1.0001,
+    ]
+    before = z.imag.clone()
+    assert view.add_(1) is view and torch.equal(z.imag, before - 1)
+    assert torch.sin(before, out=view) is view and torch.equal(z.imag, -before.sin())
+    torch.max(before, 0, out=(view[0], torch.empty(4, dtype=torch.int64)))
+    return [*results, view.resolve_neg(), z]
+
+
+def composites_with_numbers():
+    with torch.inference_mode():
+        x = torch.randn(5).half()
+        return [torch.multiply(x, 1.0001), torch.true_divide(x, 3), torch.ops.aten.subtract.Tensor(x, 0.3)]
+
+
 def scripted():
     model = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4))
-    return trained(model, torch.randn(3, 4), torch.jit.script(model))
+    return trained(model, torch.randn(3, 4), torch.jit._script.script(model))  # no longer public in 2.16
 
 
 def compiled():
     torch._dynamo.reset()
     model = nn.Sequential(nn.Linear(8, 8), nn.GELU(), nn.Dropout(0.2), nn.LayerNorm(8))
     return trained(model, torch.randn(5, 8), torch.compile(model, backend="aot_eager", fullgraph=True))
+
+
+def compiled_negated_view():
+    torch._dynamo.reset()
+    return [torch.compile(lambda z: z.conj().imag * 2, backend="aot_eager")(torch.randn(3, dtype=torch.complex64))]
 
 
 def plain_digest(program):
@@ -99,6 +136,9 @@ def plain_digest(program):
         lstm,
         channels_last,
         paths_that_a_mode_changes,
+        products_and_attention,
+        negated_views,
+        composites_with_numbers,
         transforms,
         scalars_in_half_precision,
         scripted,
@@ -106,18 +146,24 @@ def plain_digest(program):
         pytest.param(lambda: trained(nn.Linear(9, 33), torch.randn(5, 9), fused=True), id="fused"),
         pytest.param(lambda: trained(nn.Linear(9, 33), torch.randn(5, 9), foreach=True), id="foreach"),
         compiled,
+        compiled_negated_view,
     ],
 )
 def test_recording_keeps_the_bits(path, program):
-    assert isinstance(best_tap(), KeyTap)
     expected = plain_digest(program)
     for steps in ((0, None), (1, 2), (0, 0)):
         assert digest(record(path, program, steps=steps).result) == expected
 
 
-def test_a_dispatch_mode_would_not_keep_them(path):
-    recorded = record(path, paths_that_a_mode_changes, tap=ModeTap())
-    assert digest(recorded.result) != plain_digest(paths_that_a_mode_changes)
+def test_the_ops_under_a_transform_are_recorded_on_the_plain_tensors(path):
+    trace = record(path, transforms)
+    assert trace.sources() == []
+    assert trace.one(kind="cos")["outputs"][0]["shape"] == [3, 4]
+    trace.assert_replays()
+
+
+def test_a_dispatch_mode_would_not_keep_them():
+    assert under(Passing(), lambda: plain_digest(paths_that_a_mode_changes)) != plain_digest(paths_that_a_mode_changes)
 
 
 def test_a_compiled_region_is_compiled_as_ever_and_is_one_op_with_a_note(path):
@@ -181,6 +227,10 @@ class Boxed(torch.Tensor):
         return tree_map_only(torch.Tensor, Boxed, op(*args, **kwargs or {}))
 
 
+class Sealed(Boxed):
+    __slots__ = ("inner",)  # which the probe does not look into
+
+
 class Passing(TorchDispatchMode):
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         return op(*args, **kwargs or {})
@@ -208,6 +258,7 @@ UNUSUAL = {
     "jagged": lambda x: torch.nested.nested_tensor([x[:1], x[1:]], layout=torch.jagged) * 2,
     "float8": lambda x: x.to(torch.float8_e4m3fn).t(),
     "subclass": lambda x: x.as_subclass(Plain) * Plain([2.0]) + Plain(4).zero_(),
+    "wrapper": lambda x: Boxed(x).sin(),
     "mode": lambda x: under(Passing(), lambda: x * 2),
     "default device": lambda x: under(torch.device("cpu"), lambda: x * torch.ones(4)),
 }
@@ -225,6 +276,17 @@ def test_an_unusual_tensor_is_told_from_another(tmp_path, name):
     assert diff(a, b)["origins"][0]["cause"] == "another constant or attribute"
 
 
+def test_dataflow_passes_through_a_wrapper_and_a_mode(path):
+    def program():
+        boxed = Boxed(torch.rand(3)).sin()
+        boxed.mul_(2)
+        return {"y": under(Passing(), lambda: boxed.inner.exp())}
+
+    trace = record(path, program)
+    assert (trace.sources(), trace.notes) == ([], [])
+    assert [op["kind"] for op in trace.where(role="compute")] == ["sin", "mul", "exp"]
+
+
 def test_tensors_without_values_are_passed_over(path):
     def program():
         model = copy.deepcopy(nn.Linear(2, 2, device="meta"))
@@ -238,11 +300,10 @@ def test_a_tensor_that_cannot_be_read_leaves_a_note(path):
     def program():
         freed = torch.rand(1000)
         freed.untyped_storage().resize_(0)
-        return {"boxed": Boxed(torch.rand(2)).sin(), "freed": freed}
+        return {"sealed": Sealed(torch.rand(2)), "freed": freed}
 
     trace = record(path, program)
-    assert trace.one(kind="sin")
-    assert [("Boxed" in note, "freed" in note) for note in trace.notes] == [(True, False), (False, True)]
+    assert [("Sealed" in note, "freed" in note) for note in trace.notes] == [(True, False), (False, True)]
 
 
 def test_an_op_that_fails_raises_as_ever(path):

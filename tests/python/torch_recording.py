@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from samebits import _core
+from samebits._recording import Writer
 from samebits.torch._probe._program import TorchProbe
 from samebits.torch._probe._reproducer import write_reproducer
 
@@ -66,10 +67,10 @@ class Recording:
                 assert bytes_of(tensor) == self.elements(value).tobytes(), (op["op"], source_line(op))
 
 
-def record(path, program, *, steps=(0, None), tap=None):
+def record(path, program, *, steps=(0, None)):
     """Runs `program()`. If it returns a dict, that stands for a script's variables."""
-    writer = _core.TraceWriter(str(path), *steps, values="all")
-    probe, result = TorchProbe(writer, tap), None
+    writer = Writer(str(path), *steps, values="all")
+    probe, result = TorchProbe(writer), None
     gc.freeze()  # the probe collects garbage at the end, and need not look through all of PyTorch for it
     try:
         torch.manual_seed(0)

@@ -56,7 +56,7 @@ class _Pass:
             "settings": recorder.settings(),
             "overridden": [name for name, value in self._job["variables"].items() if os.environ.get(name) != value],
             "write_failure": recorder.writer.failure,
-            "probe_failure": recorder.probe_failure,
+            "probe_failure": recorder.writer.probe_failure,
         }
         Path(self._job["outcome"]).write_text(json.dumps(outcome))
 

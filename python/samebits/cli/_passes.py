@@ -107,12 +107,12 @@ class Passes:
         if failure or (not found and self.free_bytes() < _SPARE_BYTES):
             trace.unlink(missing_ok=True)
             raise NoRoomError(f"{failure or 'no room for the trace'}; set TMPDIR to a folder with more room")
+        if failure := found.pop("probe_failure", ""):
+            raise ScriptError(f"`{program}`: {failure}")
         if status != 0 and not found.get("stopped"):
             raise ScriptError(f"`{program}` {_ending(status)}{_last_words(errors)}")
         if not found:
             raise ScriptError(f"`{program}` left through os._exit or exec, so its end could not be recorded")
-        if failure := found.pop("probe_failure"):
-            raise ScriptError(f"`{program}`: {failure}")
         return Pass(name, program, str(trace), time.monotonic() - started, **found)
 
 

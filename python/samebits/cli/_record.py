@@ -1,6 +1,6 @@
 """Run an unmodified samebits, PyTorch or Keras script, and write a trace of it for `samebits diff`.
 
-Steps are counted by optimizer steps, from 0. The exit status is the script's, or 2 if the trace could not be written.
+Steps are counted by optimizer steps, from 0. The exit status is the script's, or 2 if it could not be recorded.
 Under mpirun, rank 0 writes FILE and rank N writes FILE.rankN.
 """
 
@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not recorder.in_own_process:
         return status
     steps = recorder.writer.step
-    if failure := recorder.writer.failure or recorder.probe_failure:
+    if failure := recorder.writer.failure or recorder.writer.probe_failure:
         _say(f"{failure}; {own_file} is incomplete")
         return status or TROUBLE
     if not recorder.settings():

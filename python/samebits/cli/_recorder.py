@@ -1,16 +1,16 @@
 """Runs a script in this process, with each framework's probe attached once the script has imported it."""
 
+import contextlib
 import functools
 import importlib
 import os
 import sys
-import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from samebits import _core
-from samebits._recording import Labelled, Probe, Site, user_site
+from samebits._recording import Labelled, Probe, Writer
 from samebits.cli import _script
 from samebits.cli._errors import CommandError
 from samebits.cli._frameworks import FRAMEWORKS, Settings
@@ -30,17 +30,8 @@ class Detail:
 CHEAP = Detail(0, 0, "none")
 
 
-class _Writer(_core.TraceWriter):
-    after_step: Callable[[], None] | None = None
-
-    def end_step(self, state: Sequence[tuple[str, _core.TraceValue]], site: Site) -> None:
-        super().end_step(state, site)
-        if self.after_step is not None:
-            self.after_step()
-
-
 def _after_native_steps(writer: _core.TraceWriter, function: Callable[[], None]) -> None:
-    """samebits ends its steps in C++, past `_Writer`, so each optimizer's class gets its `step` wrapped."""
+    """samebits ends its steps in C++, past `Writer`, so each optimizer's class gets its `step` wrapped."""
     initialise = Optimizer.__init__
 
     wrapped: set[type] = set()
@@ -88,13 +79,12 @@ class Recorder:
             start_bridge([])
         rank, ranks = place
         try:
-            self.writer = _Writer(path, detail.first, detail.end, detail.values, rank, _core.get_num_threads(), ranks)
+            self.writer = Writer(path, detail.first, detail.end, detail.values, rank, _core.get_num_threads(), ranks)
         except RuntimeError as error:
             raise CommandError(str(error)) from None
         self._layer_names = layer_names
         self._process = os.getpid()
         self._probes: dict[str, Probe] = {}
-        self.probe_failure = ""
 
     @property
     def in_own_process(self) -> bool:
@@ -123,30 +113,20 @@ class Recorder:
     def _attach(self, name: str) -> None:
         if name not in FRAMEWORKS or not self.in_own_process:
             return
-        try:
+        with self.writer.needing(f"this version of {name}"):
             if name == "keras" and self._layer_names:
                 importlib.import_module("samebits.keras._names").vary(self._layer_names)
             self._probes[name] = importlib.import_module(FRAMEWORKS[name].probe).attach(self.writer)
-        except Exception as error:
-            self._probe_failed(name, error)
 
     def _finish(self, script_globals: dict[str, object], status: int) -> None:
         state: Labelled = []
         variables: Labelled = []
         for name, probe in reversed(self._probes.items()):
-            try:
+            with contextlib.suppress(SystemExit), self.writer.needing(f"the end of {name}"):  # it has ended already
                 its_state, its_variables = probe.finish(script_globals)
-            except Exception as error:
-                self._probe_failed(name, error)
-            else:
                 state += its_state
                 variables += its_variables
         if "tensorflow" in sys.modules and "keras" not in self._probes:
             self.writer.note("TensorFlow is recorded only through Keras", ("", 0, ""))
-        if not self.probe_failure:  # else the trace stays incomplete, and so is never called identical
+        if not self.writer.probe_failure:  # else the trace stays incomplete, and so is never called identical
             self.writer.finish(state, variables, status)
-
-    def _probe_failed(self, name: str, error: Exception) -> None:
-        """The script goes on, as it would unrecorded."""
-        self.probe_failure = f"could not record {name}: {traceback.format_exception_only(error)[-1].strip()}"
-        self.writer.note(self.probe_failure, (*user_site(), ""))

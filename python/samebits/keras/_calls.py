@@ -8,10 +8,11 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager.polymorphic_function.atomic_function import AtomicFunction
 
+from samebits._recording import summary_of
 from samebits.keras import _graph, _places, _reads, _steps, _tensors
 from samebits.keras._batches import Batches
 from samebits.keras._flow import Contents, Phase, Role, Unseen, Value, Variable, known, remember
-from samebits.keras._hooks import Function, here, summary_of
+from samebits.keras._hooks import Function, here
 from samebits.keras._kinds import Signature
 from samebits.keras._recording import Recording
 from samebits.keras._replay import Replay, Unreplayable, refuse_xla
@@ -41,7 +42,7 @@ def install(recording: Recording) -> None:
         is_first = function.name not in compiled
         if is_first:
             compiled[function.name] = _Compiled()
-            with recording.hooks.shielded("a compiled function"):
+            with recording.hooks.needing("a compiled function"):
                 if function._cached_graph is not None:
                     weakref.finalize(function._cached_graph, compiled.pop, function.name, None)
         takes_steps = any(isinstance(what := known(tensor), Variable) and what.is_step_counter for tensor in arguments)
@@ -75,7 +76,7 @@ class _Call:
             if is_first:
                 capture = _graph.Capture()
                 stack.callback(self._keep_graph, capture)
-                with self._hooks.shielded("the graph of a compiled function"):
+                with self._hooks.needing("the graph of a compiled function"):
                     stack.enter_context(capture.listening())
             with self._hooks.paused():
                 results = original(self._function, *arguments)
@@ -89,7 +90,7 @@ class _Call:
         return results
 
     def _keep_graph(self, capture: _graph.Capture) -> None:
-        with self._hooks.shielded("the graph of a compiled function"):
+        with self._hooks.needing("the graph of a compiled function"):
             types = [argument.dtype.as_datatype_enum for argument in self._arguments]
             self._compiled.graph = capture.graph(types, len(self._function.function_type.flat_outputs))
 

@@ -1,4 +1,4 @@
-"""Puts the probe's code into the frameworks without letting its failures reach the program."""
+"""Puts the probe's code into the frameworks."""
 
 import contextlib
 import functools
@@ -7,8 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from samebits import _core
-from samebits._recording import Site, user_site
+from samebits._recording import Site, Writer, summary_of, user_site
 
 Function = Callable[..., Any]
 
@@ -18,7 +17,7 @@ def here() -> Site:
 
 
 class Hooks:
-    def __init__(self, writer: _core.TraceWriter) -> None:
+    def __init__(self, writer: Writer) -> None:
         self.writer = writer
         self._stopped = False
         self._thread = threading.local()
@@ -56,8 +55,14 @@ class Hooks:
             self._thread.is_paused = was_paused
 
     @contextlib.contextmanager
+    def needing(self, subject: str) -> Iterator[None]:
+        """For the probe's own work without which the trace would mislead: a failure stops the program."""
+        with self.writer.needing(subject), self.paused():
+            yield
+
+    @contextlib.contextmanager
     def shielded(self, subject: str) -> Iterator[None]:
-        """For the probe's own work: a failure becomes a note that `subject` could not be recorded."""
+        """For the probe's work on one value or op: a failure becomes a note that `subject` could not be recorded."""
         try:
             with self.paused():
                 yield
@@ -66,8 +71,3 @@ class Hooks:
 
     def note(self, text: str) -> None:
         self.writer.note(text, here())
-
-
-def summary_of(error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line[:200]}"

@@ -31,11 +31,10 @@ def vary(variant: str) -> None:
 def _install() -> None:
     import keras
     import tensorflow as tf
-    from keras.src.backend.tensorflow.core import name_scope
     from keras.src.ops import operation
 
-    make_name, make_scope = operation.auto_name, name_scope.__init__
-    if not hasattr(name_scope("layer"), "_tf_name_scope"):
+    make_name, make_scope = operation.auto_name, keras.name_scope.__init__
+    if not hasattr(keras.name_scope("layer"), "_tf_name_scope"):
         raise RuntimeError(f"cannot vary the layer names of Keras {keras.__version__}")
 
     @functools.wraps(make_name)
@@ -49,4 +48,4 @@ def _install() -> None:
         if scope.name in _automatic and isinstance(scope.caller, keras.Layer):
             scope._tf_name_scope = tf.name_scope(_PREFIXES[variant_in_use] + scope.name)
 
-    operation.auto_name, name_scope.__init__ = auto_name, open_scope
+    operation.auto_name, keras.name_scope.__init__ = auto_name, open_scope

@@ -3,6 +3,7 @@
 import contextlib
 import enum
 import functools
+import inspect
 import itertools
 import os
 import sys
@@ -10,7 +11,10 @@ import weakref
 from types import FrameType
 from typing import Any, NamedTuple
 
+import keras
 from keras.src.backend.common import global_state
+from tensorflow.python.eager import backprop, imperative_grad
+from tensorflow.python.ops import gradients_util, resource_variable_ops
 
 from samebits import _core
 from samebits._recording import Site, user_file
@@ -37,19 +41,24 @@ class _Frame(enum.Enum):
     SETUP = enum.auto()
 
 
-# By the last two parts of the file's path, and the function.
+def _name_of(function: Function) -> tuple[str, str]:
+    code = inspect.unwrap(function).__code__
+    return code.co_filename, code.co_name
+
+
+# By file and function. Naming the functions themselves makes a version that lacks one fail at once.
 _FRAMES = {
-    ("eager/backprop.py", "_gradient_function"): _Frame.GRADIENT_RULE,
-    ("ops/gradients_util.py", "_MaybeCompile"): _Frame.GRAPH_GRADIENT_RULE,
-    ("eager/imperative_grad.py", "imperative_grad"): _Frame.BACKWARD,
-    ("ops/gradients_util.py", "_GradientsHelper"): _Frame.BACKWARD,
-    ("optimizers/base_optimizer.py", "apply"): _Frame.UPDATE,
-    ("optimizers/loss_scale_optimizer.py", "apply"): _Frame.UPDATE,
-    ("ops/function.py", "_run_through_graph"): _Frame.FUNCTIONAL,
-    ("layers/layer.py", "build_wrapper"): _Frame.SETUP,
-    ("common/variables.py", "__init__"): _Frame.SETUP,
-    ("tensorflow/core.py", "_initialize"): _Frame.SETUP,
-    ("ops/resource_variable_ops.py", "_init_from_args"): _Frame.SETUP,
+    _name_of(backprop._gradient_function): _Frame.GRADIENT_RULE,
+    _name_of(gradients_util._MaybeCompile): _Frame.GRAPH_GRADIENT_RULE,
+    _name_of(imperative_grad.imperative_grad): _Frame.BACKWARD,
+    _name_of(gradients_util._GradientsHelper): _Frame.BACKWARD,
+    _name_of(keras.Optimizer.apply): _Frame.UPDATE,
+    _name_of(keras.optimizers.LossScaleOptimizer.apply): _Frame.UPDATE,
+    _name_of(keras.Function._run_through_graph): _Frame.FUNCTIONAL,
+    (_name_of(keras.Layer.build)[0], "build_wrapper"): _Frame.SETUP,
+    _name_of(keras.Variable.__init__): _Frame.SETUP,
+    _name_of(keras.Variable._initialize): _Frame.SETUP,
+    _name_of(resource_variable_ops.ResourceVariable._init_from_args): _Frame.SETUP,
 }
 
 _order = itertools.count(1)
@@ -156,7 +165,7 @@ def _mark(op: Any) -> Place | None:
 
 @functools.cache
 def _classify(filename: str, function: str) -> _Frame | None:
-    return _Frame.USER if user_file(filename) else _FRAMES.get(("/".join(filename.split(os.sep)[-2:]), function))
+    return _Frame.USER if user_file(filename) else _FRAMES.get((filename, function))
 
 
 def _is_generated(filename: str) -> bool:

@@ -1,17 +1,15 @@
 """Records an unmodified Keras program.
 
-The parts rest on private calls of TensorFlow and Keras. One that this version lacks costs a note and that part's
-detail, and never the program.
+The parts rest on private calls of TensorFlow and Keras. A version that lacks one stops the program with a message.
 """
 
 import importlib
 import sys
 
-from samebits import _core
-from samebits._recording import Labelled, Probe
+from samebits._recording import Labelled, Probe, Writer
 from samebits.keras._hooks import Hooks
 
-# Each has `install(recording)`. With what is lost if that fails.
+# Each has `install(recording)`. With what it records.
 _PARTS = {
     "_places": "the source lines of ops",
     "_variables": "where variables come from",
@@ -28,24 +26,29 @@ class _Idle:
         return [], []
 
 
-def attach(writer: _core.TraceWriter) -> Probe:
+def attach(writer: Writer) -> Probe:
     keras = sys.modules["keras"]
     version, backend = str(keras.__version__), str(keras.backend.backend())
     writer.environment({"keras": version, "keras back end": backend})
     hooks = Hooks(writer)
     if int(version.partition(".")[0]) < 3:
-        hooks.note(f"Keras {version} is not recorded; expected Keras 3")
-    elif backend == "torch":
+        return _refuse_layers(hooks, f"Keras {version} is not recorded; expected Keras 3")
+    if backend == "torch":
         hooks.note("Keras runs on PyTorch here: only PyTorch's ops and optimizers are recorded")
-    elif backend != "tensorflow":
-        hooks.note(f"Keras on the {backend} back end is not recorded; expected tensorflow or torch")
-    else:
-        with hooks.shielded("this version of TensorFlow"):
-            from samebits.keras._recording import Recording
+        return _Idle()
+    if backend != "tensorflow":
+        return _refuse_layers(hooks, f"Keras on the {backend} back end is not recorded; expected tensorflow or torch")
+    from samebits.keras._recording import Recording
 
-            recording = Recording(hooks)
-            for part, loss in _PARTS.items():
-                with hooks.shielded(loss):
-                    importlib.import_module(f"samebits.keras.{part}").install(recording)
-            return recording
+    recording = Recording(hooks)
+    for part, subject in _PARTS.items():
+        with hooks.needing(f"{subject} on Keras {version}"):
+            importlib.import_module(f"samebits.keras.{part}").install(recording)
+    return recording
+
+
+def _refuse_layers(hooks: Hooks, reason: str) -> Probe:
+    """Stops the program at its first layer. Libraries import Keras in programs that never use it, and those go on."""
+    hooks.note(reason)
+    hooks.wrap(sys.modules["keras"].layers.Layer, "__init__", lambda *_, **__: hooks.writer.stop_program(reason))
     return _Idle()

@@ -30,20 +30,23 @@ def install(recording: Recording) -> None:
     from tensorflow.python.framework import ops
 
     def read(original: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        result = original(tensor, *args, **kwargs)
+        with recording.hooks.paused():  # one way of reading may use another
+            result = original(tensor, *args, **kwargs)
         if _is_for_the_program(sys._getframe()) and recording.hooks.watching:
             record_outputs(recording, tensor)
         return result
 
     def call_model(original: Function, model: Any, *args: Any, **kwargs: Any) -> Any:
-        """NumPy can read a tensor's memory unseen, so what a model gives outside of training counts as read."""
+        """A tensor's memory can be read unseen, so what a model gives outside of training counts as read."""
         result = original(model, *args, **kwargs)
         if not _places.open_scopes() and _is_for_the_program(sys._getframe()) and is_final(recording):
             record_outputs(recording, result)
         return result
 
     recording.hooks.wrap(ops._EagerTensorBase, "_numpy", read)
-    recording.hooks.wrap(keras.src.backend, "convert_to_numpy", read)
+    recording.hooks.wrap(keras.ops, "convert_to_numpy", read)
+    # NumPy reads through the buffer protocol. TensorFlow's slot cannot be wrapped, and Python 3.11 ignores this one.
+    ops.EagerTensor.__buffer__ = recording.hooks.wrapped(lambda tensor, _flags: _tensors.buffer(tensor), read)
     recording.hooks.wrap(keras.Model, "__call__", call_model)
 
 

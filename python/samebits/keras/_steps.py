@@ -60,7 +60,7 @@ def counting(recording: Recording) -> Iterator[None]:
 
 def _counters(recording: Recording) -> dict[int, int]:
     counts = {}
-    with recording.hooks.shielded("optimizer steps"):
+    with recording.hooks.needing("optimizer steps"):
         for key, optimizer in list(recording.optimizers.items()):
             handle = _tensors.unwrapped(optimizer._iterations)
             dtype = _tensors.variable_dtype(handle) if _tensors.is_eager(handle) else None
@@ -71,8 +71,7 @@ def _counters(recording: Recording) -> dict[int, int]:
 
 def _end_steps(recording: Recording, optimizers: list[Any], count: int) -> None:
     hooks, writer = recording.hooks, recording.writer
-    variables = []
-    with hooks.shielded("the state after a step"):
+    with hooks.needing("the state after a step"):
         variables = [variable for optimizer in optimizers for variable in _state_of(recording, optimizer)]
     if count > 1:
         hooks.note(

@@ -31,9 +31,18 @@ def has_elements(tensor: Tensor) -> bool:
     return tensor.dtype not in _WITHOUT_ELEMENTS
 
 
+def _array(tensor: Tensor) -> Any:
+    return np.asarray(tensor._numpy_internal(), dtype=object if tensor.dtype == tf.string else None)
+
+
+def buffer(tensor: Tensor) -> memoryview:
+    """What TensorFlow itself gives for `memoryview(tensor)`."""
+    return memoryview(_array(tensor)).toreadonly()
+
+
 def elements(tensor: Tensor) -> Any:
     """An array, which may share the tensor's memory. Strings and types that traces lack come as their bytes."""
-    array = np.asarray(tensor._numpy_internal(), dtype=object if tensor.dtype == tf.string else None)
+    array = _array(tensor)
     if tensor.dtype == tf.string:
         return np.frombuffer(b"".join(len(text).to_bytes(8, "little") + text for text in array.flat), np.uint8)
     return array if array.dtype.name in _TRACED_DTYPES else np.frombuffer(array.tobytes(), np.uint8)

@@ -6,7 +6,6 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from keras.src.backend.tensorflow.trainer import TensorFlowTrainer
 
 from samebits._recording import describe_numpy
 from samebits.keras import _reads, _steps
@@ -64,12 +63,12 @@ def install(recording: Recording) -> None:
         _reads.record_outputs(recording, predictions)
         return predictions
 
-    hooks.wrap(TensorFlowTrainer, "make_train_function", wrapping("train_function", train))
-    hooks.wrap(TensorFlowTrainer, "make_test_function", wrapping("test_function", draw))
+    hooks.wrap(keras.Model, "make_train_function", wrapping("train_function", train))
+    hooks.wrap(keras.Model, "make_test_function", wrapping("test_function", draw))
     for name in ("evaluate", "test_on_batch"):
-        hooks.wrap(TensorFlowTrainer, name, evaluate)
+        hooks.wrap(keras.Model, name, evaluate)
     for name in ("predict", "predict_on_batch"):
-        hooks.wrap(TensorFlowTrainer, name, predict)
+        hooks.wrap(keras.Model, name, predict)
 
 
 def _is_watched(recording: Recording) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keras.src.backend.tensorflow.core import Variable as KerasVariable
+import keras
 
 from samebits.keras import _places, _tensors
 from samebits.keras._flow import Role
@@ -25,8 +25,8 @@ def install(recording: Recording) -> None:
         with recording.hooks.shielded("where a variable comes from"):
             _register(recording, source, lines.pop(id(source), ("", 0)))
 
-    recording.hooks.wrap(KerasVariable, "__init__", construct)
-    recording.hooks.wrap(KerasVariable, "_initialize", initialize)
+    recording.hooks.wrap(keras.Variable, "__init__", construct)
+    recording.hooks.wrap(keras.Variable, "_initialize", initialize)
 
 
 def _register(recording: Recording, source: Any, line: tuple[str, int]) -> None:

@@ -1,8 +1,6 @@
 """Sorts every overload that PyTorch has into replaced, harmless or refused, and registers the kernels that follow."""
 
-import contextlib
 import functools
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ import torch
 from samebits.torch import _above, _refusals
 from samebits.torch._kernels import Kernel, LoweredKernel, derive_forms, original_kernel, untraced, zeroing_kernel
 from samebits.torch._lowerings.table import always
+from samebits.torch._overriding import quietly
 
 # By the name that `--allow` takes, the dispatch key of each other device.
 DEVICES = {"cuda": "CUDA", "xpu": "XPU", "mps": "MPS", "hpu": "HPU", "mtia": "MTIA"}
@@ -100,13 +99,6 @@ def _library(namespace: str) -> Any:
 
 def _is_transparent(name: str) -> bool:
     return bool(_has_kernel(name, "CompositeImplicitAutograd") and not _has_kernel(name, "CPU"))
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="(?s).*Overriding a previously registered kernel")
-        yield
 
 
 def install() -> None:

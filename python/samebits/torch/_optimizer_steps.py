@@ -21,7 +21,7 @@ from samebits.torch._kernels import untraced
 from samebits.torch._lowerings import TABLE
 from samebits.torch._lowerings.table import Formula
 from samebits.torch._memory import allocate_for, borrow, store
-from samebits.torch._probe._taps import is_tapped
+from samebits.torch._probe._tap import is_tapped
 
 _OPTIMIZERS = ("adadelta", "adagrad", "adam", "nadam", "radam", "rmsprop", "sgd")
 _FUSED_OPS = "add.Tensor sub.Tensor mul.Tensor div.Tensor lerp.Scalar addcmul addcdiv sqrt rsqrt neg"

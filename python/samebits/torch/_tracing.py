@@ -11,6 +11,7 @@ import torch
 from torch._C import DispatchKey
 
 from samebits.torch import _above, _activation, _guard
+from samebits.torch._overriding import quietly
 
 # Their Python decompositions round. The others in PyTorch move data, name another form of the op, or are refused.
 _KEPT_WHOLE = """
@@ -81,6 +82,6 @@ def as_the_bridge() -> Iterator[None]:
         if not _activation.is_active:
             _guard.cpu_kernels()
             library = stack.enter_context(torch.library._scoped_library("aten", "IMPL"))
-            with _guard.quietly():
+            with quietly():
                 _above.register(library)
         yield

@@ -148,6 +148,26 @@ def shared_terms():
     show(total(tf.constant(data(64)[0])))
 
 
+def reads():
+    readers = [lambda x: x.numpy(), float, keras.ops.convert_to_numpy]
+    readers += [np.asarray, np.array] if sys.version_info >= (3, 12) else [float, float]
+    for number, read in enumerate(readers):
+        show(read(tf.constant(float(number))))
+
+
+def arrays():
+    for value, dtype in [
+        (1, "int8"),
+        ([[1, 2]], "float32"),
+        ([], "float32"),
+        ([1], "bfloat16"),
+        ("a", None),
+        (["b"], None),
+    ]:
+        array = np.asarray(tf.constant(value, dtype))
+        print(repr(array), array.dtype, array.flags.writeable)
+
+
 def hidden_random():
     fit(Scaled(lambda x: x + tf.random.normal(tf.shape(x), seed=1)), *data(3))
 

@@ -16,7 +16,10 @@ def run(words, log, trace, detail, names, prelude):
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
     exec(prelude, {})
     script = Script.from_words(words)
-    return Recorder(trace, Detail(*detail), layer_names=names).run(script) if trace else script.run()
+    try:
+        return Recorder(trace, Detail(*detail), layer_names=names).run(script) if trace else script.run()
+    except SystemExit as stop:  # the probe attaches before the script starts, as Keras is already imported
+        return stop.code
 
 
 for line in sys.stdin:

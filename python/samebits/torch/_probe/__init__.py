@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from samebits import _core
-    from samebits._recording import Probe
+    from samebits._recording import Probe, Writer
 
 
-def attach(writer: _core.TraceWriter) -> Probe:
+def attach(writer: Writer) -> Probe:
     """Starts recording what this process does with PyTorch."""
     from samebits.torch._probe._program import TorchProbe
 

@@ -31,11 +31,11 @@ def split_lists(bound: Bound) -> Iterator[Bound]:
         yield [(argument, value[index : index + 1] if argument.is_list else value) for argument, value in bound]
 
 
-def tensors_in_result(result: Any) -> list[Any]:
-    if isinstance(result, _Tensor):
-        return [result]
-    if isinstance(result, tuple | list):
-        return [tensor for item in result for tensor in tensors_in_result(item)]
+def tensors_within(value: Any) -> list[Any]:
+    if isinstance(value, _Tensor):
+        return [value]
+    if isinstance(value, tuple | list):
+        return [tensor for item in value for tensor in tensors_within(item)]
     return []
 
 

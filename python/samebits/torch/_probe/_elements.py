@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch._subclasses import FakeTensor
 
 from samebits import _core
 
@@ -31,9 +32,12 @@ class Traits:
 
 
 _traits: dict[int, Traits] = {}
+_FAKE = Traits(has_values=False, is_regular=False, is_on_cpu=False, pending=(False, False), is_direct=False)
 
 
 def traits_of(tensor: Any) -> Traits:
+    if type(tensor) is FakeTensor:  # it has the keys of the device that it stands for
+        return _FAKE
     keys = torch._C._dispatch_keys(tensor)
     traits = _traits.get(number := keys.raw_repr())
     if traits is None:
@@ -84,13 +88,16 @@ def _gathered(tensor: Any) -> Any:
 
 
 def wrapped_tensors(tensor: Any) -> list[Any]:
-    """What a wrapper subclass, or a wrapper of torch.func's, holds. The tap sees the ops on these."""
+    """What a wrapper subclass, or a wrapper of torch.func's, holds."""
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         return [torch._C._functorch.get_unwrapped(tensor)]
     if hasattr(tensor, "__tensor_flatten__"):
         inner = [getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]]
-        return [part for part in inner if isinstance(part, torch.Tensor) and traits_of(part).has_values]
-    return []
+    elif torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python) and not tensor.data_ptr():
+        inner = list(vars(tensor).values())  # it has no memory of its own
+    else:
+        return []
+    return [part for part in inner if isinstance(part, torch.Tensor) and traits_of(part).has_values]
 
 
 def _parts(tensor: Any) -> list[Any]:

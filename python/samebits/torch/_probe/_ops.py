@@ -10,7 +10,7 @@ import torch
 
 from samebits import _core
 from samebits._recording import describe_numpy
-from samebits.torch._probe._calls import Call, bind, split_lists, tensors_in_result
+from samebits.torch._probe._calls import Call, bind, split_lists, tensors_within
 from samebits.torch._probe._elements import traits_of
 from samebits.torch._probe._overloads import Form, Overload, Role
 from samebits.torch._probe._patches import Function
@@ -63,7 +63,7 @@ class OpRecorder:
         return [read(tensor, place) for tensor in tensors if traits_of(tensor).has_values]
 
     def _record(self, overload: Overload, place: Place, calls: list[Prepared], old_bytes: int, result: Any) -> None:
-        form, results = overload.form, tensors_in_result(result)
+        form, results = overload.form, tensors_within(result)
         if form is Form.EACH:
             # A list of results has one for each call. A tuple of lists has one in each list.
             for index, (call, operands) in enumerate(calls):
@@ -144,6 +144,8 @@ class OpRecorder:
             values.made(tensor, value, site)
         for tensor, value in zip(written, outputs[len(results) :], strict=True):
             values.wrote(tensor, value, place)
+        for index, (tensor, value) in enumerate(zip(tensors, outputs, strict=True)):
+            values.unwrap(tensor, value, place, is_written=index >= len(results))
 
     def _expect_writes(self, tensors: list[Any]) -> None:
         self._session.note("what other ranks contribute to a collective is not in this trace")

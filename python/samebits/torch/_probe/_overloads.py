@@ -99,6 +99,7 @@ class Overload:
         self.arguments = [self._argument(argument, is_each) for argument in schema.arguments]
         self.argument_named = {argument.name: argument for argument in self.arguments}
 
+        self.makes_view = any(a.alias_info is not None and not a.alias_info.is_write for a in schema.arguments)
         self.changes_layout = torch.Tag.inplace_view in op.tags
         self.form = self._form(schema, is_each, is_view=own and (op.is_view or base in _UNDECLARED_VIEWS))
         if torch.Tag.nondeterministic_seeded in op.tags:
@@ -166,6 +167,13 @@ class Overload:
                 dtype = {float: torch.float64, complex: torch.complex128}.get(type(number))
                 args = (*args[:position], torch.tensor(number, dtype=dtype), *args[position + 1 :])
         return self._redispatch(keys, *args, **kwargs)
+
+    def run_from(self, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Like `run_below`, while the tap is on. A fresh call would come back to it, so this enters at the next key."""
+        if not (self._takes_numbers and any(isinstance(value, int | float | complex) for value in args)):
+            return self.run_below(keys, *args, **kwargs)
+        key = torch._C.DispatchKey.CompositeImplicitAutograd if self.decomposes() else keys.highestPriorityTypeId()
+        return self.op._op_dk(key, *args, **kwargs)
 
 
 _overloads: dict[str, Overload] = {}

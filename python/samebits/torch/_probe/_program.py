@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import gc
 import os
 import threading
@@ -11,7 +13,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from samebits import _core
-from samebits._recording import Labelled, Site, tensors_in
+from samebits._recording import Labelled, Site, Writer, tensors_in
 from samebits.torch._probe import _environment
 from samebits.torch._probe._elements import traits_of
 from samebits.torch._probe._ops import OpRecorder
@@ -20,16 +22,24 @@ from samebits.torch._probe._places import Place, optimizer_steps_under_way
 from samebits.torch._probe._reads import Reads
 from samebits.torch._probe._regions import Regions
 from samebits.torch._probe._session import Session
-from samebits.torch._probe._taps import Tap, best_tap
+from samebits.torch._probe._tap import process_tap, switch_tap
+
+
+def _zero_new_memory(patches: Patches) -> None:
+    """Has the CPU's allocator hand out zeros, or the unfilled part of a `torch.empty` would make equal runs differ."""
+    flag = ctypes.c_bool.in_dll(ctypes.CDLL(torch._C.__file__), "FLAGS_caffe2_cpu_allocator_do_zero_fill")
+    patches.on_undo(functools.partial(setattr, flag, "value", flag.value))
+    flag.value = True
 
 
 class TorchProbe:
-    def __init__(self, writer: _core.TraceWriter, tap: Tap | None = None) -> None:
+    def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._session = session = Session(writer, tap or best_tap())
+        self._session = session = Session(writer)
         self._patches = patches = Patches()
         self._has_stepped = False
         writer.environment(_environment.versions())
+        _zero_new_memory(patches)
         Reads(session, patches)
         Regions(session, patches)
         patches.wrap(threading.Thread, "_bootstrap_inner", self._following_thread)
@@ -51,15 +61,14 @@ class TorchProbe:
     def _stop(self) -> None:
         if self._session.is_active:
             self._session.is_active = self._session.is_detailed = False
-            self._session.tap.switch(False)
+            switch_tap(False)
 
     def _follow_detail(self) -> None:
         session = self._session
         if self._writer.detailed and not session.is_detailed:
-            session.tap.connect(OpRecorder(session).handle, self._patches)
-            self._patches.wrap(torch.Tensor, "__new__", self._constructing_subclass)
-            if session.tap.caveat:
-                self._writer.note(session.tap.caveat, ("", 0, ""))
+            with self._writer.needing(f"the ops of PyTorch {torch.__version__}"):
+                process_tap().connect(OpRecorder(session).handle, self._patches)
+                self._patches.wrap(torch.Tensor, "__new__", self._constructing_subclass)
             if self._has_stepped and torch._C._current_autograd_node() is not None:
                 session.note("detail begins inside a backward pass, so ops are missing until a value is next read")
             if self._has_stepped and any(
@@ -73,11 +82,11 @@ class TorchProbe:
 
         def wrapper(thread: threading.Thread) -> None:
             if session.is_detailed:
-                session.tap.switch(True)
+                switch_tap(True)
             try:
                 run(thread)
             finally:
-                session.tap.switch(False)
+                switch_tap(False)
 
         return wrapper
 
@@ -104,10 +113,12 @@ class TorchProbe:
         return wrapper
 
     def _step_hook(self) -> Function:
+        state_after_step = self._writer.needing("optimizer steps")(self._state_after_step)
+
         @wholly_uncompiled
         def hook(optimizer: Any, args: Any, kwargs: Any) -> None:
             session = self._session
-            if (end := session.privately(self._state_after_step, optimizer)) is not None:
+            if (end := session.privately(state_after_step, optimizer)) is not None:
                 try:
                     self._writer.end_step(*end)  # the command may stop the script here, by raising
                 finally:

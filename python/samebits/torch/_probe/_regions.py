@@ -19,6 +19,7 @@ from samebits.torch._probe._elements import traits_of
 from samebits.torch._probe._patches import Function, Patches, uncompiled, wholly_uncompiled
 from samebits.torch._probe._places import Place
 from samebits.torch._probe._session import Session
+from samebits.torch._probe._tap import switch_tap
 
 Role = _core.TraceRole
 Value = _core.TraceValue
@@ -90,7 +91,8 @@ class Regions:
             self._values.made(tensor, value, place.site, role_of_rest=role)
 
     def _patch_dynamo(self, name: str) -> None:
-        self._patches.wrap(sys.modules[name]._TorchDynamoContext, "__call__", self._decorating)
+        with self._writer.needing("torch.compile"):
+            self._patches.wrap(sys.modules[name]._TorchDynamoContext, "__call__", self._decorating)
 
     def _decorating(self, decorate: Function) -> Function:
         def wrapper(context: Any, function: Any) -> Any:
@@ -158,7 +160,7 @@ class Regions:
         @wholly_uncompiled
         def before(given: Any) -> None:
             session.thread.hidden_node = number
-            session.tap.switch(False)  # the engine restores it if the node fails
+            switch_tap(False)  # the engine restores it if the node fails
 
         @wholly_uncompiled
         def after(made: Any, given: Any) -> None:

@@ -8,12 +8,11 @@ from typing import Any, TypeVar
 
 import torch
 
-from samebits import _core
-from samebits._recording import user_site
+from samebits._recording import Writer, summary_of, user_site
 from samebits.torch._probe._modules import Modules
 from samebits.torch._probe._patches import uncompiled, wholly_uncompiled
 from samebits.torch._probe._places import Places
-from samebits.torch._probe._taps import Tap
+from samebits.torch._probe._tap import switch_tap
 from samebits.torch._probe._values import Values
 
 T = TypeVar("T")
@@ -27,8 +26,8 @@ class _ThreadState(threading.local):
 
 
 class Session:
-    def __init__(self, writer: _core.TraceWriter, tap: Tap) -> None:
-        self.writer, self.tap = writer, tap
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
         self.is_active = True  # false after the end, and in a forked child
         self.is_detailed = False
         self.thread = _ThreadState()
@@ -40,14 +39,14 @@ class Session:
     @wholly_uncompiled
     def hide(self) -> None:
         self.thread.hidden += 1
-        self.tap.switch(False)
+        switch_tap(False)
 
     @wholly_uncompiled
     def show(self) -> None:
         """Undoes `hide`. This is also how a thread learns that detail has begun or ended."""
         self.thread.hidden -= 1
         if self.is_detailed and not self.is_hidden():
-            self.tap.switch(True)
+            switch_tap(True)
 
     @wholly_uncompiled
     def is_hidden(self, own_calls: int = 0) -> bool:
@@ -82,8 +81,7 @@ class Session:
                 return work(*args)
             except Exception as error:
                 self.values.distrust()
-                reason = f"{type(error).__name__}: {error}".partition("\n")[0][:200]
-                self.note(f"something here could not be recorded ({reason})")
+                self.note(f"something here could not be recorded ({summary_of(error)})")
                 return None
 
     def note(self, text: str) -> None:

@@ -107,7 +107,7 @@ class Values:
             elif tensor.count_nonzero():
                 role = Role.Opaque  # filled through its address
             elif not place.is_sink:
-                text = "a tensor from torch.empty is read before it is filled; in recorded steps it holds zeros"
+                text = "a tensor from torch.empty is read before it is filled; while it is recorded it holds zeros"
                 self._writer.note(text, site)
         if role is Role.Data:
             role = Role.Weights if place.holds_weight(tensor) else Role.Constant if tensor.numel() == 1 else role
@@ -181,6 +181,17 @@ class Values:
         if len(memory.pieces) > _MOST_PIECES:
             whole = tensor.detach().as_strided((storage.nbytes() // tensor.element_size(),), (1,), 0)
             self._derive(whole, layout_of(whole, traits), memory, place)
+
+    def unwrap(self, tensor: Any, value: Value, place: Place, *, is_written: bool) -> None:
+        """An op made or changed the tensor. If that is a wrapper, the ops on what it holds ran below the tap."""
+        for inner in () if traits_of(tensor).is_regular else wrapped_tensors(tensor):
+            part = self.describe(inner, place.site)
+            self._writer.op(Role.Move, place.phase, "unwrap", "", "", "", place.site, [value], [part])
+            if is_written:
+                self.wrote(inner, part, place)
+            else:
+                self.made(inner, part, place.site)
+            self.unwrap(inner, part, place, is_written=is_written)
 
     def arrived(self, tensor: Any, role: _core.TraceRole, site: Site) -> None:
         """Its memory was filled outside PyTorch (Data) or not at all (Constant). The first reader records that."""
