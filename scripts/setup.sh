@@ -139,7 +139,7 @@ create_peers_environment() {
 
 # The development build leaves its module in python/samebits, so the environment imports the package from there.
 link_package() {
-  local site
+  local site older
   site=$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
   echo "$PWD/python" >"$site/samebits-dev.pth"
   # torch.compile finds its back ends among the entry points of installed distributions.
@@ -147,6 +147,9 @@ link_package() {
   printf 'Metadata-Version: 2.1\nName: samebits-dev\nVersion: 0\n' >"$site/samebits_dev-0.dist-info/METADATA"
   printf '[torch_dynamo_backends]\nsamebits = samebits.torch:compile_graph\n' \
     >"$site/samebits_dev-0.dist-info/entry_points.txt"
+  for older in .venv-older-torch/lib/*/site-packages; do
+    [[ ! -d $older ]] || cp -r "$site"/samebits[-_]dev* "$older"
+  done
   cat >"$venv/bin/samebits" <<SCRIPT
 #!/bin/sh
 exec "$python" -P -m samebits "\$@"

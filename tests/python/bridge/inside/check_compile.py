@@ -224,6 +224,7 @@ def test_inference_mode_compiles_alike():
 
 
 @pytest.mark.parametrize("is_norm_first", [False, True])
+@pytest.mark.skipif(torch.__version__ < "2.14", reason="it traces a fast path by running it, which the bridge refuses")
 def test_fast_paths_compile_to_the_ordinary_ones(is_norm_first):
     activation = "gelu" if is_norm_first else "relu"
     layer = torch.nn.TransformerEncoderLayer(8, 2, 8, 0.1, activation, batch_first=True, norm_first=is_norm_first)

@@ -23,7 +23,8 @@ def test_every_overload_that_could_run_is_taken_over_or_listed_as_harmless():
 
 def test_every_lowering_takes_its_schemas_arguments():
     known = set(torch._C._dispatch_get_all_op_names())
-    assert set(TABLE) <= known
+    newer = {"aten::_upsample_lanczos2d_aa", "aten::_upsample_lanczos2d_aa_backward", "aten::linalg__powsum"}
+    assert set(TABLE) - known <= (newer if torch.__version__ < "2.14" else set())
     for name, kernel in _guard.cpu_kernels().items():
         if isinstance(kernel, LoweredKernel) and inspect.isfunction(kernel._lowering.formula):
             inspect.signature(kernel._lowering.formula).bind(*schema_of(name).arguments[: kernel._input_count])
