@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
-#include <fstream>
 
+#include "samebits/core/cgroup.h"
 #include "samebits/core/check.h"
 #include "samebits/core/page_heap.h"
 #include "samebits/core/shape.h"
@@ -32,11 +32,9 @@ std::byte* allocate_small(std::size_t bytes) {
 void release_small(std::byte* data) { std::free(data - static_cast<std::size_t>(data[-1])); }
 
 std::size_t find_memory_limit() {
-  auto limit = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGE_SIZE));
-  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (std::size_t bytes = 0; std::ifstream(path) >> bytes) limit = std::min(limit, bytes);
-  }
-  return limit;
+  const auto machine =
+      static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGE_SIZE));
+  return std::min(machine, read_cgroup_limits().memory_bytes);
 }
 
 }  // namespace

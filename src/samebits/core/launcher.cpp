@@ -1,6 +1,7 @@
 #include "samebits/core/launcher.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -8,6 +9,7 @@
 #include <optional>
 #include <string_view>
 
+#include "samebits/core/cgroup.h"
 #include "samebits/core/check.h"
 #include "samebits/core/thread_pool.h"
 
@@ -50,13 +52,20 @@ Launch current_launch() {
   return {};
 }
 
-int default_thread_count() {
-  const int own = available_processors(), sharers = current_launch().ranks_on_machine;
+int share_of_processors(int own, int machine, int sharers, const std::string& root) {
+  own = std::min(own, read_cgroup_limits("self", root).processors);
   if (sharers == 1) return own;
+  // Ranks share the quota that they inherit from their launcher, but not one that was set for each of them.
+  machine = std::min(machine, read_cgroup_limits(std::to_string(getppid()), root).processors);
+  return std::clamp(machine / sharers, 1, own);
+}
+
+int default_thread_count() {
+  const int own = available_processors();
   // The launcher may have bound this process to some of the processors. The first process has all of a container's.
   cpu_set_t all;
   const int machine = sched_getaffinity(1, sizeof(all), &all) == 0 ? std::max(CPU_COUNT(&all), own) : own;
-  return std::clamp(machine / sharers, 1, own);
+  return share_of_processors(own, machine, current_launch().ranks_on_machine);
 }
 
 }  // namespace samebits

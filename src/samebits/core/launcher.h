@@ -3,6 +3,7 @@
 // What mpirun, or a launcher like it, tells each process through the environment. Asking loads no MPI library.
 
 #include <cstdint>
+#include <string>
 
 namespace samebits {
 
@@ -19,7 +20,11 @@ struct Launch {
 // One rank of one if no launcher started this process. Throws ValueError if the variables make no sense.
 Launch current_launch();
 
-// This process's share of the machine's processors.
+// This process's share of the machine's processors, or of a container's CPU quota if that is less.
 int default_thread_count();
+
+// The same for a process that may run on `own` of the `machine` processors, and is one of `sharers` ranks there.
+// `root` is as for read_cgroup_limits.
+int share_of_processors(int own, int machine, int sharers, const std::string& root = "");
 
 }  // namespace samebits

@@ -9,6 +9,7 @@
 #include "samebits/backend/cuda/driver/disk_cache.h"
 #include "samebits/backend/cuda/driver/gpu.h"
 #include "samebits/core/check.h"
+#include "samebits/core/launcher.h"
 #include "samebits/core/thread_pool.h"
 
 namespace samebits::cuda {
@@ -152,7 +153,7 @@ std::vector<KernelPtr> load(std::span<const Source> sources, std::span<const Hea
   if (!missing.empty()) {
     KernelBuilder builder(headers);
     std::vector<std::exception_ptr> failures(missing.size());
-    run_tasks(available_processors(), std::ssize(missing), [&](std::int64_t task, int) {
+    run_tasks(default_thread_count(), std::ssize(missing), [&](std::int64_t task, int) {
       try {
         kernels[missing[task]] = builder.build(sources[missing[task]]);
         loaded.insert(kernels[missing[task]]);
