@@ -2,9 +2,9 @@ samebits_find_package(GTest libgtest-dev)
 samebits_find_library(samebits_mpfr HEADER mpfr.h LIBRARIES mpfr gmp DEBIAN libmpfr-dev)
 samebits_find_library(samebits_random123 HEADER Random123/philox.h DEBIAN librandom123-dev)
 
-# The fuzzers feed parsers on one thread: ThreadSanitizer has nothing to see there, and they have AddressSanitizer.
+# These feed parsers on one thread: ThreadSanitizer has nothing to see there, and they have AddressSanitizer.
 if(SAMEBITS_SANITIZE STREQUAL "thread")
-  set(filter "--gtest_filter=-Fuzz.*:TraceDamage.*")
+  set(filter "--gtest_filter=-Fuzz.*:TraceDamage.*:TraceLimit.*")
 endif()
 
 # One program a folder, named test_<folder>.

@@ -153,6 +153,8 @@ BAD_FILES = {
     "short": (GOOD[:-1], "ends after 199"),
     "long": (GOOD + b"x", "more than"),
     "lying": (idx_header(8, 2**28), "ends after 0"),
+    "swelling": (gzip.compress(idx_header(8, 2**28)) + gzip.compress(bytes(2**20)) * 256, "past the limit of 128 MiB"),
+    "widening": (gzip.compress(idx_header(9, 2**26)) + gzip.compress(bytes(2**20)) * 64, "past the limit of 128 MiB"),
     "overflowing": (idx_header(14, *[2**32 - 1] * 4), "too large"),
     "empty-but-vast": (idx_header(8, 0, *[2**32 - 1] * 4), "too large"),
     "cut-stream": (gzip.compress(GOOD)[:100], "cut short"),

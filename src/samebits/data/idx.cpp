@@ -6,6 +6,7 @@
 #include <bit>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <memory>
 #include <string_view>
 #include <system_error>
@@ -20,6 +21,10 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
+// What a gzipped file may unpack to. Real data sets pack about fivefold, and gzip at most a thousandfold.
+constexpr std::size_t kFreeBytes = std::size_t{128} << 20;
+constexpr std::size_t kBytesPerPackedByte = 100;
+
 // zlib passes a file that is not gzipped through unchanged.
 class Reader {
  public:
@@ -30,6 +35,17 @@ class Reader {
   }
 
   [[noreturn]] void refuse(std::string_view reason) const { fail<ValueError>("read_idx: {}: {}", path_, reason); }
+
+  // A pipe has no size to compare with.
+  void check_unpack_limit(std::size_t bytes) const {
+    std::error_code has_no_size;
+    const std::size_t packed = std::filesystem::file_size(path_, has_no_size);
+    if (has_no_size || gzdirect(file_.get()) != 0 || bytes <= kFreeBytes + kBytesPerPackedByte * packed) return;
+    refuse(
+        fmt::format("the file would unpack to {} bytes, past the limit of {} MiB plus {} times its size; if that is "
+                    "right, gunzip it first",
+                    bytes, kFreeBytes >> 20, kBytesPerPackedByte));
+  }
 
   // Memory grows with what the file really holds, whatever `size` claims. The last part is read with one byte more, in
   // the same call: only a call that runs into the end makes zlib insist on its checksum.
@@ -84,16 +100,18 @@ Tensor read_array(Reader& reader, std::size_t rank) {
   if (rank > kMaxRank) reader.refuse(fmt::format("expected at most {} dimensions, got {}", kMaxRank, rank));
   const auto sizes = from_big_endian<std::uint32_t, std::int64_t>(reader.read(rank * sizeof(std::uint32_t), "sizes"));
   const Shape shape(sizes.begin(), sizes.end());
-  std::size_t room = memory_limit() / sizeof(Result);
+  std::size_t room = memory_limit() / (2 * sizeof(Result));  // the tensor is a copy
   for (const std::int64_t size : shape) room /= static_cast<std::size_t>(std::max<std::int64_t>(size, 1));
   if (room == 0) reader.refuse(fmt::format("the header's shape {} is too large for this machine", to_string(shape)));
+  const auto count = static_cast<std::size_t>(numel(shape));
+  reader.check_unpack_limit(count * sizeof(Result));
 
-  std::vector<std::uint8_t> bytes =
-      reader.read(static_cast<std::size_t>(numel(shape)) * sizeof(Stored), "elements", true);
+  std::vector<std::uint8_t> bytes = reader.read(count * sizeof(Stored), "elements", true);
   if constexpr (std::is_same_v<Stored, std::uint8_t>) {
     return tensor(bytes, shape, Device::Cpu);
   } else {
-    return tensor(from_big_endian<Stored, Result>(std::move(bytes)), shape, Device::Cpu);
+    const std::vector<Result> values = from_big_endian<Stored, Result>(std::move(bytes));
+    return tensor(values, shape, Device::Cpu);
   }
 }
 

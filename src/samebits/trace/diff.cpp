@@ -50,6 +50,7 @@ class TraceSet {
                      "{} is of another recording than {}: expected rank {} of {} with the same steps in detail", own,
                      path, rank, ranks);
     }
+    for (const std::string& own : paths) check_unpack_limit(own);
   }
 
   void find_shards() {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <tuple>
 #include <utility>
 
 #include "samebits/core/check.h"
@@ -13,26 +14,32 @@
 namespace samebits::trace {
 namespace {
 
-// The numbers of a value. A complex element is two.
+// The numbers of a value, unpacked a piece at a time. A complex element is two.
 class Numbers {
  public:
-  Numbers(std::string bytes, ElementType type) : bytes_(std::move(bytes)), type_(type) {
+  Numbers(Reader& reader, const Reader::ElementCursor& cursor, ElementType type)
+      : reader_(reader), cursor_(cursor), type_(type) {
     if (type == ElementType::Complex64) type_ = ElementType::Float32;
     if (type == ElementType::Complex128) type_ = ElementType::Float64;
     width_ = info(type_).size;
   }
 
-  std::size_t size() const { return bytes_.size() / width_; }
+  std::size_t left() const { return (piece_.size() - offset_ + cursor_.bytes_left) / width_; }
   ElementType type() const { return type_; }
 
-  std::uint64_t bits(std::size_t i) const {
+  // The bits of the next number, which the functions below interpret.
+  std::uint64_t next() {
+    while (piece_.size() - offset_ < width_) {
+      piece_.erase(0, std::exchange(offset_, 0));
+      reader_.read_elements(cursor_, piece_);
+    }
     std::uint64_t bits = 0;
-    std::memcpy(&bits, bytes_.data() + i * width_, width_);
+    std::memcpy(&bits, piece_.data() + offset_, width_);
+    offset_ += width_;
     return bits;
   }
 
-  double value(std::size_t i) const {
-    const std::uint64_t raw = bits(i);
+  double value(std::uint64_t raw) const {
     switch (type_) {
       case ElementType::Float64:
         return std::bit_cast<double>(raw);
@@ -48,16 +55,16 @@ class Numbers {
   }
 
   // The number's place among all of its type, in rising order.
-  std::uint64_t place(std::size_t i) const {
-    const std::uint64_t raw = bits(i), sign = std::uint64_t{1} << (8 * width_ - 1);
+  std::uint64_t place(std::uint64_t raw) const {
+    const std::uint64_t sign = std::uint64_t{1} << (8 * width_ - 1);
     if (type_ >= ElementType::Float16) return (raw & sign) != 0 ? sign - (raw ^ sign) : sign + raw;
     return is_signed_integer() ? raw ^ sign : raw;
   }
 
-  std::string text(std::size_t i) const {
-    if (type_ == ElementType::Float64) return fmt::format("{}", value(i));
-    if (type_ >= ElementType::Float16) return fmt::format("{}", static_cast<float>(value(i)));
-    return is_signed_integer() ? std::to_string(sign_extended(bits(i))) : std::to_string(bits(i));
+  std::string text(std::uint64_t raw) const {
+    if (type_ == ElementType::Float64) return fmt::format("{}", value(raw));
+    if (type_ >= ElementType::Float16) return fmt::format("{}", static_cast<float>(value(raw)));
+    return is_signed_integer() ? std::to_string(sign_extended(raw)) : std::to_string(raw);
   }
 
  private:
@@ -67,16 +74,19 @@ class Numbers {
     return static_cast<std::int64_t>(raw << spare) >> spare;
   }
 
-  std::string bytes_;
+  Reader& reader_;
+  Reader::ElementCursor cursor_;
+  std::string piece_;
+  std::size_t offset_ = 0;
   ElementType type_;
   std::size_t width_;
 };
 
 std::optional<Numbers> numbers_of(Runs& runs, Side side, Index value) {
   const Slot& slot = runs[side].values[value];
-  std::optional<std::string> bytes = runs.reader(side).elements(runs.hash(side, value));
-  if (!bytes || bytes->size() != static_cast<std::size_t>(slot.count) * info(slot.type).size) return std::nullopt;
-  return Numbers(std::move(*bytes), slot.type);
+  const std::optional<Reader::ElementCursor> cursor = runs.reader(side).find_elements(runs.hash(side, value));
+  if (!cursor || cursor->bytes_left != static_cast<std::size_t>(slot.count) * info(slot.type).size) return std::nullopt;
+  return Numbers(runs.reader(side), *cursor, slot.type);
 }
 
 }  // namespace
@@ -84,28 +94,30 @@ std::optional<Numbers> numbers_of(Runs& runs, Side side, Index value) {
 std::optional<Difference> measure(Runs& runs, Pair values) {
   const std::int64_t count = runs[kA].values[values[kA]].count;
   if (count != runs[kB].values[values[kB]].count || count == 0) return std::nullopt;
-  const std::optional<Numbers> a = numbers_of(runs, kA, values[kA]), b = numbers_of(runs, kB, values[kB]);
-  if (!a || !b || a->size() != b->size()) return std::nullopt;
+  std::optional<Numbers> a = numbers_of(runs, kA, values[kA]), b = numbers_of(runs, kB, values[kB]);
+  if (!a || !b || a->left() != b->left()) return std::nullopt;
 
-  const std::size_t per_element = a->size() / static_cast<std::size_t>(count);
+  const std::size_t size = a->left(), per_element = size / static_cast<std::size_t>(count);
   const bool same_type = a->type() == b->type();
   Difference found;
   double largest = 0, widest_gap = -1;
-  std::size_t worst = 0;
+  std::uint64_t worst_a = 0, worst_b = 0;
   std::int64_t last_counted = -1;
-  for (std::size_t i = 0; i < a->size(); ++i) {
-    const double x = a->value(i), y = b->value(i);
+  for (std::size_t i = 0; i < size; ++i) {
+    const std::uint64_t bits_a = a->next(), bits_b = b->next();
+    if (i == 0) std::tie(worst_a, worst_b) = std::pair(bits_a, bits_b);
+    const double x = a->value(bits_a), y = b->value(bits_b);
     largest = std::max({largest, std::isfinite(x) ? std::abs(x) : 0, std::isfinite(y) ? std::abs(y) : 0});
-    if (same_type ? a->bits(i) == b->bits(i) : x == y || (std::isnan(x) && std::isnan(y))) continue;
+    if (same_type ? bits_a == bits_b : x == y || (std::isnan(x) && std::isnan(y))) continue;
     const auto element = static_cast<std::int64_t>(i / per_element);
     if (std::exchange(last_counted, element) != element && found.elements++ == 0) found.first = element;
     const double gap = std::isnan(x - y) ? std::numeric_limits<double>::infinity() : std::abs(x - y);
-    if (gap > widest_gap) std::tie(widest_gap, worst) = std::pair(gap, i);
+    if (gap > widest_gap)
+      std::tie(widest_gap, found.worst, worst_a, worst_b) = std::tuple(gap, element, bits_a, bits_b);
   }
-  found.worst = static_cast<std::int64_t>(worst / per_element);
-  found.text = {a->text(worst), b->text(worst)};
-  if (same_type && !std::isnan(a->value(worst)) && !std::isnan(b->value(worst))) {
-    found.ulp = std::max(a->place(worst), b->place(worst)) - std::min(a->place(worst), b->place(worst));
+  found.text = {a->text(worst_a), b->text(worst_b)};
+  if (same_type && !std::isnan(a->value(worst_a)) && !std::isnan(b->value(worst_b))) {
+    found.ulp = std::max(a->place(worst_a), b->place(worst_b)) - std::min(a->place(worst_a), b->place(worst_b));
   }
   found.relative = widest_gap <= 0 ? 0 : widest_gap / largest;
   return found;

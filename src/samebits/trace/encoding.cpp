@@ -12,6 +12,14 @@ static_assert(std::endian::native == std::endian::little);
 
 // Longer text ends in the hash of the whole, so that it still compares as it should.
 constexpr std::size_t kLongestText = std::size_t{1} << 16;
+// A list is decoded whole before its record counts towards the limit of limit.h, and an item can be one byte.
+constexpr std::size_t kLongestList = std::size_t{1} << 22;
+constexpr std::size_t kMostEntries = std::size_t{1} << 16;
+
+std::size_t checked_length(std::size_t length, std::size_t most, const char* what) {
+  SAMEBITS_CHECK(length <= most, "a record has {} {}, and the limit is {}", length, what, most);
+  return length;
+}
 
 // The two coders have the same members, so that one list of each record's fields serves both.
 class Encoder {
@@ -44,11 +52,11 @@ class Encoder {
   }
   template <class T, class Each>
   void list(const std::vector<T>& items, Each each) {
-    number(items.size());
+    number(checked_length(items.size(), kLongestList, "operands or outputs"));
     for (const T& item : items) each(item);
   }
   void entries(const std::map<std::string, std::string>& items) {
-    number(items.size());
+    number(checked_length(items.size(), kMostEntries, "entries"));
     for (const auto& [name, value] : items) {
       text(name);
       text(value);
@@ -84,7 +92,7 @@ class Decoder {
     SAMEBITS_CHECK(index <= static_cast<std::uint64_t>(last), "a field has the unknown value {}", index);
     value = static_cast<Enum>(index);
   }
-  void text(std::string& value) { value = take(number()); }
+  void text(std::string& value) { value = take(checked_length(number(), kLongestText, "bytes in one text")); }
   void operand(ValueId& id) {
     const std::uint64_t distance = number();
     SAMEBITS_CHECK(distance >= 1 && distance < next_value_, "an op reads a value that no earlier op made");
@@ -100,12 +108,15 @@ class Decoder {
   template <class T, class Each>
   void list(std::vector<T>& items, Each each) {
     items.clear();
-    for (std::uint64_t left = number(); left > 0; --left) each(items.emplace_back());
+    for (std::uint64_t left = checked_length(number(), kLongestList, "operands or outputs"); left > 0; --left) {
+      each(items.emplace_back());
+    }
   }
   void entries(std::map<std::string, std::string>& items) {
     items.clear();
-    for (std::uint64_t left = number(); left > 0; --left) {
-      const std::string name(take(number()));
+    for (std::uint64_t left = checked_length(number(), kMostEntries, "entries"); left > 0; --left) {
+      std::string name;
+      text(name);
       text(items[name]);
     }
   }

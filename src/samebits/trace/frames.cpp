@@ -17,7 +17,7 @@ constexpr std::string_view kMagic = "\x89SBTRACE";
 constexpr std::size_t kPreambleSize = kMagic.size() + sizeof kFormatVersion;
 
 // Offsets within a frame. Its checksum is taken with the previous frame's in that field.
-constexpr std::size_t kKindAt = 8, kUnpackedSizeAt = 9, kPayloadSizeAt = 13, kPayloadAt = 17;
+constexpr std::size_t kKindAt = 8, kUnpackedSizeAt = 9, kPayloadSizeAt = 13, kPayloadAt = kFrameHeaderSize;
 
 template <class T>
 void append_field(std::string& bytes, T value) {

@@ -20,8 +20,11 @@ enum class FrameKind : std::uint8_t {
   Elements = 2,  // a value's hash, and a zstd frame with the next piece of its elements
 };
 
+inline constexpr std::size_t kFrameHeaderSize = 17;
 // No frame holds more, packed or unpacked.
 inline constexpr std::size_t kLargestFrame = std::size_t{1} << 25;
+// No frame of elements unpacks to more.
+inline constexpr std::size_t kPieceOfElements = std::size_t{1} << 20;
 // The history that the stream of records may use, as a power of two.
 inline constexpr int kWindowLog = 20;
 

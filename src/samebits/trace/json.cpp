@@ -67,6 +67,7 @@ Json json_of(const Overview& overview) {
 }
 
 std::string overview_as_json(const std::string& path) {
+  check_unpack_limit(path);
   Reader reader(path);
   Overview overview(path, reader);
   while (const Record* record = reader.next()) overview.add(*record);
@@ -75,6 +76,7 @@ std::string overview_as_json(const std::string& path) {
 }
 
 std::string ops_as_json(const std::string& path) {
+  check_unpack_limit(path);
   Reader reader(path);
   Json ops = Json::array();
   std::vector<std::pair<std::size_t, std::size_t>> places;  // of each value: its op and output

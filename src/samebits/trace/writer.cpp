@@ -15,6 +15,7 @@
 #include "samebits/core/check.h"
 #include "samebits/trace/encoding.h"
 #include "samebits/trace/frames.h"
+#include "samebits/trace/limit.h"
 #include "samebits/trace/ranks.h"
 
 namespace samebits::trace {
@@ -24,7 +25,6 @@ namespace {
 constexpr std::size_t kSmallValue = std::size_t{64} << 10;
 constexpr std::size_t kSmallValuesInAll = std::size_t{16} << 20;
 constexpr std::size_t kChargePerValue = 64;
-constexpr std::size_t kPieceOfElements = std::size_t{1} << 20;
 
 // Records go out one by one at first, and whenever they come slowly. A burst shares frames, which compresses it.
 constexpr std::uint64_t kPromptRecords = 1024;
@@ -96,12 +96,12 @@ class Writer::Recording {
   }
 
   void add(const Record& record) {
-    encode(record, next_value_, records_);
+    append(record);
     flush();
   }
 
   ValueId add(const Op& op) {
-    encode(op, next_value_, records_);
+    append(op);
     if (++ops_ <= kPromptRecords || records_.size() >= kMostWaitingBytes ||
         std::chrono::steady_clock::now() - last_flush_ >= kLongestWait) {
       flush();
@@ -150,6 +150,10 @@ class Writer::Recording {
     if (!records_.empty()) {
       packed_.clear();
       compress_onto(packed_, *record_compressor_, records_, ZSTD_e_flush);
+      // The padding comes first, so that the file is within the limit wherever it is cut.
+      for (limit_.add_frame(packed_.size()); limit_.is_exceeded(); limit_.add_frame(0)) {
+        file_.add(FrameKind::Records, 0, {});
+      }
       file_.add(FrameKind::Records, records_.size(), packed_);
       records_.clear();
     }
@@ -162,10 +166,18 @@ class Writer::Recording {
   std::atomic<bool> stopped = false;
 
  private:
+  template <class OpOrRecord>
+  void append(const OpOrRecord& record) {
+    const std::size_t start = records_.size();
+    encode(record, next_value_, records_);
+    limit_.add_record(record, records_.size() - start);
+  }
+
   const pid_t process_ = ::getpid();
   std::mutex mutex_;
   std::string failure_;
   FrameWriter file_;
+  UnpackLimit limit_;
   Compressor record_compressor_ = make_compressor(3);
   Compressor element_compressor_ = make_compressor(-1);  // most elements are noise: only look for repeats
   std::string records_, elements_, packed_;
