@@ -1,4 +1,5 @@
-# Defines samebits_options, which everything built in this tree uses and nothing installed passes on.
+# Defines samebits_options, which everything built in this tree uses, and a parent project's targets that link samebits.
+# Install.cmake says what the installed library passes on.
 
 if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "samebits needs GCC or Clang, not ${CMAKE_CXX_COMPILER_ID}")
@@ -11,8 +12,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 add_library(samebits_options INTERFACE)
 target_include_directories(samebits_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
+
+# A parent project's targets inherit these, and may have sources for a compiler that does not know them, such as nvcc.
+function(samebits_add_cxx_options)
+  target_compile_options(samebits_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${ARGN}>")
+endfunction()
+
 # Contraction or fast math would let the compiler choose our roundings, and both compilers contract by default.
-target_compile_options(samebits_options INTERFACE -fno-fast-math -ffp-contract=off -fno-math-errno)
+samebits_add_cxx_options(-fno-fast-math -ffp-contract=off -fno-math-errno)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -57,7 +64,6 @@ endfunction()
 samebits_refuse_unsafe_flags()
 
 if(SAMEBITS_SANITIZE)
-  target_compile_options(samebits_options INTERFACE
-    -fsanitize=${SAMEBITS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  samebits_add_cxx_options(-fsanitize=${SAMEBITS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(samebits_options INTERFACE -fsanitize=${SAMEBITS_SANITIZE})
 endif()

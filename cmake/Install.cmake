@@ -3,6 +3,10 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
+# A compiler contracts a * b + c into one rounding only where the processor has the instruction. Without this flag, the
+# arithmetic in our headers and in the user's own code would differ from one machine to the next.
+target_compile_options(samebits INTERFACE $<INSTALL_INTERFACE:$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>>)
+
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/samebits)
 install(TARGETS samebits EXPORT samebits INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS samebits-selftest)

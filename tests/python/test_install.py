@@ -2,7 +2,9 @@
 
 import json
 import os
+import platform
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -35,6 +37,17 @@ int main() {
 }
 """
 
+# One function, as C++ and as C in a target that links samebits, and as C++ in one that does not.
+CONTRACTION_PROJECT = """
+cmake_minimum_required(VERSION 3.25)
+project(contraction LANGUAGES C CXX)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+{get_samebits}
+add_library(linked OBJECT linked.cpp linked.c)
+target_link_libraries(linked PRIVATE samebits::samebits)
+add_library(unlinked OBJECT unlinked.cpp)
+"""
+
 
 def run(*command, cwd):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
@@ -49,6 +62,25 @@ def refusal(source, build, option):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode != 0
     return " ".join(result.stderr.split())
+
+
+def contracted_sources(folder, get_samebits):
+    """Those of CONTRACTION_PROJECT's sources that become a fused multiply-add, for a processor that has one."""
+    folder.mkdir(exist_ok=True)
+    (folder / "CMakeLists.txt").write_text(CONTRACTION_PROJECT.format(get_samebits=get_samebits))
+    sources = [folder / name for name in ("linked.cpp", "linked.c", "unlinked.cpp")]
+    for source in sources:
+        source.write_text("float f(float a, float b, float c) { return a * b + c; }")
+    run("cmake", "-S", ".", "-B", "build", "-G", "Ninja", cwd=folder)
+    entries = json.loads((folder / "build" / "compile_commands.json").read_text())
+    commands = {Path(entry["file"]): shlex.split(entry["command"]) for entry in entries}
+
+    def assembly(source):
+        *flags, _, _, _, _ = commands[source]  # without -o OBJECT -c SOURCE
+        fma = ["-mfma"] if platform.machine() == "x86_64" else []
+        return run(*flags, *fma, "-O2", "-S", "-o", "-", source, cwd=folder)
+
+    return {source.name for source in sources if "fmadd" in assembly(source)}
 
 
 def copy_sources(folder):
@@ -154,7 +186,14 @@ def test_a_cmake_project_builds_against_the_installed_library(tmp_path):
     assert run(tmp_path / "build" / "consumer", cwd=tmp_path) == samebits.digest((x @ x).tanh())
     assert "Passed" in run(prefix / "bin" / "samebits-selftest", cwd=tmp_path)
 
+    find_samebits = f'find_package(samebits REQUIRED PATHS "{prefix}" NO_DEFAULT_PATH)'
+    assert contracted_sources(tmp_path / "contraction", find_samebits) == {"linked.c", "unlinked.cpp"}
+
     assert "apt-get install libfmt-dev" in refusal(tmp_path, tmp_path / "build", "-DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON")
+
+
+def test_a_parent_projects_cxx_is_not_contracted_where_it_links_samebits(tmp_path):
+    assert contracted_sources(tmp_path, f'add_subdirectory("{ROOT}" samebits)') == {"linked.c", "unlinked.cpp"}
 
 
 @pytest.mark.parametrize(
