@@ -6,7 +6,7 @@ CONFIGURE := cmake --preset release --log-level=WARNING -DSAMEBITS_PYTHON=ON -DP
 BUILD := cmake --build --preset release -j $(JOBS)
 PYTEST := $(PYTHON) -m pytest -q --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder
 # With release (GCC at -O3) and tsan (Clang at -O3), the self-test runs under both compilers at both levels.
-FULL_PRESETS := asan tsan gcc-O0 clang-O0 aarch64-gcc
+FULL_PRESETS := asan tsan gcc-O0 clang-O0 aarch64-gcc conda-gcc
 CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
 .DEFAULT_GOAL := help
@@ -33,8 +33,8 @@ test: build-tests ## Run the C++ and Python tests
 	ctest --preset release -j $(JOBS)
 	$(PYTEST)
 
-test-full: test ## Also run the slow tests, the sanitizers, and the self-test with both compilers and on AArch64
-	@scripts/setup.sh wheel cross older keras
+test-full: test ## Also run the slow tests, the sanitizers, and the self-test with old and new compilers and on AArch64
+	@scripts/setup.sh wheel cross conda older keras
 	$(PYTEST) -m slow
 	$(MAKE) --no-print-directory $(FULL_PRESETS:%=test-preset-%)
 
@@ -51,7 +51,7 @@ gpu-bundle: ## Write dist/gpu-check, which runs the checks on a GPU's machine th
 	scripts/gpu_bundle.sh dist/gpu-check build/gpu-wheel/*.whl
 
 test-preset-%: ## Build one preset of CMakePresets.json and run its tests, as in test-preset-aarch64-clang
-	@scripts/setup.sh test cross
+	@scripts/setup.sh $(if $(filter conda-%,$*),conda,test cross)
 	cmake --preset $* --log-level=WARNING >/dev/null
 	cmake --build build/$* -j $(JOBS)
 	ASAN_OPTIONS=handle_sigill=1:$$ASAN_OPTIONS \

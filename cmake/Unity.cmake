@@ -15,8 +15,9 @@ function(samebits_unite_by_folder target)
 endfunction()
 
 # A compiler's budget for inlining is by the unit, and one kernel's speed should not hang on the size of another.
+# The builds that only check results, and so leave some folders unoptimised, prefer the quicker single unit.
 function(samebits_keep_tuned_files_apart target)
-  if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT CMAKE_CROSSCOMPILING)
+  if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT SAMEBITS_UNOPTIMIZED)
     set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   endif()
 endfunction()
@@ -24,5 +25,5 @@ endfunction()
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC takes an included source file for a header, where an anonymous namespace would be a mistake. Inlining
   # across files also has it doubt the unused half of an InlineVector.
-  target_compile_options(samebits_options INTERFACE -Wno-subobject-linkage -Wno-maybe-uninitialized)
+  samebits_add_cxx_options(-Wno-subobject-linkage -Wno-maybe-uninitialized)
 endif()

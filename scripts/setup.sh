@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Installs whatever is missing: Debian packages, and a Python environment in .venv.
 #
-#   scripts/setup.sh [test] [lint] [wheel] [cross] [older] [keras] [bench]
+#   scripts/setup.sh [test] [lint] [wheel] [cross] [conda] [older] [keras] [bench]
 #
 # With no argument, only what the build and the examples need. PyTorch comes with `test`, and `cross` brings Clang
-# and what it takes to build for AArch64 and run there. `older` makes a second environment, with the oldest PyTorch
-# that the bridge supports, and `keras` another, .venv/tensorflow, with TensorFlow and Keras. `bench`
-# makes .venv/peers, with JAX, OpenBLAS and MKL.
+# and what it takes to build for AArch64 and run there. `conda` makes .venv/conda-forge, with conda-forge's newest
+# compilers and libraries. `older` makes a second Python environment, with the oldest PyTorch that the bridge supports,
+# and `keras` another, .venv/tensorflow, with TensorFlow and Keras. `bench` makes .venv/peers, with JAX, OpenBLAS and
+# MKL.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -17,6 +18,7 @@ declare -rA debian_packages=(
            libzstd-dev ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
   [test]="libgtest-dev libmpfr-dev librandom123-dev openmpi-bin"
   [wheel]="git"
+  [conda]="ca-certificates"
   [older]="ca-certificates"
   [keras]="ca-certificates"
   [bench]="ca-certificates"
@@ -101,6 +103,19 @@ unpack_aarch64_libraries() (
   mv unpacked "$venv/aarch64"
 )
 
+# No version is pinned, as the point is to meet new ones. Remove the folder to get the newest again.
+create_conda_environment() {
+  local conda=$venv/conda-forge packages=(clangxx fmt gxx libhwy nlohmann_json xxhash zlib zstd)
+  [[ $(uname -m) != x86_64 ]] || packages+=(xbyak)
+  [[ $(cat "$conda/complete" 2>/dev/null) == "${packages[*]}" ]] && return
+  has micromamba || fail "building with conda-forge's compilers and libraries needs micromamba on the PATH: see" \
+                         "https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+  echo "setup: creating .venv/conda-forge"
+  rm -rf "$conda"
+  micromamba create -y -q -p "$conda" --override-channels -c conda-forge "${packages[@]}"
+  echo "${packages[*]}" >"$conda/complete"
+}
+
 create_older_environment() {
   local older=$PWD/.venv-older-torch packages=('torch==2.10.*' numpy pytest rich)
   [[ $(cat "$older/complete" 2>/dev/null) == "${packages[*]}" ]] && return
@@ -169,6 +184,7 @@ install_debian_packages "${wanted[@]}"
 create_environment
 for group in "${groups[@]}"; do install_python_packages "$group"; done
 [[ " $* " != *" cross "* ]] || unpack_aarch64_libraries
+[[ " $* " != *" conda "* ]] || create_conda_environment
 [[ " $* " != *" older "* ]] || create_older_environment
 [[ " $* " != *" keras "* ]] || create_keras_environment
 [[ " $* " != *" bench "* ]] || create_peers_environment

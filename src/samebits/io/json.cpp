@@ -115,27 +115,27 @@ std::string shown(const Json& value) {
   return text.substr(0, end) + "...";
 }
 
-const Json& field(const Json& object, const std::string& key) {
+const Json& field(const Json& object, std::string_view key) {
   const auto found = object.find(key);
   SAMEBITS_CHECK_AS(ValueError, found != object.end(), "expected the key {} in {}", shown(key), shown(object));
   return *found;
 }
 
-const Json& field(const Json& object, const std::string& key, Json::value_t type) {
+const Json& field(const Json& object, std::string_view key, Json::value_t type) {
   const Json& value = field(object, key);
   SAMEBITS_CHECK_AS(ValueError, value.type() == type, "expected a JSON {} as {}, got {}", Json(type).type_name(),
                     shown(key), shown(value));
   return value;
 }
 
-std::uint64_t unsigned_field(const Json& object, const std::string& key) {
+std::uint64_t unsigned_field(const Json& object, std::string_view key) {
   const Json& value = field(object, key);
   SAMEBITS_CHECK_AS(ValueError, value.is_number_unsigned(), "expected an integer of at least 0 as {}, got {}",
                     shown(key), shown(value));
   return value.get<std::uint64_t>();
 }
 
-std::int64_t count_field(const Json& object, const std::string& key) {
+std::int64_t count_field(const Json& object, std::string_view key) {
   const std::uint64_t value = unsigned_field(object, key);
   SAMEBITS_CHECK_AS(ValueError, value <= std::uint64_t{1} << 62, "expected at most 2^62 as {}, got {}", shown(key),
                     value);

@@ -31,10 +31,10 @@ Json parse_json_object(std::string_view text, std::string_view what, JsonLimits 
 std::string shown(const Json& value);
 
 // These throw a ValueError if the field is missing or of another type.
-const Json& field(const Json& object, const std::string& key);
-const Json& field(const Json& object, const std::string& key, Json::value_t type);
-std::uint64_t unsigned_field(const Json& object, const std::string& key);
+const Json& field(const Json& object, std::string_view key);
+const Json& field(const Json& object, std::string_view key, Json::value_t type);
+std::uint64_t unsigned_field(const Json& object, std::string_view key);
 // Not negative.
-std::int64_t count_field(const Json& object, const std::string& key);
+std::int64_t count_field(const Json& object, std::string_view key);
 
 }  // namespace samebits::internal

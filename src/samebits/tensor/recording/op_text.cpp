@@ -1,6 +1,7 @@
 #include "samebits/tensor/recording/op_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -70,8 +70,9 @@ void multiply_stretches(Matrix<T> a, Panels<T> b, std::span<const Stretch> stret
       rows = left <= kTileRows ? left : std::min(kTileRows, ceil_div(left, 2));
       tile.a.data = a.at(r, 0);
       for (; tile.ahead->done() && !ahead.empty(); ahead = ahead.subspan(1)) tile.ahead = ahead.data();
-      const auto run = kTiles[(rows - 1) * kTileVectors + vectors - 1];
-      in_whole_vectors(rows, columns, join, result.from(r, c), [&](Rows<T> target) { run(tile, target); });
+      // An index, as GCC 16 crashes on a captured pointer to a function that takes a type of this file.
+      const std::int64_t shape = (rows - 1) * kTileVectors + vectors - 1;
+      in_whole_vectors(rows, columns, join, result.from(r, c), [&](Rows<T> target) { kTiles[shape](tile, target); });
     }
   }
 }

@@ -74,7 +74,6 @@ template <class T>
 void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result) {
   using graph::kMatmulChunk;
   static constexpr auto kTiles = transposing_tile_table<T>(std::make_integer_sequence<int, kFewRows>());
-  const auto run = kTiles[size.rows - 1];
   for (std::int64_t c = 0; c < size.columns; c += kVectorWidth<T>) {
     const std::int64_t columns = std::min(kVectorWidth<T>, size.columns - c);
     in_whole_vectors(size.rows, columns, join, result.from(0, c), [&](Rows<T> target) {
@@ -82,7 +81,8 @@ void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join,
       do {
         const std::int64_t depth = std::min(kMatmulChunk, size.depth - k);
         const Ahead ahead = ahead_of(b, k, size.depth);
-        run(a.from(0, k), b.from(k, c), {size.rows, columns, depth}, k == 0 ? join : Join::Add, target, ahead);
+        kTiles[size.rows - 1](a.from(0, k), b.from(k, c), {size.rows, columns, depth}, k == 0 ? join : Join::Add,
+                              target, ahead);
         k += depth;
       } while (k < size.depth);
     });
