@@ -102,6 +102,7 @@ void bind_training(nb::module_& module) {
   bind_model_state(module);
   bind_optim(module);
   bind_loading(module);
+  bind_storage(module);
   bind_files(module);
   bind_distributed(module);
 }

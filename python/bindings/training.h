@@ -10,6 +10,7 @@ using Guarded = nb::call_guard<ModeGuard>;
 
 void bind_optim(nb::module_& module);
 void bind_loading(nb::module_& module);
+void bind_storage(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_distributed(nb::module_& module);
 

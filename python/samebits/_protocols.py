@@ -4,9 +4,11 @@ import builtins
 import copy as copying
 from typing import Any
 
+from samebits import _core
 from samebits._core import Tensor, from_numpy
 from samebits._numpy import np
 from samebits._printing import format_tensor
+from samebits._storage_pickling import as_view
 from samebits._types import Array, Number, bfloat16
 
 
@@ -55,14 +57,17 @@ def rebuild_cuda(cls: type[Tensor], data: Tensor, requires_grad: bool) -> Tensor
     return _adopt(cls, data.cuda(), requires_grad)
 
 
-def reduce(self: Tensor) -> tuple[Any, ...]:
-    state = vars(self) or None
+def _reduce_alone(self: Tensor) -> tuple[Any, ...]:
     if self.is_cuda:
-        return rebuild_cuda, (type(self), self.detach().cpu(), self.requires_grad), state
+        return rebuild_cuda, (type(self), self.detach().cpu(), self.requires_grad)
     if self.dtype is not bfloat16:
-        return rebuild, (type(self), self.numpy(force=True), self.requires_grad), state
+        return rebuild, (type(self), self.numpy(force=True), self.requires_grad)
     bits = (self.detach().float().numpy().ravel().view(np.uint32) >> 16).astype(np.uint16).reshape(self.shape)
-    return rebuild_bfloat16, (type(self), bits, self.requires_grad), state
+    return rebuild_bfloat16, (type(self), bits, self.requires_grad)
+
+
+def reduce(self: Tensor) -> tuple[Any, ...]:
+    return *as_view(self, *_reduce_alone(self)), vars(self) or None
 
 
 def copy(self: Tensor) -> Tensor:
@@ -71,11 +76,19 @@ def copy(self: Tensor) -> Tensor:
     return result
 
 
+def _copied_view(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
+    """The same view of a copy of the tensor's storage, which is made once for each `memo`."""
+    key = "samebits storage", _core._storage_address(tensor)
+    if key not in memo:
+        memo[key] = _core._copy_storage(tensor), tensor.detach()  # the second keeps the address from being reused
+    return _core._laid_over_storage(memo[key][0], tensor.shape, tensor.stride(), tensor.storage_offset())
+
+
 def deepcopy(self: Tensor, memo: dict[int, Any]) -> Tensor:
     if not self.is_leaf:
         raise RuntimeError("deepcopy: expected a leaf tensor, got a result that autograd recorded; use detach()")
-    result = memo[id(self)] = _adopt(type(self), self.detach().clone(), self.requires_grad)
+    result = memo[id(self)] = _adopt(type(self), _copied_view(self, memo), self.requires_grad)
     if self.grad is not None:
-        result.grad = self.grad.detach().clone()
+        result.grad = _copied_view(self.grad, memo)
     vars(result).update(copying.deepcopy(vars(self), memo))
     return result
