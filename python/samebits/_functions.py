@@ -5,6 +5,7 @@ from typing import Any, Protocol, TypeAlias, TypeGuard
 
 from samebits import _core, _types
 from samebits._core import Generator, Tensor, default_generator
+from samebits._tree import leaves
 
 
 class HasState(Protocol):
@@ -64,7 +65,11 @@ def _tensors_in(value: object) -> Iterator[Tensor]:
     elif hasattr(value, "state_dict"):
         yield from _tensors_in(value.state_dict())
     elif isinstance(value, Mapping):
-        yield from _tensors_in(value.values())
+        for name, item in value.items():
+            if isinstance(name, str) and name.rpartition(".")[2] == "_extra_state":  # which may hold anything
+                yield from (leaf for leaf in leaves(item) if isinstance(leaf, Tensor))
+            else:
+                yield from _tensors_in(item)
     elif isinstance(value, Iterable) and not isinstance(value, str | bytes | set | frozenset):
         for item in value:
             yield from _tensors_in(item)

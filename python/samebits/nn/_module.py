@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import samebits
 from samebits import _core
 from samebits._core import Tensor
+from samebits.nn._state import Loading, collect_state
 from samebits.nn.parameter import Parameter
 
 _Hook = Callable[..., Any]
@@ -217,25 +218,33 @@ class Module:
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
-    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> OrderedDict[str, Tensor]:
-        """Parameters and persistent buffers by name. They share the module's elements, so training changes them."""
-        state = OrderedDict()
-        for path, owner in self.named_modules(remove_duplicate=False):
-            for name, tensor in itertools.chain(owner._parameters.items(), owner._buffers.items()):
-                if tensor is not None and name not in owner._non_persistent_buffers:
-                    state[prefix + _join(path, name)] = tensor if keep_vars else tensor.detach()
+    def state_dict(
+        self, *, destination: OrderedDict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
+    ) -> OrderedDict[str, Tensor]:
+        """Parameters and persistent buffers by name. They share the module's elements, so training changes them.
+
+        It also holds what any module's `get_extra_state` returns, and a child's own `state_dict` decides its entries.
+        """
+        state = OrderedDict() if destination is None else destination
+        collect_state(self, state, prefix, keep_vars)
         return state
 
     def load_state_dict(self, state_dict: Mapping[str, Tensor], strict: bool = True) -> IncompatibleKeys:
-        """Copies values in by name. If it raises, nothing has changed."""
+        """Copies values in by name. If it raises, nothing has changed. A child's override gets its own entries."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: expected a mapping, got {type(state_dict).__name__}")
         for name, value in state_dict.items():
-            if not isinstance(name, str) or not isinstance(value, Tensor):
+            if not isinstance(name, str):
                 raise TypeError(f"load_state_dict: expected tensors by name, got {type(value).__name__} for {name!r}")
-        # A subclass's own state_dict() may rename or copy, which would send the values nowhere.
-        targets = list(Module.state_dict(self, keep_vars=True).items())
-        return IncompatibleKeys(*_core._load_tensors(targets, list(state_dict.items()), bool(strict)))
+        return IncompatibleKeys(*Loading(state_dict, bool(strict)).load_into(self))
+
+    def get_extra_state(self) -> Any:
+        """Override it and `set_extra_state` to put any other value into the state dict, as "_extra_state"."""
+        raise NotImplementedError(f"{type(self).__name__} does not define get_extra_state()")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Takes what `get_extra_state` gave."""
+        raise NotImplementedError(f"{type(self).__name__} does not define set_extra_state()")
 
     def train(self, mode: bool = True) -> Self:
         if not isinstance(mode, bool):
