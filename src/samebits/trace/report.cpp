@@ -2,7 +2,10 @@
 
 #include "samebits/trace/report.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -17,6 +20,7 @@ namespace {
 
 constexpr int kReportVersion = 1;
 constexpr std::size_t kOriginsWithGraphs = 20;
+constexpr const char* kNumericsEntry = "numerics";
 
 std::vector<std::int64_t> index_in(const Shape& shape, std::int64_t position) {
   std::vector<std::int64_t> index(shape.size());
@@ -36,9 +40,22 @@ Json environment_differences(const Runs& runs) {
       const auto& entries = runs[side].overview.environment.entries;
       row[kSideKeys[side]] = entries.contains(name) ? Json(entries.at(name)) : Json();
     }
-    if (row["a"] != row["b"]) differences.push_back(std::move(row));
+    // The numerics version comes first, since long lists are cut short.
+    if (row["a"] != row["b"])
+      differences.insert(name == kNumericsEntry ? differences.begin() : differences.end(), std::move(row));
   }
   return differences;
+}
+
+// If both runs computed with samebits, under different versions of its arithmetic.
+std::optional<std::string> numerics_problem(const Runs& runs) {
+  const auto &a = runs[kA].overview.environment.entries, &b = runs[kB].overview.environment.entries;
+  if (!a.contains(kNumericsEntry) || !b.contains(kNumericsEntry) || a.at(kNumericsEntry) == b.at(kNumericsEntry))
+    return std::nullopt;
+  return fmt::format(
+      "A ran under numerics version {} and B under version {}, so the same op may give other bits. The changelog lists "
+      "the ops that changed.",
+      a.at(kNumericsEntry), b.at(kNumericsEntry));
 }
 
 Json step_ranges(const Runs& runs, const std::vector<Finding>& origins) {
@@ -90,6 +107,9 @@ class Report {
     json["identical"] = is_identical;
     json["verdict"] = is_identical ? "identical" : origins_.empty() ? "unknown" : "different";
     json["problems"] = outcome_.problems;
+    // Runs that agree across versions are identical all the same.
+    if (const auto problem = numerics_problem(runs_); problem && !origins_.empty())
+      json["problems"].push_back(*problem);
     json["origins"] = Json::array();
     for (std::size_t i = 0; i < origins_.size(); ++i) json["origins"].push_back(origin_json(i));
     json["unlisted_origins"] = outcome_.origins.size() - origins_.size();
