@@ -118,7 +118,7 @@ def train(model: Gpt, text: Tensor, flags: argparse.Namespace) -> float | None:
             loss = loss_of(flags.batch)
             loss.backward()
         else:  # each shard draws its own share of the passages
-            loss = parallel.backward(lambda shard: loss_of(len(range(shard, flags.batch, flags.shards))))
+            loss = parallel.backward(lambda shard: loss_of(len(parallel.part(samebits.arange(flags.batch), shard))))
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         scheduler.step()

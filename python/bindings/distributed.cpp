@@ -1,5 +1,6 @@
 // What samebits.distributed wraps. Python keeps the model, and hands its tensors over at each call.
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -23,6 +24,9 @@ void bind_distributed(nb::module_& module) {
   module.def("_get_world_size", distributed::get_world_size);
   module.def("_barrier", distributed::barrier);
   module.def("_check_assignable", [](const Tensor& tensor) { OwnTensorsGuard::check_change(tensor, "assigned to"); });
+  module.def("_shard_streams", [] { return distributed::internal::process_streams().taken(); });
+  module.def("_restore_shard_streams",
+             [](std::int64_t taken) { distributed::internal::process_streams().restore(taken); });
   nb::class_<Members>(module, "_Members").def(nb::init<nn::NamedTensors, nn::NamedTensors>());
   nb::class_<Replica>(module, "_Replica")
       .def(
@@ -35,7 +39,8 @@ void bind_distributed(nb::module_& module) {
       .def_prop_ro("shards", &Replica::shards)
       .def_prop_ro("step", &Replica::step)
       .def_prop_ro("bytes_sent", &Replica::bytes_sent)
-      .def("resume_at", &Replica::resume_at)
+      .def_prop_ro("stream", &Replica::stream)
+      .def("resume_at", &Replica::resume_at, nb::arg("step"), nb::arg("stream").none())
       .def("part", &Replica::part, Guarded())
       .def("check", &Replica::check, Guarded())
       .def(

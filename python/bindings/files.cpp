@@ -1,6 +1,7 @@
 // Safetensors files and the container of a checkpoint. The package wraps all of it, so the names are private.
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -9,6 +10,7 @@
 #include "samebits/core/float_environment.h"
 #include "samebits/io/checkpoint_file.h"
 #include "samebits/io/safetensors.h"
+#include "samebits/io/trainable_tensors.h"
 #include "training.h"
 
 namespace samebits::python {
@@ -39,19 +41,28 @@ void bind_files(nb::module_& module) {
       "_load", [](const std::filesystem::path& path, Device device) { return samebits::load(path, device); },
       Guarded());
   module.def("_load_metadata", load_metadata, Guarded());
-  module.def(
-      "_write_checkpoint",
-      [](std::string state, std::map<std::string, Tensor> tensors, Path path) {
-        internal::write_checkpoint_file({std::move(state), std::move(tensors)}, path);
-      },
-      Guarded());
-  module.def(
-      "_read_checkpoint",
-      [](Path path) {
-        internal::CheckpointFile file = internal::read_checkpoint_file(path);
-        return std::pair(std::move(file.state), std::move(file.tensors));
-      },
-      Guarded());
+
+  using internal::CheckpointFile;
+  nb::class_<CheckpointFile>(module, "_CheckpointFile")
+      .def(nb::init<std::string, std::map<std::string, Tensor>>())
+      .def_static("read", internal::read_checkpoint_file, Guarded())
+      .def_ro("state", &CheckpointFile::state)
+      .def_prop_ro("tensors", [](const CheckpointFile& self) { return self.tensors; })
+      .def("write", internal::write_checkpoint_file, Guarded())
+      .def(
+          "save_trainable",
+          [](CheckpointFile& self, const internal::TrainableTensors& parts) { internal::save_trainable(parts, self); },
+          Guarded())
+      .def(
+          "prepare_trainable",
+          [](const CheckpointFile& self, const internal::TrainableTensors& parts) {
+            return internal::prepare_trainable(parts, self);
+          },
+          Guarded())
+      .def("take_numerics_notice", [](const CheckpointFile& self, Path path) {
+        const std::string notice = internal::take_numerics_notice(path, self.numerics);
+        return nb::bytes(notice.data(), notice.size());  // a path need not be UTF-8
+      });
 }
 
 }  // namespace samebits::python

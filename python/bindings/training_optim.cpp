@@ -7,6 +7,7 @@
 
 #include "samebits/optim/lr_scheduler.h"
 #include "samebits/optim/optimizer.h"
+#include "samebits/tensor/pending_gradient.h"
 #include "training.h"
 
 namespace samebits::python {
@@ -43,6 +44,9 @@ void bind_optim(nb::module_& module) {
       .def(nb::init<>())
       .def("get", &optim::OptimizerState::get)
       .def("load", &optim::OptimizerState::load, Guarded());
+  module.def("_mark_gradients_spent", [](const std::vector<Tensor>& params) {
+    for (const Tensor& param : params) mark_gradient_spent(param);
+  });
   bind_group<optim::SGDOptions, double, double, double, double, bool, bool>(
       module, "_SGDGroup", "lr"_a, "momentum"_a, "dampening"_a, "weight_decay"_a, "nesterov"_a, "maximize"_a);
   bind_group<optim::AdamOptions, double, std::array<double, 2>, double, double, bool, bool, bool>(

@@ -120,7 +120,7 @@ class DataParallel:
         """One step: adds the mean of all shards' gradients to `.grad`, averages the buffers, and returns the mean loss.
 
         `loss_of(shard)` is called for this rank's shards, each time with the default generator forked by (step, shard).
-        If a shard raises, every rank does, and nothing has changed.
+        Each DataParallel has other forks. If a shard raises, every rank does, and nothing has changed.
         """
         if not callable(loss_of):
             raise TypeError(
@@ -140,7 +140,10 @@ class DataParallel:
             layout.restore()
 
     def part(self, batch: Tensor, shard: int) -> Tensor:
-        """The shard's consecutive rows of a batch. The first shards have one more if they do not divide."""
+        """The shard's consecutive rows of a batch. The first shards have one more if they do not divide.
+
+        `backward` then weights each shard by its rows, so that the mean of the shards' means is the batch's.
+        """
         if not isinstance(batch, Tensor):
             raise TypeError(f"DataParallel.part: expected a tensor, got {type_name(batch)}")
         return self._replica.part(batch, _integer("DataParallel.part", "shard", shard))

@@ -117,6 +117,96 @@ def test_a_loader_of_item_numbers_lets_each_shard_read_its_own():
     assert sorted(item for part in seen for item in part) == list(range(20))
 
 
+@pytest.mark.parametrize("is_split_ahead", [False, True])
+def test_uneven_parts_give_the_batchs_mean(is_split_ahead):
+    model, batch = nn.Linear(3, 2).double(), samebits.randn(10, 3).double() * samebits.arange(10)[:, None]
+    expected = model(batch).square().mean()
+    gradients = samebits.autograd.grad(expected, list(model.parameters()))
+    parallel = DataParallel(model, 4)
+    parts = [parallel.part(batch, shard) for shard in range(4)] if is_split_ahead else None
+    for _ in range(2):
+        model.zero_grad()
+        loss = parallel.backward(
+            lambda shard: model(parts[shard] if parts else parallel.part(batch, shard)).square().mean()
+        )
+        for found, wanted in zip([loss, *(p.grad for p in model.parameters())], [expected, *gradients], strict=True):
+            np.testing.assert_allclose(found.detach(), wanted.detach(), rtol=1e-13)
+
+
+def test_the_weights_of_shards_round_as_documented():
+    def gradient(rows):
+        model, values = Tally(), samebits.arange(rows, dtype=samebits.float32).sin()
+        parallel = DataParallel(model, 3)
+        parallel.backward(lambda shard: model.weight[0] * parallel.part(values, shard)[0])
+        return model.weight.grad[0].numpy(), values.numpy()
+
+    found, x = gradient(9)
+    assert found == ((x[0] + x[3]) + x[6]) / np.float32(3)
+    found, x = gradient(7)
+    more, fewer = np.float32(9 / 7), np.float32(6 / 7)
+    assert found == ((x[0] * more + x[3] * fewer) + x[5] * fewer) / np.float32(3)
+
+
+def test_parts_that_no_one_weight_fits_are_refused():
+    def step(*sizes):
+        return parallel.backward(
+            lambda shard: sum(len(parallel.part(samebits.ones(n), shard)) for n in sizes) + model.weight[0]
+        )
+
+    model = Tally()
+    parallel = DataParallel(model, 2)
+    with pytest.raises(ValueError, match="batches of 4 and 5 rows"):
+        step(4, 5)
+    assert (model.weight.grad, parallel.step) == (None, 0)
+    assert step(4, 6).item() == 6
+
+
+def test_parts_for_an_evaluation_weight_no_step():
+    model = Tally()
+    parallel = DataParallel(model, 2)
+    with samebits.no_grad():
+        parallel.part(samebits.ones(3), 0)
+    assert parallel.backward(lambda shard: model.weight[0] * shard).item() == 0.5
+
+
+def draws_of_a_step(parallel):
+    def loss_of(shard):
+        draws.append(samebits.rand((), dtype=samebits.float64).item())
+        samebits.manual_seed(shard)  # which concerns only this shard
+        return samebits.zeros(())
+
+    draws = []
+    parallel.backward(loss_of)
+    return draws
+
+
+def test_each_data_parallel_has_its_own_draws_until_the_next_seed():
+    def run():
+        samebits.manual_seed(5)
+        first, second = DataParallel(Tally(), 2), DataParallel(Tally(), 2)
+        return [draws_of_a_step(parallel) for parallel in (first, second, first, second, DataParallel(Tally(), 2))]
+
+    steps = run()
+    assert len({draw for step in steps for draw in step}) == 10 and run() == steps
+    forks = [samebits.manual_seed(5).fork(step, shard) for step in range(2) for shard in range(2)]
+    assert steps[0] + steps[2] == [samebits.rand((), dtype=samebits.float64, generator=fork).item() for fork in forks]
+
+
+@pytest.mark.parametrize("stop", range(5))
+def test_a_checkpoint_holds_the_random_streams(tmp_path, stop):
+    def run(first, end):
+        samebits.manual_seed(first)
+        parts = {name: DataParallel(Tally(), 2) for name in "abc"}
+        if first:
+            samebits.load_checkpoint(parts, tmp_path / "run")
+        steps = [draws_of_a_step(parts.get(name) or DataParallel(Tally(), 2)) for name in "ba-abc-"[first:end]]
+        samebits.save_checkpoint(parts, tmp_path / "run")
+        return steps
+
+    expected = run(0, 7)
+    assert run(0, stop) + run(stop, 7) == expected
+
+
 def test_a_checkpoint_holds_the_step_and_insists_on_the_shards(tmp_path):
     model = Tally()
     parallel, resumed, other = (DataParallel(model, shards) for shards in (3, 3, 2))

@@ -138,6 +138,35 @@ def test_weights_masks_and_the_next_draw_do_not_depend_on_ranks(cluster, ranks):
     assert [(own["weights"], own["next"]) for own in found] == [(weights, following)] * ranks
 
 
+TWO_MODELS = """
+import os, sys
+import samebits
+from samebits import nn
+from samebits.distributed import DataParallel, get_rank
+
+models = nn.ModuleList(nn.Sequential(nn.Linear(3, 4), nn.Dropout(), nn.Linear(4, 1)) for _ in range(2))
+parallels = [DataParallel(model, 4) for model in models]
+optimizer = samebits.optim.Adam(models.parameters())
+parts = {"models": models, "optimizer": optimizer, "first": parallels[0], "second": parallels[1]}
+path, end = sys.argv[1], int(sys.argv[2])
+for index in range(samebits.load_checkpoint(parts, path)["end"] if os.path.exists(path) else 0, end):
+    batch = samebits.randn(10, 3)
+    for model, parallel in zip(models, parallels):
+        parallel.backward(lambda shard: model(parallel.part(batch, shard)).square().mean())
+    if index % 2:
+        optimizer.step()
+        optimizer.zero_grad()
+samebits.save_checkpoint(parts, path, {"end": end})
+"""
+
+
+def test_two_models_on_uneven_parts_resume_mid_accumulation_on_other_ranks(cluster):
+    command = cluster.script(TWO_MODELS)
+    for ranks, path, end in [(1, "whole", 7), (3, "run", 3), (2, "run", 7)]:
+        cluster.output((ranks, [*command, path, end]))
+    assert (cluster / "run").read_bytes() == (cluster / "whole").read_bytes()
+
+
 # A rank that has failed gives the others only a moment to speak, which on a busy machine may not be enough.
 LET_ALL_SPEAK = "import atexit; atexit.register(samebits.distributed.barrier)"
 FAULTS = {
@@ -157,6 +186,10 @@ FAULTS = {
     "raises while the other is stuck": (
         {"fault": "if step == 2: 1 / 0 if rank else signal.pause()"},
         "rank 1 exits with status 1 and ends the job",
+    ),
+    "would lose a gradient": (
+        {"fault": "(model[3].bias * rank).sum().backward(); samebits.save_checkpoint({'shards': parallel}, 'run')"},
+        "rank 1 disagrees on the gradient of 3.bias",
     ),
     "cannot save": (
         {"fault": "samebits.save_checkpoint({'shards': parallel}, 'no folder/run')"},

@@ -124,19 +124,19 @@ def test_a_resumed_run_has_the_same_batches_weights_and_state_at_every_step(path
         assert second.train(30 - stop) == expected[stop:]
 
 
-def save_sample(path):
-    run = Run(own_generator=True)
-    run.train(11)
-    samebits.save_checkpoint(vars(run), path, VALUES, {"--steps": 30})
-
-
-def test_version_one_is_still_written_and_resumed(path):
-    save_sample(path)
-    assert path.read_bytes() == SAMPLE.read_bytes()
-    expected = Run(own_generator=True).train(14)
+def test_format_one_is_resumed_whole(path):
     run = Run(seed=2, own_generator=True)
     assert repr(samebits.load_checkpoint(vars(run), SAMPLE, {"--steps": 30})) == repr(dict(sorted(VALUES.items())))
-    assert run.train(3) == expected[11:]
+    samebits.save_checkpoint(vars(run), path, VALUES, {"--steps": 30})
+    assert samebits.digest(samebits.load(path)) == samebits.digest(samebits.load(SAMPLE))
+    old, new = (json.loads(samebits.load_metadata(file)["samebits.state"]) for file in (SAMPLE, path))
+    for name, record in old["parts"].items():
+        assert record.items() <= new["parts"][name].items()
+    assert old["default_generator"] == new["default_generator"]
+
+    # The batches and rates are the same in every numerics version.
+    expected = Run(own_generator=True).train(14)[11:]
+    assert [(batch, state[1:3]) for batch, state in run.train(3)] == [(batch, state[1:3]) for batch, state in expected]
 
 
 def test_a_checkpoint_is_a_safetensors_file():
@@ -235,7 +235,7 @@ def test_damage_is_explained(path):
         "is damaged": whole.replace(b'step\\":11', b'step\\":12'),
         "does not start with its checksum": whole.replace(b"checksum", b"checksun"),
         "cut short": whole[:-9],
-        'format version "2"': whole.replace(b"checksum", b"checksun").replace(b'format":"1"', b'format":"2"'),
+        'format version "3"': whole.replace(b"checksum", b"checksun").replace(b'format":"1"', b'format":"3"'),
         "no checkpoint": struct.pack("<Q", 2) + b"{}",
     }
     for reason, contents in damaged.items():
@@ -247,17 +247,22 @@ def test_damage_is_explained(path):
 
 
 def test_a_faulty_writers_state_is_loaded_whole_or_refused(path):
-    text, tensors = samebits._core._read_checkpoint(SAMPLE)
+    saved = Run(own_generator=True)
+    saved.train(11)
+    saved.model[0].bias.sum().backward()
+    samebits.save_checkpoint(vars(saved), path, settings={"--steps": 30})
+    valid = samebits._core._CheckpointFile.read(path)
+    text, tensors = valid.state, valid.tensors
     oddities = [None, -1, 2**64, 1.5, True, "x", [], [1], {}, {"tensor": "x"}, {"dict": [[[], 1]]}, {"tuple": [[]]}]
     choices, refused = random.Random(0), 0
     for _ in range(120):
         node = state = json.loads(text)
-        key = "parts"
+        key = choices.choice(["parts"] * 10 + ["gradients", "shard_streams"])
         while isinstance(node[key], dict | list) and node[key] and choices.random() < 0.9:
             node = node[key]
             key = choices.choice([k for k in node if k != "tally"] if isinstance(node, dict) else range(len(node)))
         node[key] = choices.choice(oddities)
-        samebits._core._write_checkpoint(json.dumps(state), tensors, path)
+        samebits._core._CheckpointFile(json.dumps(state), tensors).write(path)
         run = Run(seed=2, own_generator=True)
         before = run.fingerprint()
         try:

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -11,6 +13,7 @@ from samebits._checkpoint._values import (
     Tensors,
     check_keys,
     check_same,
+    count_field,
     decode,
     decode_fields,
     encode_fields,
@@ -61,23 +64,30 @@ def _within(name: str, tensors: Tensors) -> Tensors:
     return {key.partition("/")[2]: tensor for key, tensor in tensors.items() if key.startswith(f"{name}/")}
 
 
+def _trainable(parts: Mapping[str, Part]) -> dict[str, list[tuple[str, _core.Tensor]]]:
+    return {name: part.trainable() for name, part in parts.items()}
+
+
 def save_checkpoint(
     parts: Mapping[str, object],
     path: FilePath,
     values: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> None:
-    """Saves the parts and the default generator, replacing the file whole or not at all.
+    """Saves the parts, their pending gradients and the default generator, replacing the file whole or not at all.
 
     A part is a module, optimizer, schedule, loader, generator or tensor, or any object with `state_dict` and
     `load_state_dict`. `load_checkpoint` returns `values`, such as the step, and insists on the same `settings`.
 
     With a `DataParallel` among the parts, every rank calls it, rank 0 writes, and all return when it has.
     """
-    for owner in parts.values() if isinstance(parts, Mapping) else ():
-        if isinstance(owner, DataParallel):
-            return owner._write_once(lambda: _write(parts, path, values, settings))
-    return _write(parts, path, values, settings)
+    owners = parts.values() if isinstance(parts, Mapping) else ()
+    parallels = [owner for owner in owners if isinstance(owner, DataParallel)]
+    if not parallels:
+        return _write(parts, path, values, settings)
+    for parallel in parallels[:-1]:
+        parallel._write_once(lambda: None)  # only compares the ranks
+    return parallels[-1]._write_once(lambda: _write(parts, path, values, settings))
 
 
 def _write(
@@ -86,13 +96,14 @@ def _write(
     path = checked_path("save_checkpoint", path)
     owned: dict[str, Tensors] = {"": {}}  # the values' tensors belong to no part
     with _explained(f"save_checkpoint: {path}"):
-        records = {}
-        for name, part in _wrapped(parts).items():
+        wrapped, records = _wrapped(parts), {}
+        for name, part in wrapped.items():
             with _explained(f"part {shown(name)}"):
                 records[name] = {"kind": part.kind, **part.save(owned.setdefault(name, {}))}
         state = {
             "parts": records,
             "default_generator": part_of(_core.default_generator).save({}),
+            "shard_streams": _core._shard_streams(),
             "values": encode_fields({} if values is None else values, "", owned[""]),
             "settings": _encoded_settings(settings),
         }
@@ -101,20 +112,24 @@ def _write(
     tensors = {f"{name}/{key}": tensor for name, own in owned.items() for key, tensor in own.items()}
     for name in tensors:
         check_text("save_checkpoint", "a tensor's name", name)
-    _core._write_checkpoint(text, tensors, path)
+    file = _core._CheckpointFile(text, tensors)
+    with _explained(f"save_checkpoint: {path}"):
+        file.save_trainable(_trainable(wrapped))
+    file.write(path)
 
 
 @inference_mode(False)  # or the next step could not write the restored state
 def load_checkpoint(
     parts: Mapping[str, object], path: FilePath, settings: Mapping[str, Any] | None = None, strict: bool = True
 ) -> dict[str, Any]:
-    """Restores the parts and the default generator, and returns the saved `values`. If it raises, nothing has changed.
+    """Restores what was saved, and returns the `values`. If it raises, nothing has changed.
 
-    Unless `strict`, the file may hold more parts and settings than are given.
+    Unless `strict`, the file may hold more parts and settings than are given, and layers' settings and a
+    `LambdaLR`'s function may differ.
     """
     path = checked_path("load_checkpoint", path)
-    text, tensors = _core._read_checkpoint(path)
-    state = _exactly(lambda: json.loads(text))
+    file = _core._CheckpointFile.read(path)
+    state, tensors = _exactly(lambda: json.loads(file.state)), file.tensors
     with _explained(f"load_checkpoint: {path}"):
         wrapped, present = _wrapped(parts), _encoded_settings(settings)
         check_keys("setting", field(state, "settings", dict), present, strict)
@@ -126,11 +141,16 @@ def load_checkpoint(
         check_keys("part", field(state, "parts", dict), wrapped, strict)
         values = decode_fields(field(state, "values"), _within("", tensors))
 
-        restoration = Restoration()
+        restoration = Restoration(strict)
+        streams = count_field(state, "shard_streams") if "shard_streams" in state else 0
+        restoration.steps.append(lambda: _core._restore_shard_streams(streams))
         part_of(_core.default_generator).prepare(field(state, "default_generator"), {}, restoration)
         for name, part in wrapped.items():
             with _explained(f"part {shown(name)}"):
-                check_same("the kind", field(state["parts"][name], "kind"), part.kind)
-                part.prepare(state["parts"][name], _within(name, tensors), restoration)
+                record = state["parts"][name]
+                part.as_saved(field(record, "kind")).prepare(record, _within(name, tensors), restoration)
+        restoration.steps.append(file.prepare_trainable(_trainable(wrapped)))
         restoration.commit()
+    if notice := file.take_numerics_notice(path):
+        print(os.fsdecode(notice), end="", file=sys.stderr)
     return values

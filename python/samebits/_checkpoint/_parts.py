@@ -9,6 +9,14 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from samebits import _core, _types
+from samebits._checkpoint._foreign_generators import as_foreign_generator
+from samebits._checkpoint._settings import (
+    check_lambdas,
+    check_layers,
+    check_schedule,
+    layer_settings,
+    schedule_settings,
+)
 from samebits._checkpoint._values import (
     Tensors,
     check_keys,
@@ -25,6 +33,7 @@ from samebits._core import Generator, Tensor
 from samebits._files import type_name
 from samebits.distributed import DataParallel
 from samebits.nn import Module
+from samebits.nn._state import has_own_state, member_tensors
 from samebits.optim import SGD, Adam, AdamW, Optimizer
 from samebits.optim._optimizer import params_of
 from samebits.optim.lr_scheduler import LRScheduler
@@ -39,8 +48,10 @@ _LARGEST_WORD = 2**64 - 1
 class Restoration:
     """Changes that are made once every part has passed its checks."""
 
-    def __init__(self) -> None:
+    def __init__(self, strict: bool) -> None:
+        self.strict = strict  # as given to load_checkpoint
         self.writes: list[tuple[Tensor, Tensor]] = []  # target and value; all happen or none
+        self.later_checks: list[Action] = []  # once the objects have loaded their states
         self.steps: list[Action] = []  # these cannot fail
         self._loads: list[tuple[Any, Any]] = []
 
@@ -53,6 +64,8 @@ class Restoration:
             for owner, state in self._loads:
                 undo.callback(owner.load_state_dict, copy.deepcopy(owner.state_dict()))
                 owner.load_state_dict(state)
+            for check in self.later_checks:
+                check()
             targets, values = ([(str(i), write[side]) for i, write in enumerate(self.writes)] for side in (0, 1))
             _core._load_tensors(targets, values, True)
             undo.pop_all()
@@ -74,6 +87,23 @@ class Part(ABC):
     def prepare(self, record: Record, tensors: Tensors, restoration: Restoration) -> None:
         """Raises if the saved part does not fit, and changes nothing."""
 
+    def trainable(self) -> list[tuple[str, Tensor]]:
+        """The tensors whose gradients belong to the run."""
+        if isinstance(self.owner, Module):
+            return [*self.owner.named_parameters(), *self.owner.named_buffers()]
+        if isinstance(self.owner, Optimizer):
+            params = params_of(getattr(self.owner, "param_groups", []))  # a wrapper of another may have none
+            return [(str(i), param) for i, param in enumerate(params)]
+        return [("value", self.owner)] if isinstance(self.owner, Tensor) else []
+
+    def as_saved(self, kind: object) -> "Part":
+        """The part that reads a record of this kind."""
+        # Format 1 holds only the tensors of a module whose children have state of their own.
+        if kind == "module" and _is_plain(self.owner, Module):
+            return _Module("module", self.owner)
+        check_same("the kind", kind, self.kind)
+        return self
+
 
 def _check_alike(name: str, saved: Tensor, present: Tensor) -> None:
     was, now = (f"{str(t.dtype).rpartition('.')[2]}{list(t.shape)}" for t in (saved, present))
@@ -83,7 +113,7 @@ def _check_alike(name: str, saved: Tensor, present: Tensor) -> None:
 
 class _Weights(Part):
     def _weights(self) -> Tensors:
-        return {"value": self.owner} if self.kind == "tensor" else self.owner.state_dict()
+        return {"value": self.owner}
 
     def save(self, tensors: Tensors) -> Record:
         tensors.update(self._weights())
@@ -95,6 +125,23 @@ class _Weights(Part):
         for name, target in weights.items():
             _check_alike(name, tensors[name], target)
             restoration.writes.append((target, tensors[name]))
+
+
+class _Module(_Weights):
+    def _weights(self) -> Tensors:
+        return member_tensors(self.owner)
+
+    def save(self, tensors: Tensors) -> Record:
+        return super().save(tensors) | {"layers": layer_settings(self.owner)}
+
+    def prepare(self, record: Record, tensors: Tensors, restoration: Restoration) -> None:
+        super().prepare(record, tensors, restoration)
+        _check_layers(record, self.owner, restoration)
+
+
+def _check_layers(record: Record, model: Module, restoration: Restoration) -> None:
+    if restoration.strict and "layers" in record:
+        check_layers(field(record, "layers", dict), model)
 
 
 class _Generator(Part):
@@ -172,11 +219,10 @@ class _Optimizer(Part):
 
 
 class _Schedule(Part):
-    """The position alone, as in C++: what the schedule is belongs to the program."""
-
     def save(self, tensors: Tensors) -> Record:
         rates = {"base_lrs": list(self.owner.base_lrs), "last_lrs": self.owner.get_last_lr()}
-        return encode_fields({"last_epoch": self.owner.last_epoch, **rates}, "", tensors)
+        position = encode_fields({"last_epoch": self.owner.last_epoch, **rates}, "", tensors)
+        return position | {"settings": schedule_settings(self.owner)}
 
     def prepare(self, record: Record, tensors: Tensors, restoration: Restoration) -> None:
         epoch, count = count_field(record, "last_epoch"), len(self.owner.base_lrs)
@@ -184,27 +230,36 @@ class _Schedule(Part):
         for key, rates in (("base_lrs", base_lrs), ("last_lrs", last_lrs)):
             if len(rates) != count or not all(isinstance(rate, int | float | Tensor) for rate in rates):
                 raise ValueError(f"expected {count} numbers as {key}, got {shown(record[key])}")
+        if "settings" in record:
+            check_schedule(record["settings"], schedule_settings(self.owner))
+            if restoration.strict:
+                check_lambdas(self.owner, epoch, base_lrs, last_lrs)
         restoration.steps.append(lambda: self.owner._seek(epoch, base_lrs, last_lrs))
 
 
 class _DataParallel(Part):
     def save(self, tensors: Tensors) -> Record:
-        return {"shards": self.owner.shards, "step": self.owner.step}
+        stream = self.owner._replica.stream
+        return {"shards": self.owner.shards, "step": self.owner.step} | ({} if stream is None else {"stream": stream})
 
     def prepare(self, record: Record, tensors: Tensors, restoration: Restoration) -> None:
         check_same("the number of shards", field(record, "shards"), self.owner.shards)
         step = count_field(record, "step")
-        restoration.steps.append(lambda: self.owner._replica.resume_at(step))
+        stream = count_field(record, "stream") if "stream" in record else None
+        restoration.steps.append(lambda: self.owner._replica.resume_at(step, stream))
 
 
 class _Object(Part):
     """Anything else with `state_dict` and `load_state_dict`. Only Python resumes it."""
 
     def save(self, tensors: Tensors) -> Record:
-        return {"state": encode(self.owner.state_dict(), "state", tensors)}
+        record = {"state": encode(self.owner.state_dict(), "state", tensors)}
+        return record | ({"layers": layer_settings(self.owner)} if isinstance(self.owner, Module) else {})
 
     def prepare(self, record: Record, tensors: Tensors, restoration: Restoration) -> None:
         restoration.load_into(self.owner, decode(field(record, "state"), tensors))
+        if isinstance(self.owner, Module):  # only then, since its own state may include its layers' settings
+            restoration.later_checks.append(lambda: _check_layers(record, self.owner, restoration))
 
 
 def _is_plain(owner: object, base: Any) -> bool:
@@ -225,8 +280,8 @@ def part_of(owner: object) -> Part:
         return _Generator("generator", owner)
     if isinstance(owner, DataParallel):
         return _DataParallel("data_parallel", owner)
-    if _is_plain(owner, Module):
-        return _Weights("module", owner)
+    if isinstance(owner, Module) and _is_plain(owner, Module) and not has_own_state(owner):
+        return _Module("module", owner)
     if _is_plain(owner, Optimizer):
         return _Optimizer("optimizer", owner)
     if _is_plain(owner, DataLoader):
@@ -235,6 +290,8 @@ def part_of(owner: object) -> Part:
         return _Schedule("schedule", owner)
     if hasattr(owner, "state_dict") and hasattr(owner, "load_state_dict"):
         return _Object("object", owner)
+    if generator := as_foreign_generator(owner):
+        return _Object("object", generator)
     raise TypeError(
         f"expected a tensor, a generator, or an object with state_dict and load_state_dict, got {type_name(owner)}"
         "; pass the model itself rather than its state_dict(), and plain numbers as `values`"

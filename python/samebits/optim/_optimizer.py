@@ -38,6 +38,7 @@ def _then_sync(step: Callable[..., Any]) -> Callable[..., Any]:
     def synced_step(self: Optimizer, /, *args: Any, **kwargs: Any) -> Any:
         result = _core._run_traced_step(lambda: step(self, *args, **kwargs), lambda: _traced_state(self))
         _core.sync()
+        _core._mark_gradients_spent(params_of(getattr(self, "param_groups", [])))
         return result
 
     return synced_step

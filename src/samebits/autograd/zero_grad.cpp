@@ -1,11 +1,13 @@
 #include "samebits/autograd/zero_grad.h"
 
 #include "samebits/ops/creation.h"
+#include "samebits/tensor/impl.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::autograd {
 
 void zero_grad(const std::vector<Tensor>& parameters, bool set_to_none) {
+  for (const Tensor& parameter : parameters) parameter.impl().zeroes_grad_in_place = !set_to_none;
   if (set_to_none) {
     for (const Tensor& parameter : parameters) parameter.set_grad({});
     return;

@@ -3,6 +3,6 @@
 namespace samebits {
 
 // The version of the rules and formulas that decide every bit. See docs/numerics.md.
-inline constexpr int kNumericsVersion = 1;
+inline constexpr int kNumericsVersion = 2;
 
 }  // namespace samebits

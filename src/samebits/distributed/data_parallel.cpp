@@ -80,6 +80,9 @@ std::int64_t DataParallel::shards() const { return replica_->shards(); }
 std::int64_t DataParallel::step() const { return replica_->step(); }
 std::uint64_t DataParallel::bytes_sent() const { return replica_->bytes_sent(); }
 void DataParallel::write_once(FunctionRef<void()> write) { replica_->write_once(members_of(*model_), write); }
-void DataParallel::resume_at(std::int64_t step) { replica_->resume_at(step); }
+std::optional<std::int64_t> DataParallel::stream() const { return replica_->stream(); }
+void DataParallel::resume_at(std::int64_t step, std::optional<std::int64_t> stream) {
+  replica_->resume_at(step, stream);
+}
 
 }  // namespace samebits::distributed

@@ -13,6 +13,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "samebits/core/function_ref.h"
 #include "samebits/nn/module.h"
@@ -53,10 +54,12 @@ class DataParallel {
 
   // One step. Differentiates `loss_of(shard)` for this rank's shards, adds the mean of all shards' gradients to the
   // parameters' grad(), averages the buffers, and returns the mean loss. Within a shard the default generator is its
-  // own fork by (step, shard). If a shard throws, every rank does, and nothing has changed.
+  // own fork by (step, shard), and each DataParallel has other forks. If a shard throws, every rank does, and nothing
+  // has changed.
   Tensor backward(FunctionRef<Tensor(std::int64_t shard)> loss_of);
 
-  // The shard's consecutive rows of a batch. The first shards have one more if they do not divide.
+  // The shard's consecutive rows of a batch. The first shards have one more if they do not divide, and `backward` then
+  // weights each shard by its rows.
   Tensor part(const Tensor& batch, std::int64_t shard) const;
 
   // Compares the ranks' weights now.
@@ -72,7 +75,8 @@ class DataParallel {
   friend class samebits::internal::DataParallelCodec;
 
   void write_once(FunctionRef<void()> write);
-  void resume_at(std::int64_t step);
+  std::optional<std::int64_t> stream() const;
+  void resume_at(std::int64_t step, std::optional<std::int64_t> stream);
 
   nn::Module* model_;
   std::unique_ptr<internal::Replica> replica_;

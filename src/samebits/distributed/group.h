@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "samebits/core/function_ref.h"
+#include "samebits/distributed/random_streams.h"
 #include "samebits/distributed/transport.h"
 
 namespace samebits::distributed::internal {
@@ -35,11 +36,14 @@ struct Statement {
 class Group {
  public:
   // Without a transport it is one rank alone.
-  explicit Group(Transport* transport = nullptr) : transport_(transport) {}
+  explicit Group(Transport* transport = nullptr, RandomStreams& streams = process_streams())
+      : transport_(transport), streams_(&streams) {}
 
   int rank() const { return transport_ != nullptr ? transport_->rank() : 0; }
   int size() const { return transport_ != nullptr ? transport_->size() : 1; }
   std::uint64_t bytes_sent() const { return bytes_sent_; }
+  // This rank's own record of them.
+  RandomStreams& streams() const { return *streams_; }
 
   // Throws, on every rank and naming one, unless all have made this statement and none has a failure.
   void roll_call(const Statement& statement, Seconds patience);
@@ -64,6 +68,7 @@ class Group {
   std::optional<std::string> compare(const Statement& statement, Seconds patience);
 
   Transport* transport_;
+  RandomStreams* streams_;
   std::uint64_t bytes_sent_ = 0;
   std::optional<std::string> broken_;  // why nothing more can be exchanged
 };

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "samebits/core/thread_state.h"
 #include "samebits/graph/expression.h"
 #include "samebits/runtime/evaluate.h"
 #include "samebits/runtime/pending.h"
@@ -48,10 +49,15 @@ NodePtr Reduction::stand_in(std::size_t quantity, Range node) const {
   return own.rule == Rule::MeanOfState ? sum_of_equals(widened_node(own.like), node.size()) : nullptr;
 }
 
-void Reduction::add(std::int64_t shard, std::vector<Tensor> values) {
+void Reduction::add(std::int64_t shard, std::vector<Tensor> values, double weight) {
   Values leaf(values.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (values[i].defined()) leaf[i] = widened_node(values[i]);
+    if (!values[i].defined()) continue;
+    leaf[i] = widened_node(values[i]);
+    if (weight != 1 && quantities_[i].rule == Rule::Mean) {
+      const DeviceGuard placed(values[i].device());
+      leaf[i] = leaf[i] * graph::constant(weight, leaf[i]);
+    }
   }
   values.clear();  // so that the additions can fuse with what makes the values
   fold_.push({shard, shard + 1}, std::move(leaf), [&](auto& left, auto& right) {

@@ -15,8 +15,8 @@ namespace samebits::distributed::internal {
 // Something that each shard gives a value for, or does not.
 struct Quantity {
   enum class Rule : std::uint8_t {
-    Mean,         // the tree's sum of those that are given, divided by the number of shards
-    MeanOfState,  // the same, where a shard that gives none counts with `like`
+    Mean,         // the tree's sum of those that are given, each times its weight, over the number of shards
+    MeanOfState,  // the same without weights, where a shard that gives none counts with `like`
     First,        // that of the first shard to give one
   };
 
@@ -31,7 +31,7 @@ class Reduction {
 
   // Takes this rank's shards in order, with an undefined tensor for what one does not give. Evaluates the thread's
   // work.
-  void add(std::int64_t shard, std::vector<Tensor> values);
+  void add(std::int64_t shard, std::vector<Tensor> values, double weight = 1);
 
   // Every rank calls it, in lockstep. A result is undefined if no shard gave a value.
   std::vector<Tensor> finish(Group& group, const Traffic& traffic);

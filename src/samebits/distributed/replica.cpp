@@ -8,6 +8,7 @@
 #include "samebits/distributed/traced_shards.h"
 #include "samebits/ops/digest.h"
 #include "samebits/ops/views.h"
+#include "samebits/tensor/pending_gradient.h"
 
 namespace samebits::distributed::internal {
 namespace {
@@ -20,8 +21,14 @@ constinit thread_local bool is_within_shard = false;
 
 class WithinShard : ScopeGuard {
  public:
-  WithinShard() { is_within_shard = true; }
-  ~WithinShard() { is_within_shard = false; }
+  explicit WithinShard(RandomStreams& streams) : streams_(streams) { is_within_shard = true; }
+  ~WithinShard() {
+    is_within_shard = false;
+    streams_.ignore_seedings_so_far();
+  }
+
+ private:
+  RandomStreams& streams_;
 };
 
 // Of a Python traceback, the last line says what happened.
@@ -43,7 +50,8 @@ Replica::Replica(Group& group, const Members& members, std::int64_t shards, cons
     : group_(group),
       shards_(shards),
       check_every_(options.check_every),
-      traffic_{Seconds(options.timeout), slice_bytes} {
+      traffic_{Seconds(options.timeout), slice_bytes},
+      weights_(shards) {
   refuse_within_shard("DataParallel");
   SAMEBITS_CHECK_AS(ValueError, shards >= 1 && shards <= kMostShards,
                     "DataParallel: expected from 1 to {} shards, got {}", kMostShards, shards);
@@ -111,20 +119,25 @@ Tensor Replica::backward(const Members& members, FunctionRef<Tensor(std::int64_t
   SAMEBITS_CHECK(thread_modes().tracks_gradients(), "DataParallel.backward: expected grad mode to be on");
   const std::uint64_t sent_before = group_.bytes_sent();
   Statement said = statement(fmt::format("in step {}", step_), members, has_resumed_ || step_ % check_every_ == 0);
+  const std::int64_t own_stream = stream().value_or(group_.streams().taken());
+  said.claims.push_back({"the random stream, which seeding on only some ranks changes", std::to_string(own_stream)});
+  weights_.begin_step();
   StepState state(members);
   std::optional<Reduction> reduction;
   TracedReduction traced;
   std::string place;
   attempt(said, place, [&] {
-    const WithinShard within;
+    const WithinShard within(group_.streams());
     const Range own = even_part(shards_, group_.size(), group_.rank());
     for (std::int64_t shard = own.first; shard < own.end; ++shard) {
       place = fmt::format("in shard {} of step {}", shard, step_);
       const TracedShard marked(shard);
-      std::vector<Tensor> values = state.run_shard(step_, shard, {loss_of, inspect_model});
+      weights_.begin_shard();
+      std::vector<Tensor> values =
+          state.run_shard(shard, shard_generator(own_stream, step_, shard), {loss_of, inspect_model});
       traced.add(values);
       if (!reduction) reduction.emplace(state.quantities(), shards_);
-      reduction->add(shard, std::move(values));
+      reduction->add(shard, std::move(values), weights_.weight(shard));
     }
     said.claims.push_back({"the loss's dtype", std::string(to_string(state.loss_type()))});
   });
@@ -136,18 +149,24 @@ Tensor Replica::backward(const Members& members, FunctionRef<Tensor(std::int64_t
     state.commit(results);
   });
   ++step_;
+  ticket_ = group_.streams().issue(own_stream);
   has_resumed_ = false;
   bytes_sent_ += group_.bytes_sent() - sent_before;
   return results.back();
 }
 
-Tensor Replica::part(const Tensor& batch, std::int64_t shard) const {
+Tensor Replica::part(const Tensor& batch, std::int64_t shard) {
   SAMEBITS_CHECK_AS(IndexError, shard >= 0 && shard < shards_,
                     "DataParallel.part: expected a shard from 0 to {}, got {}", shards_ - 1, shard);
   SAMEBITS_CHECK_AS(ValueError, batch.dim() > 0 && batch.size(0) >= shards_,
                     "DataParallel.part: expected at least one row for each of {} shards, got shape {}; a loader's "
                     "drop_last leaves out a short batch",
                     shards_, to_string(batch.shape()));
+  if (is_within_shard) {
+    weights_.note_within_shard(batch.size(0));
+  } else if (thread_modes().tracks_gradients()) {  // otherwise it is for an evaluation
+    weights_.note_ahead(batch.size(0));
+  }
   const Range rows = even_part(batch.size(0), shards_, shard);
   return narrow(batch, 0, rows.first, rows.size());
 }
@@ -159,14 +178,24 @@ void Replica::check(const Members& members) {
 
 void Replica::write_once(const Members& members, FunctionRef<void()> write) {
   refuse_within_shard("save_checkpoint");
-  group_.roll_call(statement("saving a checkpoint", members, true), traffic_.patience);
+  Statement saving = statement("saving a checkpoint", members, true);
+  if (group_.size() > 1) {
+    const tracing::Pause own_reads;
+    for (const auto& [name, parameter] : members.parameters) {
+      const Tensor gradient = pending_gradient(parameter).value;
+      saving.claims.push_back(
+          {"the gradient of " + name, gradient.defined() ? "the digest " + digest(gradient) : "none"});
+    }
+  }
+  group_.roll_call(saving, traffic_.patience);
   Statement said{"finishing a checkpoint"};
   attempt(said, "to save the checkpoint", [&] {
     if (group_.rank() == 0) write();
   });
 }
 
-void Replica::resume_at(std::int64_t step) {
+void Replica::resume_at(std::int64_t step, std::optional<std::int64_t> stream) {
+  ticket_ = group_.streams().issue(stream);
   step_ = step;
   has_resumed_ = true;
 }

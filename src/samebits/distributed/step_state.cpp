@@ -106,8 +106,8 @@ Tensor StepState::differentiate(std::int64_t shard, FunctionRef<Tensor(std::int6
   return loss.dim() == 0 ? loss : reshape(loss, {});
 }
 
-std::vector<Tensor> StepState::run_shard(std::int64_t step, std::int64_t shard, const ShardCalls& calls) {
-  default_generator().set_state(default_generator().fork({step, shard}).get_state());
+std::vector<Tensor> StepState::run_shard(std::int64_t shard, const Generator& generator, const ShardCalls& calls) {
+  default_generator().set_state(generator.get_state());
   Tensor loss;
   {
     OwnGeneratorsGuard generators(kSharedGenerator);

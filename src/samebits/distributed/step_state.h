@@ -35,8 +35,8 @@ class StepState : ScopeGuard {
   // Unless the step was committed, everything is as it was.
   ~StepState();
 
-  // Calls `loss_of` and then backward, under the shard's generator. Returns its values, and undoes what it changed.
-  std::vector<Tensor> run_shard(std::int64_t step, std::int64_t shard, const ShardCalls& calls);
+  // Calls `loss_of` and then backward, with `generator` as the default. Returns its values, and undoes its changes.
+  std::vector<Tensor> run_shard(std::int64_t shard, const Generator& generator, const ShardCalls& calls);
   // Known once a shard has run.
   std::vector<Quantity> quantities() const;
   DType loss_type() const { return first_loss_.dtype(); }

@@ -1,12 +1,15 @@
 #include "samebits/io/checkpoint.h"
 
+#include <cstdio>
 #include <set>
 
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/core/thread_state.h"
+#include "samebits/distributed/random_streams.h"
 #include "samebits/io/checkpoint_file.h"
 #include "samebits/io/part_codec.h"
+#include "samebits/io/trainable_tensors.h"
 
 namespace samebits {
 namespace internal {
@@ -73,6 +76,12 @@ void prepare_part(const std::string& name, const PartCodec& codec, const Json& r
   fail<ValueError>("part {}: {}", shown(name), error.what());
 }
 
+TrainableTensors trainable_of(const CheckpointParts& parts) {
+  TrainableTensors tensors;
+  for (const auto& [name, part] : parts) tensors[name] = part.codec().trainable();
+  return tensors;
+}
+
 CheckpointFile collect_checkpoint(const CheckpointParts& parts, const CheckpointValues& values,
                                   const CheckpointValues& settings) {
   check_part_names(parts);
@@ -81,6 +90,7 @@ CheckpointFile collect_checkpoint(const CheckpointParts& parts, const Checkpoint
   Json state{{"parts", Json::object()},
              {"values", values_to_json(values)},
              {"settings", values_to_json(settings)},
+             {"shard_streams", distributed::internal::process_streams().taken()},
              {"default_generator", Json::object()}};
   CheckpointPart(default_generator()).codec().save(state["default_generator"], file.tensors);
   for (const auto& [name, part] : parts) {
@@ -90,18 +100,22 @@ CheckpointFile collect_checkpoint(const CheckpointParts& parts, const Checkpoint
   }
   try {
     file.state = state.dump();
+    save_trainable(trainable_of(parts), file);
   } catch (const Json::type_error&) {
     fail<ValueError>("expected names, values and settings in UTF-8");
   }
   return file;
 }
 
-// The first part that spans ranks decides who writes.
+// Every part that spans ranks checks that they agree, and the last decides who writes.
 void write_as_arranged(const CheckpointParts& parts, FunctionRef<void()> write) {
+  const PartCodec* last = nullptr;
   for (const auto& part : parts) {
-    if (part.second.codec().write_for_all_ranks(write)) return;
+    if (!part.second.codec().spans_ranks()) continue;
+    if (last != nullptr) last->write_once([] {});
+    last = &part.second.codec();
   }
-  write();
+  last != nullptr ? last->write_once(write) : write();
 }
 
 CheckpointValues restore_checkpoint(const CheckpointFile& file, const CheckpointParts& parts,
@@ -121,8 +135,12 @@ CheckpointValues restore_checkpoint(const CheckpointFile& file, const Checkpoint
     values.emplace(item.key(), value_from_json(item.key(), item.value()));
   }
   Restoration restoration;
+  restoration.strict = strict;
+  const std::int64_t streams = state.contains("shard_streams") ? count_field(state, "shard_streams") : 0;
+  restoration.steps.emplace_back([streams] { distributed::internal::process_streams().restore(streams); });
   CheckpointPart(default_generator()).codec().prepare(field(state, "default_generator"), {}, restoration);
   for (const auto& [name, part] : parts) prepare_part(name, part.codec(), records[name], file.tensors, restoration);
+  restoration.steps.push_back(prepare_trainable(trainable_of(parts), file));
 
   // Nothing is computed from here on, so nothing can run out of memory or be interrupted half way.
   const runtime::EvaluationPause pause;
@@ -151,6 +169,7 @@ CheckpointValues load_checkpoint(const CheckpointParts& parts, const std::filesy
   CheckpointValues values;
   internal::with_file_named("load_checkpoint", path,
                             [&] { values = internal::restore_checkpoint(file, parts, settings, strict); });
+  std::fputs(internal::take_numerics_notice(path, file.numerics).c_str(), stderr);
   return values;
 }
 

@@ -54,14 +54,14 @@ using CheckpointParts = std::vector<std::pair<std::string, CheckpointPart>>;
 using CheckpointValue = std::variant<bool, std::int64_t, double, std::string>;
 using CheckpointValues = std::map<std::string, CheckpointValue>;
 
-// Saves the parts and the default generator, replacing the file whole or not at all. load_checkpoint returns `values`,
-// and insists on the same `settings`. With a DataParallel among the parts, every rank calls it, rank 0 writes, and all
-// return when it has.
+// Saves the parts, their pending gradients and the default generator, replacing the file whole or not at all.
+// load_checkpoint returns `values`, and insists on the same `settings`. With a DataParallel among the parts, every rank
+// calls it, rank 0 writes, and all return when it has.
 void save_checkpoint(const CheckpointParts& parts, const std::filesystem::path& path,
                      const CheckpointValues& values = {}, const CheckpointValues& settings = {});
 
-// Restores the parts and the default generator. If it throws, nothing has changed. Unless `strict`, the file may hold
-// more parts and settings than are given.
+// Restores what was saved. If it throws, nothing has changed. Unless `strict`, the file may hold more parts and
+// settings than are given, and layers' settings and a LambdaLR's function may differ.
 CheckpointValues load_checkpoint(const CheckpointParts& parts, const std::filesystem::path& path,
                                  const CheckpointValues& settings = {}, bool strict = true);
 

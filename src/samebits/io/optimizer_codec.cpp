@@ -1,4 +1,4 @@
-// Optimizers and their schedules as parts of a checkpoint.
+// Optimizers as parts of a checkpoint.
 
 #include <array>
 #include <type_traits>
@@ -30,20 +30,6 @@ void visit_options(Options& options, const Visit& visit) {
   if constexpr (std::is_same_v<Options, optim::AdamOptions>) {
     visit("decoupled_weight_decay", options.decoupled_weight_decay);
   }
-}
-
-Json reals_to_json(std::span<const double> values) {
-  Json list = Json::array();
-  for (const double value : values) list.push_back(real_to_json(value));
-  return list;
-}
-
-std::vector<double> reals_from_json(const Json& list, const std::string& name, std::size_t count) {
-  SAMEBITS_CHECK_AS(ValueError, list.is_array() && list.size() == count, "expected {} numbers as {}, got {}", count,
-                    name, shown(list));
-  std::vector<double> values;
-  for (const Json& value : list) values.push_back(real_from_json(value));
-  return values;
 }
 
 using Betas = std::array<double, 2>;
@@ -102,6 +88,12 @@ class OptimizerCodec final : public PartCodec {
 
   std::string kind() const override { return "optimizer"; }
 
+  nn::NamedTensors trainable() const override {
+    nn::NamedTensors tensors;
+    for (const Tensor& param : params()) tensors.emplace_back(std::to_string(tensors.size()), param);
+    return tensors;
+  }
+
   void save(Json& record, TensorsByName& tensors) const override {
     record.update({{"class", kClass}, {"sizes", sizes()}, {"groups", Json::array()}});
     auto state = optimizer_->state_dict();
@@ -123,11 +115,7 @@ class OptimizerCodec final : public PartCodec {
       visit_options(options, [&](const char* name, auto& option) { read_option(group, name, option); });
       optim::check_options(options);
     }
-    std::vector<Tensor> params;
-    for (const auto& group : optimizer_->param_groups()) {
-      params.insert(params.end(), group.params.begin(), group.params.end());
-    }
-    state.state = read_param_states(field(record, "state", Json::value_t::array), tensors, params);
+    state.state = read_param_states(field(record, "state", Json::value_t::array), tensors, params());
     restoration.steps.emplace_back([optimizer = optimizer_, state] { optimizer->load_state_dict(state); });
   }
 
@@ -135,6 +123,13 @@ class OptimizerCodec final : public PartCodec {
   static constexpr const char* kClass = std::is_same_v<Options, optim::SGDOptions>    ? "SGD"
                                         : std::is_same_v<Options, optim::AdamOptions> ? "Adam"
                                                                                       : "AdamW";
+
+  std::vector<Tensor> params() const {
+    std::vector<Tensor> all;
+    for (const auto& group : optimizer_->param_groups())
+      all.insert(all.end(), group.params.begin(), group.params.end());
+    return all;
+  }
 
   Json sizes() const {
     Json list = Json::array();
@@ -145,48 +140,15 @@ class OptimizerCodec final : public PartCodec {
   optim::Optimizer<Options>* optimizer_;
 };
 
-template <class Scheduler>
-class ScheduleCodec final : public PartCodec {
- public:
-  explicit ScheduleCodec(Scheduler& scheduler) : scheduler_(&scheduler) {}
-
-  std::string kind() const override { return "schedule"; }
-
-  void save(Json& record, TensorsByName& /*tensors*/) const override {
-    record.update({{"last_epoch", scheduler_->state_dict().last_epoch},
-                   {"base_lrs", reals_to_json(scheduler_->state_dict().base_lrs)},
-                   {"last_lrs", reals_to_json(scheduler_->get_last_lr())}});
-  }
-
-  void prepare(const Json& record, const TensorsByName& /*tensors*/, Restoration& restoration) const override {
-    const typename Scheduler::StateDict state{
-        reals_from_json(field(record, "base_lrs"), "base_lrs", scheduler_->get_last_lr().size()),
-        count_field(record, "last_epoch")};
-    restoration.steps.emplace_back([scheduler = scheduler_, state] { scheduler->load_state_dict(state); });
-  }
-
- private:
-  Scheduler* scheduler_;
-};
-
 }  // namespace
 }  // namespace internal
-
-using optim::lr_scheduler::LRScheduler;
 
 template <class Options>
 CheckpointPart::CheckpointPart(optim::Optimizer<Options>& optimizer)
     : codec_(std::make_shared<internal::OptimizerCodec<Options>>(optimizer)) {}
 
-template <class Optimizer>
-CheckpointPart::CheckpointPart(LRScheduler<Optimizer>& scheduler)
-    : codec_(std::make_shared<internal::ScheduleCodec<LRScheduler<Optimizer>>>(scheduler)) {}
-
 template CheckpointPart::CheckpointPart(optim::SGD&);
 template CheckpointPart::CheckpointPart(optim::Adam&);
 template CheckpointPart::CheckpointPart(optim::AdamW&);
-template CheckpointPart::CheckpointPart(LRScheduler<optim::SGD>&);
-template CheckpointPart::CheckpointPart(LRScheduler<optim::Adam>&);
-template CheckpointPart::CheckpointPart(LRScheduler<optim::AdamW>&);
 
 }  // namespace samebits

@@ -1,7 +1,9 @@
 #include "samebits/io/part_codec.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include "samebits/core/check.h"
 #include "samebits/distributed/data_parallel.h"
@@ -11,21 +13,15 @@ namespace samebits {
 namespace internal {
 namespace {
 
-// A module, or one tensor under the name "value".
-class WeightsCodec final : public PartCodec {
+class WeightsCodec : public PartCodec {
  public:
-  WeightsCodec(std::string kind, std::function<nn::NamedTensors()> weights)
-      : kind_(std::move(kind)), weights_(std::move(weights)) {}
-
-  std::string kind() const override { return kind_; }
-
   void save(Json& /*record*/, TensorsByName& tensors) const override {
-    for (auto& weight : weights_()) tensors.insert(std::move(weight));
+    for (auto& weight : weights()) tensors.insert(std::move(weight));
   }
 
   void prepare(const Json& /*record*/, const TensorsByName& tensors, Restoration& restoration) const override {
     TensorsByName unused = tensors;
-    for (const auto& [name, target] : weights_()) {
+    for (const auto& [name, target] : weights()) {
       const auto saved = unused.extract(name);
       SAMEBITS_CHECK_AS(ValueError, !saved.empty(), "the checkpoint lacks the tensor {}", shown(name));
       check_alike(name, saved.mapped(), target);
@@ -36,8 +32,81 @@ class WeightsCodec final : public PartCodec {
   }
 
  private:
-  std::string kind_;
-  std::function<nn::NamedTensors()> weights_;
+  virtual nn::NamedTensors weights() const = 0;
+};
+
+class TensorCodec final : public WeightsCodec {
+ public:
+  explicit TensorCodec(Tensor tensor) : tensor_(std::move(tensor)) {}
+
+  std::string kind() const override { return "tensor"; }
+  nn::NamedTensors trainable() const override { return weights(); }
+
+ private:
+  nn::NamedTensors weights() const override { return {{"value", tensor_}}; }
+
+  Tensor tensor_;
+};
+
+struct SettingToJson {
+  Json operator()(std::monostate /*none*/) const { return {}; }
+  Json operator()(double value) const { return real_to_json(value); }
+  // One size for all dimensions means the same as that size for each.
+  Json operator()(const Shape& sizes) const {
+    const bool are_equal = !sizes.empty() && std::equal(sizes.begin() + 1, sizes.end(), sizes.begin());
+    return are_equal ? Json(sizes[0]) : Json(std::vector(sizes.begin(), sizes.end()));
+  }
+  template <class Plain>
+  Json operator()(const Plain& value) const {
+    return value;
+  }
+};
+
+class ModuleCodec final : public WeightsCodec {
+ public:
+  explicit ModuleCodec(nn::Module& module) : module_(&module) {}
+
+  std::string kind() const override { return "module"; }
+
+  nn::NamedTensors trainable() const override {
+    nn::NamedTensors tensors = module_->named_parameters();
+    for (auto& buffer : module_->named_buffers()) tensors.push_back(std::move(buffer));
+    return tensors;
+  }
+
+  void save(Json& record, TensorsByName& tensors) const override {
+    WeightsCodec::save(record, tensors);
+    record["layers"] = layers();
+  }
+
+  void prepare(const Json& record, const TensorsByName& tensors, Restoration& restoration) const override {
+    WeightsCodec::prepare(record, tensors, restoration);
+    if (!restoration.strict || !record.contains("layers")) return;
+    const Json& saved = field(record, "layers", Json::value_t::object);
+    const Json present = layers();
+    for (const auto& layer : present.items()) {
+      if (!saved.contains(layer.key())) continue;
+      const auto compare = [&](const std::string& key) {
+        check_same(fmt::format("{} of the layer {}", key, shown(layer.key())), field(saved[layer.key()], key),
+                   layer.value()[key]);
+      };
+      compare("class");
+      for (const auto& setting : layer.value().items()) compare(setting.key());
+    }
+  }
+
+ private:
+  nn::NamedTensors weights() const override { return module_->state_dict(); }
+
+  Json layers() const {
+    Json found = Json::object();
+    for (const auto& [path, layer] : module_->named_modules()) {
+      for (const auto& [key, value] : layer->layer_settings()) found[path][key] = std::visit(SettingToJson(), value);
+    }
+    return found;
+  }
+
+  nn::Module* module_;
 };
 
 class GeneratorCodec final : public PartCodec {
@@ -111,18 +180,18 @@ class DataParallelCodec final : public PartCodec {
 
   void save(Json& record, TensorsByName& /*tensors*/) const override {
     record.update({{"shards", parallel_->shards()}, {"step", parallel_->step()}});
+    if (const std::optional<std::int64_t> stream = parallel_->stream()) record["stream"] = *stream;
   }
 
   void prepare(const Json& record, const TensorsByName& /*tensors*/, Restoration& restoration) const override {
     check_same("the number of shards", field(record, "shards"), parallel_->shards());
-    restoration.steps.emplace_back(
-        [parallel = parallel_, step = count_field(record, "step")] { parallel->resume_at(step); });
+    const std::int64_t step = count_field(record, "step");
+    const auto stream = record.contains("stream") ? std::optional(count_field(record, "stream")) : std::nullopt;
+    restoration.steps.emplace_back([parallel = parallel_, step, stream] { parallel->resume_at(step, stream); });
   }
 
-  bool write_for_all_ranks(FunctionRef<void()> write) const override {
-    parallel_->write_once(write);
-    return true;
-  }
+  bool spans_ranks() const override { return true; }
+  void write_once(FunctionRef<void()> write) const override { parallel_->write_once(write); }
 
  private:
   distributed::DataParallel* parallel_;
@@ -131,6 +200,20 @@ class DataParallelCodec final : public PartCodec {
 Json real_to_json(double value) {
   if (std::isfinite(value)) return value;
   return {{"float", std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf"}};
+}
+
+Json reals_to_json(std::span<const double> values) {
+  Json list = Json::array();
+  for (const double value : values) list.push_back(real_to_json(value));
+  return list;
+}
+
+std::vector<double> reals_from_json(const Json& list, const std::string& name, std::size_t count) {
+  SAMEBITS_CHECK_AS(ValueError, list.is_array() && list.size() == count, "expected {} numbers as {}, got {}", count,
+                    name, shown(list));
+  std::vector<double> values;
+  for (const Json& value : list) values.push_back(real_from_json(value));
+  return values;
 }
 
 double real_from_json(const Json& value) {
@@ -156,13 +239,9 @@ void check_alike(const std::string& name, const Tensor& saved, const Tensor& pre
 
 }  // namespace internal
 
-CheckpointPart::CheckpointPart(nn::Module& module)
-    : codec_(std::make_shared<internal::WeightsCodec>("module", [&module] { return module.state_dict(); })) {}
+CheckpointPart::CheckpointPart(nn::Module& module) : codec_(std::make_shared<internal::ModuleCodec>(module)) {}
 
-CheckpointPart::CheckpointPart(const Tensor& tensor)
-    : codec_(std::make_shared<internal::WeightsCodec>("tensor", [tensor] {
-        return nn::NamedTensors{{"value", tensor}};
-      })) {}
+CheckpointPart::CheckpointPart(const Tensor& tensor) : codec_(std::make_shared<internal::TensorCodec>(tensor)) {}
 
 CheckpointPart::CheckpointPart(const Generator& generator)
     : codec_(std::make_shared<internal::GeneratorCodec>(generator)) {}

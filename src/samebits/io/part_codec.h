@@ -5,10 +5,12 @@
 
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "samebits/io/json.h"
+#include "samebits/nn/state.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::internal {
@@ -17,6 +19,7 @@ using TensorsByName = std::map<std::string, Tensor>;
 
 // Changes that have been checked, and are made once all parts have passed.
 struct Restoration {
+  bool strict = true;  // as given to load_checkpoint
   Transaction writes;
   std::vector<std::function<void()>> steps;
 };
@@ -29,13 +32,19 @@ class PartCodec {
   virtual void save(Json& record, TensorsByName& tensors) const = 0;
   // Throws if the saved part does not fit, and changes nothing.
   virtual void prepare(const Json& record, const TensorsByName& tensors, Restoration& restoration) const = 0;
-  // If the part spans ranks: has one of them call `write`, which saves the whole checkpoint, and returns true.
-  virtual bool write_for_all_ranks(FunctionRef<void()> /*write*/) const { return false; }
+  // The tensors whose gradients belong to the run.
+  virtual nn::NamedTensors trainable() const { return {}; }
+  virtual bool spans_ranks() const { return false; }
+  // Checks that the ranks agree, and has one of them call `write`.
+  virtual void write_once(FunctionRef<void()> write) const { write(); }
 };
 
 // JSON has no infinities and no NaN, so those are tagged.
 Json real_to_json(double value);
 double real_from_json(const Json& value);
+Json reals_to_json(std::span<const double> values);
+// Throws unless the list, which is called `name`, has `count` numbers.
+std::vector<double> reals_from_json(const Json& list, const std::string& name, std::size_t count);
 
 // Throws unless the checkpoint's value of `what` is this run's.
 void check_same(const std::string& what, const Json& saved, const Json& present);

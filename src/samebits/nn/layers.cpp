@@ -23,6 +23,7 @@ Linear::Linear(std::int64_t in_features, std::int64_t out_features, bool has_bia
     : UnaryModule(fmt::format("in_features={}, out_features={}, bias={}", in_features, out_features, has_bias)),
       weight(register_parameter("weight", zeros({out_features, in_features}))),
       bias(register_parameter("bias", zeros_if(has_bias, {out_features}))) {
+  describe_layer("Linear");
   reset_parameters();
 }
 void Linear::reset_parameters() const { detail::reset_weight_and_bias(weight, bias); }
@@ -32,6 +33,7 @@ Embedding::Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim, st
     : UnaryModule(fmt::format("{}, {}", num_embeddings, embedding_dim)),
       padding_idx(detail::checked_padding_idx(padding_row, num_embeddings)),
       weight(register_parameter("weight", zeros({num_embeddings, embedding_dim}))) {
+  describe_layer("Embedding", {{"padding_idx", detail::setting_or_none(padding_idx)}});
   reset_parameters();
 }
 void Embedding::reset_parameters() const { detail::reset_embedding(weight, padding_idx); }
@@ -45,6 +47,12 @@ Conv<Rank>::Conv(std::int64_t in_channels, std::int64_t out_channels, const Shap
       weight(register_parameter(
           "weight", zeros(detail::conv_weight_shape(Rank, in_channels, out_channels, kernel_size, options)))),
       bias(register_parameter("bias", zeros_if(has_bias, {out_channels}))) {
+  describe_layer(fmt::format("Conv{}d", Rank),
+                 {{"kernel_size", kernel_size},
+                  {"stride", options.stride},
+                  {"padding", options.same_padding ? LayerSetting("same") : LayerSetting(options.padding)},
+                  {"dilation", options.dilation},
+                  {"groups", options.groups}});
   reset_parameters();
 }
 template <std::size_t Rank>
@@ -63,13 +71,22 @@ Norm::Norm(const Shape& shape, bool has_weight, bool has_bias)
       weight(register_parameter("weight", ones_if(has_weight, shape))),
       bias(register_parameter("bias", zeros_if(has_weight && has_bias, shape))) {}
 
+LayerNorm::LayerNorm(const Shape& normalized_shape, double eps, bool elementwise_affine, bool has_bias)
+    : Norm(normalized_shape, elementwise_affine, has_bias), shape_(normalized_shape), eps_(eps) {
+  describe_layer("LayerNorm", {{"normalized_shape", shape_}, {"eps", eps}});
+}
 Tensor LayerNorm::forward(const Tensor& input) { return layer_norm(input, shape_, weight, bias, eps_); }
 
+RMSNorm::RMSNorm(const Shape& normalized_shape, std::optional<double> eps, bool elementwise_affine)
+    : Norm(normalized_shape, elementwise_affine, false), shape_(normalized_shape), eps_(eps) {
+  describe_layer("RMSNorm", {{"normalized_shape", shape_}, {"eps", detail::setting_or_none(eps)}});
+}
 Tensor RMSNorm::forward(const Tensor& input) { return rms_norm(input, shape_, weight, eps_); }
 
 GroupNorm::GroupNorm(std::int64_t num_groups, std::int64_t num_channels, double eps, bool affine)
     : Norm({num_channels}, affine, true), num_groups_(num_groups), eps_(eps) {
   detail::check_groups_divide(num_groups, num_channels);
+  describe_layer("GroupNorm", {{"num_groups", num_groups}, {"eps", eps}});
 }
 Tensor GroupNorm::forward(const Tensor& input) { return group_norm(input, num_groups_, weight, bias, eps_); }
 
@@ -80,7 +97,10 @@ BatchNorm<Rank>::BatchNorm(std::int64_t num_features, const BatchNormOptions& se
       running_mean(register_buffer("running_mean", zeros_if(options.track_running_stats, {num_features}))),
       running_var(register_buffer("running_var", ones_if(options.track_running_stats, {num_features}))),
       num_batches_tracked(
-          register_buffer("num_batches_tracked", zeros_if(options.track_running_stats, {}, DType::Int64))) {}
+          register_buffer("num_batches_tracked", zeros_if(options.track_running_stats, {}, DType::Int64))) {
+  describe_layer(fmt::format("BatchNorm{}d", Rank),
+                 {{"eps", options.eps}, {"momentum", detail::setting_or_none(options.momentum)}});
+}
 template <std::size_t Rank>
 Tensor BatchNorm<Rank>::forward(const Tensor& input) {
   return detail::batch_norm_layer(Rank, input, {running_mean, running_var, num_batches_tracked}, weight, bias,

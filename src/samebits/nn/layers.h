@@ -63,8 +63,7 @@ class Norm : public UnaryModule {
 class LayerNorm : public Norm {
  public:
   explicit LayerNorm(const Shape& normalized_shape, double eps = 1e-5, bool elementwise_affine = true,
-                     bool has_bias = true)
-      : Norm(normalized_shape, elementwise_affine, has_bias), shape_(normalized_shape), eps_(eps) {}
+                     bool has_bias = true);
   Tensor forward(const Tensor& input) override;
 
  private:
@@ -74,8 +73,7 @@ class LayerNorm : public Norm {
 
 class RMSNorm : public Norm {
  public:
-  explicit RMSNorm(const Shape& normalized_shape, std::optional<double> eps = {}, bool elementwise_affine = true)
-      : Norm(normalized_shape, elementwise_affine, false), shape_(normalized_shape), eps_(eps) {}
+  explicit RMSNorm(const Shape& normalized_shape, std::optional<double> eps = {}, bool elementwise_affine = true);
   Tensor forward(const Tensor& input) override;
 
  private:

@@ -46,6 +46,11 @@ std::string class_name(const Module& module) {
 
 }  // namespace
 
+void Module::describe_layer(std::string class_name, LayerSettings settings) {
+  layer_settings_ = std::move(settings);
+  layer_settings_["class"] = std::move(class_name);
+}
+
 void Module::claim_name(const std::string& name) const {
   SAMEBITS_CHECK_AS(ValueError, !name.empty() && name.find('.') == std::string::npos,
                     "Module: expected a name that is not empty and has no dot, got \"{}\"", name);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "samebits/autograd/zero_grad.h"
+#include "samebits/nn/layer_settings.h"
 #include "samebits/nn/state.h"
 #include "samebits/ops/digest.h"
 #include "samebits/tensor/tensor.h"
@@ -64,10 +65,15 @@ class Module {
 
   // The tree, as Python's repr shows it.
   std::string repr() const;
+  // Of a built-in layer: its class and options. Empty for other modules.
+  const LayerSettings& layer_settings() const { return layer_settings_; }
 
  protected:
   // `settings` is what repr() shows of the module itself.
   explicit Module(std::string settings = {}) : settings_(std::move(settings)) {}
+
+  // For the built-in layers' constructors.
+  void describe_layer(std::string class_name, LayerSettings settings = {});
 
   // Both return `tensor`, and skip an undefined one. A parameter must be a leaf, and is made to require grad.
   Tensor register_parameter(std::string name, Tensor tensor);
@@ -97,6 +103,7 @@ class Module {
   void collect(const std::string& prefix, std::initializer_list<Role> roles, NamedTensors& found) const;
 
   std::string settings_;
+  LayerSettings layer_settings_;
   std::vector<Member> members_;  // parameters first
   std::vector<std::pair<std::string, std::shared_ptr<Module>>> children_;
   bool training_ = true;

@@ -13,6 +13,7 @@ Generator::Generator(std::uint64_t seed) : shared_(std::make_shared<Shared>()) {
 
 const Generator& Generator::manual_seed(std::uint64_t seed) const {
   set_state({seed, 0});
+  ++shared_->seedings;
   return *this;
 }
 

@@ -23,6 +23,8 @@ class Generator {
   // The seed is the key.
   const Generator& manual_seed(std::uint64_t seed) const;
   std::uint64_t initial_seed() const { return get_state().key; }
+  // How often it has been seeded. This is no part of its state.
+  std::uint64_t seedings() const { return shared_->seedings; }
   State get_state() const;
   void set_state(State state) const;
 
@@ -39,6 +41,7 @@ class Generator {
   struct Shared {
     std::atomic<std::uint64_t> key;
     std::atomic<std::uint64_t> draws;
+    std::atomic<std::uint64_t> seedings;
   };
   std::shared_ptr<Shared> shared_;
 };

@@ -69,6 +69,7 @@ class LRScheduler {
   struct StateDict {
     std::vector<double> base_lrs;
     std::int64_t last_epoch = 0;
+    std::vector<double> last_lrs = {};  // what this schedule gave last
   };
 
   LRScheduler(Optimizer& optimizer, Schedule schedule) : optimizer_(&optimizer), schedule_(std::move(schedule)) {
@@ -82,6 +83,7 @@ class LRScheduler {
     for (const auto& group : optimizer_->param_groups()) rates.push_back(group.options.lr);
     return rates;
   }
+  const Schedule& schedule() const { return schedule_; }
   const StateDict& state_dict() const { return state_; }
   void load_state_dict(const StateDict& saved) {
     check_covers_groups(saved);
@@ -101,6 +103,7 @@ class LRScheduler {
     for (std::size_t i = 0; i < rates.size(); ++i) rates[i] = schedule_({rates[i], state_.base_lrs[i], epoch});
     for (std::size_t i = 0; i < rates.size(); ++i) optimizer_->param_groups()[i].options.lr = rates[i];
     state_.last_epoch = epoch;
+    state_.last_lrs = std::move(rates);
   }
 
   Optimizer* optimizer_;

@@ -10,6 +10,7 @@
 #include "samebits/optim/rules.h"
 #include "samebits/optim/traced_step.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/pending_gradient.h"
 
 namespace samebits::optim {
 namespace {
@@ -55,6 +56,9 @@ void update_all(const std::vector<ParamGroup<Options>>& groups, OptimizerState& 
     }
   }
   step.commit();
+  for (const auto& group : groups) {
+    for (const Tensor& param : group.params) mark_gradient_spent(param);
+  }
 }
 
 std::string options_text(const SGDOptions& options) {

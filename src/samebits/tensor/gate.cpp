@@ -60,6 +60,8 @@ Tensor make_view(const Tensor& source, Layout layout) {
   impl.base = parent.base != nullptr ? parent.base : source.shared_impl();
   impl.writes = impl.base->writes;
   impl.is_untracked_view = parent.is_untracked_view || (!thread_modes().tracks_gradients() && source.requires_grad());
+  impl.predates_requires_grad = thread_modes().tracks_gradients() && !source.requires_grad() &&
+                                (parent.base == nullptr || parent.predates_requires_grad);
   return view;
 }
 

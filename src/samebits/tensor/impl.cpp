@@ -11,10 +11,20 @@
 #include "samebits/tensor/write.h"
 
 namespace samebits {
+namespace {
+
+bool is_out_of_date(const TensorImpl& view) {
+  const TensorImpl& base = *view.base;
+  if (view.writes != base.writes) return true;
+  return view.predates_requires_grad && !view.history && base.leaf_requires_grad && base.storage == view.storage;
+}
+
+}  // namespace
 
 graph::NodePtr Storage::replace(graph::NodePtr value) {
   if (value->handles++ == 0) runtime::track(value);
   if (value_ != nullptr) --value_->handles;
+  if (std::exchange(is_spent, false)) was_spent = true;
   return std::exchange(value_, std::move(value));
 }
 
@@ -52,8 +62,8 @@ Tensor snapshot(const Tensor& tensor) { return wrap(tensor.impl().storage->value
 
 TensorImpl& settled(const Tensor& tensor) {
   TensorImpl& impl = tensor.impl();
-  if (impl.base == nullptr || impl.writes == impl.base->writes) return impl;
-  // The base was written since this view was made, so the view now reads the written value, whatever the modes are.
+  if (impl.base == nullptr || !is_out_of_date(impl)) return impl;
+  // The base was written or made to require grad since this view was made. The view follows it, whatever the modes are.
   impl.writes = impl.base->writes;
   impl.history = {};
   impl.tangent = nullptr;

@@ -29,6 +29,9 @@ class Storage {
   bool is_inference() const { return is_inference_; }
 
   const std::uint64_t era = OwnTensorsGuard::era();
+  // For a gradient: whether an optimizer's step has used the present value, and whether one used an earlier value.
+  bool is_spent = false;
+  bool was_spent = false;
 
  private:
   graph::NodePtr value_;
@@ -42,6 +45,8 @@ struct TensorImpl {
   bool is_number = false;
 
   bool leaf_requires_grad = false;
+  // Whether the last zero_grad was told to keep `grad` and fill it with zeros.
+  bool zeroes_grad_in_place = false;
   Tensor grad;
   std::vector<std::shared_ptr<HookSlot>> leaf_hooks;
 
@@ -53,6 +58,8 @@ struct TensorImpl {
   std::shared_ptr<TensorImpl> base;
   // A view of a tensor that requires grad, made while gradients were not tracked. It never gets a history.
   bool is_untracked_view = false;
+  // A view made in grad mode while its base did not require grad. It gets a history once the base does.
+  bool predates_requires_grad = false;
   // How many writes autograd has recorded for the base.
   std::uint64_t writes = 0;
 

@@ -103,6 +103,12 @@ bool Tensor::is_leaf() const { return !settled(*this).history; }
 bool Tensor::is_inference() const { return impl().storage->is_inference(); }
 
 const Tensor& Tensor::requires_grad_(bool enabled) const {
+  // A view that requires grad only because its base came to later is still free to be a leaf of its own.
+  if (TensorImpl& self = settled(*this);
+      self.predates_requires_grad && self.base != nullptr && self.base->leaf_requires_grad) {
+    self.predates_requires_grad = false;
+    self.history = {};
+  }
   if (!is_leaf()) {
     SAMEBITS_CHECK(enabled, "requires_grad_: only a leaf can stop requiring grad; use detach() on this result of {}",
                    grad_fn_name());

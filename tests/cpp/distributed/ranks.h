@@ -82,7 +82,8 @@ inline std::vector<RankOutcome> on_ranks(int count, const std::function<void(Gro
   for (int rank = 0; rank < count; ++rank) {
     threads.emplace_back([&, rank] {
       ThreadTransport transport(wires, rank, count);
-      Group group(&transport);
+      distributed::internal::RandomStreams streams;
+      Group group(&transport, streams);
       manual_seed(0);
       try {
         program(group);
