@@ -76,7 +76,7 @@ def test_running_out_of_memory_fails_only_what_depends_on_it(tmp_path):
     named, others, undone, stepped = run_script(
         tmp_path,
         """\
-        import resource, samebits as sb
+        import numpy, resource, samebits as sb  # NumPy maps much memory as it loads, so before the cap
         p = sb.nn.Parameter(sb.ones(3))
         optimizer = sb.optim.SGD([p], lr=0.5, momentum=0.9)
         sb.sync()
