@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "samebits/core/check.h"
+#include "samebits/core/version.h"
 #include "samebits/trace/diff.h"
 #include "samebits/trace/ranks.h"
 
@@ -133,6 +134,11 @@ void bind_trace_writer(nb::module_& module) {
           [](Self self, const nb::typed<nb::dict, nb::str, nb::str>& entries) {
             trace::Environment environment;
             for (const auto [name, value] : entries) environment.entries[bytes_of(name)] = bytes_of(value);
+            // PyTorch under the bridge computes by samebits' numerics too.
+            if (const auto kernels = environment.entries.find("kernels");
+                kernels != environment.entries.end() && kernels->second == "samebits") {
+              environment.entries["numerics"] = std::to_string(kNumericsVersion);
+            }
             self.writer->environment(std::move(environment));
           },
           "entries"_a)

@@ -87,3 +87,10 @@ def test_diff_says_when_the_numerics_versions_differ(folder):
     result = json.loads(_core.diff_traces(str(RELEASED_TRACE), str(folder / other)))
     assert (result["verdict"], result["environment"][0]) == ("different", entry) and sentence in result["problems"][0]
     assert json.loads(_core.diff_traces(str(folder / same), str(folder / other)))["problems"] == []
+
+
+def test_diff_knows_the_numerics_version_of_pytorch_under_the_bridge(folder):
+    """The sample is the release's `samebits record --run` of this program with 1.0 for 2.0."""
+    bridged = folder.record("bridged", "import torch\nprint(torch.full((2,), 2.0).sum().item())\n", "--run")
+    result = folder.json("diff", SAMPLES / "bridge-v1.trace", bridged, status=1)
+    assert "A ran under numerics version 1 and B under version 2" in result["problems"][0]

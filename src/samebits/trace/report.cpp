@@ -47,15 +47,21 @@ Json environment_differences(const Runs& runs) {
   return differences;
 }
 
-// If both runs computed with samebits, under different versions of its arithmetic.
+// Nothing unless the run computed with samebits. Version 1 wrote no entry for PyTorch under the bridge.
+std::optional<std::string> numerics_version(const Run& run) {
+  const auto& entries = run.overview.environment.entries;
+  if (entries.contains(kNumericsEntry)) return entries.at(kNumericsEntry);
+  if (entries.contains("kernels") && entries.at("kernels") == "samebits") return "1";
+  return std::nullopt;
+}
+
 std::optional<std::string> numerics_problem(const Runs& runs) {
-  const auto &a = runs[kA].overview.environment.entries, &b = runs[kB].overview.environment.entries;
-  if (!a.contains(kNumericsEntry) || !b.contains(kNumericsEntry) || a.at(kNumericsEntry) == b.at(kNumericsEntry))
-    return std::nullopt;
+  const std::optional<std::string> a = numerics_version(runs[kA]), b = numerics_version(runs[kB]);
+  if (!a || !b || a == b) return std::nullopt;
   return fmt::format(
       "A ran under numerics version {} and B under version {}, so the same op may give other bits. The changelog lists "
       "the ops that changed.",
-      a.at(kNumericsEntry), b.at(kNumericsEntry));
+      *a, *b);
 }
 
 Json step_ranges(const Runs& runs, const std::vector<Finding>& origins) {

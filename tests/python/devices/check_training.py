@@ -132,6 +132,22 @@ def test_a_checkpoint_resumes_on_the_other_device(first, second, tmp_path):
     assert resumed.digest_after(2)[1] == whole
 
 
+def test_gradients_of_uneven_shards_resume_on_the_gpu(tmp_path):
+    def accumulated(device, path=None):
+        torch.manual_seed(0)
+        model = nn.Linear(2, 1).to(device)
+        parallel, batch = torch.distributed.DataParallel(model, 2), torch.randn(3, 2, device=device)
+        if path:
+            torch.load_checkpoint({"model": model}, path)
+        parallel.backward(lambda shard: model(parallel.part(batch, shard)).mean())
+        torch.save_checkpoint({"model": model}, tmp_path / device.type)
+        return torch.digest([parameter.grad for parameter in model.parameters()])
+
+    once = accumulated(CPU)
+    assert accumulated(GPU) == once
+    assert accumulated(GPU, tmp_path / "cpu") == accumulated(CPU, tmp_path / "cpu") != once
+
+
 def test_a_step_over_both_devices_commits_whole_or_not_at_all():
     def start(device):
         run = Run("mlp", device)
