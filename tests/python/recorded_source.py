@@ -6,6 +6,7 @@ import json
 import textwrap
 
 from samebits import _core
+from samebits._recording import Writer
 
 PROBES = {"samebits": "samebits._trace_probe", "torch": "samebits.torch._probe"}
 
@@ -21,7 +22,7 @@ def run(source, path, framework="samebits", names=None):
 def record(source, path, framework="samebits", names=None, **options):
     importlib.import_module(framework)
     path.unlink(missing_ok=True)  # truncating makes some file systems flush
-    writer = _core.TraceWriter(str(path), **options)
+    writer = Writer(str(path), **options)
     probe = importlib.import_module(PROBES[framework]).attach(writer)
     variables = {}
     try:
