@@ -11,6 +11,7 @@ constexpr std::uint64_t kOperandCharge = 16;
 constexpr std::uint64_t kOutputCharge = 64;
 // A report has several copies of every note and environment entry, as JSON, in which a byte may take six.
 constexpr std::uint64_t kReportedItemCharge = 4096;
+constexpr std::uint64_t kNoteCharge = 16384;
 constexpr std::uint64_t kReportedByteCharge = 32;
 
 }  // namespace
@@ -26,7 +27,8 @@ void UnpackLimit::add_record(const Record& record, std::size_t encoded_bytes) {
   if (const Op* op = std::get_if<Op>(&record)) return add_record(*op, encoded_bytes);
   const auto* environment = std::get_if<Environment>(&record);
   const std::size_t entries = environment != nullptr ? environment->entries.size() : 0;
-  unpacked_bytes_ += kReportedByteCharge * encoded_bytes + kReportedItemCharge * (1 + entries);
+  const std::uint64_t charge = std::holds_alternative<Note>(record) ? kNoteCharge : kReportedItemCharge * (1 + entries);
+  unpacked_bytes_ += charge + kReportedByteCharge * encoded_bytes;
 }
 
 }  // namespace samebits::trace
