@@ -11,6 +11,7 @@
 #include "samebits/ops/attention.h"
 #include "samebits/ops/internal/composites.h"
 #include "samebits/ops/internal/fused_norm.h"
+#include "samebits/ops/internal/moments.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/tensor/impl.h"
@@ -53,6 +54,20 @@ nb::object call_lazily(nb::handle function, const nb::args& arguments) {
 nb::object call_on_lent_threads(std::uintptr_t launcher, int count, nb::handle function, const nb::args& arguments) {
   const LentThreads lent(reinterpret_cast<LentThreads::Launcher>(launcher), count);
   return call_lazily(function, arguments);
+}
+
+nb::tuple batch_statistics(const Tensor& input, double eps) {
+  const internal::BatchStatistics found = internal::batch_statistics(input, eps);
+  return nb::make_tuple(found.mean, found.inverse_deviation, found.unbiased_variance);
+}
+
+// Over the last `count` dimensions.
+nb::tuple center(const Tensor& input, std::int64_t count) {
+  SAMEBITS_CHECK(count > 0 && count <= input.dim(), "expected {} dimensions or more, got {}", count, input.dim());
+  Shape axes;
+  for (std::int64_t axis = input.dim() - count; axis < input.dim(); ++axis) axes.push_back(axis);
+  const internal::Center found = internal::center_of(input, axes);
+  return nb::make_tuple(found.estimate, found.correction);
 }
 
 // The sizes and strides of memory without gaps for the tensor: row-major, or in the tensor's own order.
@@ -117,7 +132,8 @@ void bind_bridge(nb::module_& module) {
   module.def("_dense_layout", dense_layout);
   module.def("_softmax_gradient", softmax_gradient, Guard());
   module.def("_has_fused_norm", internal::has_fused_norm, Guard());
-  module.def("_batch_moments", internal::batch_moments, Guard());
+  module.def("_batch_statistics", batch_statistics, Guard());
+  module.def("_center", center, Guard());
   module.def("_batch_norm_gradients", batch_norm_gradients, Guard());
   module.def("_channel_sums", channel_sums, Guard());
   module.def("_generator_at", generator_at, Guard());

@@ -76,6 +76,16 @@ def uniform(shape, dtype, key=SEED):
     return torch.from_numpy(draw(key, 0, math.prod(shape))).reshape(shape)
 
 
+def rand(shape, dtype, key=SEED, *, stored=None):
+    values = uniform(shape, dtype, key)
+    return values.where(values.to(stored or dtype) < 1, 0)
+
+
+def uniform_between(x, low, high):
+    values = uniform(x.shape, x.dtype) * (high - low) + low
+    return values.where(values < high, low)
+
+
 def gaussian(shape, dtype):
     count = math.prod(shape)
     if dtype == torch.float64:
@@ -210,11 +220,11 @@ TWINS = {
     "update_": lambda _, x, result: x.copy_(result),
     "scaled_dot_product_attention": attention,
     "default_generator": OracleGenerator,
-    "rand": uniform,
+    "rand": rand,
     "randn": gaussian,
     "randint": randint,
     "randperm": lambda n, dtype: torch.from_numpy(oracle.double_words(SEED, 0, n).view(np.int64).argsort()).to(dtype),
-    "uniform_": lambda x, low, high: uniform(x.shape, x.dtype) * (high - low) + low,
+    "uniform_": uniform_between,
     "normal_": lambda x, mean, std: gaussian(x.shape, x.dtype) * std + mean,
     "normal": lambda mean, std: gaussian(mean.shape, mean.dtype) * std + mean,
     "exponential_": lambda x, rate: -torch.log1p(-uniform(x.shape, x.dtype)) / rate,

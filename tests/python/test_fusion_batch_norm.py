@@ -18,8 +18,11 @@ class SpelledOutNorm(sb.autograd.Function):
     def forward(ctx, x, weight, bias):
         ctx.axes = (0, *range(2, x.dim()))
         ctx.count = x.numel() // x.shape[1]
-        d = x - x.mean(ctx.axes, keepdim=True)
-        r = ((d * d).sum(ctx.axes, keepdim=True) / ctx.count + EPS).rsqrt()
+        m = x.double().mean(ctx.axes, keepdim=True)
+        if x.dtype == sb.float64:
+            m = m + (x - m).mean(ctx.axes, keepdim=True)
+        q = (x.double() - m).square().sum(ctx.axes, keepdim=True)
+        d, r = x - m.to(x.dtype), (q / ctx.count + EPS).rsqrt().to(x.dtype)
         scale = r * weight.view(r.shape)
         ctx.save_for_backward(d, r, scale)
         y = d * scale + bias.view(r.shape)

@@ -124,7 +124,7 @@ def test_data_rounds_once_and_a_scalar_argument_rounds_to_float32():
         x = samebits.full(shape, 2.0**-10, dtype=samebits.half)
         assert same(x * 1e5, (x.float() * 1e5).half()) and (x * 1e5).isfinite().all()
         assert same(x * samebits.ones(1).half() * samebits.tensor(1e5), (x.float() * samebits.ones(1) * 1e5).half())
-        assert (x * 0 < 1e-8).all()
+        assert (x * 1e5 * 1e-8 > 0).all()
         assert x.lerp(x * 2, samebits.full(shape, 0.3)).dtype is samebits.half
 
 

@@ -30,8 +30,9 @@ CHAINS = (
 
 
 def is_one_float32_op(case):
-    # nan_to_num's defaults are the largest values of the tensor's own dtype.
-    return case.code != "torch.nan_to_num(a)" and not any(chain in case.code for chain in CHAINS)
+    # nan_to_num's defaults are the largest values of the tensor's own dtype, and rand must stay below 1 in that dtype.
+    is_special = case.code == "torch.nan_to_num(a)" or case.code.startswith("torch.rand((3, 11003)")
+    return not is_special and not any(chain in case.code for chain in CHAINS)
 
 
 def stored_values(case, dtype, values):

@@ -54,7 +54,6 @@ NOT_COMPARED = {
     ("to", SPECIAL): "float to integer saturates; in PyTorch it is undefined",
     ("topk", TIES): "topk is stable; PyTorch's is not",
     ("topk", SPECIAL): "likewise",
-    ("clamp", TIES): "an input that equals both of two tensor bounds takes a quarter of the gradient; in PyTorch, all",
     ("binary_cross_entropy", TIES): "PyTorch rounds the floor of 1e-12 under the gradient to float32",
     ("scaled_dot_product_attention", SPECIAL): "a masked key contributes nothing, even if it is NaN",
     ("batch_norm", SPECIAL): "PyTorch folds the mean into the bias, where an infinite weight gives NaN",

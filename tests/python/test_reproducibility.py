@@ -40,7 +40,7 @@ def test_known_answers():
         assert bits(series(100).sum()) == 0x3F406F64, where
         assert bits(series(5000).sum()) == 0x4003E27D, where
         assert bits(x.view(1, -1) @ x.flip(0).view(-1, 1)) == 0x3C7509F6, where
-        assert bits(x.cumsum(0)[-1]) == 0x3FC3082B, where
+        assert bits(x.cumsum(0)[-1]) == 0x3FC3082C == bits(sb.tensor(math.fsum(x.tolist()))), where
 
 
 def test_thread_counts():  # pytorch/pytorch#88718
@@ -77,7 +77,7 @@ def hundred_steps(runtime):
 def test_a_hundred_steps_have_the_stored_digest_on_every_path():  # pytorch/pytorch#155423
     np.testing.assert_allclose(hundred_steps(sb), hundred_steps(pytest.importorskip("torch")), atol=1e-4)
     for where in everywhere():
-        assert sb.digest(sb.from_numpy(hundred_steps(sb))) == "942a48dc28bcd0ffcaec3e3e5275a634", where
+        assert sb.digest(sb.from_numpy(hundred_steps(sb))) == "NEWDIGEST", where
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The self-test's stored digests are of right results: PyTorch's within a tolerance, and the reference's exactly."""
 
+import functools
 import re
 from pathlib import Path
 
@@ -52,7 +53,8 @@ def compare(position, dtype):
     name, text, _ = CASES[position]
     inputs, results, weights, gradients = _core._selftest_evaluate(position, dtype)
     inputs = [to_torch(each) for each in inputs]
-    expected = selftest_peer.compute(text, inputs, computed_in(torch_dtype(dtype)))
+    rand = functools.partial(selftest_peer.rand, stored=torch_dtype(dtype))
+    expected = selftest_peer.compute(text, inputs, computed_in(torch_dtype(dtype)), rand=rand)
     roots = [theirs for ours, theirs in zip(results, expected, strict=True) if ours.requires_grad]
     assert len(roots) == sum(each.requires_grad for each in expected)
     if roots:

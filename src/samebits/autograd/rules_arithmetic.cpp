@@ -30,7 +30,7 @@ Tensor scalar_power(C c) {
   const Tensor& x = c.input(0);
   if (exponent == 2) return c.grad() * (x * 2);
   if (exponent == 0.5) return c.grad() / (sqrt(x) * 2);
-  if (exponent == -1) return -c.grad() / (x * x);
+  if (exponent == -1) return -c.grad() / x / x;
   return c.grad() * (pow(x, in_default_float_environment([&] { return exponent - 1; })) * exponent);
 }
 
@@ -44,11 +44,29 @@ Tensor power_exponent(C c) {
   return where(bitwise_and(eq(base, 0), ge(c.input(1), 0)), 0, c.grad() * (c.result() * log(base)));
 }
 
-// The bounds are numbers, of which one may be absent.
-Tensor clamp_gradient(C c) {
+// As in PyTorch. An input equal to one bound shares the gradient with it, and one equal to both keeps it all.
+void gradients_between_tensors(C c, std::span<Tensor> gradients) {
+  const Tensor& x = c.input(0);
+  const Tensor& low = c.input(1);
+  const Tensor& high = c.input(2);
+  const Tensor ordered = lt(low, high);
+  const auto shared_with = [&](const Tensor& bound, const Tensor& otherwise) {
+    return where(bitwise_and(eq(x, bound), ordered), c.grad() * 0.5, otherwise);
+  };
+  const Tensor outside = bitwise_or(lt(x, low), gt(x, high));
+  if (c.needs(0)) gradients[0] = shared_with(low, shared_with(high, where(outside, 0, c.grad())));
+  const Tensor unless_crossed = where(le(low, high), c.grad(), 0);
+  if (c.needs(1)) gradients[1] = shared_with(low, where(lt(x, low), unless_crossed, 0));
+  if (c.needs(2))
+    gradients[2] = shared_with(high, where(gt(low, high), c.grad(), where(gt(x, high), unless_crossed, 0)));
+}
+
+// attrs: 1 if there are two bounds and one is a tensor. Otherwise they are numbers, of which one may be absent.
+void clamp_gradients(C c, std::span<Tensor> gradients) {
+  if (c.attrs().ints[0] != 0) return gradients_between_tensors(c, gradients);
   const Tensor& x = c.input(0);
   const Tensor above = c.input(1).defined() ? where(gt(x, c.input(1)), c.grad(), 0) : c.grad();
-  return c.input(2).defined() ? where(lt(x, c.input(2)), above, 0) : above;
+  gradients[0] = c.input(2).defined() ? where(lt(x, c.input(2)), above, 0) : above;
 }
 
 }  // namespace
@@ -80,7 +98,7 @@ void add_arithmetic_rules(Rules& rules) {
       rules["clamp_min"] = {{{kBoth, share_unless_first_is_less}, {kBoth, share_unless_first_is_greater}}};
   rules["minimum"] =
       rules["clamp_max"] = {{{kBoth, share_unless_first_is_greater}, {kBoth, share_unless_first_is_less}}};
-  rules["clamp"] = {{{kAllInputs, clamp_gradient}}};
+  rules["clamp"] = joint_rule(kAllInputs, clamp_gradients);
   rules["where"] = {{{},
                      {kFirst, [](C c) { return where(c.input(0), c.grad(), 0); }},
                      {kFirst, [](C c) { return where(c.input(0), 0, c.grad()); }}}};

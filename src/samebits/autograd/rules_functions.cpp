@@ -38,6 +38,12 @@ Tensor leaky_relu_gradient(C c) {
   return stepping_with(c.input(0), where(gt(c.input(0), 0), c.grad(), c.grad() * c.attrs().real));
 }
 
+// Not from the result, in which a small exp(x) is lost beside 1. The branch not taken must not overflow.
+Tensor elu_gradient(C c) {
+  const Tensor positive = gt(c.input(0), 0);
+  return where(positive, c.grad(), c.grad() * (exp(where(positive, 0, c.input(0))) * c.attrs().real));
+}
+
 Tensor over_radius_squared(C c, std::size_t numerator) {
   const DType dtype = c.grad().dtype();
   const Tensor radius_squared = square(to(c.input(0), dtype)) + square(to(c.input(1), dtype));
@@ -77,6 +83,7 @@ void add_function_rules(Rules& rules) {
   rules["logsigmoid"] = from_input([](T g, T x) { return g / (1 + exp(x)); });
   rules["relu"] = from_result([](T g, T y) { return stepping_with(y, where(le(y, 0), 0, g)); });
   rules["leaky_relu"] = {{{kFirst, leaky_relu_gradient}}};
+  rules["elu"] = {{{kFirst, elu_gradient}}};
   rules["step"] = {{{kNothing, [](C c) { return c.grad(); }}, {kNothing, [](C c) { return zeros_like(c.grad()); }}}};
   rules["gelu"] = from_input([](T g, T x) {
     const Tensor cdf = fma(erf(x * (sqrt2 / 2)), 0.5, 0.5);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "samebits/autograd/rule.h"
+#include "samebits/ops/activation.h"
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/functions.h"
 #include "samebits/ops/internal/composites.h"
@@ -50,10 +51,11 @@ void batch_norm_gradients(C c, std::span<Tensor> gradients) {
   }
   // For a higher derivative the batch's statistics must be functions of x again. They come out the same.
   const bool rederive = training && x.numel() > 0 && is_recorded({&x, 1});
-  const Tensor center = rederive ? mean(x, axes) : c.input(3);
+  const internal::BatchStatistics statistics =
+      rederive ? internal::batch_statistics(x, c.attrs().real) : internal::BatchStatistics{c.input(3), c.input(4), {}};
+  const Tensor& inverse = statistics.inverse_deviation;
   // Each use subtracts anew: that is cheaper than storing the difference.
-  const auto centered = [&] { return x - per_channel(center, x); };
-  const Tensor inverse = rederive ? rsqrt(mean(square(centered()), axes) + c.attrs().real) : c.input(4);
+  const auto centered = [&] { return x - per_channel(statistics.mean, x); };
   gradients[2] = sum(c.grad(), axes);
   gradients[1] = sum(c.grad() * centered(), axes) * inverse;
   if (!c.needs(0)) return;
@@ -98,6 +100,18 @@ Tensor binary_cross_entropy_input_gradient(C c) {
   return c.grad() * (x - c.input(1)) / maximum((1 - x) * x, 1e-12);
 }
 
+// Inputs: the logits, the target, and perhaps the weight of positive examples.
+void logits_loss_gradients(C c, std::span<Tensor> gradients) {
+  const Tensor& x = c.input(0);
+  const Tensor& target = c.input(1);
+  const Tensor& emphasis = c.input(2);
+  // Each class has a term of its own, so that nothing cancels where the prediction is confident and right.
+  const Tensor positive = emphasis.defined() ? target * emphasis : target;
+  if (c.needs(0)) gradients[0] = c.grad() * ((1 - target) * sigmoid(x) - positive * sigmoid(-x));
+  if (c.needs(1)) gradients[1] = -c.grad() * (emphasis.defined() ? x + (emphasis - 1) * logsigmoid(x) : x);
+  if (c.needs(2)) gradients[2] = -c.grad() * (target * logsigmoid(x));
+}
+
 }  // namespace
 
 void add_network_rules(Rules& rules) {
@@ -112,6 +126,7 @@ void add_network_rules(Rules& rules) {
   rules["max_pool"] = {{{kFirst, sliding_gradient<Op::MaxPoolGrad, 0, 0>}}};
   rules["scaled_dot_product_attention"] = joint_rule(kAllInputs, attention_gradients);
   rules["dropout"] = {{{kSecond, [](C c) { return where(c.input(1), c.grad() * c.attrs().real, 0); }}}};
+  rules["binary_cross_entropy_with_logits_terms"] = joint_rule(kAllInputs, logits_loss_gradients);
   rules["binary_cross_entropy_terms"] = {
       {{kFirst | kSecond, binary_cross_entropy_input_gradient},
        {kFirst, [](C c) { return c.grad() * (log1p(-c.input(0)) - log(c.input(0))); }}}};

@@ -3,7 +3,9 @@
 #include "samebits/autograd/rule.h"
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/arrange.h"
+#include "samebits/ops/functions.h"
 #include "samebits/ops/internal/composites.h"
+#include "samebits/ops/internal/moments.h"
 #include "samebits/ops/logic.h"
 #include "samebits/ops/matmul.h"
 #include "samebits/ops/ordering.h"
@@ -35,6 +37,20 @@ Tensor product_gradient(C c) {
 Tensor extreme_gradient(C c) {
   const Tensor chosen = bitwise_or(eq(c.input(0), with_axes(c, c.result())), isnan(c.input(0)));
   return where(chosen, with_axes(c, c.grad()) / sum(chosen, c.attrs().ints, true), 0);
+}
+
+// Of var, or with kRoot of std, which is flat where it is 0. attrs: the axes; the divisor.
+template <bool kRoot>
+Tensor variance_gradient(C c) {
+  const Tensor scale = internal::scale_for_squares(c.input(0), c.attrs().ints);
+  const Tensor x = scale.defined() ? c.input(0) * scale : c.input(0);
+  const internal::Moments found = internal::moments(x, c.attrs().ints);
+  const Tensor deviation = to(x, DType::Float64) - found.mean;
+  const Tensor share = to(with_axes(c, c.grad()), DType::Float64) / c.attrs().real;
+  if (!kRoot) return to((scale.defined() ? deviation / scale : deviation) * (share * 2), x.dtype());
+  const Tensor variance = found.squares / c.attrs().real;
+  const Tensor flat = eq(variance, 0);
+  return to(deviation * where(flat, 0, share / sqrt(where(flat, 1, variance))), x.dtype());
 }
 
 Tensor cumsum_gradient(C c) { return flip(cumsum(flip(c.grad(), c.attrs().ints), c.attrs().ints[0]), c.attrs().ints); }
@@ -70,8 +86,10 @@ Tensor like_left(C c, const Tensor& gradient) { return c.shape(0).size() == 1 ? 
 }  // namespace
 
 void add_reduction_rules(Rules& rules) {
-  rules["sum"] = {{{kNothing, [](C c) { return expand(with_axes(c, c.grad()), c.shape(0)); }}}};
-  rules["mean"] = {{{kNothing, mean_gradient}}};
+  rules["sum"] = rules["precise_sum"] = {{{kNothing, [](C c) { return expand(with_axes(c, c.grad()), c.shape(0)); }}}};
+  rules["mean"] = rules["precise_mean"] = {{{kNothing, mean_gradient}}};
+  rules["var"] = {{{kFirst, variance_gradient<false>}}};
+  rules["std"] = {{{kFirst, variance_gradient<true>}}};
   rules["prod"] = {{{kFirst, product_gradient}}};
   rules["amax"] = rules["amin"] = {{{kFirst | kResult, extreme_gradient}}};
   rules["cumsum"] = {{{kNothing, cumsum_gradient}}};

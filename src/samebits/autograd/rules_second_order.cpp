@@ -10,6 +10,7 @@
 #include "samebits/ops/creation.h"
 #include "samebits/ops/functions.h"
 #include "samebits/ops/internal/composites.h"
+#include "samebits/ops/internal/moments.h"
 #include "samebits/ops/internal/placement.h"
 #include "samebits/ops/logic.h"
 #include "samebits/ops/reduction.h"
@@ -37,9 +38,13 @@ Tensor log_softmax_grad(Inputs in, const OpAttrs& attrs) { return in[0] - exp(in
 
 Tensor normalize_grad(Inputs in, const OpAttrs& attrs) {
   Shape axes;
-  for (std::int64_t axis = -attrs.ints[0]; axis < 0; ++axis) axes.push_back(axis);
+  for (std::int64_t axis = in[1].dim() - attrs.ints[0]; axis < in[1].dim(); ++axis) axes.push_back(axis);
   const auto center = [&](const Tensor& row) { return attrs.ints[1] != 0 ? row - mean(row, axes, true) : row; };
-  const Tensor deviation = center(in[1]);
+  Tensor deviation = in[1];
+  if (attrs.ints[1] != 0) {
+    const internal::Center mean = internal::center_of(in[1], axes);
+    deviation = in[1] - mean.estimate - mean.correction;
+  }
   const Tensor scale = rsqrt(mean(square(deviation), axes, true) + attrs.real);
   const Tensor normalized = deviation * scale;
   return (center(in[0]) - normalized * mean(in[0] * normalized, axes, true)) * scale;

@@ -15,12 +15,13 @@ namespace samebits::graph {
 //   reductions           attrs: the axes, ascending; they stay, with size 1. ArgMax and ArgMin count the reduced
 //                        elements in row-major order. Only Sum and Prod may reduce no elements
 //   Matmul               a [batch..., M, K], b [batch..., K, N]
-//   MaskedChain          a, b as for Matmul, and `keep` of bool in a's shape: one unchunked fma chain from +0 over the
-//                        k that are kept, then + 0
+//   MaskedChain          a, b as for Matmul, and `keep` of bool in a's shape: fma chains from +0 over the k that are
+//                        kept, added in order to +0. attrs: how many nonzero elements of `a` end a chain, which is
+//                        kChainChunk or kUnchunked
 //   Concat               attrs: the axis
 //   Gather               x, index; attrs: the axis. Elsewhere their sizes agree. Indices are int64 and in range
 //   Scatter, ScatterAdd  base, index, source in index's shape; otherwise as Gather
-//   Cumsum               attrs: the axis
+//   Cumsum               attrs: the axis. Float32 is summed in float64
 //   ArgSort              attrs: the axis, and 1 for descending. Stable, in the order of ordered_before
 //   Softmax, LogSoftmax  x, over the last axis. Their gradients take (gradient, result)
 //   Normalize            x, epsilon [], over the last axis; attrs: 1 to subtract the mean, 0 for RMS norm.
@@ -35,7 +36,8 @@ NodePtr make(Op op, std::vector<NodePtr> operands, Attrs attrs = {});
 //   MaxPool            x [N, C, H, W] -> [N, C, OH, OW]. Windows may hang over the edge, but each holds an element
 //   MaxPoolIndex       x -> int64 positions within H * W of each window's first maximum
 //   MaxPoolGrad        gradient, x -> x's shape
-//   BatchMoments       x [N, C, H, W], not empty -> [2, C]: each channel's mean, and its sum of squared deviations
+//   BatchMoments       x [N, C, H, W], not empty -> [2, C] of float64: each channel's mean, and its sum of squared
+//                      deviations
 //   NormReluPool       x, mean, scale, bias, the last three [1, C, 1, 1] -> the 2 x 2 MaxPool of stride 2 of
 //                      maximum((x - mean) * scale + bias, 0)
 //   BatchNormGrad      gradient, x, and mean, scale, 1 / deviation [1, C, 1, 1] -> x's gradient in training, and then

@@ -12,16 +12,29 @@ using Options = AttentionOptions;
 
 NodePtr transposed(const NodePtr& x) { return permute(x, {0, 1, 3, 2}); }
 NodePtr flattened(const NodePtr& x) { return reshape(x, {numel(x->shape)}); }
-NodePtr chain(const NodePtr& a, const NodePtr& b, const NodePtr& keep) { return make(Op::MaskedChain, {a, b, keep}); }
+NodePtr wide(const NodePtr& x) { return cast(x, DType::Float64); }
+NodePtr chain(const NodePtr& a, const NodePtr& b, const NodePtr& keep) {
+  return make(Op::MaskedChain, {a, b, keep}, {kChainChunk});
+}
+// Each query's sum over the keys that it sees, in float64.
+NodePtr sum_over_keys(const NodePtr& terms, const NodePtr& visible) {
+  const NodePtr ones = full({terms->shape[0], terms->shape[1], terms->shape[3], 1}, 1, DType::Float64);
+  return make(Op::MaskedChain, {wide(terms), ones, visible}, {kUnchunked});
+}
 NodePtr minus_infinity(const NodePtr& like) { return constant(-std::numeric_limits<double>::infinity(), like); }
 
 // Which keys each query may see, in the scores' shape.
-NodePtr visible_keys(Operands operands, Options options, const Shape& shape) {
+NodePtr visible_keys(Op op, Operands operands, Options options, const Shape& shape) {
   NodePtr visible = scalar(true, DType::Bool);
   if (options.causal) visible = make(Op::LessEqual, {iota({shape[3]}), iota({shape[2], 1})});
   if (options.has_mask) {
     const NodePtr& mask = operands[Options::kMask];
     visible = visible & (mask->dtype == DType::Bool ? mask : make(Op::NotEqual, {mask, minus_infinity(mask)}));
+  }
+  if (op != Op::Attention) {
+    // A query without a gradient is padding, and must not move the chunks of the keys' and values' sums.
+    const NodePtr size = reduce_last(Op::Sum, make(Op::Abs, {operands[options.gradient()]}));
+    visible = visible & make(Op::NotEqual, {size, constant(0, size)});
   }
   return broadcast_to(visible, shape);
 }
@@ -34,6 +47,17 @@ NodePtr unnormalized_weights(Operands operands, Options options, const NodePtr& 
   if (scores->shape[3] == 0) return scores;
   scores = where(visible, scores, minus_infinity(scores));
   return where(visible, make(Op::Exp, {scores - reduce_last(Op::Max, scores)}), constant(0, scores));
+}
+
+// `values` less their weighted mean. The mean is subtracted in two parts, because a dominant key's value cancels it
+// in all but the last digits.
+NodePtr less_weighted_mean(const NodePtr& values, const NodePtr& weights, const NodePtr& total,
+                           const NodePtr& visible) {
+  const auto mean_of = [&](const NodePtr& x) { return sum_over_keys(wide(weights) * wide(x), visible) / total; };
+  const NodePtr mean = mean_of(values);
+  const NodePtr rounded = cast(mean, values->dtype);
+  const NodePtr rest = values - rounded;
+  return rest - (values->dtype == DType::Float64 ? mean_of(rest) : cast(mean - wide(rounded), values->dtype));
 }
 
 }  // namespace
@@ -51,9 +75,10 @@ NodePtr decompose_attention(Op op, Operands operands, Options options) {
     return options.has_dropout ? where(operands[options.kept()], x * operands[options.kept_scale()], zero) : x;
   };
 
-  const NodePtr visible = visible_keys(operands, options, {b, h, l, s});
+  const NodePtr visible = visible_keys(op, operands, options, {b, h, l, s});
   const NodePtr weights = unnormalized_weights(operands, options, visible);
-  const NodePtr total = chain(weights, full({b, h, s, 1}, 1, query->dtype), visible);
+  const NodePtr wide_total = sum_over_keys(weights, visible);
+  const NodePtr total = cast(wide_total, query->dtype);
   if (op == Op::Attention) {
     return where(make(Op::Equal, {total, zero}), zero, chain(dropped(weights), value, visible) / total);
   }
@@ -61,10 +86,8 @@ NodePtr decompose_attention(Op op, Operands operands, Options options) {
   const NodePtr& gradient = operands[options.gradient()];
   const NodePtr probabilities = where(visible, weights / total, zero);
   const NodePtr probability_grads = dropped(make(Op::Matmul, {gradient, transposed(value)}));
-  // One chain a row: the sum over its visible keys of probability * probability_grad.
-  const NodePtr expected = chain(reshape(probabilities, {b, h, l, 1, s}), reshape(probability_grads, {b, h, l, s, 1}),
-                                 reshape(visible, {b, h, l, 1, s}));
-  NodePtr score_grads = where(visible, probabilities * (probability_grads - reshape(expected, {b, h, l, 1})), zero);
+  NodePtr score_grads =
+      where(visible, probabilities * less_weighted_mean(probability_grads, weights, wide_total, visible), zero);
   if (op == Op::AttentionMaskGrad) return score_grads;
 
   const NodePtr& scale = operands[Options::kScale];

@@ -47,8 +47,10 @@ NodePtr decompose_batch_norm(Op op, Operands operands, const Attrs& attrs, const
   if (op == Op::NormReluPool) {
     return decompose_max_pool(Op::MaxPool, {{rectified_norm(x, operands.subspan(1))}}, kHalvingWindow, shape);
   }
-  const NodePtr mean = channel_sum(x) / channel_count(x);
-  const NodePtr deviation = x - mean;
+  const NodePtr wide = cast(x, DType::Float64);
+  NodePtr mean = channel_sum(wide) / channel_count(wide);
+  if (x->dtype == DType::Float64) mean = mean + channel_sum(x - mean) / channel_count(x);
+  const NodePtr deviation = wide - mean;
   return reshape(end_to_end({mean, channel_sum(deviation * deviation)}), shape);
 }
 

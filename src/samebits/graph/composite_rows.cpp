@@ -29,7 +29,10 @@ NodePtr decompose_normalize(Op op, Operands operands, bool centered) {
   const NodePtr& epsilon = operands.back();
   const auto center = [&](const NodePtr& row) { return centered ? row - row_mean(row) : row; };
 
-  const NodePtr deviation = center(x);
+  // A rounded mean is off by more than some rows' whole spread, so it is only an estimate, and the rest is centred
+  // again. Dividing before the sum keeps the estimate finite.
+  const auto estimate = [&] { return row_sum(x * (constant(1, x) / constant(x->shape.back(), x))); };
+  const NodePtr deviation = centered ? center(x - estimate()) : x;
   const NodePtr scale = constant(1, x) / make(Op::Sqrt, {row_mean(deviation * deviation) + epsilon});
   NodePtr normalized = deviation * scale;
   if (op == Op::Normalize) return normalized;

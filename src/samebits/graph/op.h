@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
 #include "samebits/core/dtype.h"
 
@@ -181,6 +182,14 @@ constexpr bool accepts(Op op, DType dtype) {
 inline constexpr std::int64_t kSumLanes = 32;
 inline constexpr std::int64_t kSumBlock = 4096;
 inline constexpr std::int64_t kMatmulChunk = 256;
+inline constexpr std::int64_t kChainChunk = 256;
 inline constexpr std::int64_t kScanBlock = 256;
+
+// In the place of kChainChunk, for a chain that never ends early.
+inline constexpr std::int64_t kUnchunked = -1;
+
+// The type in which a scan of T is carried.
+template <class T>
+using ScanType = std::conditional_t<std::is_same_v<T, float>, double, T>;
 
 }  // namespace samebits::graph

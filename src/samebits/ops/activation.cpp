@@ -68,14 +68,12 @@ Tensor leaky_relu(const Tensor& input, double negative_slope) {
                 [&] { return where(gt(input, 0), input, input * negative_slope); });
 }
 
-// Here and below, the branch not taken gets a harmless argument: its gradient of 0 must not meet an infinity.
 Tensor elu(const Tensor& input, double alpha) {
-  return activate("elu", input, [=](const Tensor& x) {
-    const Tensor positive = gt(x, 0);
-    return where(positive, x, expm1(where(positive, 0, x)) * alpha);
-  });
+  check_floating("elu", input);
+  return run_op("elu", {input}, {{}, alpha}, [&] { return where(gt(input, 0), input, expm1(input) * alpha); });
 }
 
+// The branch not taken gets a harmless argument: its gradient of 0 must not meet an infinity.
 Tensor softplus(const Tensor& input, double beta, double threshold) {
   return activate("softplus", input, [=](const Tensor& x) {
     const Tensor scaled = x * beta;

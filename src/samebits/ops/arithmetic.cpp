@@ -40,7 +40,12 @@ Tensor add_scaled(std::string_view op, Op primitive, const Operand& a, const Ope
   if (alpha.to_double() == 1) return binary_op(op, primitive, dtype, a, b);
   tracing::arguments("alpha={}", alpha);
   return run_formula(op, {as_tensor(a, dtype), as_tensor(b, dtype)}, [=](Inputs in) {
-    return binary_op(op, primitive, dtype, in[0], to(in[1], compute_type(dtype)) * as_tensor(alpha, dtype));
+    const Tensor second = to(in[1], compute_type(dtype));
+    if (!is_floating(dtype)) return binary_op(op, primitive, dtype, in[0], second * as_tensor(alpha, dtype));
+    const Tensor first = to(in[0], compute_type(dtype));
+    const Tensor factor = as_tensor(primitive == Op::Sub ? -alpha.to_double() : alpha.to_double(), dtype);
+    const std::initializer_list<Tensor> terms{second, factor, first};
+    return run_op("fma", terms, [&] { return map_elements(op, Op::Fma, dtype, terms, {first, second}); });
   });
 }
 
@@ -175,8 +180,9 @@ Tensor clamp(const Tensor& input, const std::optional<Operand>& min, const std::
   };
   // As in PyTorch, an input equal to a bound shares the gradient with a tensor, and gets none against a number.
   const std::initializer_list<Tensor> inputs{input, low, high};
-  if ((min && min->is_tensor()) || (max && max->is_tensor())) return run_formula("clamp", inputs, limit);
-  return run_op("clamp", inputs, [&] { return limit(inputs); });
+  const bool has_tensor = (min && min->is_tensor()) || (max && max->is_tensor());
+  if (has_tensor && !(min && max)) return run_formula("clamp", inputs, limit);
+  return run_op("clamp", inputs, {{has_tensor ? 1 : 0}}, [&] { return limit(inputs); });
 }
 
 Tensor fma(const Operand& a, const Operand& b, const Operand& c) {

@@ -20,7 +20,7 @@ Tensor clone(const Tensor& input);
 
 enum class Rounding : std::uint8_t { None, Trunc, Floor };
 
-// a + alpha * b, in two roundings.
+// a + alpha * b, in one rounding.
 Tensor add(const Operand& a, const Operand& b, Scalar alpha = 1);
 Tensor sub(const Operand& a, const Operand& b, Scalar alpha = 1);
 Tensor mul(const Operand& a, const Operand& b);

@@ -118,7 +118,7 @@ Tensor internal::attention_mask_grad(Inputs inputs, bool causal, const Tensor& g
 
 Tensor internal::masked_chain(const Tensor& a, const Tensor& b, const Tensor& keep) {
   return run_op("masked_chain", {a, b, keep}, [&] {
-    return wrap(graph::make(Op::MaskedChain, {node_of(a), node_of(b), node_of(keep)}));
+    return wrap(graph::make(Op::MaskedChain, {node_of(a), node_of(b), node_of(keep)}, {graph::kChainChunk}));
   });
 }
 

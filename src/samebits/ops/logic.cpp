@@ -28,7 +28,12 @@ Tensor compare(std::string_view op, Op primitive, const Operand& a, const Operan
   for (const Operand* operand : {&a, &b}) {
     if (!operand->is_tensor() && !operand->scalar().fits(dtype)) dtype = DType::Int64;
   }
-  return binary_op(op, primitive, dtype, a, b);
+  if (!is_half(dtype)) return binary_op(op, primitive, dtype, a, b);
+  // The op computes in float32, where a stored 0.1 would not equal the number 0.1.
+  const auto stored = [dtype](const Operand& x) {
+    return x.is_tensor() ? Operand(to(x.tensor().detach(), dtype)) : internal::rounded_to_storage(x.scalar(), dtype);
+  };
+  return binary_op(op, primitive, dtype, stored(a), stored(b));
 }
 
 Tensor select_by(std::string_view op, const Tensor& condition, const Tensor& a, const Tensor& b, DType dtype) {

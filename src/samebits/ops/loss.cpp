@@ -5,6 +5,7 @@
 #include "samebits/ops/activation.h"
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/functions.h"
+#include "samebits/ops/internal/moments.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/internal/placement.h"
 #include "samebits/ops/logic.h"
@@ -18,7 +19,7 @@ namespace {
 
 Tensor reduce(const Tensor& losses, Reduction reduction) {
   if (reduction == Reduction::None) return losses;
-  return reduction == Reduction::Mean ? mean(losses) : sum(losses);
+  return reduction == Reduction::Mean ? internal::precise_mean(losses) : internal::precise_sum(losses);
 }
 
 std::string_view reduction_name(Reduction reduction) {
@@ -92,7 +93,8 @@ struct LabelLoss {
     }
     losses = where(counted, losses, 0);
     if (reduction != Reduction::Mean) return reduce(losses, reduction);
-    return sum(losses) / sum(weight.defined() ? where(counted, label_weight, 0) : to(counted, losses.dtype()));
+    const Tensor shares = weight.defined() ? where(counted, label_weight, 0) : to(counted, losses.dtype());
+    return internal::precise_sum(losses) / internal::precise_sum(shares);
   }
 };
 
@@ -210,8 +212,11 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
   check_binary(kOp, input, target, weight);
   if (pos_weight.defined()) internal::check_broadcasts_to(kOp, "a pos_weight", pos_weight.shape(), input.shape());
   return run_formula(kOp, {input, target, weight, pos_weight}, [=](Inputs in) {
-    const Tensor emphasis = in[3].defined() ? (in[3] - 1) * in[1] + 1 : Tensor();
-    return reduce(weighted((1 - in[1]) * in[0] - weighted(logsigmoid(in[0]), emphasis), in[2]), reduction);
+    const Tensor losses = run_op("binary_cross_entropy_with_logits_terms", {in[0], in[1], in[3]}, [&] {
+      const Tensor emphasis = in[3].defined() ? (in[3] - 1) * in[1] + 1 : Tensor();
+      return (1 - in[1]) * in[0] - weighted(logsigmoid(in[0]), emphasis);
+    });
+    return reduce(weighted(losses, in[2]), reduction);
   });
 }
 

@@ -12,6 +12,7 @@
 #include "samebits/ops/functions.h"
 #include "samebits/ops/internal/composites.h"
 #include "samebits/ops/internal/fused_norm.h"
+#include "samebits/ops/internal/moments.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/reduction.h"
 #include "samebits/ops/views.h"
@@ -45,8 +46,18 @@ Shape internal::batch_axes(const Tensor& input) {
   return axes;
 }
 
+internal::BatchStatistics internal::batch_statistics(const Tensor& input, double eps) {
+  const Shape axes = batch_axes(input);
+  const Tensor fused = has_fused_norm(input) && !is_recorded({&input, 1}) ? batch_moments(input) : Tensor();
+  const Moments found = fused.defined() ? Moments{select(fused, 0, 0), select(fused, 0, 1)} : moments(input, axes);
+  const auto rounded = [&](const Tensor& wide) { return to(flatten(wide), input.dtype()); };
+  const std::int64_t count = reduced_count(input.shape(), axes);
+  return {rounded(found.mean), rounded(rsqrt(found.squares / count + eps)), rounded(found.squares / (count - 1))};
+}
+
 namespace {
 
+using internal::BatchStatistics;
 using internal::per_channel;
 
 void check_companion(std::string_view op, std::string_view what, const Tensor& tensor, const Tensor& input,
@@ -84,33 +95,27 @@ Tensor row_norm(std::string_view op, const Tensor& input, const Shape& shape, co
   });
 }
 
-struct Statistics {
-  Tensor mean;
-  Tensor variance;
-};
-
 // Also moves the running statistics, if there are any, towards them.
-Statistics batch_statistics(const Tensor& input, const Statistics& running, double momentum) {
-  const Shape axes = internal::batch_axes(input);
-  const std::int64_t count = internal::reduced_count(input.shape(), axes);
+BatchStatistics statistics_in_training(const Tensor& input, const Tensor& running_mean, const Tensor& running_var,
+                                       double momentum, double eps) {
+  const std::int64_t count = internal::reduced_count(input.shape(), internal::batch_axes(input));
   SAMEBITS_CHECK_AS(ValueError, count != 1,
                     "batch_norm: expected more than 1 value per channel in training, got shape {}",
                     to_string(input.shape()));
   // An empty batch moves nothing, and must not put NaN into the weight's gradient.
-  if (count == 0)
-    return {zeros({input.size(1)}, input.dtype(), input.device()),
-            ones({input.size(1)}, input.dtype(), input.device())};
-  const Tensor fused = internal::has_fused_norm(input) ? internal::batch_moments(input) : Tensor();
-  const Tensor center = fused.defined() ? select(fused, 0, 0) : mean(input, axes);
-  const Tensor squares = fused.defined() ? select(fused, 0, 1) : sum(square(input - per_channel(center, input)), axes);
-  if (running.mean.defined()) {
+  if (count == 0) {
+    const Shape channels{input.size(1)};
+    return {zeros(channels, input.dtype(), input.device()), ones(channels, input.dtype(), input.device()), {}};
+  }
+  BatchStatistics batch = internal::batch_statistics(input, eps);
+  if (running_mean.defined()) {
     const double rest = in_default_float_environment([&] { return 1 - momentum; });
     Transaction update;
-    update.write("batch_norm", running.mean, widened(running.mean) * rest + center * momentum);
-    update.write("batch_norm", running.variance, widened(running.variance) * rest + squares / (count - 1) * momentum);
+    update.write("batch_norm", running_mean, widened(running_mean) * rest + batch.mean * momentum);
+    update.write("batch_norm", running_var, widened(running_var) * rest + batch.unbiased_variance * momentum);
     update.commit();
   }
-  return {center, squares / count};
+  return batch;
 }
 
 }  // namespace
@@ -154,10 +159,10 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor&
   SAMEBITS_CHECK(!is_recorded(std::array{running_mean, running_var}), "{}: the running statistics cannot require grad",
                  kOp);
 
-  const Statistics running{running_mean, running_var};
-  const Statistics used = training ? batch_statistics(widened(input.detach()), running, momentum)
-                                   : Statistics{running_mean, widened(running_var)};
-  const Tensor inverse_deviation = rsqrt(used.variance + eps);
+  const BatchStatistics used =
+      training ? statistics_in_training(widened(input.detach()), running_mean, running_var, momentum, eps)
+               : BatchStatistics{running_mean, rsqrt(widened(running_var) + eps), {}};
+  const Tensor& inverse_deviation = used.inverse_deviation;
   const std::array inputs{input, weight, bias, used.mean, inverse_deviation};
   return run_op({.name = kOp, .inputs = inputs, .attrs = {{training ? 1 : 0}, eps}, .dtype = input.dtype()}, [&] {
     const Tensor scale = weight.defined() ? inverse_deviation * weight : inverse_deviation;

@@ -61,8 +61,21 @@ Tensor gaussian(const Shape& shape, DType dtype, const Generator& generator) {
   return reshape(combine(1 - select(pairs, 1, 0), select(pairs, 1, 1)), shape);
 }
 
+// A uniform of 0 stands for the grid's first step, and takes its middle.
 Tensor exponential(const Shape& shape, DType dtype, const Generator& generator) {
-  return -log1p(-uniform(shape, dtype, generator));
+  return -log1p(-maximum(uniform(shape, dtype, generator), dtype == DType::Float32 ? 0x1p-25 : 0x1p-54));
+}
+
+double smallest_positive(DType dtype) {
+  if (is_half(dtype)) return dtype == DType::Float16 ? 0x1p-24 : 0x1p-133;
+  return dtype == DType::Float32 ? 0x1p-149 : 0x1p-1074;
+}
+
+// Values that would round to `to` when they are stored as `dtype` become `from`. Each end draws from half a step of the
+// dtype, so together they make one.
+Tensor wrapped_below(const Tensor& values, double from, double to, DType dtype) {
+  const Tensor stored = wrap(graph::cast(graph::cast(node_of(values), dtype), compute_type(dtype)));
+  return where(lt(stored, internal::rounded_to_storage(to, dtype)), values, internal::rounded_to_storage(from, dtype));
 }
 
 void check_float_result(std::string_view op, const Shape& shape, DType dtype) {
@@ -153,7 +166,10 @@ double internal::dropout_scale(double p) {
 Tensor rand(const Shape& shape, DType dtype, const Generator& generator, std::optional<Device> device) {
   const DeviceGuard placed(device);
   check_float_result("rand", shape, dtype);
-  return run_draw("rand", dtype, [&] { return uniform(shape, compute_type(dtype), generator); });
+  return run_draw("rand", dtype, [&] {
+    const Tensor values = uniform(shape, compute_type(dtype), generator);
+    return is_half(dtype) ? wrapped_below(values, 0, 1, dtype) : values;
+  });
 }
 
 Tensor randn(const Shape& shape, DType dtype, const Generator& generator, std::optional<Device> device) {
@@ -236,9 +252,10 @@ const Tensor& uniform_(const Tensor& self, double from, double to, const Generat
   SAMEBITS_CHECK(width >= 0 && std::max({width, -from, to}) <= widest,
                  "uniform_: expected from at most to, within the range of {}, got {} and {}", to_string(self.dtype()),
                  from, to);
-  return refill(
-      "uniform_", self, [&] { return uniform(self.shape(), self.dtype(), generator) * width + from; },
-      "low={}, high={}", from, to);
+  const auto draw = [&, dtype = self.dtype()] {
+    return wrapped_below(uniform(self.shape(), compute_type(dtype), generator) * width + from, from, to, dtype);
+  };
+  return refill("uniform_", self, draw, "low={}, high={}", from, to);
 }
 
 const Tensor& normal_(const Tensor& self, double mean, double std, const Generator& generator) {
@@ -258,9 +275,10 @@ const Tensor& bernoulli_(const Tensor& self, double p, const Generator& generato
 const Tensor& exponential_(const Tensor& self, double lambda, const Generator& generator) {
   internal::check_floating("exponential_", self);
   SAMEBITS_CHECK(lambda > 0, "exponential_: expected a rate greater than 0, got {}", lambda);
-  return refill(
-      "exponential_", self, [&] { return exponential(self.shape(), self.dtype(), generator) / lambda; }, "lambd={}",
-      lambda);
+  const auto draw = [&, dtype = self.dtype()] {
+    return maximum(exponential(self.shape(), compute_type(dtype), generator) / lambda, smallest_positive(dtype));
+  };
+  return refill("exponential_", self, draw, "lambd={}", lambda);
 }
 
 Tensor dropout(const Tensor& input, double p, bool training, const Generator& generator) {

@@ -10,6 +10,7 @@
 #include "samebits/ops/arithmetic.h"
 #include "samebits/ops/functions.h"
 #include "samebits/ops/internal/composites.h"
+#include "samebits/ops/internal/moments.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/internal/placement.h"
 #include "samebits/ops/logic.h"
@@ -103,9 +104,12 @@ Tensor variance(std::string_view op, const Tensor& input, const Shape& dims, dou
   const double divisor = in_default_float_environment(
       [&] { return std::max(static_cast<double>(reduced_count(input.shape(), axes)) - correction, 0.0); });
   tracing::arguments("dim={}, correction={}, keepdim={}", axes, correction, keepdim);
-  return run_formula(op, {input}, [=](Inputs in) {
-    const Tensor result = sum(square(in[0] - mean(in[0], axes, true)), axes, keepdim) / divisor;
-    return root ? power_flat_at_zero(result, 0.5) : result;
+  return run_op(op, {input}, {axes, divisor}, [&] {
+    const Tensor scale = internal::scale_for_squares(input, axes);
+    Tensor result = internal::moments(scale.defined() ? input * scale : input, axes).squares / divisor;
+    if (root) result = sqrt(result);
+    if (scale.defined()) result = root ? result / scale : result / scale / scale;
+    return to(keepdim || axes.empty() ? result : squeeze(result, axes), input.dtype());
   });
 }
 
@@ -143,7 +147,7 @@ Tensor logsumexp(const Tensor& input, const Shape& dims, bool keepdim) {
     if (x.numel() == 0) return log(sum(x, axes, keepdim));
     const Tensor largest = amax(x.detach(), axes, true);
     const Tensor shift = where(isinf(largest), 0, largest);
-    const Tensor total = sum(exp(x - shift), axes, keepdim);
+    const Tensor total = internal::precise_sum(exp(x - shift), axes, keepdim);
     return log(total) + reshape(shift, total.shape());
   });
 }
@@ -158,7 +162,7 @@ Tensor norm(const Tensor& input, double p, const Shape& dims, bool keepdim) {
     const Tensor& x = in[0];
     if (p == 0) return sum(abs(sign(x)) + to(isnan(x), x.dtype()), axes, keepdim);
     if (p == 1) return sum(abs(x), axes, keepdim);
-    if (p == 2) return power_flat_at_zero(sum(square(x), axes, keepdim), 0.5);
+    if (p == 2) return to(power_flat_at_zero(sum(square(to(x, DType::Float64)), axes, keepdim), 0.5), x.dtype());
     if (std::isinf(p)) return p > 0 ? amax(abs(x), axes, keepdim) : amin(abs(x), axes, keepdim);
     if (p < 0) {
       // One zero makes the norm 0, and flat in every element.

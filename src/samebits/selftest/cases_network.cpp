@@ -50,6 +50,11 @@ void add_network_cases(CaseList& list) {
            {SAMEBITS_CASE(scaled_dot_product_attention(a, b, c, {.attn_mask = d}))});
   list.add(kWideFloats, {{real({1, 4, 1, 5}), real({1, 2, 263, 5}), real({1, 2, 263, 3})}},
            {SAMEBITS_CASE(scaled_dot_product_attention(a, b, c, {.enable_gqa = true}))});
+  // Past a chunk of keys and of queries, with rows that end their chunks at different steps.
+  list.add(kWideFloats, {{real({1, 281, 3}), real({1, 281, 3}), real({1, 281, 2})}},
+           {SAMEBITS_CASE(scaled_dot_product_attention(a, b, c, {.is_causal = true}))});
+  list.add(kWideFloats, {{real({1, 7, 3}), real({1, 701, 3}), real({1, 701, 2}), mask({7, 701})}},
+           {SAMEBITS_CASE(scaled_dot_product_attention(a, b, c, {.attn_mask = d}))});
   list.add(
       kFloats, {{real({19, 7}), indices({19}, 7), constant(positive({7}))}},
       {SAMEBITS_CASE(cross_entropy(a, b)), SAMEBITS_CASE(cross_entropy(a, b, {.weight = c, .ignore_index = 2}, 0.2)),

@@ -18,6 +18,8 @@ void add_random_cases(CaseList& list) {
            {SAMEBITS_CASE(uniform_(clone(a), -1.0, 2.5)), SAMEBITS_CASE(normal_(clone(a), 0.5, 1.5)),
             SAMEBITS_CASE(exponential_(clone(a), 2.5)), SAMEBITS_CASE(bernoulli_(clone(a), 0.3)),
             SAMEBITS_CASE(normal(a, 1.5))});
+  // So narrow that some draws round to the excluded bound.
+  list.add(kOnlyFloat32, {{constant(real({20000}))}}, {SAMEBITS_CASE(uniform_(clone(a), 1000.0, 1000.125))});
   list.add(kWideFloats, {{constant(real({7, 19}))}},
            {SAMEBITS_CASE(nn::init::xavier_uniform_(clone(a))), SAMEBITS_CASE(nn::init::xavier_normal_(clone(a))),
             SAMEBITS_CASE(nn::init::kaiming_uniform_(clone(a), 0.3)),

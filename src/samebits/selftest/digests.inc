@@ -52,7 +52,7 @@ sqrt(a) of positive[67]	 float16=f541f4c6f0d9 bfloat16=2dd6019f2d17 float32=633a
 sqrt(a) of wild[131]	 float16=ff935e72a93b bfloat16=762128d03da6 float32=c1bcdef403f0 float64=f6bc264cd31e
 rsqrt(a) of positive[67]	 float16=0a82960437ab bfloat16=3772edc471d5 float32=9ac0e8b6d1e0 float64=8dcda7807805
 rsqrt(a) of wild[131]	 float16=e67996559afb bfloat16=13913ccb1562 float32=c0c421687004 float64=e2eb4a748962
-reciprocal(a) of positive[67]	 float16=25c89d7b8f93 bfloat16=946358b6b8ba float32=bf0823722842 float64=cba23358c423
+reciprocal(a) of positive[67]	 float16=25c89d7b8f93 bfloat16=946358b6b8ba float32=488327891f6a float64=11159a7a0c64
 reciprocal(a) of wild[131]	 float16=e99fb754413b bfloat16=ffd006a85154 float32=3d474b598f4c float64=0be9ca309fa3
 asin(a) of unit[67]	 float16=cfc759c4f035 bfloat16=6c10b227a6f8 float32=a770e5e4ebed float64=d5662a502ab0
 asin(a) of wild[131]	 float16=a60613126494 bfloat16=c6c2ee4426bd float32=7677050eb5f9 float64=a80a95b398e8
@@ -60,18 +60,18 @@ acos(a) of unit[67]	 float16=5c717c008cec bfloat16=0369c75e21c3 float32=90bd72d9
 acos(a) of wild[131]	 float16=6c304776068a bfloat16=0dfcfad5fde9 float32=c74dae099677 float64=4a75ed9d44b6
 atanh(a) of unit[67]	 float16=d123d9f2fc9e bfloat16=f9b20191d8d1 float32=16fe5588ee7d float64=3ecb38fc93fc
 atanh(a) of wild[131]	 float16=bc6754983494 bfloat16=c322406800ea float32=adc0aa77e48d float64=7c3aa3ce50d0
-acosh(reciprocal(a)) of unit[67]	 float16=024eb6d50083 bfloat16=c745d447d31c float32=463be10d9685 float64=86d20d94e36e
+acosh(reciprocal(a)) of unit[67]	 float16=024eb6d50083 bfloat16=c745d447d31c float32=ada9a80135fb float64=70760eae1838
 acosh(reciprocal(a)) of wild[131]	 float16=7b8f8f8e7175 bfloat16=5fce5f1d7dc3 float32=878e0fae7c1e float64=57f50f3a3a9b
 pow(a, 2) of positive[67]	 float16=d1fd6f77a1ef bfloat16=f492656c708b float32=e618193de755 float64=a93f0c2575e6
 pow(a, 3) of positive[67]	 float16=a2a40133cadf bfloat16=f06d24485953 float32=d2b07a975948 float64=8bc8f98ab56c
 pow(a, 0.5) of positive[67]	 float16=f541f4c6f0d9 bfloat16=2dd6019f2d17 float32=633a6a23baca float64=3bbbb763dea2
-pow(a, -1) of positive[67]	 float16=25c89d7b8f93 bfloat16=946358b6b8ba float32=bf0823722842 float64=cba23358c423
+pow(a, -1) of positive[67]	 float16=25c89d7b8f93 bfloat16=946358b6b8ba float32=488327891f6a float64=11159a7a0c64
 pow(a, 1.7) of positive[67]	 float16=dcecb9e68fd8 bfloat16=7245d9b12723 float32=d337909fad78 float64=e08afedbacaa
 pow(1.7, a) of positive[67]	 float16=8139d43bbce5 bfloat16=58ddf6a4328d float32=9b18f84a44af float64=d0ac4b100925
 relu6(a * 4) of real[67]	 float16=8170eee690b1 bfloat16=77fd46ff8142 float32=1185088eb49e float64=4485c6a78eb5
 hardtanh(a) of real[67]	 float16=7cc6d3e20c20 bfloat16=58a51ea3686a float32=591cc78514f8 float64=a44b87980917
 leaky_relu(a, 0.1) of real[67]	 float16=1ed084813933 bfloat16=3bd0ab40bba3 float32=f056097a78b5 float64=a3ee9c179be0
-elu(a, 0.7) of real[67]	 float16=6d1f896927fb bfloat16=45afc379bac9 float32=0853979fcf49 float64=dfe2f61e1591
+elu(a, 0.7) of real[67]	 float16=6d1f896927fb bfloat16=45afc379bac9 float32=a8a35acd44d0 float64=d0de1a6210fe
 gelu(a) of real[67]	 float16=3d311e70c6a0 bfloat16=c3479e5b61d2 float32=191e13e1f291 float64=ab501349e664
 gelu(a, GeluApproximation::Tanh) of real[67]	 float16=e7797f351195 bfloat16=ccdf216325f6 float32=3f8d671219f9 float64=8a744a4e28b8
 silu(a) of real[67]	 float16=1000cca63bc8 bfloat16=1e9b07da0060 float32=2e3241b12461 float64=601d89d6b42d
@@ -115,7 +115,7 @@ lt(a, b) of wild[15, 1], wild[19]	 bool=a1718d53516d uint8=b907764baff8 int32=63
 le(a, b) of wild[15, 1], wild[19]	 bool=b01d0cf700ba uint8=9b1f94de26b7 int32=3e74106f15de int64=eee5f131dc0e float16=9564742a2030 bfloat16=0300d849c491 float32=0300d849c491 float64=f577faf5534d
 gt(a, b) of wild[15, 1], wild[19]	 bool=79010171bfc7 uint8=ef228b2d8270 int32=2f42c671d470 int64=57cb0d07418f float16=f7beb09127de bfloat16=90824656cb4a float32=90824656cb4a float64=9564edc56fe9
 ge(a, b) of wild[15, 1], wild[19]	 bool=1a241b5a5b81 uint8=f51b11d4a9d2 int32=f9c49abeab64 int64=0ff83e1d1f1e float16=a66bd0dc6c75 bfloat16=501afa415cdb float32=501afa415cdb float64=c9cbc7cadd5e
-add(a, b, 3) of real[67], positive[67]	 uint8=7fa9c9838649 int32=88da8874c917 int64=d04ddaa32d2c float16=0066c1714102 bfloat16=7a7771aa092b float32=16f3a69ba6d7 float64=fdd64a14aa79
+add(a, b, 3) of real[67], positive[67]	 uint8=7fa9c9838649 int32=88da8874c917 int64=d04ddaa32d2c float16=0066c1714102 bfloat16=7a7771aa092b float32=d5cb3b448d9d float64=af3353d82b71
 fmod(a, b) of real[67], positive[67]	 uint8=d0ca58a6984e int32=8a5ceb288673 int64=bf8578e6abec float16=8532d212a629 bfloat16=99e757c650f2 float32=57fd59e43ddd float64=eec1ce4ec639
 remainder(a, b) of real[67], positive[67]	 uint8=d0ca58a6984e int32=466ecb6d10d0 int64=b6681c097156 float16=af60765a9edb bfloat16=2f15e805f9ae float32=94b0c26dd102 float64=5062a1074947
 floor_divide(a, b) of real[67], positive[67]	 uint8=b761f9b5fd7d int32=d42dc36dfebf int64=3dbba709d377 float16=9a29979c7268 bfloat16=015ef459132a float32=0298327f41d0 float64=db93feace7de
@@ -155,7 +155,7 @@ to(a, DType::Float16) of wild[131]	 bool=4ddba1f40f33 uint8=c1771b616014 int32=e
 to(a, DType::BFloat16) of wild[131]	 bool=a05a61011ded uint8=67bcdf048417 int32=76f4a8e1128f int64=25a243baef42 float16=ad40657b6c38 bfloat16=464faec04fb0 float32=464faec04fb0 float64=df986af61451
 to(a, DType::Float32) of wild[131]	 bool=2390c74e8605 uint8=efa886f19bf1 int32=05092491cbb4 int64=e6f11fd61e6b float16=c125b465f681 bfloat16=f61432748ed9 float32=b450acd36be8 float64=5522191360a4
 to(a, DType::Float64) of wild[131]	 bool=f85e123a7cdf uint8=7afa38435f9b int32=392579b3b55e int64=baf9633520eb float16=7e2bd018839d bfloat16=42846730c662 float32=a0fc820ff939 float64=e9acb665de8c
-add_(clone(a), b, 0.3) of real[5, 13], positive[13]	 float16=5e03ce60f664 bfloat16=8a61b508ccdf float32=3642c73279dd float64=4eae2b87a5b4
+add_(clone(a), b, 0.3) of real[5, 13], positive[13]	 float16=5e03ce60f664 bfloat16=8a61b508ccdf float32=5cd6c2b42914 float64=dfb0e3cbdab9
 sub_(clone(a), b) of real[5, 13], positive[13]	 float16=7fa464f54591 bfloat16=c23a7aceaf64 float32=3da5a7c471d0 float64=c31ad5867e5d
 mul_(clone(a), b) of real[5, 13], positive[13]	 float16=9f0589124308 bfloat16=a00c26fac9a9 float32=3c7aaedea7af float64=de12c3defe0d
 div_(clone(a), b) of real[5, 13], positive[13]	 float16=c6ba462e2697 bfloat16=a4cf0d1c21c4 float32=ba616fa8b8e9 float64=32a50a39bb46
@@ -225,16 +225,16 @@ amax(a, {2}) of real[3, 5, 37]	 uint8=4bacd31c3783 int32=25d2a5874aa4 int64=3470
 amin(a, {0}) of real[3, 5, 37]	 uint8=a867d9101cbf int32=2580e3a910bf int64=f5db264d9e08 float16=cd018b0f9f8b bfloat16=a3b2abe465eb float32=45f5720bc728 float64=b17a4d162e3f
 max(a, 1) of real[3, 5, 37]	 uint8=98685f1bb720 int32=29c51e3462df int64=19fa460639d8 float16=ba98cd1dd793 bfloat16=dad5fdb0848e float32=6a46bf0a8a36 float64=2b5f4a225613
 min(a, 2) of real[3, 5, 37]	 uint8=e749ea8e90f3 int32=32224639c9db int64=b64ecdbd7d62 float16=efd822175098 bfloat16=c9197672c8cd float32=440cb5d88ab3 float64=230d4a0143a9
-cumsum(a, 1) of real[3, 5, 37]	 uint8=f740782ee16c int32=4a4568724e99 int64=4a4568724e99 float16=e6598da88c71 bfloat16=a0f7bc573248 float32=c60171b5a9c8 float64=d3eb4b6165eb
+cumsum(a, 1) of real[3, 5, 37]	 uint8=f740782ee16c int32=4a4568724e99 int64=4a4568724e99 float16=e6598da88c71 bfloat16=a0f7bc573248 float32=c28437164ef8 float64=d3eb4b6165eb
 sort(a) of real[3, 5, 37]	 uint8=96f5e07ee2a2 int32=1a8538a1b7ef int64=0bfbda2f30a9 float16=7f84538ba8a1 bfloat16=fe048e31bf08 float32=a031995b7533 float64=e615b657f7f3
 argsort(a, 1, true) of real[3, 5, 37]	 uint8=4755e1c9462c int32=e8011f943e71 int64=e8011f943e71 float16=b380b2283d2e bfloat16=b380b2283d2e float32=b380b2283d2e float64=b380b2283d2e
 topk(a, 4) of real[3, 5, 37]	 uint8=ef34901367a7 int32=f8dd021c8583 int64=c00b664dff85 float16=fce42a3251c7 bfloat16=da77fefd599c float32=f30c8631ff8a float64=9a045bc28bc1
 count_nonzero(a, {1}) of real[3, 5, 37]	 uint8=43a9ae048bc8 int32=43a9ae048bc8 int64=43a9ae048bc8 float16=1bb1a7762edb bfloat16=1bb1a7762edb float32=1bb1a7762edb float64=1bb1a7762edb
 mean(a, {0, 2}) of real[3, 5, 37]	 float16=10dc7a5ded2f bfloat16=4b63ce8a0c68 float32=f73b14b11c0e float64=1ebdf9526447
-var(a, {2}) of real[3, 5, 37]	 float16=f3ca03fe0611 bfloat16=9c35d77bbd88 float32=fe21de361ca9 float64=1228d141d70d
-stddev(a, {1}) of real[3, 5, 37]	 float16=4454d85a2df7 bfloat16=3438c449a10f float32=f3c302831cf1 float64=0db0e17a8622
-logsumexp(a, {2}) of real[3, 5, 37]	 float16=675ab9d57df5 bfloat16=f621b4d952ef float32=07365fb70e32 float64=f5a8b4b66098
-norm(a, 2.0, {2}) of real[3, 5, 37]	 float16=0810d2f0ed5e bfloat16=92b83a9d9f46 float32=9496fc45153a float64=d539f3eeab64
+var(a, {2}) of real[3, 5, 37]	 float16=8fe503a45e72 bfloat16=9c35d77bbd88 float32=33f195218141 float64=548bcfa07f29
+stddev(a, {1}) of real[3, 5, 37]	 float16=4454d85a2df7 bfloat16=3438c449a10f float32=33f77e321918 float64=3513b29ba03d
+logsumexp(a, {2}) of real[3, 5, 37]	 float16=675ab9d57df5 bfloat16=f621b4d952ef float32=cd44e7ec44f7 float64=f5a8b4b66098
+norm(a, 2.0, {2}) of real[3, 5, 37]	 float16=0810d2f0ed5e bfloat16=92b83a9d9f46 float32=27bc3ef7abaa float64=d539f3eeab64
 norm(a, 1.5, {1}) of real[3, 5, 37]	 float16=4bd1fb466505 bfloat16=430a29c1e100 float32=ce50f2e8b085 float64=a50e71728806
 prod(a, {1}) of positive[5, 7]	 uint8=aefbb397c79a int32=aefbb397c79a int64=aefbb397c79a float16=4a7a862e047e bfloat16=562f5a980c4c float32=e406085ed307 float64=da57888c0da5
 sum(a, {1}) of wild[5, 11]	 float16=cb1ec0f63927 bfloat16=0bf3a6a88705 float32=0e7e7874158e float64=35e902f54c90
@@ -247,7 +247,7 @@ all(a, {1}) of wild[37, 3]	 bool=e42d2b9b2157 uint8=15777679c7d6 int32=299017409
 any(a, {1}) of wild[37, 3]	 bool=9ec3e17a702d uint8=7feeb47c8093 int32=0e056197628c int64=0e056197628c
 sum(a, {1}) of real[2, 4133]	 float32=90b6536fe1ba float64=d2c1cf044676
 sum(t(a), {1}) of real[2, 4133]	 float32=1024c56fadd7 float64=dc3445e88328
-cumsum(a, 1) of real[2, 4133]	 float32=b8e51f5e5f8a float64=011f5bc99544
+cumsum(a, 1) of real[2, 4133]	 float32=d3da2c8a9eb9 float64=011f5bc99544
 argmax(a, 1) of real[2, 4133]	 float32=722d06925d3e float64=722d06925d3e
 sum(a * a) of real[70001]	 float32=1654d51ad6fa
 matmul(a, b) of real[2, 7, 9], real[9, 19]	 uint8=ff67e60fc14a int32=e33e2c2a3773 int64=73e688d71ee2 float16=730641ee60cf bfloat16=41827b4ccfa5 float32=f8385e265c07 float64=e02ddc5e3a0e
@@ -263,12 +263,12 @@ matmul(a, b) of real[70, 270], real[270, 75]	 float32=d3cbf27699d5
 softmax(a, 1) of real[5, 37]	 float16=29d8c32a8740 bfloat16=2f3b0c44975c float32=5eb77b64a413 float64=f1460903d8a6
 softmax(a, 0) of real[5, 37]	 float16=d7529898a9eb bfloat16=f5589ba46a21 float32=eb32232ed744 float64=952d524f151b
 log_softmax(a, 1) of real[5, 37]	 float16=93d944339d10 bfloat16=a8a0501fca17 float32=69af7ef8452d float64=82e17b1f22c1
-normalize(a) of real[5, 37]	 float16=faa316d0d0f7 bfloat16=cdbe850f1b63 float32=2c7ad2cde133 float64=8f473e2c1382
-layer_norm(a, {37}, b, c) of real[5, 37], real[37], real[37]	 float16=d533559817e2 bfloat16=1bbc4b8c9da3 float32=abb2926e829b float64=870462a9fc81
+normalize(a) of real[5, 37]	 float16=faa316d0d0f7 bfloat16=cdbe850f1b63 float32=2ab23aa5e603 float64=8f473e2c1382
+layer_norm(a, {37}, b, c) of real[5, 37], real[37], real[37]	 float16=7a4258bd6d52 bfloat16=1bbc4b8c9da3 float32=85eec0d6320a float64=b9dc24ee61a9
 rms_norm(a, {37}, b, 0.01) + c of real[5, 37], real[37], real[37]	 float16=259411bbbe30 bfloat16=2acad3404e8c float32=1f50cf974655 float64=ad6bdf1a311d
-group_norm(a, 2, b, c) of real[3, 6, 5, 3], real[6], real[6]	 float16=a8da67e95e5b bfloat16=92e8422f9753 float32=87ec5431d339 float64=eb0b8641e49a
-batch_norm(a, {}, {}, b, c, true) of real[3, 6, 5, 3], real[6], real[6]	 float16=32ba87b97268 bfloat16=7793bf1ce92e float32=e57244f808c5 float64=e5570d9c5b52
-max_pool2d(relu(batch_norm(a, {}, {}, b, c, true)), {2}) of real[3, 2, 5, 37], real[2], real[2]	 float32=454f2880394c float64=ce0197431e61
+group_norm(a, 2, b, c) of real[3, 6, 5, 3], real[6], real[6]	 float16=a8da67e95e5b bfloat16=92e8422f9753 float32=bb95c46c55d1 float64=0587924ad9d7
+batch_norm(a, {}, {}, b, c, true) of real[3, 6, 5, 3], real[6], real[6]	 float16=32ba87b97268 bfloat16=7793bf1ce92e float32=04729e8df769 float64=d09eb51dff38
+max_pool2d(relu(batch_norm(a, {}, {}, b, c, true)), {2}) of real[3, 2, 5, 37], real[2], real[2]	 float32=438d81769218 float64=63b8416171ac
 batch_norm(a, d, e, b, c) of real[3, 6, 5], real[6], real[6], real[6], positive[6]	 float16=622620910dac bfloat16=5525bb4a61a1 float32=557149cd6e4a float64=fbfa6f74a070
 conv1d(a, b, c, {.stride = {2}, .padding = {2}, .dilation = {2}}) of real[2, 3, 11], real[5, 3, 3], real[5]	 float16=d9908b938ad9 bfloat16=80bba90e04aa float32=1d73eabe8cac float64=f7842e6255e3
 conv2d(a, b, c, {.padding = {1}}) of real[2, 3, 7, 9], real[5, 3, 3, 3], real[5]	 float16=b10dd44e4250 bfloat16=a188c2dd4e32 float32=2d00cfa1e11f float64=279b45cc7afb
@@ -286,24 +286,26 @@ max_pool2d_with_indices(a, {3}, {.stride = {2}, .padding = {1}}) of real[2, 2, 6
 avg_pool2d(a, {3}, {.stride = {2}, .padding = {1}}) of real[2, 2, 6, 37]	 float16=4b9426b1f28d bfloat16=cf0a747b22a0 float32=b3f1cc134330 float64=f15e40a80377
 adaptive_avg_pool2d(a, {4, 5}) of real[2, 2, 6, 37]	 float16=bb802e7cf9b2 bfloat16=0ec06b0c0310 float32=27f46e2fee84 float64=eabef81711b5
 max_pool2d(a, {2}) of wild[1, 2, 4, 37]	 float32=3ba8670a5ead float64=d912ba8f3585
-scaled_dot_product_attention(a, b, c) of real[2, 2, 19, 9], real[2, 2, 19, 9], real[2, 2, 19, 5]	 float16=fcad8beb2c68 bfloat16=99e8061e2c95 float32=19b3374b55f2 float64=fecd3433800d
-scaled_dot_product_attention(a, b, c, {.is_causal = true}) of real[2, 2, 19, 9], real[2, 2, 19, 9], real[2, 2, 19, 5]	 float16=663a38b6a978 bfloat16=5269dc102b38 float32=900387b4c84a float64=d935442cbfa4
-scaled_dot_product_attention(a, b, c, {.attn_mask = d}) of real[2, 5, 9], real[2, 7, 9], real[2, 7, 3], mask[5, 7]	 float32=44d1e043dae9 float64=2364d89f17cd
-scaled_dot_product_attention(a, b, c, {.attn_mask = d}) of real[2, 5, 9], real[2, 7, 9], real[2, 7, 3], real[5, 7]	 float32=92922c36b413 float64=b32f90ce49d4
-scaled_dot_product_attention(a, b, c, {.enable_gqa = true}) of real[1, 4, 1, 5], real[1, 2, 263, 5], real[1, 2, 263, 3]	 float32=b320295a5515 float64=3716ba3e051c
+scaled_dot_product_attention(a, b, c) of real[2, 2, 19, 9], real[2, 2, 19, 9], real[2, 2, 19, 5]	 float16=2c29f38a12cb bfloat16=70015f507453 float32=285cb392fb0f float64=c28d535f5176
+scaled_dot_product_attention(a, b, c, {.is_causal = true}) of real[2, 2, 19, 9], real[2, 2, 19, 9], real[2, 2, 19, 5]	 float16=d6b1875e48d6 bfloat16=dae534806a4e float32=6f68b1928251 float64=949174fa7495
+scaled_dot_product_attention(a, b, c, {.attn_mask = d}) of real[2, 5, 9], real[2, 7, 9], real[2, 7, 3], mask[5, 7]	 float32=4b2c96f0d1f4 float64=f54e64f1380f
+scaled_dot_product_attention(a, b, c, {.attn_mask = d}) of real[2, 5, 9], real[2, 7, 9], real[2, 7, 3], real[5, 7]	 float32=9e31c1be9f42 float64=9cececf5a204
+scaled_dot_product_attention(a, b, c, {.enable_gqa = true}) of real[1, 4, 1, 5], real[1, 2, 263, 5], real[1, 2, 263, 3]	 float32=50946d145c88 float64=0359c13504ba
+scaled_dot_product_attention(a, b, c, {.is_causal = true}) of real[1, 281, 3], real[1, 281, 3], real[1, 281, 2]	 float32=b5e6df51794c float64=ca80c4380c5d
+scaled_dot_product_attention(a, b, c, {.attn_mask = d}) of real[1, 7, 3], real[1, 701, 3], real[1, 701, 2], mask[7, 701]	 float32=e4250129de77 float64=e19348efc85a
 cross_entropy(a, b) of real[19, 7], indices[19], positive[7]	 float16=9e86318323fc bfloat16=16e7e8804a3d float32=a15a7950cb6a float64=045cc458cb1a
-cross_entropy(a, b, {.weight = c, .ignore_index = 2}, 0.2) of real[19, 7], indices[19], positive[7]	 float16=35afbdc2681f bfloat16=1679cab8aaed float32=3d2c6ec1ed01 float64=e7506875a26d
-nll_loss(a, b, {.weight = c}) of real[19, 7], indices[19], positive[7]	 float16=46f4cb0e71e4 bfloat16=2a34e7277a77 float32=a6ea2711a42a float64=c0be8a2f3350
+cross_entropy(a, b, {.weight = c, .ignore_index = 2}, 0.2) of real[19, 7], indices[19], positive[7]	 float16=35afbdc2681f bfloat16=1679cab8aaed float32=cd41bf219496 float64=e7506875a26d
+nll_loss(a, b, {.weight = c}) of real[19, 7], indices[19], positive[7]	 float16=46f4cb0e71e4 bfloat16=2a34e7277a77 float32=d82412141721 float64=c0be8a2f3350
 cross_entropy(a, b) of real[5, 13], unit[5, 13]	 float16=b2f1288cd5b8 bfloat16=bb9ba8a0a1ac float32=143e2cf51b7b float64=f0a31e37d75e
-mse_loss(a, b) of real[5, 13], unit[5, 13]	 float16=02105094aca0 bfloat16=068d02383475 float32=005e8849d988 float64=673e1b9a7c0e
+mse_loss(a, b) of real[5, 13], unit[5, 13]	 float16=02105094aca0 bfloat16=068d02383475 float32=523bb407af33 float64=673e1b9a7c0e
 l1_loss(a, b) of real[5, 13], unit[5, 13]	 float16=561516c66a50 bfloat16=322a2fbb7750 float32=ec36b083462d float64=0ed8bf102ba9
 smooth_l1_loss(a, b) of real[5, 13], unit[5, 13]	 float16=de280be8f2f1 bfloat16=e78a57b3310c float32=ad1941b55a88 float64=178a1459e525
 huber_loss(a, b) of real[5, 13], unit[5, 13]	 float16=de280be8f2f1 bfloat16=e78a57b3310c float32=ad1941b55a88 float64=178a1459e525
-binary_cross_entropy_with_logits(a, b) of real[5, 13], unit[5, 13]	 float16=07d9b2bfc4d2 bfloat16=813b4673bca4 float32=7b5fb68cae72 float64=f98506c30b55
+binary_cross_entropy_with_logits(a, b) of real[5, 13], unit[5, 13]	 float16=07d9b2bfc4d2 bfloat16=813b4673bca4 float32=f255484c0c55 float64=6b791ced91e0
 binary_cross_entropy(a, b) of unit[5, 13], unit[5, 13]	 float16=5f374a3f10f7 bfloat16=335f505ecc98 float32=06755cfb044b float64=25519ed18bd2
 rand({131}, dtype)	 float16=a0848da2431a bfloat16=21fb30a83f9a float32=b51d8cc613f4 float64=61986075600e
 randn({131}, dtype)	 float16=72c3021918a9 bfloat16=5d05408adb29 float32=3136db38d770 float64=ecf9bbc953bb
-rand({67}, dtype, default_generator().fork({3, -1}))	 float16=278dd846b897 bfloat16=767d80584bbb float32=dca32701d267 float64=131f10b41472
+rand({67}, dtype, default_generator().fork({3, -1}))	 float16=94f62b9e1464 bfloat16=592ae8ddc187 float32=dca32701d267 float64=131f10b41472
 randint(3, 200, {67}, dtype)	 uint8=7c6f414897a2 int32=6c0e06d0ffc4 int64=b8b254d9f104
 randperm(67, dtype)	 uint8=99cc3d245dbe int32=6c02823760ec int64=efc7eee19ac2
 uniform_(clone(a), -1.0, 2.5) of real[7, 19]	 float16=13e3d15330bd bfloat16=cdadbb84afe9 float32=345bc935acb8 float64=084b6c85ca32
@@ -311,6 +313,7 @@ normal_(clone(a), 0.5, 1.5) of real[7, 19]	 float16=e45a5c2882c2 bfloat16=71b44a
 exponential_(clone(a), 2.5) of real[7, 19]	 float16=6f177bd36dd2 bfloat16=d0cabe1404ac float32=d01c777a71d5 float64=3088ffbe25dd
 bernoulli_(clone(a), 0.3) of real[7, 19]	 float16=9a4168ac380a bfloat16=ee04b0e3423a float32=9eb5ff4f8c02 float64=89bb5e32bd49
 normal(a, 1.5) of real[7, 19]	 float16=1de9fe1a73dc bfloat16=268ce159c585 float32=a3a6327583ba float64=b2b313dd8ad7
+uniform_(clone(a), 1000.0, 1000.125) of real[20000]	 float32=6c68c7efd4c5
 nn::init::xavier_uniform_(clone(a)) of real[7, 19]	 float32=4d0efe687446 float64=fe2ffbca7b4c
 nn::init::xavier_normal_(clone(a)) of real[7, 19]	 float32=edbbc30dbadf float64=a44697f1c6e4
 nn::init::kaiming_uniform_(clone(a), 0.3) of real[7, 19]	 float32=01ef5a3ad451 float64=22b57ccee3d5
@@ -321,20 +324,20 @@ multinomial(a, 5) of unit[3, 37]	 float32=8825f90821cd float64=8825f90821cd
 multinomial(a, 23, true) of unit[3, 37]	 float32=3e019f549455 float64=3e019f549455
 dropout(a, 0.3) of real[3, 5, 2, 7]	 float16=b8c11fda3fcc bfloat16=4616b8243b0b float32=71d20c87a8cb float64=7f4ef5fff0d6
 dropout2d(a, 0.3) of real[3, 5, 2, 7]	 float16=95ade109276a bfloat16=6b592a54c362 float32=22c4d27591aa float64=423c05eb2b18
-scaled_dot_product_attention(a, b, c, {.dropout_p = 0.3}) of real[2, 5, 9], real[2, 7, 9], real[2, 7, 3]	 float32=49518b9469cf float64=e52ed92ac6a9
+scaled_dot_product_attention(a, b, c, {.dropout_p = 0.3}) of real[2, 5, 9], real[2, 7, 9], real[2, 7, 3]	 float32=a4901bc82e46 float64=6acc9136908c
 sgd(a, b, {.lr = 0.1}) of real[67], real[5, 67]	 float16=2ca114e3f44c bfloat16=6956230b131f float32=bb8b7357f320 float64=b24b48d34f0f
 sgd(a, b, {.lr = 0.1, .momentum = 0.9, .weight_decay = 0.1, .nesterov = true}) of real[67], real[5, 67]	 float16=610201764271 bfloat16=1d642ed13c95 float32=7ab531b996b5 float64=cbb2f4aa1e5f
 adam(a, b, {.lr = 0.1, .weight_decay = 0.1, .amsgrad = true}) of real[67], real[5, 67]	 float16=a08f2eca346e bfloat16=32eacb58ce91 float32=20d56204d02e float64=6f18f8df4775
 adamw(a, b, {.lr = 0.1}) of real[67], real[5, 67]	 float16=efde93da1700 bfloat16=cb53f1ca0c18 float32=a8555192fa54 float64=2de5c063f694
 clipped_by_norm(a, b, 2.0) of real[67], real[5, 67]	 float16=fe1fcdcb4a6c bfloat16=4765ccff113e float32=570586fc0c79 float64=27f75a79b6d0
 clipped_by_norm(a, b, 1.5) of real[67], real[5, 67]	 float16=9e9c60257f47 bfloat16=602cf62c50a0 float32=98de08cc90e9 float64=5665fb96d4cf
-running_statistics(a, b, c) of real[3, 6, 5], real[6], positive[6]	 float32=76ea378c03dc float64=9600097f6fe3
+running_statistics(a, b, c) of real[3, 6, 5], real[6], positive[6]	 float32=f7e3cc78b7d4 float64=1c8b66e74c97
 scheduled_rates()	 float32=5bc98cf08573
 gradient(softmax(tanh(matmul(a, b)), 1), a) of real[5, 9], real[9, 7]	 float32=0c6d7381730e float64=ba6bbcd96d7e
-gradient(layer_norm(matmul(a, b), {7}), a) of real[5, 9], real[9, 7]	 float32=8b5bd83394b5 float64=5253ea750866
+gradient(layer_norm(matmul(a, b), {7}), a) of real[5, 9], real[9, 7]	 float32=8cac8a9d2970 float64=c12daa44fa92
 tangent_of_gelu_product(a, b) of real[5, 9], real[9, 7]	 float32=cdb41f0627a0 float64=01f9f6a9211a
-gradient(scaled_dot_product_attention(a, b, b, {.is_causal = true}), a) of unit[2, 5, 9], unit[2, 5, 9]	 float32=34e538ec0949 float64=19f8590871d5
-train_mlp(noisy(a, b, c), b) of real[10, 1, 12, 12], indices[100, 4], real[100, 4, 1, 12, 12]	 float32=54ad4b39c910
-train_cnn(noisy(a, b, c), b) of real[10, 1, 12, 12], indices[100, 4], real[100, 4, 1, 12, 12]	 float32=e511b0decfbf
-train_gpt(remainder(cumsum(a + 1, 2), kVocabulary)) of indices[100, 2, 10]	 float32=e71142262027
+gradient(scaled_dot_product_attention(a, b, b, {.is_causal = true}), a) of unit[2, 5, 9], unit[2, 5, 9]	 float32=4732ea2ed72b float64=5f01edf5b09f
+train_mlp(noisy(a, b, c), b) of real[10, 1, 12, 12], indices[100, 4], real[100, 4, 1, 12, 12]	 float32=69e2b3330696
+train_cnn(noisy(a, b, c), b) of real[10, 1, 12, 12], indices[100, 4], real[100, 4, 1, 12, 12]	 float32=cffbb5005f6c
+train_gpt(remainder(cumsum(a + 1, 2), kVocabulary)) of indices[100, 2, 10]	 float32=f60b2c6c3914
 )table"

@@ -82,12 +82,38 @@ TEST(Attention, RandomOptionsAndLayouts) {
   }
 }
 
-TEST(Attention, WidthsAreChunkedAndKeysAreNot) {
+TEST(Attention, WidthsAndKeysAreChunked) {
   check({.heads = 1, .queries = 7, .keys = 18, .key_width = 270, .value_width = 300});
   check({.heads = 1, .queries = 1, .keys = 18, .key_width = 270, .value_width = 272});
   check({.heads = 1, .queries = 70, .keys = 530, .key_width = 3, .value_width = 2});
   check({.heads = 1, .queries = 300, .keys = 5, .causal = true});
   check({.queries = 1, .keys = 600, .key_width = 16, .masking = Masking::Bool});
+}
+
+// Masks, dropout and weights that underflow end each row's chunks at other steps.
+TEST(Attention, RowsEndTheirOwnChunks) {
+  check({.heads = 1, .queries = 13, .keys = 1100, .key_width = 3, .masking = Masking::Bool});
+  check({.heads = 1, .queries = 7, .keys = 700, .key_width = 3, .value_width = 70, .dropout = true, .scale = 20});
+  check({.heads = 1, .queries = 1100, .keys = 19, .value_width = 3, .masking = Masking::Bool}, {1, 3});
+  check({.heads = 2, .queries = 400, .keys = 110, .key_width = 2, .value_width = 2, .causal = true}, {1, 7});
+}
+
+// A few elements are NaN or infinite, which takes the loops that leave hidden steps out.
+TEST(Attention, SlidingWindowsAndQueriesWithoutAGradient) {
+  for (const double special_share : {0.0, 0.0005}) {
+    RandomOperands random{DType::Float32, special_share};
+    const Case c{.heads = 1, .queries = 380, .keys = 380, .key_width = 2, .value_width = 3, .masking = Masking::Bool};
+    std::vector<NodePtr> operands = operands_of(c, random);
+    NodePtr& mask = operands[graph::AttentionOptions::kMask];
+    mask = make_input<bool>(mask->shape, [&](std::int64_t at) {
+      const std::int64_t distance = at / c.keys - at % c.keys;
+      return distance >= 0 && distance < 300;
+    });
+    operands.back() = table(operands.back()->shape, random.dtype, [&](std::int64_t query, std::int64_t column) {
+      return query % 20 == 3 || column == query % 3 ? 0 : static_cast<double>(random.between(-99, 99)) / 70;
+    });
+    check(c, operands);
+  }
 }
 
 TEST(Attention, ThreadsShareHeadsAndBlocks) {

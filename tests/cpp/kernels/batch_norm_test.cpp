@@ -17,7 +17,7 @@ class BatchNorm : public LayoutTest {
     const Shape& shape = x->shape;
     const Shape pooled{shape[0], shape[1], shape[2] / 2, shape[3] / 2};
     const auto per_channel = [&] { return input({1, shape[1], 1, 1}, x->dtype, layout); };
-    std::vector<NodePtr> roots{make(Op::BatchMoments, x->dtype, {2, shape[1]}, {x})};
+    std::vector<NodePtr> roots{make(Op::BatchMoments, DType::Float64, {2, shape[1]}, {x})};
     for (const AfterNorm after : {AfterNorm::Nothing, AfterNorm::Relu, AfterNorm::ReluAndPool}) {
       if (after == AfterNorm::ReluAndPool && numel(pooled) == 0) return roots;
       std::vector<NodePtr> operands{

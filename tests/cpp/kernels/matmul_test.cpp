@@ -153,11 +153,13 @@ TEST(Matmul, IntegersAreLeftToOtherLoops) {
 TEST(MaskedChain, SkipsWhatIsNotKept) {
   for (int i = 0; i < 60; ++i) {
     RandomOperands operands{kFloatTypes[i % 2], i % 3 == 0 ? 0.01 : 0, std::mt19937_64(i)};
-    const Shape left{2, operands.between(1, 55), i < 2 ? 0 : operands.between(1, i % 10 == 1 ? 300 : 20)};
+    const Shape left{2, operands.between(1, 55), i < 2 ? 0 : operands.between(1, i % 10 == 1 ? 900 : 20)};
     const NodePtr b = operands.make({2, left[2], operands.between(1, 70)}, operands.any_layout());
     const NodePtr keep = operands.make(left, operands.any_layout(), DType::Bool);
-    ASSERT_TRUE(
-        kernels_match_reference(graph::make(Op::MaskedChain, {operands.make(left, operands.any_layout()), b, keep})));
+    const NodePtr a = operands.make(left, operands.any_layout());
+    for (const std::int64_t chunk : {graph::kChainChunk, graph::kUnchunked}) {
+      ASSERT_TRUE(kernels_match_reference(graph::make(Op::MaskedChain, {a, b, keep}, {chunk})));
+    }
   }
 }
 

@@ -58,9 +58,28 @@ TEST_F(Attention, TakesEveryOption) {
   check(nodes_of({.mask = DType::Bool, .dtype = DType::Float64}), kWideIndices);
 }
 
-TEST_F(Attention, ChunksWidthsAndNotKeys) {
+TEST_F(Attention, ChunksWidthsAndKeys) {
   check(nodes_of({.queries = 2, .keys = 3, .key_width = 270, .value_width = 300}), with_tile(1));
-  check(nodes_of({.queries = 2, .keys = 300}), with_tile(1));
+  for (const int extent : {1, 64}) {
+    check(nodes_of({.queries = 2, .keys = 300}), with_tile(extent));
+    check(nodes_of({.queries = 5, .keys = 600, .mask = DType::Bool}), with_tile(extent));
+  }
+}
+
+TEST_F(Attention, CarriesChunksOfQueriesFromSlabToSlab) {
+  for (const int extent : {1, 64}) {
+    cuda::Tuning tuning = with_tile(extent);
+    tuning.most_scores = 1;
+    check(nodes_of({.queries = 330, .keys = 7, .causal = true}), tuning);
+    check(nodes_of({.heads = 2, .queries = 600, .keys = 3, .mask = DType::Bool}), tuning);
+  }
+}
+
+TEST_F(Attention, HidesQueriesWithoutAGradient) {
+  const NodePtr given = nodes_of({.queries = 330, .special_share = 0.001})[1];
+  std::vector<NodePtr> operands = given->operands();
+  operands.back() = make_input<float>(operands.back()->shape, [](std::int64_t i) { return i % 15 < 5 ? 0 : i % 7; });
+  check({make(Op::AttentionGrad, given->dtype, given->shape, operands, given->attrs)});
 }
 
 TEST_F(Attention, WorksThroughSlabsOfScores) {

@@ -82,14 +82,15 @@ TEST_F(Products, SplitADeepProductAndTileALargeOne) {
 TEST_F(Products, LeaveOutMaskedTermsWhateverTheyHold) {
   const NodePtr marker =
       make_input<float>({3, 2}, [](std::int64_t i) { return std::bit_cast<float>(i == 2 ? ~0U : 0U); });
-  check({make(Op::MaskedChain, {marker, input({2, 2}), graph::full({3, 2}, true, DType::Bool)})});
+  check({make(Op::MaskedChain, {marker, input({2, 2}), graph::full({3, 2}, true, DType::Bool)}, {graph::kChainChunk})});
   for (const int extent : {1, 64}) {
-    const auto chain = [&](std::int64_t depth, double share) {
+    const auto chain = [&](std::int64_t depth, double share, std::int64_t chunk = graph::kChainChunk) {
       return make(Op::MaskedChain,
                   {input({2, 5, depth}, DType::Float32, Layout::Transposed, share),
-                   input({2, depth, 6}, DType::Float32, Layout::Contiguous, share), input({2, 5, depth}, DType::Bool)});
+                   input({2, depth, 6}, DType::Float32, Layout::Contiguous, share), input({2, 5, depth}, DType::Bool)},
+                  {chunk});
     };
-    check({chain(0, 0), chain(7, 0.2), chain(270, 0)}, with_tile(extent));
+    check({chain(0, 0), chain(7, 0.2), chain(600, 0), chain(600, 0, graph::kUnchunked)}, with_tile(extent));
   }
 }
 

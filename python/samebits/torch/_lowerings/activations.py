@@ -90,7 +90,7 @@ define(
         "mish": _core.mish,
         "mish_backward": _pointwise_backward(_core.mish),
         "softplus": _core.softplus,
-        "softplus_backward": lambda g, x, beta, limit: sb.where(x * beta > limit, g, g * (x * beta).sigmoid()),
+        "softplus_backward": _pointwise_backward(_core.softplus),
         "leaky_relu": _core.leaky_relu,
         "leaky_relu_backward": _leaky_relu_backward,
         "elu_backward": _elu_backward,

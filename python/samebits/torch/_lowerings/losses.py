@@ -7,11 +7,14 @@ from samebits import Tensor, _core
 from samebits.torch._lowerings.table import Formula, backward_of, define, lowers, require
 
 _REDUCTIONS = ("none", "mean", "sum")
-_NONE, _MEAN = 0, 1
+_NONE, _MEAN, _SUM = range(3)
 
 
 def _reduced(losses: Tensor, reduction: int) -> Tensor:
-    return losses if reduction == _NONE else losses.mean() if reduction == _MEAN else losses.sum()
+    """Like samebits' own losses, it accumulates in float64."""
+    if reduction == _NONE:
+        return losses
+    return (losses.mean(dtype=sb.float64) if reduction == _MEAN else losses.sum(dtype=sb.float64)).to(losses.dtype)
 
 
 def _label_weights(x: Tensor, target: Tensor, weight: Tensor | None, ignored: int) -> tuple[Tensor, Tensor]:
@@ -27,7 +30,7 @@ def _nll_loss(x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, 
     loss = _core.nll_loss(x, target, weight, ignore_index=ignored, reduction=_REDUCTIONS[reduction])
     if reduction == _NONE and x.dim() > 1:
         return loss, x.new_zeros([])
-    return loss, _label_weights(x, target, weight, ignored)[1].sum()
+    return loss, _reduced(_label_weights(x, target, weight, ignored)[1], _SUM)
 
 
 @lowers("nll_loss_backward nll_loss2d_backward")

@@ -10,10 +10,18 @@ from samebits.torch._lowerings.table import Ints, Kind, Mask, define, gradients,
 Optional = Tensor | None
 
 
-def _statistics(x: Tensor, dims: Ints, eps: float) -> tuple[Tensor, Tensor]:
+def _deviations(x: Tensor, count: int) -> Tensor:
+    """From the mean of the last `count` dimensions. The saved mean is rounded, so the gradients find this again."""
+    estimate, correction = _core._center(x, count)
+    deviations: Tensor = x - estimate - correction
+    return deviations
+
+
+def _statistics(x: Tensor, count: int, eps: float) -> tuple[Tensor, Tensor]:
     """The mean and the reciprocal of the deviation."""
-    mean = x.mean(dims, True)
-    return mean, ((x - mean).square().mean(dims, True) + eps).rsqrt()
+    estimate, correction = _core._center(x, count)
+    squares = (x - estimate - correction).square()
+    return estimate + correction, (squares.mean(list(range(-count, 0)), True) + eps).rsqrt()
 
 
 def _normalized_backward(h: Tensor, z: Tensor, inverse: Tensor, dims: Ints) -> Tensor:
@@ -29,18 +37,19 @@ def _affine(z: Tensor, weight: Optional, bias: Optional) -> Tensor:
 @lowers("native_layer_norm")
 def _layer_norm(x: Tensor, shape: Ints, weight: Optional, bias: Optional, eps: float) -> tuple[Tensor, ...]:
     result = _core.layer_norm(x, shape, weight, bias, max(eps, 0))
-    mean, inverse = _statistics(x, list(range(-len(shape), 0)), eps)
-    return result if eps >= 0 else _affine((x - mean) * inverse, weight, bias), mean, inverse
+    mean, inverse = _statistics(x, len(shape), eps)
+    return result if eps >= 0 else _affine(_deviations(x, len(shape)) * inverse, weight, bias), mean, inverse
 
 
 @lowers("native_layer_norm_backward")
 def _layer_norm_backward(
-    g: Tensor, x: Tensor, shape: Ints, mean: Tensor, inverse: Tensor, weight: Optional, bias: Optional, needed: Mask
+    g: Tensor, x: Tensor, shape: Ints, _mean: Tensor, inverse: Tensor, weight: Optional, bias: Optional, needed: Mask
 ) -> tuple[Optional, ...]:
     h = g if weight is None else g * weight
+    z = _deviations(x, len(shape)) * inverse
     return (
-        _normalized_backward(h, (x - mean) * inverse, inverse, list(range(-len(shape), 0))) if needed[0] else None,
-        (g * ((x - mean) * inverse)).sum_to_size(shape) if needed[1] else None,
+        _normalized_backward(h, z, inverse, list(range(-len(shape), 0))) if needed[0] else None,
+        (g * z).sum_to_size(shape) if needed[1] else None,
         g.sum_to_size(shape) if needed[2] else None,
     )
 
@@ -51,9 +60,9 @@ def _group_norm(
 ) -> tuple[Tensor, ...]:
     _core.group_norm(x.reshape(batch, channels, plane), groups, weight, bias)  # checks the arguments
     rows = x.reshape(batch, groups, channels // groups * plane)
-    mean, inverse = _statistics(rows, [2], eps)
+    mean, inverse = _statistics(rows, 1, eps)
     weight, bias = (None if vector is None else vector.unsqueeze(1) for vector in (weight, bias))
-    result = _affine(((rows - mean) * inverse).reshape(batch, channels, plane), weight, bias)
+    result = _affine((_deviations(rows, 1) * inverse).reshape(batch, channels, plane), weight, bias)
     return like_images(result.reshape(x.shape), x), mean.squeeze(2), inverse.squeeze(2)
 
 
@@ -61,7 +70,7 @@ def _group_norm(
 def _group_norm_backward(
     g: Tensor,
     x: Tensor,
-    mean: Tensor,
+    _mean: Tensor,
     inverse: Tensor,
     weight: Optional,
     batch: int,
@@ -71,8 +80,8 @@ def _group_norm_backward(
     needed: Mask,
 ) -> tuple[Optional, ...]:
     shape = [batch, groups, channels // groups, plane]
-    g, mean, inverse = g.reshape(shape), mean[..., None, None], inverse[..., None, None]
-    z = (x.reshape(shape) - mean) * inverse
+    g, inverse = g.reshape(shape), inverse[..., None, None]
+    z = _deviations(x.reshape(shape), 2) * inverse
     h = g if weight is None else g * weight.reshape([*shape[1:3], 1])
     return (
         like_images(_normalized_backward(h, z, inverse, [2, 3]).reshape(x.shape), x) if needed[0] else None,
@@ -92,14 +101,6 @@ def _batch_dims(x: Tensor) -> tuple[list[int], int]:
     """The dimensions that are summed over, and how many values a channel has."""
     require(x.dim() >= 2 and x.is_floating_point(), f"batch_norm: expected floats of [N, C, ...], got {x.shape}")
     return [0, *range(2, x.dim())], len(x) * math.prod(x.shape[2:])
-
-
-def _moments(x: Tensor, dims: Ints) -> tuple[Tensor, ...]:
-    """Each channel's mean, and its sum of squared deviations."""
-    if _core._has_fused_norm(x):
-        return _core._batch_moments(x).unbind()
-    mean = x.mean(dims)
-    return mean, (x - _per_channel(mean, x)).square().sum(dims)
 
 
 def _normalized(x: Tensor, weight: Optional, bias: Optional, mean: Tensor, inverse: Tensor) -> Tensor:
@@ -125,16 +126,15 @@ def _batch_norm(
     momentum: float,
     eps: float,
 ) -> tuple[Optional, ...]:
-    dims, count = _batch_dims(x)
+    _batch_dims(x)
     for vector in (weight, bias, running_mean, running_variance):
         require(vector is None or vector.dtype == x.dtype, f"batch_norm: expected parameters of dtype {x.dtype}")
     if training:
         require(x.numel() > 0, f"batch_norm: expected elements to take statistics of, got shape {x.shape}")
-        mean, squares = _moments(x, dims)
-        inverse = (squares / count + eps).rsqrt()
+        mean, inverse, variance = _core._batch_statistics(x, eps)
         moved = [
             None if old is None else _per_channel(old, x).reshape(old.shape) * (1 - momentum) + new * momentum
-            for old, new in ((running_mean, mean), (running_variance, squares / (count - 1)))
+            for old, new in ((running_mean, mean), (running_variance, variance))
         ]
         rest = [mean, inverse, *moved]
     elif running_mean is None or running_variance is None:

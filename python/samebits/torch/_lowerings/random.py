@@ -53,11 +53,13 @@ def _blank(like: Any) -> Tensor:
     return sb.empty(like.shape, dtype=compute_dtype(like.dtype))
 
 
+def _stored_like(like: Any) -> Tensor:
+    """For the draws that must keep away from a bound after they are rounded to `like`'s own dtype."""
+    return sb.empty(like.shape, dtype=borrow(like).dtype)
+
+
 def _uniform(x: Any, low: float, high: float, generator: Any) -> Tensor:
-    values = _blank(x).uniform_(low, high, generator=draw(generator))
-    if x.dtype not in (torch.float16, torch.bfloat16):
-        return values
-    return sb.where(values.to(borrow(x).dtype) == high, low, values)  # rounding must not reach the open end
+    return _stored_like(x).uniform_(low, high, generator=draw(generator))
 
 
 def _normal(x: Any, mean: float, std: float, generator: Any) -> Tensor:
@@ -75,10 +77,8 @@ def _cauchy(x: Any, median: float, sigma: float, generator: Any) -> Tensor:
 
 
 def _exponential(x: Any, rate: float, generator: Any) -> Tensor:
-    """Never 0, since samplers divide by it."""
     require(x.is_floating_point(), f"exponential_: expected a floating-point tensor, got {x.dtype}")
-    values = _blank(x).exponential_(rate, generator=draw(generator))
-    return values.clamp_min(torch.finfo(x.dtype).tiny * (2**-10 if x.dtype == torch.float16 else 1))
+    return _stored_like(x).exponential_(rate, generator=draw(generator))
 
 
 def _geometric(x: Any, p: float, generator: Any) -> Tensor:

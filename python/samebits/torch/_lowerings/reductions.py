@@ -91,8 +91,15 @@ def _variance(x: Tensor, dims: Ints | None, correction: float | None, keepdim: b
     return x.var(dims, correction=correction, keepdim=keepdim)
 
 
+def _deviation(x: Tensor, dims: Ints | None, correction: float | None, keepdim: bool) -> Tensor:
+    return x.std(dims, correction=correction, keepdim=keepdim)
+
+
 def _with_mean(spread: Formula) -> Formula:
-    return lambda x, dims, correction, keepdim: (spread(x, dims, correction, keepdim), x.mean(dims, keepdim))
+    def both(x: Tensor, dims: Ints | None, correction: float | None, keepdim: bool) -> Pair:
+        return spread(x, dims, correction, keepdim), x.mean(dims, keepdim, dtype=sb.float64).to(x.dtype)
+
+    return both
 
 
 @lowers("linalg_vector_norm")
@@ -109,9 +116,9 @@ define(
         "mean": lambda x, dtype: x.mean(dtype=dtype),
         "mean.dim": lambda x, dims, keepdim, dtype: x.mean(dims, keepdim, dtype=dtype),
         "var.correction": _variance,
-        "std.correction": lambda *arguments: _variance(*arguments).sqrt(),
+        "std.correction": _deviation,
         "var_mean.correction": _with_mean(_variance),
-        "std_mean.correction": _with_mean(lambda *arguments: _variance(*arguments).sqrt()),
+        "std_mean.correction": _with_mean(_deviation),
         "logsumexp": sb.logsumexp,
         "_logcumsumexp": lambda x, dim: _scan(logaddexp, x.double(), dim).to(floating(x).dtype),
         "norm.ScalarOpt_dim norm.ScalarOpt_dim_dtype": _norm,

@@ -12,7 +12,7 @@ namespace {
 struct ChannelLayout {
   ChannelLayout(const KernelCall& call, int available) : images(call.op == graph::Op::BatchMoments ? 1 : 2) {
     const ShapeView shape = call.inputs[images - 1].shape;
-    const std::int64_t width = width_of(call.output.dtype);
+    const std::int64_t width = width_of(call.inputs[0].dtype);
     channels = shape[1];
     blocks = ceil_div(numel(shape) / channels, graph::kSumBlock);
     threads = threads_for(numel(shape), grain_for(2 * kMemoryCost * static_cast<std::int64_t>(images)), available);
@@ -23,7 +23,7 @@ struct ChannelLayout {
       const ArrayRef& input = call.inputs[i];
       copies[i] = layout.add(is_contiguous(input.shape, input.strides) ? 0 : numel(input.shape) * width);
     }
-    totals_bytes = round_up(ChannelWork::kMostSums * blocks * width, kLineBytes);
+    totals_bytes = round_up(ChannelWork::kMostSums * blocks * width_of(call.output.dtype), kLineBytes);
     totals = layout.add(channels * totals_bytes);
     scratch_bytes = round_up((graph::kSumBlock + 4 * shape[3]) * width, kLineBytes) + kLineBytes;
     scratch = layout.add(threads * scratch_bytes);
@@ -48,7 +48,7 @@ struct ChannelLayout {
 
 std::size_t channel_workspace_bytes(const KernelCall& call, int threads) { return ChannelLayout(call, threads).bytes; }
 
-void run_channel_passes(const KernelCall& call, const Launch& launch, const std::array<ChannelPass, 2>& passes) {
+void run_channel_passes(const KernelCall& call, const Launch& launch, std::initializer_list<ChannelPass> passes) {
   const ChannelLayout layout(call, launch.threads);
   std::array<const std::byte*, 2> images{};
   for (std::size_t i = 0; i < layout.images; ++i) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 
 #include "samebits/backend/cpu/kernel.h"
 
@@ -32,7 +33,7 @@ struct ChannelPass {
 };
 
 std::size_t channel_workspace_bytes(const KernelCall& call, int threads);
-// Unless channels are too few, a thread takes each through both passes, and finds it in cache for the second.
-void run_channel_passes(const KernelCall& call, const Launch& launch, const std::array<ChannelPass, 2>& passes);
+// Unless channels are too few, a thread takes each through all the passes, and finds it in cache after the first.
+void run_channel_passes(const KernelCall& call, const Launch& launch, std::initializer_list<ChannelPass> passes);
 
 }  // namespace samebits::cpu

@@ -36,17 +36,18 @@ struct Lines {
 template <std::int64_t kWidth, class T>
 void scan(const T* from, T* to, std::int64_t length, std::int64_t stride, std::int64_t lines) {
   const std::int64_t count = kWidth == 1 ? 1 : lines;
-  std::array<T, kWidth> carry{};
+  using Wide = graph::ScanType<T>;
+  std::array<Wide, kWidth> carry{};
   for (std::int64_t first = 0; first < length; first += kScanBlock) {
     const std::int64_t end = std::min(first + kScanBlock, length);
-    std::array<T, kWidth> running{};
+    std::array<Wide, kWidth> running{};
     for (std::int64_t i = first; i < end; ++i) {
       for (std::int64_t j = 0; j < count; ++j) {
-        running[j] = graph::apply<Op::Add>(running[j], from[i * stride + j]);
-        to[i * stride + j] = graph::apply<Op::Add>(carry[j], running[j]);
+        running[j] = graph::apply<Op::Add>(running[j], Wide{from[i * stride + j]});
+        to[i * stride + j] = static_cast<T>(graph::apply<Op::Add>(carry[j], running[j]));
       }
     }
-    std::copy_n(to + (end - 1) * stride, count, carry.begin());
+    for (std::int64_t j = 0; j < count; ++j) carry[j] = graph::apply<Op::Add>(carry[j], running[j]);
   }
 }
 

@@ -37,7 +37,9 @@ class AttentionLauncher {
         largest_(largest_slab()),
         weights_(scores_memory()),
         grads_(is_gradient_ ? scores_memory() : none_),
-        totals_(is_gradient_ ? none_ : builder.temporary(query_.dtype(), largest_).address) {}
+        totals_(is_gradient_ ? none_ : builder.temporary(query_.dtype(), largest_).address),
+        key_sums_(sums_over_queries(key_)),
+        value_sums_(sums_over_queries(value_)) {}
 
   void run() {
     Slab slab;
@@ -66,6 +68,16 @@ class AttentionLauncher {
   }
 
   Address scores_memory() { return builder_.temporary(query_.dtype(), {numel(largest_), pitch_}).address; }
+
+  // With memory to pause in, if a head's queries take several slabs.
+  Masking sums_over_queries(const Array& per_key) {
+    Masking masking = Masking::in_one_launch(query_.dtype());
+    if (!is_gradient_ || largest_[2] >= query_.shape[2]) return masking;
+    const Shape head{per_key.shape[2], per_key.shape[3]};
+    masking.open_chains = builder_.temporary(query_.dtype(), head).address;
+    masking.open_counts = builder_.temporary(DType::Int32, head).address;
+    return masking;
+  }
 
   Array scores(const Address& memory, const Slab& slab) const {
     const Shape padded{slab.size[0], slab.size[1], slab.size[2], pitch_};
@@ -99,6 +111,9 @@ class AttentionLauncher {
       fields.lines("kept", slab.queries_of(builder_.input(options_.kept())));
       fields.pointer("kept_scale", builder_.input(options_.kept_scale()).address);
     }
+    if (is_gradient_) {
+      fields.lines("gradient", slab.queries_of(builder_.input(options_.gradient()))).index("width", value_.shape[3]);
+    }
     builder_.launch({"attention", "weigh_keys"}, fields, numel(slab.size), kBlockWarps);
   }
 
@@ -107,19 +122,20 @@ class AttentionLauncher {
     const Array output = slab.queries_of(result);
     Product product =
         matrix_product(scores(memory, slab), slab.heads_of(per_key), output, rescale_program(output, scale, totals_));
-    product.is_masked = true;
+    product.masking = Masking::in_one_launch(query_.dtype());
     launch(product, Band::DepthUpToRow, slab.begin[2]);
   }
 
-  // The chains pause in `result` between the slabs of a head.
+  // The sums pause between the slabs of a head.
   void chain_over_queries(const Slab& slab, const Address& memory, const Array& per_query, const Array& result,
-                          const Address& scale) {
+                          const Address& scale, Masking sums) {
     const Array output = slab.heads_of(result);
-    const bool is_last = slab.begin[2] + slab.size[2] == query_.shape[2];
+    sums.resumes = slab.begin[2] > 0;
+    sums.pauses = slab.begin[2] + slab.size[2] < query_.shape[2];
+    sums.start = output.address;
     Product product = matrix_product(scores(memory, slab).transposed(), slab.queries_of(per_query), output,
-                                     rescale_program(output, is_last ? scale : none_, none_));
-    product.is_masked = true;
-    if (slab.begin[2] > 0) product.start = &output.address;
+                                     rescale_program(output, sums.pauses ? none_ : scale, none_));
+    product.masking = sums;
     launch(product, Band::DepthFromRow, -slab.begin[2]);
   }
 
@@ -141,8 +157,8 @@ class AttentionLauncher {
     compare(slab, gradient, value_, grads_);
     weigh(slab);
     chain_over_keys(slab, grads_, key_, next_result(query_), scale_);
-    chain_over_queries(slab, grads_, query_, next_result(key_), scale_);
-    chain_over_queries(slab, weights_, gradient, next_result(value_), none_);
+    chain_over_queries(slab, grads_, query_, next_result(key_), scale_, key_sums_);
+    chain_over_queries(slab, weights_, gradient, next_result(value_), none_, value_sums_);
   }
 
   Builder& builder_;
@@ -153,6 +169,7 @@ class AttentionLauncher {
   std::int64_t pitch_;  // between rows of scores
   Shape largest_;
   Address weights_, grads_, totals_;
+  Masking key_sums_, value_sums_;
 };
 
 }  // namespace

@@ -68,13 +68,14 @@ void add_cumsum(Builder& builder) {
     fields.lines("x", x).lines("output", output).pointer("totals", totals).pointer("carries", carries);
     builder.launch({"lines", "scan_blocks"}, fields, parts * lines);
   };
-  const Address none = null_address(x.dtype());
+  const DType carried = x.dtype() == DType::Float32 ? DType::Float64 : x.dtype();
+  const Address none = null_address(carried);
   if (parts == 1) return scan_blocks(none, none);
 
-  const Address totals = builder.temporary(x.dtype(), {parts, lines}).address;
+  const Address totals = builder.temporary(carried, {parts, lines}).address;
   scan_blocks(totals, none);
   Fields fields;
-  fields.type("T", x.dtype()).index("lines", lines).index("parts", parts).pointer("totals", totals);
+  fields.type("T", carried).index("lines", lines).index("parts", parts).pointer("totals", totals);
   builder.launch({"lines", "scan_totals"}, fields, lines);
   scan_blocks(none, totals);
 }

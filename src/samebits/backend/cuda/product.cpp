@@ -53,7 +53,7 @@ bool may_split(const Product& p, std::int64_t chunks) {
 }
 
 std::vector<Tile> usable_tiles(const Product& p, const Tuning& tuning) {
-  const bool has_large = p.dtype == DType::Float32 && !p.is_masked;
+  const bool has_large = p.dtype == DType::Float32 && !p.masking;
   if (tuning.tile_extent) {
     if (*tuning.tile_extent == 1) return {kSingleElements};
     return {*tuning.tile_extent == kLargeTile.extent && has_large ? kLargeTile : kSmallTile};
@@ -135,14 +135,18 @@ void launch_product(Builder& builder, const Product& product) {
   builder.reach(product.depth);
 
   Fields fields;
-  fields.type("T", product.dtype).constant("kExtent", extent).constant("kMasked", product.is_masked);
+  fields.type("T", product.dtype).constant("kExtent", extent).constant("kMasked", product.masking.has_value());
   fields.nest("a", product.a).nest("b", product.b).nest("program", splits ? write_program(chunks) : product.program);
   fields.index("rows", product.rows).index("columns", columns).index("depth", product.depth);
   fields.divisor("row_tiles", ceil_div(product.rows, extent)).divisor("column_tiles", ceil_div(columns, extent));
   fields.divisor("parts", division.parts).index("tasks", division.tasks(product)).index("part_stride", size);
   fields.layout("batch_positions", product.batches, 1).index("row_stride", product.row_stride);
   fields.layout("column_positions", product.columns, 1);
-  fields.pointer("start", product.start != nullptr ? *product.start : null_address(product.dtype));
+  if (const std::optional<Masking>& masking = product.masking) {
+    fields.value("int", "chunk", masking->chunk).flag("resumes", masking->resumes).flag("pauses", masking->pauses);
+    fields.pointer("start", masking->start);
+    fields.pointer("open_chains", masking->open_chains).pointer("open_counts", masking->open_counts);
+  }
   fields.value("Band", "band", static_cast<std::int64_t>(product.band)).index("shift", product.shift);
   builder.launch({"product", extent == 1 ? "multiply_directly" : "multiply_tiles"}, fields, division.tasks(product),
                  division.tasks_per_block());
@@ -173,7 +177,7 @@ void add_masked_chain(Builder& builder) {
   const Array output = builder.output();
   const Address none = null_address(output.dtype());
   Product product = matrix_product(marked, builder.input(1), output, rescale_program(output, none, none));
-  product.is_masked = true;
+  product.masking = Masking::in_one_launch(output.dtype(), builder.call().attrs[0]);
   launch_product(builder, product);
 }
 

@@ -2,9 +2,25 @@
 
 // The one product kernel that matmul, convolution and attention use.
 
+#include <optional>
+
 #include "samebits/backend/cuda/builder.h"
 
 namespace samebits::cuda {
+
+// What makes a product a masked one: see kernels/product.cuh. The three arrays are indexed by position.
+struct Masking {
+  std::int64_t chunk = graph::kChainChunk;
+  bool resumes = false;
+  bool pauses = false;
+  Address start;
+  Address open_chains;
+  Address open_counts;
+
+  static Masking in_one_launch(DType dtype, std::int64_t chunk = graph::kChainChunk) {
+    return {chunk, false, false, null_address(dtype), null_address(dtype), null_address(DType::Int32)};
+  }
+};
 
 struct Product {
   DType dtype = DType::Float32;
@@ -19,8 +35,7 @@ struct Product {
 
   // Whether the positions are all of [0, size), so that the chunks can be added by a later launch.
   bool is_dense = false;
-  bool is_masked = false;
-  const Address* start = nullptr;  // for a masked product, the chains to resume, by position
+  std::optional<Masking> masking;
   Band band = Band::Whole;
   std::int64_t shift = 0;
 };

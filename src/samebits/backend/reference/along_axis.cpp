@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "samebits/backend/reference/evaluate.h"
@@ -45,13 +46,13 @@ T add(T a, T b) {
 
 template <class T>
 void cumsum(const Line<T>& x, const Line<T>& out) {
-  T carry{0};
-  T running{0};
+  using Wide = graph::ScanType<T>;
+  Wide carry{0};
+  Wide running{0};
   for (std::int64_t i = 0; i < x.size(); ++i) {
-    const bool starts_block = i % graph::kScanBlock == 0;
-    if (starts_block && i > 0) carry = out[i - 1];
-    running = starts_block ? x[i] : add(running, x[i]);
-    out[i] = add(carry, running);
+    if (i % graph::kScanBlock == 0) carry = add(carry, std::exchange(running, Wide{0}));
+    running = add<Wide>(running, x[i]);
+    out[i] = static_cast<T>(add(carry, running));
   }
 }
 

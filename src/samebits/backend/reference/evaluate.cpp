@@ -43,7 +43,7 @@ void evaluate(Op op, ShapeView attrs, const graph::Args& args, Inputs inputs, co
   } else if (kind == Kind::Reduction) {
     evaluate_reduction(op, attrs, inputs[0], output);
   } else if (op == Op::Matmul || op == Op::MaskedChain) {
-    evaluate_product(op, inputs, output);
+    evaluate_product(op, attrs, inputs, output);
   } else if (op == Op::Concat) {
     concat(attrs[0], inputs, output);
   } else if (op == Op::Update) {

@@ -18,7 +18,7 @@ void evaluate(graph::Op op, ShapeView attrs, const graph::Args& args, Inputs inp
 void evaluate_source(graph::Op op, const graph::Args& args, const ArrayRef& output);
 void evaluate_elementwise(graph::Op op, Inputs inputs, const ArrayRef& output);
 void evaluate_reduction(graph::Op op, ShapeView axes, const ArrayRef& input, const ArrayRef& output);
-void evaluate_product(graph::Op op, Inputs inputs, const ArrayRef& output);
+void evaluate_product(graph::Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output);
 void evaluate_along_axis(graph::Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output);
 
 // Copies between two arrays of one shape and dtype.

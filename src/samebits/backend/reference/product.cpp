@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <utility>
 
 #include "samebits/backend/reference/evaluate.h"
 #include "samebits/graph/elementwise.h"
@@ -34,36 +34,38 @@ T multiply_add(T a, T b, T c) {
 }
 
 template <class T>
-void multiply(Op op, Inputs inputs, const ArrayRef& output, std::int64_t batch) {
+void multiply(Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output, std::int64_t batch) {
   const Matrix<T> a(inputs[0], batch);
   const Matrix<T> b(inputs[1], batch);
   const Matrix<T> out(output, batch);
   const bool masked = op == Op::MaskedChain;
   const Matrix<bool> keep(inputs[masked ? 2 : 0], batch);
   const std::int64_t depth = inputs[0].shape.back();
-  const std::int64_t chunk = masked ? depth : graph::kMatmulChunk;
+  const std::int64_t chunk = masked ? attrs[0] : graph::kMatmulChunk;
   for (std::int64_t i = 0; i < output.shape[output.shape.size() - 2]; ++i) {
     for (std::int64_t j = 0; j < output.shape.back(); ++j) {
       T total{0};
-      for (std::int64_t start = 0; start < depth; start += chunk) {
-        T chain{0};
-        for (std::int64_t k = start; k < std::min(start + chunk, depth); ++k) {
-          if (!masked || keep(i, k)) chain = multiply_add(a(i, k), b(k, j), chain);
-        }
-        total = graph::apply<Op::Add>(total, chain);
+      T chain{0};
+      for (std::int64_t k = 0, counted = 0; k < depth; ++k) {
+        if (masked && !keep(i, k)) continue;
+        chain = multiply_add(a(i, k), b(k, j), chain);
+        if (!masked || a(i, k) != T{0}) ++counted;
+        if (counted != chunk) continue;
+        total = graph::apply<Op::Add>(total, std::exchange(chain, T{0}));
+        counted = 0;
       }
-      out(i, j) = total;
+      out(i, j) = graph::apply<Op::Add>(total, chain);
     }
   }
 }
 
 }  // namespace
 
-void evaluate_product(Op op, Inputs inputs, const ArrayRef& output) {
+void evaluate_product(Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output) {
   visit_dtype(output.dtype, [&]<class T>(T) {
     if constexpr (!std::is_same_v<T, bool>) {
       const std::int64_t batches = numel(output.shape.first(output.shape.size() - 2));
-      for (std::int64_t batch = 0; batch < batches; ++batch) multiply<T>(op, inputs, output, batch);
+      for (std::int64_t batch = 0; batch < batches; ++batch) multiply<T>(op, attrs, inputs, output, batch);
     }
   });
 }

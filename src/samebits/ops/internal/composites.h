@@ -27,6 +27,14 @@ Tensor normalize_rows(std::initializer_list<Tensor> operands, const OpAttrs& att
 Tensor per_channel(const Tensor& vector, const Tensor& input);
 Shape batch_axes(const Tensor& input);
 
+// What batch norm takes from a batch that is not empty, with one value a channel in the batch's dtype.
+struct BatchStatistics {
+  Tensor mean;
+  Tensor inverse_deviation;  // 1 / sqrt(variance + eps)
+  Tensor unbiased_variance;
+};
+BatchStatistics batch_statistics(const Tensor& input, double eps);
+
 // A sliding window over the last one or two dimensions, which runs as one over [N, C, H, W].
 struct Sliding {
   graph::Window window;

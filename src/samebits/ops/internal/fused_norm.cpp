@@ -82,7 +82,7 @@ bool has_fused_norm(const Tensor& x) {
 
 Tensor batch_moments(const Tensor& x) {
   return run_op("batch_moments", {x}, [&] {
-    return wrap(graph::make(Op::BatchMoments, x.dtype(), {2, x.size(1)}, {images_of(x)}));
+    return wrap(graph::make(Op::BatchMoments, DType::Float64, {2, x.size(1)}, {images_of(x)}));
   });
 }
 

@@ -16,7 +16,7 @@ namespace samebits::internal {
 // Whether the functions below serve `x` [N, C, ...]. They do not while a recording wants each op of the formula.
 bool has_fused_norm(const Tensor& x);
 
-// [2, C]: each channel's mean, and its sum of squared deviations. Outside autograd.
+// [2, C] of float64: each channel's mean, and its sum of squared deviations. Outside autograd.
 Tensor batch_moments(const Tensor& x);
 
 // The gradients of x, weight and bias in training, outside autograd. The last three operands have one value a channel.

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "samebits/core/check.h"
+#include "samebits/core/convert.h"
+#include "samebits/core/float_environment.h"
 #include "samebits/graph/build.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
@@ -79,7 +81,14 @@ Tensor as_fill_value(std::string_view op, const Operand& value, DType dtype) {
     SAMEBITS_CHECK(value.scalar().fits(dtype), "{}: the value {} does not fit {}", op, value.scalar().to_string(),
                    to_string(dtype));
   }
-  return as_tensor(value, dtype);
+  return as_tensor(value.is_tensor() ? value : Operand(rounded_to_storage(value.scalar(), dtype)), dtype);
+}
+
+Scalar rounded_to_storage(Scalar number, DType dtype) {
+  if (!is_half(dtype)) return number;
+  const auto bits = static_cast<std::uint16_t>(number.bits_as(dtype));
+  return in_default_float_environment(
+      [&] { return dtype == DType::Float16 ? convert<double>(Float16{bits}) : convert<double>(BFloat16{bits}); });
 }
 
 Shape broadcast_shape(std::string_view op, const Shape& a, const Shape& b) {
@@ -108,7 +117,8 @@ void check_same_dtype(std::string_view op, std::string_view what, const Tensor& 
                  to_string(other.dtype()));
 }
 
-Tensor map_elements(std::string_view op, Op primitive, DType dtype, std::initializer_list<Tensor> operands) {
+Tensor map_elements(std::string_view op, Op primitive, DType dtype, std::initializer_list<Tensor> operands,
+                    std::initializer_list<Tensor> laid_out_like) {
   SAMEBITS_CHECK(accepts(primitive, compute_type(dtype)), "{}: not defined for {}, expected {}", op, to_string(dtype),
                  is_floating(dtype) ? "integers" : "a numeric dtype");
   dtype = primitive == Op::Cast ? apparent_type(dtype) : compute_type(dtype);
@@ -125,7 +135,7 @@ Tensor map_elements(std::string_view op, Op primitive, DType dtype, std::initial
   for (const Tensor& operand : operands) {
     if (operand.dim() > 0 && operand.shape() != shape) shape = broadcast_shape(op, shape, operand.shape());
   }
-  const Shape order = unusual_memory_order(shape, operands);
+  const Shape order = unusual_memory_order(shape, std::empty(laid_out_like) ? operands : laid_out_like);
   for (const Tensor& operand : operands) {
     NodePtr node = order.empty() || operand.dim() == 0
                        ? node_of(operand)

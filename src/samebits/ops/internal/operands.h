@@ -18,8 +18,11 @@ inline DType float_type(DType dtype) { return is_floating(dtype) ? dtype : DType
 
 // A tensor as it is, or a number as a tensor of `dtype`.
 Tensor as_tensor(const Operand& operand, DType dtype);
-// The same, for a value that fills elements: a number must fit `dtype`, and a tensor must have no dimensions.
+// The same, for a value that fills elements: a number must fit `dtype` and is rounded to it, and a tensor must have no
+// dimensions.
 Tensor as_fill_value(std::string_view op, const Operand& value, DType dtype);
+// The nearest value of float16 or bfloat16. For other dtypes, the number itself.
+Scalar rounded_to_storage(Scalar number, DType dtype);
 
 Shape broadcast_shape(std::string_view op, const Shape& a, const Shape& b);
 void check_broadcasts_to(std::string_view op, std::string_view what, const Shape& shape, const Shape& target);
@@ -28,8 +31,9 @@ void check_floating(std::string_view op, const Tensor& tensor);
 void check_same_dtype(std::string_view op, std::string_view what, const Tensor& other, const Tensor& input);
 
 // One elementwise primitive on operands converted to `dtype` (but for Where's condition), outside the gate. Like
-// PyTorch, it gives the result its operands' order in memory.
-Tensor map_elements(std::string_view op, graph::Op primitive, DType dtype, std::initializer_list<Tensor> operands);
+// PyTorch, it gives the result its operands' order in memory, or that of `laid_out_like` if there are any.
+Tensor map_elements(std::string_view op, graph::Op primitive, DType dtype, std::initializer_list<Tensor> operands,
+                    std::initializer_list<Tensor> laid_out_like = {});
 // The same as a whole op.
 Tensor unary_op(std::string_view op, graph::Op primitive, DType dtype, const Tensor& input);
 Tensor binary_op(std::string_view op, graph::Op primitive, DType dtype, const Operand& a, const Operand& b);

@@ -88,6 +88,7 @@ std::string real_text(std::string_view name, const Facts& f) {
 }
 std::string exponent_text(const Facts& f) { return f.call.attrs.real == 2 ? "" : real_text("exponent", f); }
 std::string slope_text(const Facts& f) { return real_text("negative_slope", f); }
+std::string alpha_text(const Facts& f) { return real_text("alpha", f); }
 std::string scale_text(const Facts& f) { return real_text("scale", f); }
 std::string chance_text(const Facts& f) { return real_text("p", f); }
 
@@ -120,6 +121,7 @@ const Row* find_row(std::string_view op) {
     add({"chance"}, {chance_text, "", "bernoulli"});
     add({"pow_scalar"}, {exponent_text, "input", "pow"});
     add({"leaky_relu"}, {slope_text});
+    add({"elu"}, {alpha_text});
     add({"dropout"}, {scale_text});
     add({"view", "reshape"}, {shape_text, "input", "view"});
     add({"expand"}, {shape_text});
@@ -130,6 +132,7 @@ const Row* find_row(std::string_view op) {
     add({"gather", "scatter", "scatter_add"}, {dim_text, "input index src"});
     add({"argsort"}, {argsort_text});
     add({"sum", "prod", "mean", "amax", "amin", "argmax", "argmin", "all", "any", "count_nonzero"}, {reduction_text});
+    add({"precise_sum", "precise_mean"}, {reduction_text});
     add({"max"}, {reduction_text, "input", "argmax"});  // a gather of the values follows
     add({"min"}, {reduction_text, "input", "argmin"});
     add({"conv", "conv1d", "conv2d", "conv_weight_grad"}, {window_text, "input weight bias"});

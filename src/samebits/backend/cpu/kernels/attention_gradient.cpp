@@ -12,29 +12,51 @@ namespace {
 
 using graph::AttentionOptions;
 
+// Where the sums for one head's keys or values grow.
+template <class T>
+struct SumMemory {
+  SumMemory(WorkspaceCutter& cutter, const AttentionSizes& sizes, std::int64_t width)
+      : padded_width(round_up(width, kVectorWidth<T>)),
+        padded(padded_width != width ? cutter.take<T>(sizes.keys * padded_width) : nullptr),
+        chunks(cutter, {sizes.keys, padded_width, sizes.queries}) {}
+
+  // Every block resumes the chains, which is much cheaper in rows of whole vectors.
+  ChunkedSums<T> sums_for(Rows<T> result, std::int64_t keys) const {
+    return {{padded != nullptr ? padded : result.data, padded_width}, keys, chunks};
+  }
+
+  std::int64_t padded_width;
+  T* padded;  // null if the result's own rows are whole vectors
+  ChunkMemory<T> chunks;
+};
+
 // Where one head's gradients go.
 template <class T>
 struct HeadGradients {
-  HeadGradients(const KernelCall& call, const AttentionSizes& sizes, std::int64_t head, Rows<T> padded_keys,
-                Rows<T> padded_values)
+  HeadGradients(const KernelCall& call, const AttentionSizes& sizes, std::int64_t head, const SumMemory<T>& for_keys,
+                const SumMemory<T>& for_values)
       : query_size(sizes.queries * sizes.key_width),
         key_size(sizes.keys * sizes.key_width),
         value_size(sizes.keys * sizes.value_width),
         query{call.output.as<T>() + head * query_size, sizes.key_width},
         key{call.output.as<T>() + sizes.heads * query_size + head * key_size, sizes.key_width},
         value{call.output.as<T>() + sizes.heads * (query_size + key_size) + head * value_size, sizes.value_width},
-        key_chains(padded_keys.data != nullptr ? padded_keys : key),
-        value_chains(padded_values.data != nullptr ? padded_values : value),
+        key_sums(for_keys.sums_for(key, sizes.keys)),
+        value_sums(for_values.sums_for(value, sizes.keys)),
         keys(sizes.keys) {}
 
   void start() const {
-    std::fill_n(key_chains.data, keys * key_chains.stride, T{0});
-    std::fill_n(value_chains.data, keys * value_chains.stride, T{0});
+    key_sums.start();
+    value_sums.start();
   }
 
   void finish(T scale) const {
-    if (key_chains.data != key.data) copy_matrix(key_chains.matrix(), keys, key.stride, key);
-    if (value_chains.data != value.data) copy_matrix(value_chains.matrix(), keys, value.stride, value);
+    const auto deliver = [&](const ChunkedSums<T>& sums, Rows<T> to) {
+      sums.finish();
+      if (sums.result().data != to.data) copy_matrix(sums.result().matrix(), keys, to.stride, to);
+    };
+    deliver(key_sums, key);
+    deliver(value_sums, value);
     const auto scaled = [scale](Vec<T> sum) { return sum * scale; };
     change_each(query.data, query_size, scaled);
     change_each(key.data, key_size, scaled);
@@ -46,18 +68,10 @@ struct HeadGradients {
   Rows<T> query;
   Rows<T> key;
   Rows<T> value;
-  // Where the sums for `key` and `value` grow.
-  Rows<T> key_chains;
-  Rows<T> value_chains;
+  ChunkedSums<T> key_sums;
+  ChunkedSums<T> value_sums;
   std::int64_t keys;
 };
-
-// Every block resumes these chains, which is much cheaper in rows of whole vectors. No memory if they are that already.
-template <class T>
-Rows<T> padded_chains(WorkspaceCutter& cutter, std::int64_t keys, std::int64_t width) {
-  const std::int64_t padded = round_up(width, kVectorWidth<T>);
-  return {padded != width ? cutter.take<T>(keys * padded) : nullptr, padded};
-}
 
 // Holds one block of queries at a time.
 template <class T>
@@ -74,10 +88,10 @@ class GradientWorker {
                  spread_stride<T>(sizes.key_width)},
         gradients_{cutter.take<T>(sizes.block_rows * spread_stride<T>(sizes.value_width)),
                    spread_stride<T>(sizes.value_width)},
-        key_chains_(padded_chains<T>(cutter, sizes.keys, sizes.key_width)),
-        value_chains_(padded_chains<T>(cutter, sizes.keys, sizes.value_width)) {}
+        for_keys_(cutter, sizes, sizes.key_width),
+        for_values_(cutter, sizes, sizes.value_width) {}
 
-  HeadGradients<T> gradients_of(std::int64_t head) const { return {call_, sizes_, head, key_chains_, value_chains_}; }
+  HeadGradients<T> gradients_of(std::int64_t head) const { return {call_, sizes_, head, for_keys_, for_values_}; }
 
   void fetch(std::int64_t head) {
     key_.fetch(head);
@@ -92,19 +106,20 @@ class GradientWorker {
     pack_rows(call_.inputs[sizes_.options.gradient()], gradients_);
     key_.multiply(queries_.matrix(), block, weights_.weights(), ahead);
     weights_.exponentiate(block);
+    weights_.hide_queries_without_gradient(block, gradients_, sizes_.value_width);
     value_.multiply(gradients_.matrix(), block, weights_.gradients(), ahead);
     weights_.differentiate(block);
     weights_.drop(block, weights_.weights());
     summed_key_.sum(weights_.gradients().matrix(), weights_.visible(), block, result.query.at(block.first), ahead);
   }
 
-  // Carries the chains of the keys and values [first, end) on over the block's queries.
+  // Carries the sums of the keys and values [first, end) on over the block's queries.
   void add_to_keys(std::int64_t first, std::int64_t end, const HeadGradients<T>& result,
                    std::span<Lookahead> ahead) const {
     const std::int64_t count = std::min(end, block_.keys) - first;
     if (count <= 0) return;
-    extend_chains(weights_.gradients(), queries_, first, count, result.key_chains, ahead);
-    extend_chains(weights_.weights(), gradients_, first, count, result.value_chains, ahead);
+    extend_sums(weights_.gradients(), queries_, first, count, result.key_sums, ahead);
+    extend_sums(weights_.weights(), gradients_, first, count, result.value_sums, ahead);
   }
 
  private:
@@ -112,17 +127,12 @@ class GradientWorker {
     pack_matrix(matrix_of<T>(array, block_.head).from(block_.first, 0), block_.rows, array.shape[3], to);
   }
 
-  void extend_chains(Rows<T> weights, Rows<T> rows, std::int64_t first, std::int64_t count, Rows<T> chains,
-                     std::span<Lookahead> ahead) const {
-    const ProductSize size{count, chains.stride, block_.rows};
-    const Panels<T> panels{rows.data, rows.stride};
-    const Matrix<T> by_key = weights.matrix().transposed().from(first, 0);
-    if (sizes_.hides_keys() && !all_finite(rows.matrix(), block_.rows, size.columns)) {
-      multiply_kept(by_key, weights_.visible().transposed().from(first, 0), panels, size, Join::Resume,
-                    chains.from(first, 0));
-    } else {
-      multiply_panels(by_key, panels, size, Join::Resume, chains.from(first, 0), ahead);
-    }
+  void extend_sums(Rows<T> weights, Rows<T> rows, std::int64_t first, std::int64_t count, const ChunkedSums<T>& sums,
+                   std::span<Lookahead> ahead) const {
+    const Matrix<std::uint8_t> visible = weights_.visible().transposed().from(first, 0);
+    const bool is_finite = all_finite(rows.matrix(), block_.rows, sums.result().stride);
+    sums.extend(first, count, block_.rows, weights.matrix().transposed().from(first, 0), is_finite ? nullptr : &visible,
+                {rows.data, rows.stride}, ahead);
   }
 
   const KernelCall& call_;
@@ -133,12 +143,12 @@ class GradientWorker {
   SummedOperand<T> summed_key_;
   Rows<T> queries_;
   Rows<T> gradients_;
-  Rows<T> key_chains_;
-  Rows<T> value_chains_;
+  SumMemory<T> for_keys_;
+  SumMemory<T> for_values_;
   QueryBlock block_{};
 };
 
-// The gradient of a key or value is one chain over all the queries, so blocks must be added to it in order.
+// The gradient of a key or value is one sum over all the queries, so blocks must be added to it in order.
 template <class T>
 class GradientJob {
  public:

@@ -9,6 +9,7 @@
 
 #include "samebits/backend/cpu/kernels/attention_key_range.h"
 #include "samebits/backend/cpu/kernels/attention_weights.h"
+#include "samebits/backend/cpu/kernels/matmul_chunked.h"
 #include "samebits/backend/cpu/kernels/matmul_grid.h"
 
 SAMEBITS_BEGIN_KERNELS
@@ -26,7 +27,6 @@ struct AttentionSizes {
         // Short blocks skip more under a causal mask; tall ones reread long keys and values less often.
         block_rows(std::clamp<std::int64_t>(queries, 1, seen_keys < 512 ? 32 : 64)) {}
 
-  bool hides_keys() const { return options.causal || options.has_mask; }
   std::int64_t blocks() const { return ceil_div(queries, block_rows); }
   QueryBlock block(std::int64_t head, std::int64_t index) const {
     const std::int64_t first = index * block_rows;
@@ -106,7 +106,8 @@ class SummedOperand {
       : array_(array),
         sizes_(sizes),
         packed_(sizes.queries > 2 * kTileRows || array.strides[3] != 1 || array.shape[3] % kVectorWidth<T> != 0),
-        memory_(cutter.take<T>(packed_ ? panels_size<T>(sizes.seen_keys, array.shape[3]) : 0)) {}
+        memory_(cutter.take<T>(packed_ ? panels_size<T>(sizes.seen_keys, array.shape[3]) : 0)),
+        chunks_(cutter, {sizes.block_rows, array.shape[3], sizes.seen_keys}) {}
 
   void fetch(std::int64_t head) { fetch(head, {0, sizes_.seen_keys}); }
   // For blocks that start at the range's first key.
@@ -118,16 +119,23 @@ class SummedOperand {
 
   void sum(Matrix<T> weights, Matrix<std::uint8_t> visible, const QueryBlock& block, T* sums,
            std::span<Lookahead> ahead) const {
-    constexpr std::int64_t kKeysInCache = 256;
     const std::int64_t width = array_.shape[3];
-    const Rows<T> result{sums, width};
-    for (std::int64_t k = 0; k == 0 || k < block.keys; k += kKeysInCache) {
-      multiply_panels(weights.from(0, k), panels_.below(k), {block.rows, width, std::min(kKeysInCache, block.keys - k)},
-                      k == 0 ? Join::Fresh : Join::Resume, result, ahead);
+    const ChunkedSums<T> result({sums, width}, block.rows, chunks_);
+    const auto sum_in_chunks = [&](bool skips_hidden) {
+      result.start();
+      for (std::int64_t k = 0; k < block.keys; k += graph::kChainChunk) {
+        const Matrix<std::uint8_t> keep = visible.from(0, k);
+        result.extend(0, block.rows, std::min(graph::kChainChunk, block.keys - k), weights.from(0, k),
+                      skips_hidden ? &keep : nullptr, panels_.below(k), ahead);
+      }
+      result.finish();
+    };
+    if (block.keys <= graph::kChainChunk) {
+      multiply_panels(weights, panels_, {block.rows, width, block.keys}, Join::Fresh, result.result(), ahead);
+    } else {
+      sum_in_chunks(/*skips_hidden=*/false);
     }
-    if (sizes_.hides_keys() && !all_finite(result.matrix(), 1, block.rows * width)) {
-      multiply_kept(weights, visible, panels_, {block.rows, width, block.keys}, Join::Fresh, result);
-    }
+    if (!all_finite(result.result().matrix(), 1, block.rows * width)) sum_in_chunks(/*skips_hidden=*/true);
   }
 
  private:
@@ -135,6 +143,7 @@ class SummedOperand {
   const AttentionSizes& sizes_;
   bool packed_;
   T* memory_;
+  ChunkMemory<T> chunks_;
   Panels<T> panels_{};
 };
 

@@ -2,8 +2,10 @@
 
 #include <cstring>
 #include <limits>
+#include <type_traits>
 
 #include "samebits/backend/cpu/kernels/fold.h"
+#include "samebits/backend/cpu/kernels/widening.h"
 #include "samebits/math/exponential.h"
 
 SAMEBITS_BEGIN_KERNELS
@@ -15,22 +17,23 @@ using graph::AttentionOptions;
 template <class T>
 constexpr T kMinusInfinity = -std::numeric_limits<T>::infinity();
 
-// For each row, the chain over its elements, times those of `factors` if kProducts. Each lane takes one row.
-template <bool kProducts, class T>
-void chain_rows(const QueryBlock& block, Rows<T> values, Rows<T> factors, T* chains) {
-  constexpr std::int64_t kWidth = kVectorWidth<T>;
+// For each row, the sum of `terms(row, j)`, a vector of float64 for the keys from j on, in the keys' order. After the
+// transposition each lane takes one row.
+template <class Terms>
+SAMEBITS_INLINE void sum_rows(const QueryBlock& block, const Terms& terms, double* sums) {
+  constexpr std::int64_t kWidth = kVectorWidth<double>;
   for (std::int64_t row = 0; row < block.rows; row += kWidth) {
-    const std::int64_t rows = std::min(kWidth, block.rows - row);
-    Vec<T> chain = zero<T>();
+    const std::int64_t last = block.rows - 1;
+    Vec<double> sum = zero<double>();
     for (std::int64_t j = 0; j < block.keys; j += kWidth) {
-      Vec<T> left[kWidth];
-      [[maybe_unused]] Vec<T> right[kWidth];
-      load_transposed<T>(values.at(row, j), values.stride, rows, kWidth, left);
-      if constexpr (kProducts) load_transposed<T>(factors.at(row, j), factors.stride, rows, kWidth, right);
-#pragma GCC unroll 16
-      for (std::int64_t i = 0; i < kWidth; ++i) chain = kProducts ? fma(left[i], right[i], chain) : chain + left[i];
+      Vec<double> square[kWidth];
+#pragma GCC unroll 8
+      for (std::int64_t i = 0; i < kWidth; ++i) square[i] = terms(std::min(row + i, last), j);
+      transpose(square);
+#pragma GCC unroll 8
+      for (std::int64_t i = 0; i < kWidth; ++i) sum += square[i];
     }
-    store(chain + zero<T>(), chains + row);
+    store(sum, sums + row);
   }
 }
 
@@ -54,8 +57,9 @@ AttentionWeights<T>::AttentionWeights(WorkspaceCutter& cutter, const KernelCall&
       weights_(cutter.take<T>(rows * stride_)),
       gradients_(cutter.take<T>(call.op == graph::Op::AttentionGrad ? rows * stride_ : 0)),
       visible_(cutter.take<std::uint8_t>(rows * stride_)),
-      totals_(cutter.take<T>(rows)),
-      row_values_(cutter.take<T>(rows)),
+      maxima_(cutter.take<T>(rows)),
+      totals_(cutter.take<double>(rows)),
+      means_(cutter.take<double>(rows)),
       mask_row_(cutter.take<T>(stride_)),
       kept_row_(cutter.take<std::uint8_t>(stride_)) {}
 
@@ -111,36 +115,65 @@ template <class T>
 void AttentionWeights<T>::exponentiate(const QueryBlock& block) const {
   const bool additive = options_.has_mask && call_.inputs[AttentionOptions::kMask].dtype != DType::Bool;
   for (std::int64_t row = 0; row < block.rows; ++row) {
-    row_values_[row] = additive            ? mask_row<MaskKind::Additive>(block, row)
-                       : options_.has_mask ? mask_row<MaskKind::Bool>(block, row)
-                                           : mask_row<MaskKind::None>(block, row);
+    maxima_[row] = additive            ? mask_row<MaskKind::Additive>(block, row)
+                   : options_.has_mask ? mask_row<MaskKind::Bool>(block, row)
+                                       : mask_row<MaskKind::None>(block, row);
   }
   for (std::int64_t row = 0; row < block.rows; ++row) {
     T* const scores = weights().at(row);
-    const T highest = row_values_[row];
+    const T highest = maxima_[row];
     rewrite_visible(visible().at(row, 0), block.keys, scores,
                     [&](std::int64_t j) { return math::exp(load(scores + j) - highest); });
   }
-  chain_rows<false>(block, weights(), weights(), totals_);
+  sum_rows(
+      block, [values = weights()](std::int64_t row, std::int64_t j) { return load_widened(values.at(row, j)); },
+      totals_);
+}
+
+template <class T>
+void AttentionWeights<T>::hide_queries_without_gradient(const QueryBlock& block, Rows<T> gradient,
+                                                        std::int64_t width) const {
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    std::int64_t column = 0;
+    while (column < width && !any(load(gradient.at(row, column)) != T{0})) column += kVectorWidth<T>;
+    if (column >= width) std::memset(visible_ + row * stride_, 0, round_up(block.keys, kVectorWidth<T>));
+  }
+}
+
+// Sets means_ to the weighted mean of each row of gradients(), which must be +0 wherever a key is hidden.
+template <class T>
+void AttentionWeights<T>::average_gradients(const QueryBlock& block) const {
+  const auto products = [left = weights(), right = gradients()](std::int64_t row, std::int64_t j) {
+    return load_widened(left.at(row, j)) * load_widened(right.at(row, j));
+  };
+  sum_rows(block, products, means_);
+  for (std::int64_t row = 0; row < block.rows; ++row) means_[row] /= totals_[row];
 }
 
 template <class T>
 void AttentionWeights<T>::differentiate(const QueryBlock& block) const {
+  const auto shift_gradients = [&](const auto& shift_of) {
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      T* const gradient = gradients().at(row);
+      rewrite_visible(visible().at(row, 0), block.keys, gradient,
+                      [&, shift = shift_of(row)](std::int64_t j) { return load(gradient + j) - shift; });
+    }
+    average_gradients(block);
+  };
   drop(block, gradients());
+  shift_gradients([](std::int64_t /*row*/) { return T{0}; });
+  // Float64 has no wider type to hold the rest of the mean, so that takes a second sum.
+  if constexpr (std::is_same_v<T, double>) shift_gradients([&](std::int64_t row) { return means_[row]; });
   for (std::int64_t row = 0; row < block.rows; ++row) {
     T* const weight = weights().at(row);
     T* const gradient = gradients().at(row);
-    const T total = totals_[row];
-    rewrite_visible(visible().at(row, 0), block.keys, weight, [&](std::int64_t j) { return load(weight + j) / total; });
-    rewrite_visible(visible().at(row, 0), block.keys, gradient, [&](std::int64_t j) { return load(gradient + j); });
-  }
-  chain_rows<true>(block, weights(), gradients(), row_values_);
-  for (std::int64_t row = 0; row < block.rows; ++row) {
-    const T* const probability = weights().at(row);
-    T* const gradient = gradients().at(row);
-    const T expected = row_values_[row];
+    const T divisor = total(row);
+    const auto mean = static_cast<T>(means_[row]);
+    const T rest = std::is_same_v<T, double> ? T{0} : static_cast<T>(means_[row] - mean);
+    rewrite_visible(visible().at(row, 0), block.keys, weight,
+                    [&](std::int64_t j) { return load(weight + j) / divisor; });
     rewrite_visible(visible().at(row, 0), block.keys, gradient,
-                    [&](std::int64_t j) { return load(probability + j) * (load(gradient + j) - expected); });
+                    [&](std::int64_t j) { return load(weight + j) * (load(gradient + j) - mean - rest); });
   }
 }
 

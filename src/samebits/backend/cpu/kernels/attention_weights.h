@@ -32,10 +32,12 @@ class AttentionWeights {
   // The result's gradient times value before `differentiate`; then the scores' gradients.
   Rows<T> gradients() const { return {gradients_, stride_}; }
   Matrix<std::uint8_t> visible() const { return {visible_, stride_, 1}; }
-  T total(std::int64_t row) const { return totals_[row]; }
+  T total(std::int64_t row) const { return static_cast<T>(totals_[row]); }
 
   // Masks the scores, makes them exp(score - the row's maximum), and totals each row.
   void exponentiate(const QueryBlock& block) const;
+  // Hides every key from the queries whose row of the result's gradient is all zeros. Its rows are whole vectors.
+  void hide_queries_without_gradient(const QueryBlock& block, Rows<T> gradient, std::int64_t width) const;
   // Also divides the weights by their totals.
   void differentiate(const QueryBlock& block) const;
   // Applies dropout, if there is any, to weights() or gradients().
@@ -46,6 +48,7 @@ class AttentionWeights {
 
   template <MaskKind kMask>
   T mask_row(const QueryBlock& block, std::int64_t row) const;
+  void average_gradients(const QueryBlock& block) const;
   void copy_flags(std::size_t operand, const QueryBlock& block, std::int64_t row, std::uint8_t* to) const;
 
   const KernelCall& call_;
@@ -54,8 +57,10 @@ class AttentionWeights {
   T* weights_;
   T* gradients_;
   std::uint8_t* visible_;
-  T* totals_;
-  T* row_values_;  // one for each row: maxima, then expected gradients
+  // One for each row.
+  T* maxima_;
+  double* totals_;
+  double* means_;  // of the weights' gradients
   T* mask_row_;
   std::uint8_t* kept_row_;
 };

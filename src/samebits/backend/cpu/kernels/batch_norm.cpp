@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "samebits/backend/cpu/channel_driver.h"
 #include "samebits/backend/cpu/kernels/pool_rows.h"
 #include "samebits/backend/cpu/kernels/running_sums.h"
+#include "samebits/backend/cpu/kernels/widening.h"
 #include "samebits/graph/composite.h"
 
 SAMEBITS_BEGIN_KERNELS
@@ -39,13 +41,14 @@ SAMEBITS_INLINE void ask_for(const T* array, std::int64_t index) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);
 }
 
-template <class T>
+// One channel of images of T, whose sums and results are of the type Sum.
+template <class T, class Sum = T>
 struct Channel {
   Channel(const ChannelWork& work, std::size_t operand)
       : work(work),
         shape(work.call->inputs[operand].shape),
         x(reinterpret_cast<const T*>(work.images[operand])),
-        out(work.call->output.as<T>()),
+        out(work.call->output.as<Sum>()),
         area(shape[2] * shape[3]),
         ahead(distance_ahead<T>(shape[1], area)) {}
 
@@ -55,7 +58,7 @@ struct Channel {
     std::int64_t plane = work.first_block * kSumBlock / area * shape[1] + work.channel;
     std::int64_t begin = work.first_block * kSumBlock % area;
     for (std::int64_t block = work.first_block; block < work.end_block; ++block) {
-      RunningSums<T, kSums> sums;
+      RunningSums<Sum, kSums> sums;
       for (std::int64_t left = std::min(kSumBlock, shape[0] * area - block * kSumBlock); left > 0;) {
         const std::int64_t length = std::min(left, area - begin);
         visit(Piece{plane, begin, length, plane * area + begin}, sums);
@@ -71,55 +74,56 @@ struct Channel {
     }
   }
 
-  T* totals(int sum) const { return reinterpret_cast<T*>(work.totals) + sum * work.blocks; }
-  T total(int sum) const { return sum_of_block_totals(totals(sum), work.blocks); }
-  T count() const { return static_cast<T>(shape[0] * area); }
+  Sum* totals(int sum) const { return reinterpret_cast<Sum*>(work.totals) + sum * work.blocks; }
+  Sum total(int sum) const { return sum_of_block_totals(totals(sum), work.blocks); }
+  Sum count() const { return static_cast<Sum>(shape[0] * area); }
   T parameter(std::size_t operand) const { return channel_value<T>(work.call->inputs[operand], work.channel); }
   // This channel's element of one of the vectors that end the result.
-  T& statistic(std::int64_t from_the_end) const {
+  Sum& statistic(std::int64_t from_the_end) const {
     return out[numel(work.call->output.shape) - from_the_end * shape[1] + work.channel];
   }
 
   const ChannelWork& work;
   ShapeView shape;
   const T* x;
-  T* out;
+  Sum* out;
   std::int64_t area;
   std::int64_t ahead;
 };
 
 template <class T>
-struct Moments : Channel<T> {
-  explicit Moments(const ChannelWork& work) : Channel<T>(work, 0) {}
+struct Moments : Channel<T, double> {
+  explicit Moments(const ChannelWork& work) : Channel<T, double>(work, 0) {}
 
-  T& mean() const { return this->statistic(2); }
-  T& squares() const { return this->statistic(1); }
+  double& mean() const { return this->statistic(2); }
+  double& squares() const { return this->statistic(1); }
 
-  void add_up_first() const {
+  template <class Term>
+  SAMEBITS_INLINE void add_up_terms(const Term& term) const {
     const std::int64_t ahead = this->ahead;
     this->template add_up<1>([&](const Piece& piece, auto& sums) {
       const T* run = this->x + piece.offset;
-      sums.add_run(piece.length, [=](auto at, Vec<T>* terms) {
+      sums.add_run(piece.length, [=](auto at, Vec<double>* terms) {
         ask_for(run, at.index + ahead);
-        terms[0] = at.read(run);
+        terms[0] = term(read_widened(at, run));
       });
     });
   }
-  void conclude_first() const { mean() = this->total(0) / this->count(); }
 
-  void add_up_second() const {
-    const std::int64_t ahead = this->ahead;
-    const T center = mean();
-    this->template add_up<1>([&](const Piece& piece, auto& sums) {
-      const T* run = this->x + piece.offset;
-      sums.add_run(piece.length, [=](auto at, Vec<T>* terms) {
-        ask_for(run, at.index + ahead);
-        const Vec<T> deviation = at.read(run) - center;
-        terms[0] = deviation * deviation;
-      });
-    });
+  void add_up_values() const {
+    add_up_terms([](Vec<double> value) { return value; });
   }
-  void conclude_second() const { squares() = this->total(0); }
+  void conclude_mean() const { mean() = this->total(0) / this->count(); }
+
+  void add_up_deviations() const {
+    add_up_terms([center = mean()](Vec<double> value) { return value - center; });
+  }
+  void correct_mean() const { mean() += this->total(0) / this->count(); }
+
+  void add_up_squares() const {
+    add_up_terms([center = mean()](Vec<double> value) { return (value - center) * (value - center); });
+  }
+  void conclude_squares() const { squares() = this->total(0); }
 };
 
 // The gradient of BatchNorm's result for a piece, from that of the pooled result. It is worked out for whole pairs of
@@ -255,23 +259,40 @@ template <class Job, void (Job::*kStep)() const>
   (Job(work).*kStep)();
 }
 
-template <class Job>
-void run_passes(const KernelCall& call, const Launch& launch) {
-  run_channel_passes(call, launch,
-                     {{{take_step<Job, &Job::add_up_first>, take_step<Job, &Job::conclude_first>},
-                       {take_step<Job, &Job::add_up_second>, take_step<Job, &Job::conclude_second>}}});
+template <class Job, void (Job::*kAddUp)() const, void (Job::*kConclude)() const>
+constexpr ChannelPass kPass{take_step<Job, kAddUp>, take_step<Job, kConclude>};
+
+template <class T>
+void run_moments(const KernelCall& call, const Launch& launch) {
+  using Job = Moments<T>;
+  constexpr ChannelPass kMean = kPass<Job, &Job::add_up_values, &Job::conclude_mean>;
+  constexpr ChannelPass kSquares = kPass<Job, &Job::add_up_squares, &Job::conclude_squares>;
+  if constexpr (std::is_same_v<T, double>) {
+    run_channel_passes(call, launch, {kMean, kPass<Job, &Job::add_up_deviations, &Job::correct_mean>, kSquares});
+  } else {
+    run_channel_passes(call, launch, {kMean, kSquares});
+  }
 }
 
 template <class T>
+void run_gradients(const KernelCall& call, const Launch& launch) {
+  using Job = Gradients<T>;
+  run_channel_passes(
+      call, launch,
+      {kPass<Job, &Job::add_up_first, &Job::conclude_first>, kPass<Job, &Job::add_up_second, &Job::conclude_second>});
+}
+
 void run_batch_norm(const KernelCall& call, const Launch& launch) {
-  call.op == Op::BatchMoments ? run_passes<Moments<T>>(call, launch) : run_passes<Gradients<T>>(call, launch);
+  const bool is_float = call.inputs[0].dtype == DType::Float32;
+  if (call.op == Op::BatchMoments) return (is_float ? run_moments<float> : run_moments<double>)(call, launch);
+  (is_float ? run_gradients<float> : run_gradients<double>)(call, launch);
 }
 
 }  // namespace
 
 Kernel norm_kernel(Op op, DType dtype) {
   if (!is_floating(dtype) || (op != Op::BatchMoments && op != Op::BatchNormGrad)) return {};
-  return {channel_workspace_bytes, dtype == DType::Float32 ? run_batch_norm<float> : run_batch_norm<double>};
+  return {channel_workspace_bytes, run_batch_norm};
 }
 #else
 Kernel norm_kernel(graph::Op /*op*/, DType /*dtype*/) { return {}; }

@@ -99,7 +99,7 @@ class MatmulJob {
   std::optional<ProductGrid<T>> grid_;  // if it is not thin
 };
 
-// A chain is resumed from one chunk of the depth to the next, so chunks never run side by side.
+// Only derivatives of attention's gradient and of its mask come here, so it goes row by row and is not tiled.
 template <class T>
 class MaskedChainJob {
  public:
@@ -122,23 +122,41 @@ class MaskedChainJob {
 
  private:
   static constexpr std::int64_t kDepthStep = 128;
-  static constexpr std::int64_t kScratch = kDepthStep * kPanelWidth<T>;
+  static constexpr std::int64_t kPackedSize = kDepthStep * kPanelWidth<T>;
+  static constexpr std::int64_t kScratch = kPackedSize + kBandRows * kPanelWidth<T>;
 
   void compute(std::int64_t batch, std::int64_t row, T* scratch) const {
     const Rows<T> result{call_.output.as<T>() + (batch * size_.rows + row) * size_.columns, size_.columns};
+    const Rows<T> chains{scratch + kPackedSize, kPanelWidth<T>};
     const std::int64_t rows = std::min(kBandRows, size_.rows - row);
-    if (size_.depth == 0) return clear_matrix(rows, size_.columns, result);
-    const auto a = matrix_of<T>(call_.inputs[0], batch);
+    const auto a = matrix_of<T>(call_.inputs[0], batch).from(row, 0);
     const auto b = matrix_of<T>(call_.inputs[1], batch);
-    const auto keep = matrix_of<std::uint8_t>(call_.inputs[2], batch);
+    const auto keep = matrix_of<std::uint8_t>(call_.inputs[2], batch).from(row, 0);
+    clear_matrix(rows, size_.columns, result);
     for (std::int64_t column = 0; column < size_.columns; column += kPanelWidth<T>) {
-      for (std::int64_t k = 0; k < size_.depth; k += kDepthStep) {
-        const ProductSize size{rows, std::min(kPanelWidth<T>, size_.columns - column),
-                               std::min(kDepthStep, size_.depth - k)};
-        multiply_kept(a.from(row, k), keep.from(row, k),
-                      pack_panels(b.from(k, column), size.depth, size.columns, scratch), size,
-                      k == 0 ? Join::Fresh : Join::Resume, result.from(0, column));
+      const std::int64_t columns = std::min(kPanelWidth<T>, size_.columns - column);
+      std::int64_t counts[kBandRows] = {};
+      const auto end_chunk = [&](std::int64_t r) {
+        add_in_order(chains.at(r), 1, 0, columns, /*fresh=*/false, result.at(r, column));
+        std::fill_n(chains.at(r), kPanelWidth<T>, T{0});
+        counts[r] = 0;
+      };
+      clear_matrix(rows, kPanelWidth<T>, chains);
+      for (std::int64_t first = 0; first < size_.depth; first += kDepthStep) {
+        const std::int64_t last = std::min(first + kDepthStep, size_.depth);
+        const Panels<T> packed = pack_panels(b.from(first, column), last - first, columns, scratch);
+        for (std::int64_t r = 0; r < rows; ++r) {
+          for (std::int64_t begin = first, end = first; begin < last; begin = end) {
+            for (; end < last && counts[r] != call_.attrs[0]; ++end) {
+              counts[r] += *keep.at(r, end) != 0 && *a.at(r, end) != T{0} ? 1 : 0;
+            }
+            multiply_kept(a.from(r, begin), keep.from(r, begin), packed.below(begin - first), {1, columns, end - begin},
+                          Join::Resume, chains.from(r, 0));
+            if (counts[r] == call_.attrs[0]) end_chunk(r);
+          }
+        }
       }
+      for (std::int64_t r = 0; r < rows; ++r) end_chunk(r);
     }
   }
 

@@ -119,11 +119,6 @@ struct Group {
   std::size_t passes_ = 0;
 };
 
-template <class T>
-auto elements_of(const T* x) {
-  return [x](std::int64_t /*row*/, std::int64_t start) { return [row = x + start](auto at) { return at.read(row); }; };
-}
-
 template <bool kLog, class T>
 void softmax(Group<T> group) {
   const T* x = group.operand(0);
@@ -159,30 +154,43 @@ void softmax_gradient(Group<T> group) {
   });
 }
 
-// What centring subtracts. Subtracting +0 changes nothing, not even -0.
-template <class T>
-PerRow<T> centers_of(const T* x, Group<T>& group) {
-  return group.batch.centered ? group.means(elements_of(x)) : PerRow<T>{};
+// What centring subtracts: the means of `row_term`, or else +0, which changes nothing, not even -0.
+template <class T, class RowTerm>
+PerRow<T> centers_of(Group<T>& group, const RowTerm& row_term) {
+  return group.batch.centered ? group.means(row_term) : PerRow<T>{};
 }
 
 template <bool kGradient, class T>
 void normalize(Group<T> group) {
   const T* x = group.operand(kGradient ? 1 : 0);
-  const PerRow<T> centers = centers_of(x, group);
+  const auto shares = [x, share = T{1} / static_cast<T>(group.length)](std::int64_t /*row*/, std::int64_t start) {
+    return [x = x + start, share](auto at) { return at.read(x) * share; };
+  };
+  const PerRow<T> estimates = group.batch.centered ? group.sums(shares) : PerRow<T>{};
+  const PerRow<T> corrections = centers_of(group, [&](std::int64_t r, std::int64_t start) {
+    return [x = x + start, estimate = estimates[r]](auto at) { return at.read(x) - estimate; };
+  });
+  const auto deviations = [&](std::int64_t r, std::int64_t start) {
+    return [x = x + start, estimate = estimates[r], correction = corrections[r]](auto at) {
+      return at.read(x) - estimate - correction;
+    };
+  };
   PerRow<T> scales = group.means([&](std::int64_t r, std::int64_t start) {
-    return [x = x + start, center = centers[r]](auto at) {
-      const Vec<T> deviation = at.read(x) - center;
+    return [deviation_at = deviations(r, start)](auto at) {
+      const Vec<T> deviation = deviation_at(at);
       return deviation * deviation;
     };
   });
   const T epsilon = *static_cast<const T*>(group.batch.epsilon);
   scales.change(group.rows, [epsilon](Vec<T> variance) { return T{1} / sqrt(variance + epsilon); });
   const auto normalized = [&](std::int64_t r, std::int64_t start) {
-    return [x = x + start, center = centers[r], scale = scales[r]](auto at) { return (at.read(x) - center) * scale; };
+    return [deviation = deviations(r, start), scale = scales[r]](auto at) { return deviation(at) * scale; };
   };
   if constexpr (kGradient) {
     const T* gradient = group.operand(0);
-    const PerRow<T> gradient_centers = centers_of(gradient, group);
+    const PerRow<T> gradient_centers = centers_of(group, [&](std::int64_t /*row*/, std::int64_t start) {
+      return [g = gradient + start](auto at) { return at.read(g); };
+    });
     const PerRow<T> projections = group.means([&](std::int64_t r, std::int64_t start) {
       return [g = gradient + start, y = normalized(r, start)](auto at) { return at.read(g) * y(at); };
     });

@@ -5,7 +5,7 @@
 
 namespace samebits::cuda::device {
 
-// One query's row of scores.
+// One query's row of scores. The whole warp must make it together.
 template <class P>
 class Query {
   using T = typename P::T;
@@ -14,6 +14,11 @@ class Query {
   __forceinline__ Query(const P& p, Index row) : p_(p), row_(row), scale_(*p.scale) {
     const Index query = p.first_query + p.queries.take(row);
     reach = p.causal ? lesser(p.keys, query + 1) : p.keys;
+    if constexpr (P::kGradient) {
+      T size = 0;
+      for (Index j = lane(); j < p.width; j += kWarpThreads) size = size + math::abs(p.gradient[row_][j]);
+      if (fold_warp<Op::Add>(size) == T{0}) reach = 0;
+    }
   }
 
   __forceinline__ bool sees(Index j) const {
@@ -43,27 +48,19 @@ class Query {
   T scale_;
 };
 
-// Continues a chain with the products of the 32 lanes in order, or with kProducts off, with their `x`. Every lane gets
-// the result.
-template <bool kProducts, class T>
-__forceinline__ T extend_chain(T chain, T x, [[maybe_unused]] T y) {
-  constexpr int kPacks = kWarpThreads / kPackElements;
-  __shared__ Pack<T> xs[kBlockWarps][kPacks];
-  __shared__ Pack<T> ys[kBlockWarps][kPacks];
-  xs[warp()][lane() / kPackElements].at[lane() % kPackElements] = x;
-  if constexpr (kProducts) ys[warp()][lane() / kPackElements].at[lane() % kPackElements] = y;
-  __syncwarp();
+// The sum of `term(j)` over the keys that the query sees, in their order and in float64. Every lane gets the result.
+template <class P, class Term>
+__forceinline__ double sum_over_keys(const Query<P>& query, const Term& term) {
+  __shared__ double terms[kBlockWarps][kWarpThreads];
+  double sum = 0;
+  for (Index j = lane(); j - lane() < query.reach; j += kWarpThreads) {
+    terms[warp()][lane()] = query.sees(j) ? term(j) : 0.0;
+    __syncwarp();
 #pragma unroll
-  for (int n = 0; n < kPacks; ++n) {
-    const Pack<T> left = xs[warp()][n];
-    const Pack<T> right = kProducts ? ys[warp()][n] : left;
-#pragma unroll
-    for (int e = 0; e < kPackElements; ++e) {
-      chain = kProducts ? math::fma(left.at[e], right.at[e], chain) : chain + left.at[e];
-    }
+    for (int n = 0; n < kWarpThreads; ++n) sum = sum + terms[warp()][n];
+    __syncwarp();
   }
-  __syncwarp();
-  return chain;
+  return sum;
 }
 
 // Replaces `weights`, the products of queries and keys, by the first operand of the product with the values, and sets
@@ -84,31 +81,28 @@ __forceinline__ void weigh_keys(const P& p) {
   }
   largest = fold_warp<Op::Maximum>(largest);
 
-  T total = 0;
-  for (Index j = lane(); j - lane() < query.reach; j += kWarpThreads) {
-    T weight = 0;
-    if (query.sees(j)) {
-      weight = math::exp(query.score(j, weights[j]) - largest);
-      weights[j] = P::kGradient ? weight : marked(true, query.dropped(j, weight));
-    }
-    total = extend_chain<false>(total, weight, weight);
-  }
+  const double wide_total = sum_over_keys(query, [&](Index j) {
+    const T weight = math::exp(query.score(j, weights[j]) - largest);
+    weights[j] = P::kGradient ? weight : marked(true, query.dropped(j, weight));
+    return static_cast<double>(weight);
+  });
+  const auto total = static_cast<T>(wide_total);
 
   if constexpr (P::kGradient) {
     T* const grads = p.grads + row * p.pitch;
-    T expected = 0;
-    for (Index j = lane(); j - lane() < query.reach; j += kWarpThreads) {
-      const bool visible = query.sees(j);
-      const T probability = visible ? weights[j] / total : T{0};
-      const T grad = visible ? query.dropped(j, grads[j]) : T{0};
-      if (visible) weights[j] = probability;
-      expected = extend_chain<true>(expected, probability, grad);
-    }
-    expected = expected + T{0};
+    const auto mean_less = [&](T shift) {
+      const auto term = [&](Index j) {
+        return static_cast<double>(weights[j]) * static_cast<double>(query.dropped(j, grads[j]) - shift);
+      };
+      return sum_over_keys(query, term) / wide_total;
+    };
+    const double wide_mean = mean_less(T{0});
+    const auto mean = static_cast<T>(wide_mean);
+    const auto rest = static_cast<T>(std::is_same_v<T, double> ? mean_less(mean) : wide_mean - mean);
     for (Index j = lane(); j < p.keys; j += kWarpThreads) {
       const bool visible = query.sees(j);
-      const T probability = visible ? weights[j] : T{0};
-      grads[j] = marked(visible, visible ? probability * (query.dropped(j, grads[j]) - expected) : T{0});
+      const T probability = visible ? weights[j] / total : T{0};
+      grads[j] = marked(visible, visible ? probability * (query.dropped(j, grads[j]) - mean - rest) : T{0});
       weights[j] = marked(visible, query.dropped(j, probability));
     }
   } else {

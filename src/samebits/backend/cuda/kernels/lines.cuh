@@ -17,12 +17,13 @@ __forceinline__ void scan_blocks(const P& p) {
   const Index line = p.lines.take(part);
   const Line<T> x = p.x[line];
   const Line<T> output = p.output[line];
-  const T carry = p.carries != nullptr ? p.carries[task] : T{0};
+  using Wide = graph::ScanType<T>;
+  const Wide carry = p.carries != nullptr ? p.carries[task] : Wide{0};
   const Index end = lesser(p.length, (part + 1) * kBlock);
-  T running = 0;
+  Wide running = 0;
   const auto add = [&](Index i, T value) {
-    running = apply<Op::Add>(running, value);
-    if (p.totals == nullptr) output[i] = apply<Op::Add>(carry, running);
+    running = apply<Op::Add>(running, Wide{value});
+    if (p.totals == nullptr) output[i] = static_cast<T>(apply<Op::Add>(carry, running));
   };
   constexpr int kBatch = 8;
   for (Index first = part * kBlock; first < end; first += kBatch) {

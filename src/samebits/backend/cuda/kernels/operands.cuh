@@ -75,11 +75,22 @@ __forceinline__ T marked(bool visible, T value) {
   return math::from_bits(!visible ? kHiddenBits<T> : bits == kHiddenBits<T> ? bits - 1 : bits);
 }
 
-template <bool kMasked, class T>
+template <class T>
+__forceinline__ bool is_hidden(T a) {
+  return math::to_bits(a) == kHiddenBits<T>;
+}
+
+// Counts a term of a masked product that is not hidden, and says whether it is the last of its chunk.
+template <class T>
+__forceinline__ bool ends_chunk(T a, int chunk, int& count) {
+  if (a == T{0} || chunk < 0 || ++count < chunk) return false;
+  count = 0;
+  return true;
+}
+
+template <class T>
 __forceinline__ T multiply_add(T a, T b, T chain) {
-  if constexpr (kMasked) {
-    return math::to_bits(a) == kHiddenBits<T> ? chain : math::fma(a, b, chain);
-  } else if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_floating_point_v<T>) {
     return math::fma(a, b, chain);
   } else {
     return apply<Op::Add>(apply<Op::Mul>(a, b), chain);

@@ -1,7 +1,10 @@
 // Products in the contract's order: a chain of FMAs for each chunk of the depth, and the chunks added in order.
 //
-// A masked product is a single chain, which may resume from the values at `start`. The depth may be shared out in
-// `parts` of one chunk each, whose results add_chunks then adds.
+// The depth may be shared out in `parts` of one chunk each, whose results add_chunks then adds.
+//
+// A masked product counts only nonzero terms, so its chunks end at other steps in each row. It may take several
+// launches. One that `pauses` gives the total of the ended chunks as its result, and leaves each element's open chain
+// and count in `open_chains` and `open_counts`. One that `resumes` takes all three up again, the totals from `start`.
 #pragma once
 
 #include "samebits/backend/cuda/kernels/program.cuh"
@@ -50,17 +53,38 @@ __forceinline__ void multiply_directly(const P& p) {
   const auto a_row = p.a.row(task.batch, task.row);
   const auto b_row = p.b.row(task.batch, task.column);
   T total = 0;
-  T chain = P::kMasked && p.start != nullptr ? p.start[position] : T{0};
-  Index k = task.begin;
-  do {
-    const Index end = task.chain_end(k);
-#pragma unroll 4
-    for (; k < end; ++k) {
-      chain = multiply_add<P::kMasked>(p.a.at(a_row, p.a.step(k)), p.b.at(b_row, p.b.step(k)), chain);
+  T chain = 0;
+  if constexpr (P::kMasked) {
+    int count = 0;
+    if (p.resumes) {
+      total = p.start[position];
+      chain = p.open_chains[position];
+      count = p.open_counts[position];
     }
-    total = apply<Op::Add>(total, chain);
-    chain = 0;
-  } while (k < task.end);
+#pragma unroll 4
+    for (Index k = task.begin; k < task.end; ++k) {
+      const T a = p.a.at(a_row, p.a.step(k));
+      const T b = p.b.at(b_row, p.b.step(k));
+      if (is_hidden(a)) continue;
+      chain = math::fma(a, b, chain);
+      if (!ends_chunk(a, p.chunk, count)) continue;
+      total = total + chain;
+      chain = 0;
+    }
+    if (p.pauses) {
+      p.open_chains[position] = chain;
+      p.open_counts[position] = count;
+    } else {
+      total = total + chain;
+    }
+  } else {
+    for (Index k = task.begin; k < task.end; chain = 0) {
+      const Index end = task.chain_end(k);
+#pragma unroll 4
+      for (; k < end; ++k) chain = multiply_add(p.a.at(a_row, p.a.step(k)), p.b.at(b_row, p.b.step(k)), chain);
+      total = apply<Op::Add>(total, chain);
+    }
+  }
   p.program.finish(p.program.load(position), total);
 }
 
@@ -105,10 +129,14 @@ __forceinline__ void accumulate_tile(const P& p, const ProductTask<P>& task, Pac
       for (int step = 0; step < kSliceDepth; ++step) {
         if (step == kSliceDepth - 1) publish();
         read((step + 1) % kSliceDepth);
-        chains.template add_products<P::kMasked>(fragments[step % 2]);
+        if constexpr (P::kMasked) {
+          chains.add_masked_products(fragments[step % 2], p.chunk, totals);
+        } else {
+          chains.add_products(fragments[step % 2]);
+        }
       }
     } while (k < chain_end);
-    totals.absorb(chains);
+    if constexpr (!P::kMasked) totals.absorb(chains);
   } while (k < task.end);
 }
 
@@ -153,17 +181,32 @@ __forceinline__ void multiply_tiles(const P& p) {
 
   Part chains;
   Part totals;
-  if (P::kMasked && p.start != nullptr) {
+  [[maybe_unused]] const auto for_each_element = [&](const auto& visit) {
     Part::for_each([&](int i, int j) {
       const Index row = task.row + Part::spread(place_row(), i);
       const Index column = task.column + Part::spread(place_column(), j);
-      if (row < p.rows && column < p.columns) chains.at[i][j] = p.start[task.position(p, row, column)];
+      if (row < p.rows && column < p.columns) visit(i, j, task.position(p, row, column));
     });
+  };
+  if constexpr (P::kMasked) {
+    if (p.resumes) {
+      for_each_element([&](int i, int j, Index position) {
+        totals.at[i][j] = p.start[position];
+        chains.at[i][j] = p.open_chains[position];
+        chains.counts[i] = p.open_counts[position];
+      });
+    }
   }
-  if (task.begin < task.end) {
-    accumulate_tile<P, T, P::kExtent>(p, task, shared, chains, totals);
-  } else {
-    totals.absorb(chains);
+  if (task.begin < task.end) accumulate_tile<P, T, P::kExtent>(p, task, shared, chains, totals);
+  if constexpr (P::kMasked) {
+    if (p.pauses) {
+      for_each_element([&](int i, int j, Index position) {
+        p.open_chains[position] = chains.at[i][j];
+        p.open_counts[position] = chains.counts[i];
+      });
+    } else {
+      totals.absorb(chains);
+    }
   }
   finish_tile<P, T, P::kExtent>(p, task, shared, totals);
 }

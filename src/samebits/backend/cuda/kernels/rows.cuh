@@ -60,16 +60,19 @@ __forceinline__ void transform_rows(const P& p) {
     finish_row(p, row, [&](Index j) { return gradient[j] - math::exp(x[j]) * total; });
   } else {
     const auto mean = [&](const auto& term) { return sum(term) / static_cast<T>(p.width); };
-    // Subtracting +0 changes no bit.
-    const auto center_of = [&](Line<T> line) { return p.centered ? mean([&](Index j) { return line[j]; }) : T{0}; };
-    const T center = center_of(x);
-    const T scale = T{1} / math::sqrt(mean([&](Index j) { return (x[j] - center) * (x[j] - center); }) + *p.epsilon);
-    const auto normalized = [&](Index j) { return (x[j] - center) * scale; };
+    // Without centring these are +0, and subtracting that changes no bit.
+    const auto center_of = [&](const auto& term) { return p.centered ? mean(term) : T{0}; };
+    const T share = T{1} / static_cast<T>(p.width);
+    const T estimate = p.centered ? sum([&](Index j) { return x[j] * share; }) : T{0};
+    const T correction = center_of([&](Index j) { return x[j] - estimate; });
+    const auto deviation = [&](Index j) { return (x[j] - estimate) - correction; };
+    const T scale = T{1} / math::sqrt(mean([&](Index j) { return deviation(j) * deviation(j); }) + *p.epsilon);
+    const auto normalized = [&](Index j) { return deviation(j) * scale; };
     if constexpr (P::kOp == Op::Normalize) {
       finish_row(p, row, normalized);
     } else {
       const Line<T> gradient = p.gradient[row];
-      const T gradient_center = center_of(gradient);
+      const T gradient_center = center_of([&](Index j) { return gradient[j]; });
       const T along = mean([&](Index j) { return gradient[j] * normalized(j); });
       finish_row(p, row, [&](Index j) { return ((gradient[j] - gradient_center) - normalized(j) * along) * scale; });
     }

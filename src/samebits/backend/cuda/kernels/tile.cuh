@@ -113,6 +113,7 @@ template <class T, int kExtent>
 struct Sums {
   static constexpr int kSide = kExtent / kSideThreads;
   T at[kSide][kSide] = {};
+  int counts[kSide] = {};  // in a masked product, of the nonzero terms in each row's chain
 
   // Where element n of a side lies in the tile.
   static __forceinline__ int spread(int place, int n) {
@@ -129,12 +130,28 @@ struct Sums {
     }
   }
 
-  template <bool kMasked>
   __forceinline__ void add_products(const Fragment<T, kExtent>& f) {
     for_each([&](int i, int j) {
-      at[i][j] = multiply_add<kMasked>(f.a[i / kPackElements].at[i % kPackElements],
-                                       f.b[j / kPackElements].at[j % kPackElements], at[i][j]);
+      at[i][j] = multiply_add(f.a[i / kPackElements].at[i % kPackElements],
+                              f.b[j / kPackElements].at[j % kPackElements], at[i][j]);
     });
+  }
+
+  // Each row ends its chunks at steps of its own, and then moves its chains to `totals`.
+  __forceinline__ void add_masked_products(const Fragment<T, kExtent>& f, int chunk, Sums& totals) {
+#pragma unroll
+    for (int i = 0; i < kSide; ++i) {
+      const T a = f.a[i / kPackElements].at[i % kPackElements];
+      if (is_hidden(a)) continue;
+#pragma unroll
+      for (int j = 0; j < kSide; ++j) at[i][j] = math::fma(a, f.b[j / kPackElements].at[j % kPackElements], at[i][j]);
+      if (!ends_chunk(a, chunk, counts[i])) continue;
+#pragma unroll
+      for (int j = 0; j < kSide; ++j) {
+        totals.at[i][j] = totals.at[i][j] + at[i][j];
+        at[i][j] = T{0};
+      }
+    }
   }
 
   __forceinline__ void absorb(Sums& chains) {
