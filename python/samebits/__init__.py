@@ -32,12 +32,15 @@ from samebits._functions import (
     digest, get_default_dtype, get_rng_state, initial_seed, is_tensor, manual_seed, meshgrid, set_default_device,
     set_rng_state,
 )  # fmt: skip
+from samebits._tensor_types import (
+    BFloat16Tensor, BoolTensor, ByteTensor, DoubleTensor, FloatTensor, HalfTensor, IntTensor, LongTensor,
+)  # fmt: skip
 from samebits._grad_mode import enable_grad, inference_mode, no_grad, set_forward_grad_enabled, set_grad_enabled
 from samebits._thread_state import (
     DispatchLayer, ThreadLocalState, dispatch_set, exclude_layers, include_layers, launch, parallel_for,
     with_thread_state,
 )  # fmt: skip
-from samebits import _environment, autograd, cuda, func, nn, optim, profiler, utils
+from samebits import _environment, _subset, autograd, cuda, func, nn, optim, profiler, utils
 from samebits import distributed  # after nn, which it needs
 from samebits._checkpoint import load_checkpoint, save_checkpoint
 from samebits._files import load, load_metadata, save
@@ -72,5 +75,9 @@ __all__ = [  # noqa: RUF022
     "triu", "true_divide", "trunc", "uint8", "unbind", "unflatten", "unsqueeze", "utils", "var", "where",
     "with_thread_state", "zeros", "zeros_like",
 ]  # fmt: skip
+__all__ += [
+    "BFloat16Tensor", "BoolTensor", "ByteTensor", "DoubleTensor", "FloatTensor", "HalfTensor", "IntTensor", "LongTensor"
+]  # fmt: skip
 
+_subset.explain_missing_names()
 _environment.read_variables()

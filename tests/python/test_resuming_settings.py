@@ -87,7 +87,8 @@ def test_layers_must_compute_the_same_unless_the_load_is_loose(path, saved, pres
 
 
 def test_every_built_in_layer_is_described(path):
-    layers = one_of_each_layer()
+    python_only = [nn.LSTM(1, 1), nn.GRU(1, 1), nn.LSTMCell(1, 1), nn.GRUCell(1, 1), nn.MultiheadAttention(1, 1)]
+    layers = nn.ModuleList([*one_of_each_layer(), *python_only])
     exported = {kind for kind in vars(nn).values() if isinstance(kind, type) and issubclass(kind, nn.Module)}
     assert exported - set(map(type, layers)) == {
         nn.Module,

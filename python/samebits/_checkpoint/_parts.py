@@ -185,6 +185,17 @@ class _Loader(Part):
             part_of(loader.generator).prepare(field(record, "generator"), tensors, restoration)
 
 
+class _SampledLoader(Part):
+    """A loader with a sampler. It is a kind of its own so that C++, which has no samplers, refuses it."""
+
+    def save(self, tensors: Tensors) -> Record:
+        return {"state": encode(self.owner.state_dict(), "state", tensors)}
+
+    def prepare(self, record: Record, tensors: Tensors, restoration: Restoration) -> None:
+        state = decode(field(record, "state"), tensors)
+        restoration.steps.append(self.owner._order.prepare_restore(state, len(self.owner.dataset)))
+
+
 class _Optimizer(Part):
     def _shape(self) -> Record:
         built_in = [kind for kind in (AdamW, Adam, SGD) if isinstance(self.owner, kind)]
@@ -284,8 +295,8 @@ def part_of(owner: object) -> Part:
         return _Module("module", owner)
     if _is_plain(owner, Optimizer):
         return _Optimizer("optimizer", owner)
-    if _is_plain(owner, DataLoader):
-        return _Loader("loader", owner)
+    if isinstance(owner, DataLoader) and _is_plain(owner, DataLoader):
+        return _Loader("loader", owner) if owner.batch_sampler is None else _SampledLoader("sampled_loader", owner)
     if _is_built_in_schedule(owner):
         return _Schedule("schedule", owner)
     if hasattr(owner, "state_dict") and hasattr(owner, "load_state_dict"):

@@ -20,6 +20,7 @@ from samebits.nn._activation import (
     Softplus,
     Tanh,
 )
+from samebits.nn._attention import MultiheadAttention
 from samebits.nn._container import ModuleDict, ModuleList, ParameterList, Sequential
 from samebits.nn._conv import Conv1d, Conv2d
 from samebits.nn._linear import Embedding, Flatten, Identity, Linear
@@ -36,12 +37,15 @@ from samebits.nn._loss import (
 from samebits.nn._module import Module
 from samebits.nn._normalization import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
 from samebits.nn._pooling import AdaptiveAvgPool1d, AdaptiveAvgPool2d, AvgPool1d, AvgPool2d, MaxPool1d, MaxPool2d
-from samebits.nn.parameter import Parameter
+from samebits.nn._recurrent import GRU, LSTM, GRUCell, LSTMCell
+from samebits.nn.parameter import Buffer, Parameter
 
 __all__ = [
     "ELU",
     "GELU",
     "GLU",
+    "GRU",
+    "LSTM",
     "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2d",
     "AvgPool1d",
@@ -50,6 +54,7 @@ __all__ = [
     "BCEWithLogitsLoss",
     "BatchNorm1d",
     "BatchNorm2d",
+    "Buffer",
     "Conv1d",
     "Conv2d",
     "CrossEntropyLoss",
@@ -57,11 +62,13 @@ __all__ = [
     "Dropout2d",
     "Embedding",
     "Flatten",
+    "GRUCell",
     "GroupNorm",
     "Hardtanh",
     "HuberLoss",
     "Identity",
     "L1Loss",
+    "LSTMCell",
     "LayerNorm",
     "LeakyReLU",
     "Linear",
@@ -74,6 +81,7 @@ __all__ = [
     "Module",
     "ModuleDict",
     "ModuleList",
+    "MultiheadAttention",
     "NLLLoss",
     "Parameter",
     "ParameterList",

@@ -11,7 +11,7 @@ import samebits
 from samebits import _core
 from samebits._core import Tensor
 from samebits.nn._state import Loading, collect_state
-from samebits.nn.parameter import Parameter
+from samebits.nn.parameter import Buffer, Parameter
 
 _Hook = Callable[..., Any]
 
@@ -143,6 +143,8 @@ class Module:
             self._register("_parameters", Parameter, name, value, replace=True)
         elif isinstance(value, Module) or name in state.get("_modules", ()):
             self._register("_modules", Module, name, value, replace=True)
+        elif isinstance(value, Buffer):
+            self.register_buffer(name, value, value.persistent)
         elif name in state.get("_buffers", ()):
             self._register("_buffers", Tensor, name, value)
         else:

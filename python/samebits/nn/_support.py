@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, TypeVar, cast
 
 import samebits
-from samebits import _types
+from samebits import _core, _types
 from samebits.nn.parameter import Parameter
+
+_T = TypeVar("_T")
 
 Ints: TypeAlias = int | Sequence[int]
 Device: TypeAlias = _types.device | str | int | None
@@ -16,6 +18,11 @@ DType: TypeAlias = _types.dtype | None
 
 def new_parameter(shape: Sequence[int], device: Device, dtype: DType) -> Parameter:
     return Parameter(samebits.zeros(shape, device=device, dtype=dtype))
+
+
+def exactly(compute: Callable[[], _T]) -> _T:
+    """Runs Python's own float arithmetic with the default rounding, whatever mode the process has set."""
+    return cast(_T, _core._in_default_float_environment(compute))
 
 
 def as_tuple(values: Ints, length: int) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""The tensor type that modules register as trainable."""
+"""The tensor types that modules register: trainable parameters, and buffers."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 import samebits
 from samebits._core import Tensor
 
-__all__ = ["Parameter"]
+__all__ = ["Buffer", "Parameter"]
 
 
 class Parameter(Tensor):
@@ -29,3 +29,16 @@ class Parameter(Tensor):
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
+
+
+class Buffer(Tensor):
+    """A leaf that shares `data`'s elements. Assigning one to a module's attribute is `register_buffer`."""
+
+    def __init__(self, data: Tensor | None = None, *, persistent: bool = True) -> None:
+        if data is None:
+            data = samebits.zeros(0)
+        if not isinstance(data, Tensor):
+            raise TypeError(f"Buffer: expected a tensor, got {type(data).__name__}")
+        super().__init__(data.detach())
+        self.requires_grad_(data.requires_grad)
+        self.persistent = persistent

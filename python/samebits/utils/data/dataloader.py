@@ -1,47 +1,25 @@
-"""Data sets, and a loader that shuffles reproducibly and can resume mid-epoch."""
+"""A loader that shuffles reproducibly and can resume mid-epoch."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import os
+import numbers
+import operator
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Generic, SupportsIndex, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, SupportsIndex
 
 import samebits
 from samebits import _core
 from samebits._core import Generator, Tensor
 from samebits.nn._support import refuse_unsupported
-from samebits.utils._prefetch import Prefetcher
+from samebits.utils.data._prefetch import Prefetcher
+from samebits.utils.data._sampled_order import SampledOrder
+from samebits.utils.data.dataset import Subset, TensorDataset
+from samebits.utils.data.sampler import BatchSampler, as_list
 
-__all__ = ["DataLoader", "Dataset", "TensorDataset", "default_collate", "read_idx"]
-
-_Item_co = TypeVar("_Item_co", covariant=True)
-
-
-class Dataset(Generic[_Item_co]):
-    """Items by number. A subclass defines `__getitem__` and `__len__`; any object with those two will do as well."""
-
-    def __getitem__(self, index: int) -> _Item_co:
-        raise NotImplementedError(f"{type(self).__name__} does not define __getitem__()")
-
-
-class TensorDataset(Dataset[tuple[Tensor, ...]]):
-    """Items that are the rows of some tensors, whose first sizes agree."""
-
-    def __init__(self, *tensors: Tensor) -> None:
-        for tensor in tensors:
-            if not isinstance(tensor, Tensor):
-                raise TypeError(f"TensorDataset: expected tensors, got {type(tensor).__name__}")
-        _core._check_dataset_tensors(tensors)
-        self.tensors = tensors
-
-    def __getitem__(self, index: int) -> tuple[Tensor, ...]:
-        return tuple(tensor[index] for tensor in self.tensors)
-
-    def __len__(self) -> int:
-        return self.tensors[0].shape[0]
+__all__ = ["DataLoader", "default_collate"]
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
@@ -79,11 +57,16 @@ def _batches_ahead(num_workers: int, prefetch_factor: int | None) -> int:
     return num_workers * factor
 
 
+def _is_row_number(item: object) -> bool:
+    return isinstance(item, numbers.Integral) and not isinstance(item, bool) and int(item) >= 0
+
+
 class DataLoader:
     """Batches of a data set. Each loop over the loader is one epoch.
 
     Epoch e is shuffled by `randperm` under `generator.fork(e)`, so it takes no draw and depends on none. Without
-    a generator, each epoch takes one draw from the default one.
+    a generator, each epoch takes one draw from the default one. A `sampler` or `batch_sampler` gives the order
+    instead, and draws from its own generator.
 
     With `num_workers` above 0, one background thread makes `num_workers * prefetch_factor` batches ahead, under the
     consumer's thread state. The batches and `state_dict()` are the same as without. The data set must then not change
@@ -95,11 +78,13 @@ class DataLoader:
         dataset: Any,
         batch_size: int = 1,
         shuffle: bool | None = None,
-        *,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[Any] | None = None,
         num_workers: int = 0,
         collate_fn: Callable[[list[Any]], Any] | None = None,
         pin_memory: bool = False,
         drop_last: bool = False,
+        *,
         generator: Generator | None = None,
         prefetch_factor: int | None = None,
     ) -> None:
@@ -111,15 +96,40 @@ class DataLoader:
         self._batches_ahead = _batches_ahead(num_workers, prefetch_factor)
         if not isinstance(batch_size, SupportsIndex) or isinstance(batch_size, bool) or batch_size > sys.maxsize:
             raise ValueError(f"DataLoader: expected a positive integer as batch_size, got {batch_size!r}")
-        self._order = _core._BatchOrder(batch_size, bool(shuffle), bool(drop_last), generator)
-        self._batch_size, self._drop_last, self._generator = batch_size, bool(drop_last), generator
+        for name, given in (("sampler", sampler), ("batch_sampler", batch_sampler)):
+            if given is not None and not hasattr(given, "__iter__") and not hasattr(given, "__getitem__"):
+                raise TypeError(f"DataLoader: expected an iterable as {name}, got {type(given).__name__}")
+        if batch_sampler is not None and (batch_size != 1 or shuffle or sampler is not None or drop_last):
+            raise ValueError("DataLoader: a batch_sampler excludes batch_size, shuffle, sampler and drop_last")
+        if sampler is not None and shuffle:
+            raise ValueError("DataLoader: a sampler excludes shuffle")
+        self._batch_size = batch_size if batch_sampler is None else None
+        if sampler is not None:
+            batch_sampler = BatchSampler(sampler, operator.index(batch_size), bool(drop_last))
+        self._order: Any = (
+            _core._BatchOrder(batch_size, bool(shuffle), bool(drop_last), generator)
+            if batch_sampler is None
+            else SampledOrder(batch_sampler)
+        )
+        self._sampler, self._batch_sampler = sampler, batch_sampler
+        self._drop_last, self._generator = bool(drop_last), generator
         self._shuffle = bool(shuffle)
         self.dataset = dataset
         self.collate_fn = collate_fn or default_collate
 
     @property
-    def batch_size(self) -> int:
+    def batch_size(self) -> int | None:
         return self._batch_size
+
+    @property
+    def sampler(self) -> Any:
+        """The sampler that was given, or None."""
+        return self._sampler
+
+    @property
+    def batch_sampler(self) -> Any:
+        """The batch sampler that was given or made from `sampler`, or None."""
+        return self._batch_sampler
 
     @property
     def drop_last(self) -> bool:
@@ -130,7 +140,7 @@ class DataLoader:
         return self._generator
 
     def __len__(self) -> int:
-        return self._order.batch_count(len(self.dataset))
+        return int(self._order.batch_count(len(self.dataset)))
 
     def __iter__(self) -> Iterator[Any]:
         epoch = self._order.begin_pass(len(self.dataset))
@@ -147,26 +157,34 @@ class DataLoader:
                     return
                 yield ahead.take()
 
-    def _fetch(self, items: Tensor) -> Any:
+    def _fetch(self, items: Tensor | list[Any]) -> Any:
         dataset = self.dataset
+        while type(dataset).__getitem__ is Subset.__getitem__:
+            dataset, items = dataset.dataset, [dataset.indices[item] for item in as_list(items)]
         if self.collate_fn is default_collate and type(dataset).__getitem__ is TensorDataset.__getitem__:
-            return [tensor.index_select(0, items.to(tensor.device)) for tensor in dataset.tensors]
-        return self.collate_fn([dataset[item] for item in items.tolist()])
+            if isinstance(items, list) and items and all(_is_row_number(item) for item in items):
+                items = samebits.tensor([int(item) for item in items], device="cpu")
+            if isinstance(items, Tensor):  # one gather for each tensor, in place of a view for each item
+                return [tensor.index_select(0, items.to(tensor.device)) for tensor in dataset.tensors]
+        return self.collate_fn([dataset[item] for item in as_list(items)])
 
-    def state_dict(self) -> dict[str, int]:
-        """Where the next batch comes from. After an epoch's last batch, that is the start of the next epoch."""
+    def state_dict(self) -> dict[str, Any]:
+        """Where the next batch comes from. After an epoch's last batch, that is the start of the next epoch.
+
+        It raises for a sampler that is neither built in nor a sequence, since that could not be resumed exactly.
+        """
+        if isinstance(self._order, SampledOrder):
+            return self._order.state(len(self.dataset))
         return dict(zip(_POSITION, self._order.position(), strict=True))
 
-    def load_state_dict(self, state_dict: Mapping[str, int]) -> None:
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Makes the next loop go on from a saved position."""
+        if isinstance(self._order, SampledOrder):
+            self._order.prepare_restore(state_dict, len(self.dataset))()
+            return
         if set(state_dict) != set(_POSITION):
             raise ValueError(f"DataLoader: expected a state with the keys {list(_POSITION)}, got {list(state_dict)}")
         self._order.restore(state_dict["epoch"], state_dict["batch"], state_dict["seed"], len(self.dataset))
 
 
 _POSITION = ("epoch", "batch", "seed")
-
-
-def read_idx(path: str | os.PathLike[str]) -> Tensor:
-    """Reads an array in MNIST's IDX format, gzipped or not. A missing or damaged file gives a ValueError."""
-    return _core._read_idx(os.fsencode(path))
