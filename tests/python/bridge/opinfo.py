@@ -1,8 +1,8 @@
 """Runs PyTorch's own OpInfo samples over the bridge.
 
-    python opinfo.py prepare CASES [PATTERN]    saves samples with what plain PyTorch makes of them
-    python opinfo.py check CASES REPORT         runs them under the bridge, and writes each entry's verdict and digest
-    python opinfo.py audit CASES REPORT         runs them again, with tripwires on PyTorch's own kernels
+    python opinfo.py prepare CASES [PATTERN [MOST]]    saves samples with what plain PyTorch makes of them
+    python opinfo.py check CASES REPORT                runs them under the bridge, and writes each verdict and digest
+    python opinfo.py audit CASES REPORT                runs them again, with tripwires on PyTorch's own kernels
 
 The samples go through a file because PyTorch's own random numbers change with its instruction set.
 """
@@ -32,7 +32,7 @@ from samebits.torch._lowerings.table import integers
 
 # Their elements are not specified.
 UNINITIALISED = re.compile(r"(new_)?empty|resize_")
-MOST_SAMPLES = 24  # of an entry, evenly spread. Entries that a PATTERN picks keep them all.
+MOST_SAMPLES = 24  # of an entry, evenly spread. Entries that a PATTERN picks keep them all, or MOST.
 OTHER_DTYPES = [torch.bfloat16, torch.int8]
 # They move, select or compare, or scale by a power of two.
 HARMLESS_KERNELS = """
@@ -122,13 +122,12 @@ def samples_by_case(name, op, most):
         )
 
 
-def prepare(path, pattern=None):
+def prepare(path, pattern=None, most=None):
+    most = int(most or (10**6 if pattern else MOST_SAMPLES))
     cases = {}
     for name, op in entries().items():
         torch.manual_seed(0)
-        for case, samples in (
-            samples_by_case(name, op, 10**6 if pattern else MOST_SAMPLES) if re.search(pattern or "", name) else ()
-        ):
+        for case, samples in samples_by_case(name, op, most) if re.search(pattern or "", name) else ():
             cases[case] = []
             for sample in samples:
                 try:

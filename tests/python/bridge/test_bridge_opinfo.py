@@ -7,8 +7,11 @@ import pytest
 from bridge_support import FASTEST, PLAINEST, ROOT, python
 
 pytest.importorskip("expecttest")
-pytestmark = pytest.mark.slow
 
+QUICK = (
+    r"^nn\.functional\.(?!interpolate\.inter-area)|^(add|mul|div|pow|sum|mean|var|max|min|cum|sort|topk|matmul|bmm"
+    r"|softmax|log_softmax|native_|index_|scatter|gather|cat$|clamp|to$)"
+)
 # Where the special values or the other dtypes are meant to differ from plain PyTorch.
 DEPARTURES = [
     r"(kthvalue|topk|sort|argsort)/torch",  # ties go to the first
@@ -41,22 +44,38 @@ def named(verdicts, verdict):
     return sorted(name for name, entry in verdicts.items() if entry["verdict"] == verdict and "/" not in name)
 
 
-def test_none_is_wrong_and_enough_match(verdicts):
+def faults(verdicts):
     wrong = {name: entry["why"] for name, entry in verdicts.items() if entry["verdict"] == "wrong"}
-    assert {name: why for name, why in wrong.items() if not re.match("|".join(DEPARTURES), name)} == {}
+    return {name: why for name, why in wrong.items() if not re.match("|".join(DEPARTURES), name)}
+
+
+def test_a_few_samples_of_the_common_entries_match(tmp_path):
+    python("opinfo.py", "prepare", tmp_path / "cases", QUICK, 3)
+    verdicts = report("check", tmp_path / "cases")
+    assert faults(verdicts) == {}
+    assert named(verdicts, "refused") == []
+    assert len(named(verdicts, "matches")) >= 100
+
+
+@pytest.mark.slow
+def test_none_is_wrong_and_enough_match(verdicts):
+    assert faults(verdicts) == {}
     assert len(named(verdicts, "matches")) >= 528
     assert all(name.startswith("jiterator") for name in named(verdicts, "untried"))  # which need a GPU
 
 
+@pytest.mark.slow
 def test_each_has_one_digest_under_all_settings(cases, verdicts):
     others = report("check", cases, **PLAINEST)
     assert [name for name in verdicts if others[name] != verdicts[name]] == []
 
 
+@pytest.mark.slow
 def test_no_kernel_that_rounds_runs_behind_the_dispatchers_back(cases):
     assert report("audit", cases) == {"allowed": ["i0"]}
 
 
+@pytest.mark.slow
 def test_the_manual_has_the_counts_and_lists_the_refused(verdicts):
     manual = " ".join((ROOT / "docs/pytorch.md").read_text().split())
     counts = [len(named(verdicts, verdict)) for verdict in ("matches", "random", "refused")]

@@ -1,0 +1,42 @@
+"""Where the bridge differs from plain PyTorch on the cases of overload_cases.py.
+
+Each is a regular expression for lines of the form `CASE: DTYPE DIRECTION KIND: details`.
+"""
+
+import torch
+
+IS_OLDER = torch.__version__ < "2.16"
+
+MEANT = [
+    r"^(mode|topk|kthvalue)\(q.* values",  # ties are broken by position, not by PyTorch's unstable selection
+    r"^F.max_pool2d\(odd.* values",  # the first NaN of a window is its maximum, not the last
+    r"^F.(hard(swish|shrink|tanh)|softshrink|relu6)\(odd.* backward values",  # PyTorch's at NaN depends on the length
+    r"^digamma\(odd.* backward values",  # the poles are infinite, not merely large
+    r"^special.log_ndtr\(odd.* backward values",  # PyTorch's formula cancels at -41.75
+    r"^F.hardsigmoid.* float64 backward values",  # PyTorch's 1/6 is a float32
+    r"^(digamma|polygamma).* float64 \w+ values",  # PyTorch's trigamma has nine digits
+    r"^F.ctc_loss.*'mean'.* bfloat16 bridged error",  # PyTorch has no such loss, and its code for the mean raises
+]
+# What PyTorch 2.10 gives, and 2.16 does not.
+OLDER = [
+    r"^angle\(odd.* forward values",
+    r"^(F.[sc]?elu|logit)\(odd.* backward values",
+    r"^after\(torch._fused_sgd_.* bfloat16 forward values",
+]
+FAULTS = [
+    r"^bincount.* bfloat16 forward type",
+    r"^(sort|native_dropout)\(.*\.t\(\).* forward strides",
+    r"^linalg.qr.* forward strides",
+    r"^F.hardswish\(.*\.t\(\).* backward strides",
+    r"^F.(conv2d|conv_transpose2d|avg_pool2d|adaptive_avg_pool2d)\(cl.* backward strides",
+    r"scaled_dot_product.* backward strides",
+    r"^second.*scaled_dot_product.* forward strides",
+]
+DEPARTURES = MEANT + FAULTS + (OLDER if IS_OLDER else [])
+
+# Faults too: PyTorch composes these otherwise before 2.16, so their digests move with its version.
+MOVING = [
+    r"^(special.log_ndtr|log10|corrcoef|F.binary_cross_entropy_with_logits)\(",
+    r"^(fmax|clamp\w*)\(q",
+    r"1 \+ 2\*\*-11 \+ 2\*\*-30",
+]
