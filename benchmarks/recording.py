@@ -17,9 +17,9 @@ from itertools import islice
 from pathlib import Path
 
 from jobs import FULL_SIZE, Job
-from samebits._recording import Writer
+from samebits.debug.probes._common import Writer
 
-PROBES = {"samebits": "samebits._trace_probe", "torch": "samebits.torch._probe"}
+PROBES = {"samebits": "samebits.debug.probes.samebits._probe", "torch": "samebits.debug.probes.torch"}
 # The step at which each mode's detail ends.
 MODES = {"ops": None, "cheap": 0}
 

@@ -4,7 +4,7 @@
 
 namespace samebits::python {
 
-// What samebits._trace_probe needs of the trace layer.
+// What samebits.debug.probes.samebits._probe needs of the trace layer.
 void bind_recording(nanobind::module_& module);
 
 }  // namespace samebits::python

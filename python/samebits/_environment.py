@@ -20,7 +20,7 @@ def read_variables() -> None:
     try:
         _core.get_mode()
         if _core._is_trace_requested():
-            importlib.import_module("samebits._trace_probe").attach_requested()
+            importlib.import_module("samebits.debug.probes.samebits._probe").attach_requested()
     except ValueError as error:
         if not _is_the_command():
             raise

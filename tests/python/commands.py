@@ -84,7 +84,7 @@ class Folder:
     def refusal(self, *words, **options):
         """The message of a command that ends in trouble."""
         done = self.samebits(*words, status=2, **options)
-        assert "samebits/cli" not in done.stderr
+        assert not any(f"samebits/{package}" in done.stderr for package in ("cli", "debug", "_tooling"))
         return done.stderr
 
     def record(self, name, text, *options):

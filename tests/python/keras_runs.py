@@ -89,7 +89,7 @@ class Runner:
 
 if __name__ == "__main__":
     RELATIVE_PATHS = f"""
-import samebits._recording as recording
+import samebits.debug.probes._common as recording
 recording.user_file = lambda name: "examples/{EXAMPLE.name}" if name == {str(EXAMPLE)!r} else None
 """
     with tempfile.TemporaryDirectory() as temporary:

@@ -3,7 +3,8 @@
 import contextlib
 import json
 
-from samebits import _core, _trace_probe
+from samebits import _core
+from samebits.debug.probes.samebits import _probe
 
 
 class Trace:
@@ -31,7 +32,7 @@ class Trace:
 def recording(path, **options):
     trace = Trace(path)
     writer = _core.TraceWriter(trace.path, **options)
-    probe = _trace_probe.attach(writer)
+    probe = _probe.attach(writer)
     try:
         yield trace
     finally:

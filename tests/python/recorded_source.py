@@ -6,9 +6,9 @@ import json
 import textwrap
 
 from samebits import _core
-from samebits._recording import Writer
+from samebits.debug.probes._common import Writer
 
-PROBES = {"samebits": "samebits._trace_probe", "torch": "samebits.torch._probe"}
+PROBES = {"samebits": "samebits.debug.probes.samebits._probe", "torch": "samebits.debug.probes.torch"}
 
 
 def run(source, path, framework="samebits", names=None):

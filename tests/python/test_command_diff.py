@@ -9,7 +9,7 @@ import pytest
 
 from commands import Folder, training
 from samebits import _core
-from samebits._recording import describe_numpy
+from samebits.debug.probes._common import describe_numpy
 
 HOSTILE = "[bold red]<script>x</script>\"'&\x1b[2J\x9b\u202e:smile:"
 HOSTILE_AS_TEXT = "[bold red]<script>x</script>\"'&\\x1b[2J\\x9b\\u202e:smile:"

@@ -8,7 +8,7 @@ import pytest
 
 from rank_runs import Cluster, job
 from samebits import _core
-from samebits._recording import describe_numpy
+from samebits.debug.probes._common import describe_numpy
 
 # The hook moves one element of one gradient by one unit in the last place.
 PLANTED = """

@@ -10,7 +10,7 @@ import pytest
 from keras_runs import CHEAP, EXAMPLE, PROGRAMS, PYTHON, Runner, diff, environment, kept, line_of
 from samebits import _core
 from samebits.cli import main
-from samebits.keras._reproducer import write_reproducer
+from samebits.debug.probes.keras._reproducer import write_reproducer
 
 pytestmark = pytest.mark.slow
 
@@ -183,7 +183,7 @@ def test_an_eager_fit_is_recorded(run):
 
 
 WRONG_KERNEL = """
-from samebits.keras import _kernels
+from samebits.debug.probes.keras import _kernels
 function_of = _kernels._function_of
 def with_sine_for_tanh(node):
     return function_of(type(node)(op="Sin", attr={"T": node.attr["T"]}) if node.op == "Tanh" else node)

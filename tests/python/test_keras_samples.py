@@ -10,9 +10,9 @@ import pytest
 
 from keras_runs import EXAMPLE, SAMPLES, diff, kept, line_of
 from samebits import _core
-from samebits._recording import Writer
-from samebits.keras import _names, _probe
-from samebits.keras._reproducer import write_reproducer
+from samebits.debug.probes._common import Writer
+from samebits.debug.probes.keras import _layer_names, _probe
+from samebits.debug.probes.keras._reproducer import write_reproducer
 
 
 @pytest.fixture
@@ -112,4 +112,4 @@ def test_keras_on_pytorch_is_left_to_pytorchs_probe(tmp_path, monkeypatch):
 
 def test_an_unknown_variant_of_names_is_refused():
     with pytest.raises(ValueError, match="'first'; expected 'early' or 'late'"):
-        _names.vary("first")
+        _layer_names.vary("first")

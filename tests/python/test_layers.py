@@ -1,5 +1,6 @@
-"""Each folder of the library includes only from itself and from the layers above it."""
+"""Each folder of the library, and each part of the Python package, uses only itself and the layers before it."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -67,3 +68,92 @@ def test_folder_includes_only_the_layers_above_it(folder):
 )
 def test_a_wrong_include_is_noticed(folder, line):
     assert len(forbidden_includes(folder, f'#include <vector>\n#include "samebits/core/shape.h"\n{line}\n')) == 1
+
+
+PACKAGE = Path(__file__).resolve().parents[2] / "python" / "samebits"
+# A module belongs to the longest name here that it starts with. "__init__" is what `import samebits` runs.
+PYTHON_LAYERS = [
+    ["_core"],
+    ["_numpy", "_scope", "_tree"],
+    ["_types"],
+    ["_files", "_functions", "_grad_mode", "_printing", "_tensor_types", "_thread_state"],
+    ["_storage_pickling", "autograd", "cuda", "profiler"],
+    ["_protocols", "func"],
+    ["nn"],
+    ["optim", "utils"],
+    ["distributed"],
+    ["_checkpoint"],
+    # `import samebits` attaches its own probe if SAMEBITS_TRACE is set, so that probe comes before it.
+    ["debug"],
+    ["debug.probes"],
+    ["debug.probes.samebits"],
+    ["_environment", "_subset"],
+    ["__init__"],
+    ["torch"],
+    ["_tooling"],
+    ["debug.probes.keras", "debug.probes.torch"],
+    ["debug._frameworks"],
+    ["debug._recorder", "debug.report"],
+    ["debug.search"],
+    ["cli"],
+    ["__main__"],
+]
+PYTHON_DEPTH = {name: depth for depth, layer in enumerate(PYTHON_LAYERS) for name in layer}
+# By their names within the package. The compiled module has no source here.
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
+MODULE_NAMES = {"_core", *MODULES}
+
+
+def part_of(module):
+    return max((name for name in PYTHON_DEPTH if f"{module}.".startswith(f"{name}.")), key=len, default=None)
+
+
+def imported_modules(text):
+    """Also those that are imported within a function, or named in a string, as for `importlib.import_module`."""
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "a relative import could hide its layer"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Constant) and str(node.value).startswith("samebits."):
+            names = [node.value] if node.value.removeprefix("samebits.") in MODULE_NAMES else []
+        else:
+            continue
+        for library, *path in (name.split(".") for name in names):
+            if library == "samebits":
+                prefixes = (".".join(path[:count]) for count in range(len(path), 0, -1))
+                yield next((prefix for prefix in prefixes if prefix in MODULE_NAMES), "__init__")
+
+
+def forbidden_imports(module, text):
+    own = part_of(module)
+    targets = {part_of(target) for target in imported_modules(text)} - {own}
+    return sorted(target for target in targets if PYTHON_DEPTH[target] >= PYTHON_DEPTH[own])
+
+
+def test_every_module_has_a_layer():
+    assert {part_of(module) for module in MODULE_NAMES} == set(PYTHON_DEPTH)
+
+
+def test_modules_import_only_the_layers_before_them():
+    found = {module: forbidden_imports(module, path.read_text()) for module, path in MODULES.items()}
+    assert {module: targets for module, targets in found.items() if targets} == {}
+
+
+@pytest.mark.parametrize(
+    ("module", "line", "target"),
+    [
+        ("nn._module", "import samebits", "__init__"),
+        ("nn._module", "from samebits import zeros", "__init__"),
+        ("nn._module", "from samebits import optim", "optim"),
+        ("optim", "import samebits.utils.data", "utils"),
+        ("torch._guard", "def late(): from samebits.debug.probes.torch import attach", "debug.probes.torch"),
+        ("debug.report._html", "importlib.import_module('samebits.debug.search._check')", "debug.search"),
+    ],
+)
+def test_a_wrong_import_is_noticed(module, line, target):
+    assert forbidden_imports(module, f"import os\nfrom samebits import _core\n{line}\n") == [target]

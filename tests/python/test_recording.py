@@ -13,7 +13,7 @@ import samebits.nn.functional as F
 from op_table.running import computing_with
 from recorded import hashes, recording
 from samebits import DispatchLayer, _core, nn
-from samebits._recording import describe_numpy
+from samebits.debug.probes._common import describe_numpy
 from samebits.utils.checkpoint import checkpoint
 from samebits.utils.data import DataLoader, TensorDataset
 

@@ -8,7 +8,7 @@ import pytest
 
 import samebits
 from recorded import Trace, recording
-from samebits._trace_reproducer import call_of, write_reproducer
+from samebits.debug.probes.samebits._reproducer import call_of, write_reproducer
 from test_examples import ENVIRONMENT, ROOT, SMALL_CNN, run, write_data
 
 

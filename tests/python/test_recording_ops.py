@@ -14,8 +14,8 @@ from op_table import CASES
 from op_table.running import Failures, assert_same_bits, contiguous, run, transposed
 from recorded import hashes, recording
 from samebits import _core
-from samebits._recording import describe_numpy
-from samebits._trace_reproducer import call_of
+from samebits.debug.probes._common import describe_numpy
+from samebits.debug.probes.samebits._reproducer import call_of
 from samebits.profiler import record_function
 
 SOURCES = ("data", "weights", "carried")

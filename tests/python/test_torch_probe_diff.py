@@ -11,7 +11,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 import jobs  # noqa: E402
-from samebits.torch._probe._reproducer import write_reproducer  # noqa: E402
+from samebits.debug.probes.torch._reproducer import write_reproducer  # noqa: E402
 from torch_recording import diff, record, source_line  # noqa: E402
 
 GPT = """

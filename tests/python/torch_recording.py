@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from samebits import _core
-from samebits._recording import Writer
-from samebits.torch._probe._program import TorchProbe
-from samebits.torch._probe._reproducer import write_reproducer
+from samebits.debug.probes._common import Writer
+from samebits.debug.probes.torch._probe import TorchProbe
+from samebits.debug.probes.torch._reproducer import write_reproducer
 
 SOURCES = {"data", "weights", "opaque", "carried"}
 SINKS = {"output", "state", "variable"}

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from samebits import __version__
-from samebits.cli._errors import TROUBLE, CommandError
-from samebits.cli._text import printable
+from samebits._tooling._errors import TROUBLE, CommandError
+from samebits._tooling._text import printable
 
 __all__ = ["main"]
 

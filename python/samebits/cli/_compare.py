@@ -7,34 +7,22 @@ they differ, and 2 if that cannot be told.
 
 import argparse
 
-from samebits.cli import _output
-from samebits.cli._errors import SAME
-from samebits.cli._passes import Limit, temporary_passes
-from samebits.cli._program import Program
-from samebits.cli._record import add_bridge_argument
-from samebits.cli._recorder import CHEAP
-from samebits.cli._report import SIDES
-from samebits.cli._search import Search, report_on
+from samebits.cli import _options
+from samebits.debug.report._report import SIDES
+from samebits.debug.search._compare import compare
+from samebits.debug.search._passes import temporary_passes
+from samebits.debug.search._program import Program
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("a", metavar="A", help="a script, or a quoted command line")
     parser.add_argument("b", metavar="B", help="another")
-    _output.add_arguments(parser)
-    add_bridge_argument(parser)
+    _options.add_report_arguments(parser)
+    _options.add_bridge_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     programs = {side: Program.parse(getattr(arguments, side), arguments.run) for side in SIDES}
-    _output.check_destinations(arguments, [file for program in programs.values() for file in program.files()])
+    _options.check_destinations(arguments, [file for program in programs.values() for file in program.files()])
     with temporary_passes() as passes:
-        cheap = {side: passes.record(str(program), program, CHEAP, Limit()) for side, program in programs.items()}
-        report = report_on(cheap)
-        search = Search(passes, cheap, wants_values=True, rtol=arguments.rtol)
-        states_agree = report.status == SAME and any(one.steps for one in cheap.values())
-        report = search.confirm(report) if states_agree else search.explain(report)
-        for side in search.unrepeatable[:1]:
-            report.advice.append(f"`{programs[side].check_command()}` finds where {side.upper()} parts from itself.")
-        for side in SIDES:
-            report.result["runs"][side].update(path=None, command=report.labels[side])
-        return _output.deliver(report, arguments)
+        return _options.deliver(compare(programs, passes, arguments.rtol), arguments)

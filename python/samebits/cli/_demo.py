@@ -17,7 +17,7 @@ from rich.table import Column, Table
 
 import samebits
 from samebits import nn
-from samebits.cli._errors import DIFFERENT, SAME
+from samebits._tooling._errors import DIFFERENT, SAME
 
 _STEPS, _BATCH, _SIDE, _CLASSES, _WIDTH, _TEST_PICTURES = 40, 32, 12, 10, 8, 500
 

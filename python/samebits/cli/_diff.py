@@ -5,19 +5,19 @@ The exit status is 0 if the runs are identical, 1 if they differ, and 2 if that 
 
 import argparse
 
-from samebits.cli import _output
-from samebits.cli._report import Report, diff_traces, lacks_values
+from samebits.cli import _options
+from samebits.debug.report._report import Report, diff_traces, lacks_values
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("a", metavar="A", help="a trace from `samebits record` or SAMEBITS_TRACE; of a set, rank 0's")
     parser.add_argument("b", metavar="B", help="another")
-    _output.add_arguments(parser)
+    _options.add_report_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     traces = {"a": arguments.a, "b": arguments.b}
-    _output.check_destinations(arguments, traces.values())
+    _options.check_destinations(arguments, traces.values())
     report = Report(diff_traces(arguments.a, arguments.b, arguments.rtol), traces, labels=traces)
     for origin in report.result["origins"][:1]:
         step = origin["step"]
@@ -31,4 +31,4 @@ def run(arguments: argparse.Namespace) -> int:
             report.advice.append(
                 f"The traces lack these values. Record both again with --steps {step}:{step + 1} --values {use}."
             )
-    return _output.deliver(report, arguments)
+    return _options.deliver(report, arguments)

@@ -7,7 +7,7 @@ import platform
 from pathlib import Path
 
 import samebits
-from samebits.cli._text import printable
+from samebits._tooling._text import printable
 
 
 def add_arguments(_: argparse.ArgumentParser) -> None:

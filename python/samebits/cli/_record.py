@@ -9,11 +9,11 @@ import re
 import sys
 
 from samebits import _core
-from samebits.cli import _script
-from samebits.cli._errors import TROUBLE, CommandError
-from samebits.cli._output import check_destination
-from samebits.cli._recorder import CHEAP, Detail, Recorder
-from samebits.cli._text import counted, printable
+from samebits._tooling import _script
+from samebits._tooling._errors import TROUBLE, CommandError
+from samebits._tooling._text import counted, printable
+from samebits.cli._options import add_bridge_argument, check_destination
+from samebits.debug._recorder import CHEAP, Detail, Recorder
 
 
 def _step_range(text: str) -> tuple[int, int | None]:
@@ -22,10 +22,6 @@ def _step_range(text: str) -> tuple[int, int | None]:
         if end is None or first < end:
             return first, end
     raise argparse.ArgumentTypeError(f"expected A:B with A less than B, such as 3:4 for step 3 alone, got {text!r}")
-
-
-def add_bridge_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--run", action="store_true", help="put PyTorch on samebits' kernels, as `samebits run` does")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

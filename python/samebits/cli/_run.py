@@ -5,13 +5,9 @@ with seed 0. An op that samebits does not cover stops the script with an error. 
 """
 
 import argparse
-import importlib.util
 
-import samebits.torch
-from samebits.cli import _script
-from samebits.cli._errors import CommandError
-from samebits.torch import _children
-from samebits.torch._site.sitecustomize import after_import
+from samebits._tooling import _script
+from samebits._tooling._bridge import start_bridge
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,20 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="let OP run on PyTorch's kernel, which gives up the guarantee; repeat it or use commas for several",
     )
     _script.add_arguments(parser)
-
-
-def start_bridge(allow: list[str]) -> None:
-    """Enable the bridge when the script imports PyTorch, which leaves it free to set variables first."""
-    if importlib.util.find_spec("torch") is None:
-        raise CommandError("PyTorch is not installed in this environment")
-    if not allow:
-        _children.bequeath([], 0, None)
-        after_import("torch", lambda: samebits.torch.enable(seed=0))
-        return
-    try:  # the names can only be checked against PyTorch itself
-        samebits.torch.enable(allow=allow, seed=0)
-    except ValueError as error:
-        raise CommandError(f"--allow: {error}") from None
 
 
 def run(arguments: argparse.Namespace) -> int:

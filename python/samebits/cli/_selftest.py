@@ -8,7 +8,7 @@ is 0 if all match and 1 if not.
 import argparse
 
 from samebits import _core
-from samebits.cli._errors import DIFFERENT, SAME, CommandError
+from samebits._tooling._errors import DIFFERENT, SAME, CommandError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-import samebits
+from samebits import _core, _types
 from samebits._core import Tensor
 from samebits.nn import functional as F
 from samebits.nn import init
@@ -18,9 +18,9 @@ def _additive_mask(name: str, mask: Tensor, shapes: list[tuple[int, ...]], query
     if mask.shape not in shapes:
         expected = " or ".join(str(list(shape)) for shape in shapes)
         raise RuntimeError(f"MultiheadAttention: expected {name} of shape {expected}, got {list(mask.shape)}")
-    if mask.dtype == samebits.bool:
+    if mask.dtype == _types.bool:
         return query.new_zeros(mask.shape).masked_fill(mask, -math.inf)
-    if mask.dtype not in (query.dtype, samebits.float32):
+    if mask.dtype not in (query.dtype, _types.float32):
         raise RuntimeError(f"MultiheadAttention: expected {name} of bool or {query.dtype}, got {mask.dtype}")
     return mask
 
@@ -171,8 +171,8 @@ class MultiheadAttention(Module):
         if self.add_zero_attn:
             extras.append((k.new_zeros(()), v.new_zeros(())))
         for extra_key, extra_value in extras:
-            k = samebits.cat([k, extra_key.expand(1, *k.shape[1:])])
-            v = samebits.cat([v, extra_value.expand(1, *v.shape[1:])])
+            k = _core.cat([k, extra_key.expand(1, *k.shape[1:])])
+            v = _core.cat([v, extra_value.expand(1, *v.shape[1:])])
             mask = None if mask is None else F.pad(mask, (0, 1))
         return k, v, mask
 

@@ -7,8 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
-import samebits
-from samebits import _core
+from samebits import _core, _types
 from samebits._core import Tensor
 from samebits.nn._state import Loading, collect_state
 from samebits.nn.parameter import Buffer, Parameter
@@ -276,35 +275,35 @@ class Module:
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
         """Moves parameters and buffers, and converts floating-point ones, in place. Takes what `Tensor.to` takes."""
-        samebits.zeros((), device="cpu").to(*args, **kwargs)  # refuses bad arguments
+        _core.zeros((), device="cpu").to(*args, **kwargs)  # refuses bad arguments
         device, dtype = kwargs.get("device"), kwargs.get("dtype")
         for argument in (*args[:2], kwargs.get("other")):
             if isinstance(argument, Tensor):
                 device, dtype = argument.device, argument.dtype
-            elif isinstance(argument, samebits.dtype):
+            elif isinstance(argument, _types.dtype):
                 dtype = argument
-            elif isinstance(argument, samebits.device | str) or type(argument) is int:
+            elif isinstance(argument, _types.device | str) or type(argument) is int:
                 device = argument
         _core._convert_tensors([*self.parameters(), *self.buffers()], dtype, device)
         return self
 
-    def cuda(self, device: samebits.device | str | int | None = None) -> Self:
-        return self.to(samebits.zeros((), device="cpu").cuda(device).device)
+    def cuda(self, device: _types.device | str | int | None = None) -> Self:
+        return self.to(_core.zeros((), device="cpu").cuda(device).device)
 
     def cpu(self) -> Self:
         return self.to("cpu")
 
     def half(self) -> Self:
-        return self.to(samebits.float16)
+        return self.to(_types.float16)
 
     def bfloat16(self) -> Self:
-        return self.to(samebits.bfloat16)
+        return self.to(_types.bfloat16)
 
     def float(self) -> Self:
-        return self.to(samebits.float32)
+        return self.to(_types.float32)
 
     def double(self) -> Self:
-        return self.to(samebits.float64)
+        return self.to(_types.float64)
 
     def extra_repr(self) -> str:
         """What `repr` shows of the module's own settings."""

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import samebits
-from samebits import _core
+from samebits import _core, _types
 from samebits._core import Tensor
 from samebits.nn import functional as F
 from samebits.nn import init
@@ -106,9 +105,9 @@ class _BatchNorm(_Norm):
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
         statistics = {
-            "running_mean": samebits.zeros(num_features, device=device, dtype=dtype),
-            "running_var": samebits.ones(num_features, device=device, dtype=dtype),
-            "num_batches_tracked": samebits.zeros((), device=device, dtype=samebits.int64),
+            "running_mean": _core.zeros(num_features, device=device, dtype=dtype),
+            "running_var": _core.ones(num_features, device=device, dtype=dtype),
+            "num_batches_tracked": _core.zeros((), device=device, dtype=_types.int64),
         }
         for name, start in statistics.items():
             self.register_buffer(name, start if track_running_stats else None)

@@ -7,7 +7,7 @@ import numbers
 import warnings
 from typing import TypeAlias
 
-import samebits
+from samebits import _core
 from samebits._core import Tensor
 from samebits.nn import functional as F
 from samebits.nn import init
@@ -211,7 +211,7 @@ class _Stack(_Recurrent):
         for input_gates in reversed(steps) if reverse else steps:
             state = self._step(input_gates, F.linear(state[0], weight_hh, bias_hh), state, suffix)
             outputs.append(state[0])
-        return samebits.stack(outputs[::-1] if reverse else outputs), state
+        return _core.stack(outputs[::-1] if reverse else outputs), state
 
     def _run(self, input: Tensor, hx: object, *state_widths: int) -> tuple[Tensor, _State]:
         self._check_input(input, batched_dims=3)
@@ -232,8 +232,8 @@ class _Stack(_Recurrent):
                 output, state = self._run_direction(sequence, next(first_states), suffix, reverse=direction == 1)
                 outputs.append(output)
                 last_states.append(state)
-            sequence = samebits.cat(outputs, -1) if self.bidirectional else outputs[0]
-        last = tuple(samebits.stack(parts) for parts in zip(*last_states, strict=True))
+            sequence = _core.cat(outputs, -1) if self.bidirectional else outputs[0]
+        last = tuple(_core.stack(parts) for parts in zip(*last_states, strict=True))
         return (sequence.transpose(0, 1) if is_transposed else sequence), last
 
     def extra_repr(self) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypeVar, cast
 
-import samebits
 from samebits import _core, _types
 from samebits.nn.parameter import Parameter
 
@@ -17,7 +16,7 @@ DType: TypeAlias = _types.dtype | None
 
 
 def new_parameter(shape: Sequence[int], device: Device, dtype: DType) -> Parameter:
-    return Parameter(samebits.zeros(shape, device=device, dtype=dtype))
+    return Parameter(_core.zeros(shape, device=device, dtype=dtype))
 
 
 def exactly(compute: Callable[[], _T]) -> _T:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-import samebits
+from samebits import _core
 from samebits._core import Tensor
 
 __all__ = ["Buffer", "Parameter"]
@@ -15,7 +15,7 @@ class Parameter(Tensor):
 
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         if data is None:
-            data = samebits.zeros(0)
+            data = _core.zeros(0)
         if not isinstance(data, Tensor):
             raise TypeError(f"Parameter: expected a tensor, got {type(data).__name__}")
         super().__init__(data.detach())
@@ -36,7 +36,7 @@ class Buffer(Tensor):
 
     def __init__(self, data: Tensor | None = None, *, persistent: bool = True) -> None:
         if data is None:
-            data = samebits.zeros(0)
+            data = _core.zeros(0)
         if not isinstance(data, Tensor):
             raise TypeError(f"Buffer: expected a tensor, got {type(data).__name__}")
         super().__init__(data.detach())

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
-import samebits
-from samebits import _core
+from samebits import _core, _types
 from samebits._core import Tensor
+from samebits._grad_mode import enable_grad
 from samebits.nn._support import refuse_unsupported
 from samebits.optim._optimizer import Group, Optimizer, Params, params_of
 
@@ -70,7 +70,7 @@ class _BuiltIn(Optimizer):
         """Updates and evaluates each parameter that has a gradient. Runs `closure` first, and returns its result."""
         loss = None
         if closure is not None:
-            with samebits.enable_grad():
+            with enable_grad():
                 loss = closure()
         self._native_group.step(self._native(self.param_groups), self._state)
         return loss
@@ -88,7 +88,7 @@ class _BuiltIn(Optimizer):
 
 
 def _as_tensor(value: Any) -> Tensor:
-    return value if isinstance(value, Tensor) else samebits.tensor(value, dtype=samebits.float64)
+    return value if isinstance(value, Tensor) else _core.tensor(value, dtype=_types.float64)
 
 
 class SGD(_BuiltIn):

@@ -21,7 +21,7 @@ from samebits.torch._kernels import untraced
 from samebits.torch._lowerings import TABLE
 from samebits.torch._lowerings.table import Formula
 from samebits.torch._memory import allocate_for, borrow, store
-from samebits.torch._probe._tap import is_tapped
+from samebits.torch._recording_key import is_recording_ops
 
 _OPTIMIZERS = ("adadelta", "adagrad", "adam", "nadam", "radam", "rmsprop", "sgd")
 _FUSED_OPS = "add.Tensor sub.Tensor mul.Tensor div.Tensor lerp.Scalar addcmul addcdiv sqrt rsqrt neg"
@@ -151,7 +151,7 @@ class _Deferral(TorchDispatchMode):  # type: ignore[misc]
 def _is_watched() -> bool:
     """Whether code other than PyTorch's could see the ops, or the memory between them."""
     has_mode = torch._C._len_torch_dispatch_stack() or torch._C._len_torch_function_stack()
-    return bool(torch.is_grad_enabled() or has_mode or is_tapped())
+    return bool(torch.is_grad_enabled() or has_mode or is_recording_ops())
 
 
 @untraced

@@ -7,8 +7,8 @@ import sys
 
 import keras  # noqa: F401
 
-from samebits.cli._recorder import Detail, Recorder
-from samebits.cli._script import Script
+from samebits._tooling._script import Script
+from samebits.debug._recorder import Detail, Recorder
 
 
 def run(words, log, trace, detail, names, prelude):

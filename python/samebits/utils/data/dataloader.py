@@ -10,8 +10,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, SupportsIndex
 
-import samebits
-from samebits import _core
+from samebits import _core, _types
 from samebits._core import Generator, Tensor
 from samebits.nn._support import refuse_unsupported
 from samebits.utils.data._prefetch import Prefetcher
@@ -30,11 +29,11 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, str | bytes):
         return batch
     if isinstance(first, Tensor):
-        return samebits.stack(list(batch))
+        return _core.stack(list(batch))
     if hasattr(first, "__array_interface__"):
-        return samebits.stack([samebits.as_tensor(item) for item in batch])
+        return _core.stack([_core.as_tensor(item) for item in batch])
     if isinstance(first, int | float):
-        return samebits.tensor(list(batch), dtype=samebits.float64 if isinstance(first, float) else None)
+        return _core.tensor(list(batch), dtype=_types.float64 if isinstance(first, float) else None)
     if not isinstance(first, Mapping | Sequence):
         raise TypeError(
             f"default_collate: expected tensors, arrays, numbers, dicts or lists, got {type(first).__name__}"
@@ -163,7 +162,7 @@ class DataLoader:
             dataset, items = dataset.dataset, [dataset.indices[item] for item in as_list(items)]
         if self.collate_fn is default_collate and type(dataset).__getitem__ is TensorDataset.__getitem__:
             if isinstance(items, list) and items and all(_is_row_number(item) for item in items):
-                items = samebits.tensor([int(item) for item in items], device="cpu")
+                items = _core.tensor([int(item) for item in items], device="cpu")
             if isinstance(items, Tensor):  # one gather for each tensor, in place of a view for each item
                 return [tensor.index_select(0, items.to(tensor.device)) for tensor in dataset.tensors]
         return self.collate_fn([dataset[item] for item in as_list(items)])

@@ -1,7 +1,0 @@
-"""What every command shares about ending."""
-
-SAME, DIFFERENT, TROUBLE = 0, 1, 2
-
-
-class CommandError(Exception):
-    """Trouble that the user can mend: printed without a traceback, and the exit status is 2."""

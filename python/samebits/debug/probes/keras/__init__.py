@@ -1,0 +1,1 @@
+"""Records Keras on TensorFlow. Importing this package imports neither."""

@@ -1,0 +1,1 @@
+"""Records programs that use `import samebits`."""

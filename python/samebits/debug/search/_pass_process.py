@@ -1,0 +1,74 @@
+"""The process of one pass of `compare` or `check`. Its arguments are a job in JSON, and then the script's words."""
+
+import json
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from samebits._tooling._errors import TROUBLE, CommandError
+from samebits._tooling._script import Script
+from samebits.debug._recorder import Detail, Recorder
+
+_SECONDS_TO_UNWIND = 5
+
+
+class _Pass:
+    def __init__(self, job: dict[str, Any]) -> None:
+        self._job = job
+        self._started = time.monotonic()
+        self._stopped = False
+        self._recorder = Recorder(job["trace"], Detail(**job["detail"]), job["bridge"], job["layer_names"])
+        self._recorder.call_after_each_step(self._stop_if_due)
+
+    def run(self, script: Script) -> int:
+        status = self._recorder.run(script)
+        if not self._stopped and self._recorder.in_own_process:
+            self._write_outcome()
+        return status
+
+    def _stop_if_due(self) -> None:
+        """End the trace at the end of a step, as if the script had, and unwind the script so that it cleans up."""
+        writer, limit = self._recorder.writer, self._job["limit"]
+        if not self._recorder.in_own_process:
+            return
+        if not self._stopped:
+            has_enough = limit["steps"] is not None and writer.step >= limit["steps"]
+            is_late = limit["seconds"] is not None and time.monotonic() - self._started > limit["seconds"]
+            if not (has_enough or is_late or writer.failure):
+                return
+            self._stopped = True
+            writer.finish([], [], 0)
+            self._write_outcome()
+            # The script may catch the exception, or have threads that wait for the training to end.
+            timer = threading.Timer(_SECONDS_TO_UNWIND, os._exit, [0])
+            timer.daemon = True
+            timer.start()
+        raise SystemExit(0)
+
+    def _write_outcome(self) -> None:
+        recorder = self._recorder
+        outcome = {
+            "steps": recorder.writer.step,
+            "stopped": self._stopped,
+            "settings": recorder.settings(),
+            "overridden": [name for name, value in self._job["variables"].items() if os.environ.get(name) != value],
+            "write_failure": recorder.writer.failure,
+            "probe_failure": recorder.writer.probe_failure,
+        }
+        Path(self._job["outcome"]).write_text(json.dumps(outcome))
+
+
+def _main() -> int:
+    try:
+        script = Script.from_words(sys.argv[2:])
+        return _Pass(json.loads(sys.argv[1])).run(script)
+    except (CommandError, OSError) as error:
+        print(f"samebits: {error}", file=sys.stderr)
+        return TROUBLE
+
+
+if __name__ == "__main__":
+    sys.exit(_main())

@@ -1,0 +1,79 @@
+"""A script with its arguments, variables and interpreter: one side of a comparison."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass, field
+
+from samebits._tooling._errors import CommandError
+from samebits._tooling._script import Script
+
+_ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=.*", re.DOTALL)
+_INTERPRETER = re.compile(r"python[0-9.]*t?")
+_INTERPRETER_FLAG = re.compile(r"-[bBEOqsu]+|-[WX].+")
+_SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
+
+
+@dataclass(frozen=True)
+class Program:
+    script: Script
+    variables: dict[str, str] = field(default_factory=dict)
+    interpreter: tuple[str, ...] = ()  # with its flags; this process's by default
+    bridge: bool = False
+    layer_names: str | None = None
+
+    @classmethod
+    def parse(cls, text: str, bridge: bool) -> "Program":
+        """From a script's name, or from `[VAR=value ...] [python [FLAGS]] (SCRIPT | -m MODULE) [ARGS]`."""
+        if os.path.exists(text):
+            return cls(Script.from_words(["--", text]), bridge=bridge)
+        try:
+            words = shlex.split(text)
+        except ValueError as error:
+            raise CommandError(f"cannot split the command line {text!r}: {str(error).lower()}") from None
+        if operators := _SHELL_OPERATORS.intersection(words).intersection(text.split()):
+            raise CommandError(f"{text!r} holds {min(operators)!r}, but no shell runs it; expected one script's call")
+        variables = {}
+        while words and _ASSIGNMENT.fullmatch(words[0]):
+            name, _, variables[name] = words.pop(0).partition("=")
+        interpreter = []
+        if words and _INTERPRETER.fullmatch(os.path.basename(words[0])):
+            interpreter.append(_find_interpreter(words.pop(0)))
+            while words and (_INTERPRETER_FLAG.fullmatch(words[0]) or words[0] in ("-W", "-X")):
+                count = 2 if words[0] in ("-W", "-X") else 1
+                interpreter += words[:count]
+                del words[:count]
+        if words and words[0].startswith("-") and words[0] not in ("-m", "--"):
+            raise CommandError(f"cannot record with {words[0]!r} in {text!r}; expected a script or -m MODULE")
+        if words[:1] == ["-m"] and words[1:] and (interpreter[:1] not in ([], [sys.executable]) or variables):
+            script = Script(words[1], tuple(words[2:]), is_module=True)  # only its own process can look for it
+        else:
+            script = Script.from_words([os.path.expanduser(word) for word in words[:1]] + words[1:])
+        return cls(script, variables, tuple(interpreter), bridge)
+
+    def files(self) -> list[str]:
+        """The words that may name a file which it reads."""
+        return [self.script.target, *self.script.arguments]
+
+    def __str__(self) -> str:
+        """A command line that `parse` accepts."""
+        interpreter = () if self.interpreter == (sys.executable,) else self.interpreter
+        return self._with_variables([*interpreter, *self.script.words()])
+
+    def check_command(self) -> str:
+        return self._with_variables(["samebits", "check", *(["--run"] if self.bridge else []), *self.script.words()])
+
+    def _with_variables(self, words: list[str]) -> str:
+        return " ".join(
+            [*(f"{name}={shlex.quote(value)}" for name, value in self.variables.items()), shlex.join(words)]
+        )
+
+
+def _find_interpreter(word: str) -> str:
+    """A plain `python` is this one, which is sure to have samebits."""
+    path = sys.executable if word in ("python", "python3") else shutil.which(os.path.expanduser(word))
+    if path is None:
+        raise CommandError(f"there is no interpreter {word!r}")
+    return path
