@@ -69,7 +69,7 @@ bench: build ## Measure samebits beside its peers (10 minutes), or only BENCH="g
 	@scripts/setup.sh test bench
 	$(PYTHON) benchmarks/compare.py --output build/bench.json $(BENCH)
 
-bench-docs: ## Put the tables and the chart of build/bench.json into docs/performance.md
+bench-docs: ## Put the tables and the chart of build/bench.json into docs/internals/performance.md
 	$(PYTHON) benchmarks/report.py build/bench.json
 
 lint: ## Run clang-format, ruff, mypy and clang-tidy

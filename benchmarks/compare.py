@@ -1,4 +1,4 @@
-"""Measures samebits beside its peers, and prints Markdown tables. docs/performance.md describes the method.
+"""Measures samebits beside its peers, and prints Markdown tables. docs/internals/performance.md describes the method.
 
 python benchmarks/compare.py --output build/bench.json      # everything; report.py puts it in the docs
 python benchmarks/compare.py gpt2 small                     # two sections

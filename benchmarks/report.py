@@ -40,7 +40,7 @@ def write_report(results: Results, page: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("results", type=Path, help="the --output of compare.py")
-    parser.add_argument("--page", type=Path, default=ROOT / "docs/performance.md")
+    parser.add_argument("--page", type=Path, default=ROOT / "docs/internals/performance.md")
     args = parser.parse_args()
     try:
         write_report(Results.read(args.results), args.page)

@@ -1,4 +1,7 @@
-"""Data-parallel training whose bits depend on the number of shards, and not on the ranks. See docs/distributed.md."""
+"""Data-parallel training whose bits depend on the number of shards, and not on the ranks.
+
+See docs/guides/distributed.md.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The random words and uniform numbers of docs/numerics.md, written in NumPy."""
+"""The random words and uniform numbers of docs/reference/numerics.md, written in NumPy."""
 
 import numpy as np
 

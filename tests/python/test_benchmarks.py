@@ -107,7 +107,7 @@ def made_up_records():
 
 def test_the_manual_has_a_place_for_every_table_and_shows_losses(tmp_path, capsys):
     page, results = tmp_path / "performance.md", Results("A machine", 2, {}, made_up_records())
-    page.write_text((ROOT / "docs/performance.md").read_text())
+    page.write_text((ROOT / "docs/internals/performance.md").read_text())
     report.write_report(results, page)
     assert capsys.readouterr().err == ""
     written = page.read_text()

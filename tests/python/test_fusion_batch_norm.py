@@ -12,7 +12,7 @@ EPS = 1e-5
 
 
 class SpelledOutNorm(sb.autograd.Function):
-    """docs/formulas.md, with each value computed before the next is recorded."""
+    """docs/reference/formulas.md, with each value computed before the next is recorded."""
 
     @staticmethod
     def forward(ctx, x, weight, bias):

@@ -1,4 +1,4 @@
-"""Modules and layers, with PyTorch's names and meanings. docs/training.md lists the departures."""
+"""Modules and layers, with PyTorch's names and meanings. docs/guides/training.md lists the departures."""
 
 from samebits.nn import functional, init, utils
 from samebits.nn._activation import (

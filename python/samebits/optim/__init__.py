@@ -1,4 +1,4 @@
-"""Optimizers and schedules, with PyTorch's names and meanings. docs/training.md has the formulas."""
+"""Optimizers and schedules, with PyTorch's names and meanings. docs/guides/training.md has the formulas."""
 
 from samebits.optim import lr_scheduler
 from samebits.optim._built_in import SGD, Adam, AdamW

@@ -22,7 +22,7 @@ namespace {
 
 using ElementBytes = std::vector<std::uint8_t>;
 
-// docs/trace.md, word for word, over canonical row-major bytes.
+// docs/reference/trace.md, word for word, over canonical row-major bytes.
 Hash hash_by_definition(ElementType type, const ElementBytes& bytes) {
   ElementBytes top{static_cast<std::uint8_t>(type)};
   for (std::size_t at = 0; at < bytes.size(); at += 16384) {

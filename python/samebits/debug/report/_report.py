@@ -13,7 +13,7 @@ from samebits._tooling._errors import DIFFERENT, SAME, TROUBLE, CommandError
 from samebits._tooling._text import counted
 from samebits.debug.report._source import Excerpt, excerpt
 
-Json: TypeAlias = dict[str, Any]  # docs/trace.md has the fields
+Json: TypeAlias = dict[str, Any]  # docs/reference/trace.md has the fields
 
 SIDES = ("a", "b")
 END_OF_RUN = "end of run"  # the kind of the placeholder op on the side of a run that ended sooner
