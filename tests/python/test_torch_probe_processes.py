@@ -44,6 +44,16 @@ def test_the_bridge_shows_as_pytorchs_ops(tmp_path):
     assert trace.run["environment"]["kernels"] == "samebits"
 
 
+def test_gradients_keep_their_lines_when_the_bridge_reorders_them(tmp_path):
+    lines = ["import torch", "x = torch.ones(3, requires_grad=True)", "a = x.tanh()", "b = x.sigmoid()"]
+    folder = Folder(tmp_path)
+    script = folder.write("job.py", "\n".join([*lines, "(b + a).sum().backward()"]))
+    folder.samebits("record", "--run", "-o", "job.trace", script, status=0)
+    ops = Recording(folder / "job.trace", None).where(role="compute")
+    found = [(op["op"].split(".")[1], op["line"]) for op in ops if "_backward" in op["op"]]
+    assert found == [("tanh_backward", 3), ("sigmoid_backward", 4)]
+
+
 def test_a_collective_leaves_a_note(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     setup = "torch.distributed.init_process_group('gloo', store=torch.distributed.HashStore(), rank=0, world_size=1)"

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 import samebits as sb
-from samebits.torch import _children, _guard, _memory, _optimizer_steps, _refusals
+from samebits.torch import _children, _clipping, _gradient_order, _guard, _memory, _optimizer_steps, _refusals, compat
 from samebits.torch._errors import UnsupportedOpError
 from samebits.torch._site.sitecustomize import after_import
 
@@ -39,9 +39,12 @@ def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> 
         for device in devices:
             _refusals.note_use(device)
         if not is_active:
+            compat.check()
             _guard.install()
             _close_side_doors()
-            after_import("torch.optim", _optimizer_steps.install)
+            _optimizer_steps.install()
+            _clipping.install()
+            _gradient_order.install()
             torch.Tensor.__new__ = staticmethod(_new_tensor)
             _take_over_threads()
             _memory.keep_freed_pages()

@@ -1,182 +1,124 @@
-"""Fuses the elementwise ops of PyTorch's plain optimizers, each of which would be a pass over memory.
+"""Gives each of PyTorch's optimizers one result, whether it is plain, foreach, fused or compiled.
 
-While one of their loops runs, such ops are only recorded, by the formulas of their kernels. They are computed together
-when the loop ends, or before any other op touches their memory. Nothing but PyTorch's own code runs meanwhile.
+Adam, AdamW, SGD and Adagrad run their fused kernels, which have the formulas of `samebits.optim`. The others run their
+plain loops, and so does a parameter that the kernels cannot take. No loop is compiled, since they ask whether they are.
 """
 
-import bisect
 import functools
-import sys
-import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from samebits import Tensor, _core
-from samebits.torch._call import Signature
-from samebits.torch._kernels import untraced
-from samebits.torch._lowerings import TABLE
-from samebits.torch._lowerings.table import Formula
-from samebits.torch._memory import allocate_for, borrow, store
-from samebits.torch._recording_key import is_recording_ops
+from samebits.torch import compat
 
-_OPTIMIZERS = ("adadelta", "adagrad", "adam", "nadam", "radam", "rmsprop", "sgd")
-_FUSED_OPS = "add.Tensor sub.Tensor mul.Tensor div.Tensor lerp.Scalar addcmul addcdiv sqrt rsqrt neg"
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+Loop = Callable[..., None]  # takes lists with an entry for each parameter, and then options by name
+Tensors = list[Any]
 
 
-@dataclass(frozen=True)
-class _Op:
-    formula: Formula
-    signature: Signature
-    is_in_place: bool
+def _real(tensors: Sequence[Any]) -> Tensors:
+    return [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in tensors]
 
 
-@functools.cache
-def _fused_ops() -> dict[Any, _Op]:
-    ops = {}
-    for name in _FUSED_OPS.split():
-        base, _, overload = name.partition(".")
-        for suffix in ("", "_"):
-            op = getattr(getattr(torch.ops.aten, base + suffix), overload or "default")
-            ops[op] = _Op(TABLE[f"aten::{name}"].formula, Signature(op._schema), bool(suffix))
-    return ops
+def _picked(options: dict[str, Any], numbers: str, flags: str) -> dict[str, Any]:
+    return {name: float(options[name]) for name in numbers.split()} | {name: options[name] for name in flags.split()}
 
 
-@dataclass
-class _Region:
-    """The memory of one tensor that recorded ops read or write."""
-
-    end: int
-    tensor: Callable[[], Any]  # gives None once an intermediate result has been dropped
-    value: Tensor
-    borrowed: Tensor | None  # None if the memory holds nothing yet
-
-
-def _tensors_in(values: Any) -> Iterator[Any]:
-    for value in values:
-        if isinstance(value, torch.Tensor):
-            yield value
-        elif isinstance(value, list | tuple):
-            yield from _tensors_in(value)
-
-
-def _is_plain(x: Any) -> bool:
-    return type(x) in _PLAIN_TYPES and x.is_cpu and x.layout is torch.strided and not x.is_nested and x.is_contiguous()
-
-
-def _can_fuse(arguments: list[Any]) -> bool:
-    """One element is no pass over memory, and is likely a count that will be read."""
-    first = arguments[0]
-    if not (_is_plain(first) and first.dtype in (torch.float32, torch.float64) and first.numel() > 1):
-        return False
-    return all(
-        type(x) is float
-        or (type(x) is int and abs(x) < 1 << 63)
-        or (_is_plain(x) and x.dtype is first.dtype and x.shape == first.shape)
-        for x in arguments[1:]
+def _adam(*lists: Tensors, **options: Any) -> None:
+    params, grads, averages, squares, largest_squares, counts = lists
+    compat.count_step(counts)
+    compat.fused_kernel("adamw" if options["decoupled_weight_decay"] else "adam")(
+        *map(_real, (params, grads, averages, squares, largest_squares if options["amsgrad"] else [], counts)),
+        **_picked(options, "lr beta1 beta2 weight_decay eps", "amsgrad maximize"),
     )
 
 
-class _Deferral(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__()
-        self._starts: list[int] = []  # in order. No two regions overlap
-        self._regions: dict[int, _Region] = {}
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # `untraced` does that, without importing Dynamo
-
-    @untraced
-    def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if (fused := _fused_ops().get(op)) is not None and _can_fuse(arguments := fused.signature.bind(args, kwargs)):
-            if (result := self._record(fused, arguments)) is not None:
-                return result
-            self.compute()
-        elif any(not _is_plain(x) or self._is_in_use(x) for x in _tensors_in((*args, *kwargs.values()))):
-            self.compute()
-        return op(*args, **kwargs)
-
-    def _record(self, op: _Op, arguments: list[Any]) -> Any:
-        """The op's result, or None if its tensors overlap others."""
-        regions: list[Any] = [self._region_of(x) if isinstance(x, torch.Tensor) else x for x in arguments]
-        if None in regions:
-            return None
-        value = op.formula(*(x.value if type(x) is _Region else x for x in regions))
-        if op.is_in_place:
-            regions[0].value = value
-            return arguments[0]
-        result = allocate_for(value, True)
-        self._is_in_use(result)  # forgets the dropped results whose memory it has taken
-        self._add(result, value, None)
-        return result
-
-    def _region_of(self, x: Any) -> _Region | None:
-        region = self._regions.get(x.data_ptr())
-        if region is not None and region.tensor() is x:
-            return region
-        if self._is_in_use(x):
-            return None
-        borrowed = borrow(x)
-        return self._add(x, borrowed, borrowed)
-
-    def _add(self, x: Any, value: Tensor, borrowed: Tensor | None) -> _Region:
-        start = x.data_ptr()
-        bisect.insort(self._starts, start)
-        self._regions[start] = _Region(start + x.nbytes, weakref.ref(x), value, borrowed)
-        return self._regions[start]
-
-    def _is_in_use(self, x: Any) -> bool:
-        start = x.data_ptr()
-        position = bisect.bisect_left(self._starts, start + x.nbytes) - 1
-        while position >= 0 and (region := self._regions[self._starts[position]]).end > start:
-            if region.tensor() is not None:
-                return True
-            del self._regions[self._starts.pop(position)]
-            position -= 1
-        return False
-
-    def compute(self) -> None:
-        regions, self._regions, self._starts = self._regions.values(), {}, []
-        changed = [(r, x) for r in regions if r.value is not r.borrowed and (x := r.tensor()) is not None]
-        borrowed = {id(x): r.borrowed for r, x in changed if r.borrowed is not None}
-        store([r.value for r, _ in changed], [x for _, x in changed], borrowed)
+def _sgd(params: Tensors, grads: Tensors, buffers: Tensors, **options: Any) -> None:
+    has_momentum = bool(options["momentum"] != 0)
+    is_first_step = has_momentum and buffers[0] is None
+    if is_first_step:
+        buffers[:] = map(torch.empty_like, grads)
+    compat.fused_kernel("sgd")(
+        *map(_real, (params, grads, buffers if has_momentum else [])),
+        **_picked(options, "lr momentum dampening weight_decay", "nesterov maximize"),
+        is_first_step=is_first_step,
+    )
 
 
-def _is_watched() -> bool:
-    """Whether code other than PyTorch's could see the ops, or the memory between them."""
-    has_mode = torch._C._len_torch_dispatch_stack() or torch._C._len_torch_function_stack()
-    return bool(torch.is_grad_enabled() or has_mode or is_recording_ops())
+def _adagrad(*lists: Tensors, **options: Any) -> None:
+    compat.count_step(lists[-1])
+    compat.fused_kernel("adagrad")(*map(_real, lists), **_picked(options, "lr lr_decay weight_decay eps", "maximize"))
 
 
-@untraced
-def _run_deferred(loop: Callable[..., None], args: Any, kwargs: dict[str, Any]) -> None:
-    if _is_watched() or any(type(x) not in _PLAIN_TYPES for x in _tensors_in((*args, *kwargs.values()))):
-        return loop(*args, **kwargs)
-    deferral = _Deferral()
-    try:
-        with deferral:
-            _core._call_lazily(lambda: loop(*args, **kwargs))
-    finally:
-        _core._call_lazily(deferral.compute)
+def _needs_gradient(values: Sequence[Any]) -> bool:
+    return torch.is_grad_enabled() and any(isinstance(x, torch.Tensor) and x.requires_grad for x in values)
 
 
-def _fusing(loop: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(loop)
-    def fused_loop(*args: Any, **kwargs: Any) -> None:
-        return loop(*args, **kwargs) if torch.compiler.is_compiling() else _run_deferred(loop, args, kwargs)
+def _suits_kernel(row: Sequence[Any]) -> bool:
+    """The row is a parameter, its gradient and its state. The kernels have no derivatives."""
+    param, grad = row[:2]
+    is_inexact = param.is_floating_point() or param.is_complex()
+    is_alike = grad.dtype == param.dtype and all(x is None or not x.dim() or x.dtype == param.dtype for x in row)
+    return (
+        is_inexact and is_alike and compat.is_ordinary(param) and compat.is_ordinary(grad) and not _needs_gradient(row)
+    )
 
-    return fused_loop
+
+def _batches(lists: Sequence[Tensors], may_use_kernel: bool) -> Iterator[tuple[slice, bool]]:
+    """Runs of parameters that one call can update, and whether the kernel takes them.
+
+    Parameters that share memory go in turn, so that each sees the updates before it.
+    """
+    start, kind = 0, None
+    storages: set[int | None] = set()
+    for i, row in enumerate(zip(*filter(len, lists), strict=False)):
+        suits = may_use_kernel and _suits_kernel(row)
+        own_kind = (row[0].dtype, row[-1] is None) if suits else None  # SGD has no state before its first step
+        storage = row[0].untyped_storage().data_ptr() if suits else None
+        if i > start and (own_kind != kind or storage in storages):
+            yield slice(start, i), kind is not None
+            start, storages = i, set()
+        kind = own_kind
+        storages.add(storage)
+    if lists[0]:
+        yield slice(start, None), kind is not None
+
+
+def _through_kernel(
+    kernel: Loop, plain: Loop, *lists: Tensors, grad_scale: Any, found_inf: Any, **options: Any
+) -> None:
+    if found_inf is not None and found_inf.item():
+        return
+    if grad_scale is not None:  # as GradScaler does it before a plain step
+        inverse = grad_scale.double().reciprocal().float()
+        for grad in lists[1]:
+            grad.mul_(inverse)
+    may_use_kernel = not compat.are_transforms_active() and not _needs_gradient(list(options.values()))
+    for batch, suits in _batches(lists, may_use_kernel):
+        parts = [list(column[batch]) for column in lists]
+        if suits:
+            kernel(*parts, **options)
+            torch.autograd.graph.increment_version(parts[0])  # PyTorch's fused ops do not say that they changed them
+        else:
+            plain(*parts, grad_scale=None, found_inf=None, **options)
+        if isinstance(lists[2], list):
+            lists[2][batch] = parts[2]  # SGD's new buffers
+
+
+def _on_the_cpu(loop: Loop, original: Loop) -> Loop:
+    """Parameters on a device that the user has allowed keep PyTorch's own loop."""
+
+    def step(params: Tensors, *args: Any, **kwargs: Any) -> None:
+        (loop if all(param.is_cpu for param in params) else original)(params, *args, **kwargs)
+
+    return compat.graph_break(functools.wraps(original)(step))
 
 
 def install() -> None:
-    """A loop that a newer PyTorch names otherwise runs op by op, with the same results."""
-    for optimizer in _OPTIMIZERS:
-        module, name = sys.modules.get(f"torch.optim.{optimizer}"), f"_single_tensor_{optimizer}"
-        if hasattr(module, name):
-            setattr(module, name, _fusing(getattr(module, name)))
+    kernels: dict[str, Loop] = {"adam": _adam, "sgd": _sgd, "adagrad": _adagrad}
+    for optimizer in (*compat.FUSED_OPTIMIZERS, *compat.OTHER_OPTIMIZERS):
+        paths = compat.optimizer_loops(optimizer)
+        plain = compat.find(paths["plain"])
+        loop = functools.partial(_through_kernel, kernels[optimizer], plain) if optimizer in kernels else plain
+        for path in paths.values():
+            compat.replace(path, _on_the_cpu(loop, compat.find(path)))

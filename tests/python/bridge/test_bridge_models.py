@@ -25,8 +25,23 @@ def hashes_under(settings, runs, tmp_path):
 def test_models_have_pytorchs_gradients_and_train_to_one_hash(tmp_path):
     hashes = hashes_under([FASTEST, PLAINEST], JOBS + OTHERS + [f"mlp:{form}" for form in OPTIMIZERS], tmp_path)
     assert len({hashes[f"mlp:{name}:plain"] for name in ("SGD", "Adam", "AdamW")}) == 3
+    assert len({hashes[f"mlp:{form}"] for form in OPTIMIZERS}) == 3
     # The reference back end gives these too.
-    assert [hashes[job] for job in JOBS] == ["5cb70285cadb5204", "2e645a6960873f9b", "35a79d01b8bd42ea"]
+    assert [hashes[job] for job in JOBS] == ["a2ae0c60f2fd0e9d", "ebf228a1354267c2", "7715ffe7b4a51e78"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, pytest.param({"interpreter": OLDER_PYTHON}, marks=pytest.mark.slow)],
+    ids=["newest", "oldest-pytorch"],
+)
+def test_the_jobs_end_in_their_native_digests_in_every_form(settings):
+    if settings and not OLDER_PYTHON.exists():
+        pytest.skip("scripts/setup.sh older makes the second environment")
+    forms = ["plain", "foreach", "fused", "compiled"]
+    found = bridged("forms.py", *forms, **settings)
+    assert list(found) == ["mlp", "cnn", "gpt"]
+    assert found == {job: dict.fromkeys(["native", *forms], digests["native"]) for job, digests in found.items()}
 
 
 @pytest.mark.slow

@@ -1,113 +1,220 @@
-"""PyTorch's plain optimizers are fused, which shows in nothing but the number of kernels."""
+"""Each optimizer has one result in all its forms, and it is the native one. So has gradient clipping."""
 
-import contextlib
+import copy
 import math
 
+import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.testing._internal.two_tensor import TwoTensor
 
 import samebits
-from samebits.torch import _optimizer_steps
 
-CASES = [
+NATIVE = [
     ("AdamW", {}),
-    ("Adam", {"amsgrad": True, "maximize": True, "weight_decay": 0.1}),
-    ("Adam", {"lr": torch.tensor(0.1), "betas": (0.25, 0.5)}),
-    ("SGD", {"momentum": 0.9, "nesterov": True, "weight_decay": 0.1}),
-    ("RMSprop", {"centered": True, "momentum": 0.5}),
-    ("Adagrad", {"lr_decay": 0.1}),
-    ("Adadelta", {}),
-    ("NAdam", {}),
-    ("RAdam", {"betas": (0.9, 0.9)}),
+    ("Adam", {"amsgrad": True, "maximize": True, "weight_decay": 0.1, "betas": (0.3, 0.7)}),
+    ("SGD", {"lr": 0.1}),
+    ("SGD", {"lr": 0.1, "momentum": 0.9, "nesterov": True, "weight_decay": 0.1}),
+    ("SGD", {"lr": 0.1, "momentum": 0.9, "dampening": 0.3, "maximize": True}),
 ]
+OTHERS = [
+    ("Adagrad", {"lr_decay": 0.1, "weight_decay": 0.1}),
+    ("RMSprop", {"centered": True, "momentum": 0.5}),
+    *((name, {"weight_decay": 0.1}) for name in ("Adadelta", "Adafactor", "Adamax", "ASGD", "NAdam")),
+    ("RAdam", {"betas": (0.9, 0.9)}),
+    ("Rprop", {}),
+]
+DTYPES = ["float32", "float32", "float64", "bfloat16", "float32"]
+SHAPES = [(5, 7), (33,), (9,), (6, 2), ()]
 
 
-class Watcher(TorchDispatchMode):
-    """Under any mode each op is computed at once. This one notes what the square roots gave."""
-
-    def __init__(self):
-        super().__init__()
-        self.roots = []
-
-    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        result = op(*args, **(kwargs or {}))
-        if op is torch.ops.aten.sqrt.default and result.dtype == torch.float32:
-            self.roots.append((result.numpy().copy(), args[0].numpy().copy()))
-        return result
+def forms_of(name):
+    fused = [{"fused": True}] if name in ("Adam", "AdamW", "SGD", "Adagrad") else []
+    return [{"foreach": False}, {"foreach": True}, *fused]
 
 
-def awkward_parameters():
-    """Plain ones, and others that share memory, are strided, or have another dtype or no more than one element."""
-    shared = torch.randn(20)
-    tensors = [torch.randn(5, 7), torch.randn(5, 7), shared[:12], shared[8:], torch.randn(9).double(), torch.randn(())]
-    tensors += [torch.randn(4, 3).t(), torch.randn(6).bfloat16(), torch.randn(0), torch.randn(3)]
-    return [x.requires_grad_() for x in tensors]
+def tensors(runtime, seed, dtypes=DTYPES):
+    random = np.random.RandomState(seed)
+    values = [np.array(random.randint(-9999, 9999, shape) / 3000, np.float32) for shape in SHAPES]
+    return [runtime.tensor(x).to(getattr(runtime, dtype)) for x, dtype in zip(values, dtypes, strict=True)]
 
 
-def trained(name, options, surroundings):
-    torch.manual_seed(0)
-    parameters = awkward_parameters()
+def exactly(values):
+    return [(str(x.dtype).rpartition(".")[2], x.tolist()) for x in values]
+
+
+def trained(runtime, name, options, wrap=lambda step: step):
+    parameters = [x.requires_grad_() for x in tensors(runtime, 0)]
+    optimizer = getattr(runtime.optim, name)(parameters, **options)
+    step = wrap(optimizer.step)
+    for count in range(1, 8):  # RAdam changes its formula on the way
+        for x, gradient in zip(parameters, tensors(runtime, count), strict=True):
+            x.grad = gradient
+        if count == 1:
+            parameters[1].grad = None  # so that its first step is the others' second
+        step()
+    return exactly(parameters)
+
+
+@pytest.mark.parametrize(("name", "options"), NATIVE)
+def test_every_form_has_the_native_bits(name, options):
+    expected = trained(samebits, name, options)
+    assert [form for form in forms_of(name) if trained(torch, name, options | form) != expected] == []
+
+
+@pytest.mark.parametrize(("name", "options"), OTHERS)
+def test_every_form_of_the_others_has_one_result(name, options):
+    first, *others = (trained(torch, name, options | form) for form in forms_of(name))
+    assert others == [first] * len(others)
+    assert first != exactly(tensors(torch, 0))
+
+
+@pytest.mark.parametrize(("name", "options"), [("AdamW", {}), ("NAdam", {"foreach": True})])
+def test_a_compiled_step_has_the_same_bits(name, options):
+    assert trained(torch, name, options, torch.compile) == trained(torch, name, options)
+
+
+def test_options_may_be_tensors():
+    given = {"lr": torch.tensor([0.125]), "betas": (torch.tensor(0.25), torch.tensor(0.5))}
+    assert trained(torch, "Adam", given) == trained(samebits, "Adam", {"lr": 0.125, "betas": (0.25, 0.5)})
+
+
+def stepped(parameters, gradients, name="AdamW", **options):
     optimizer = getattr(torch.optim, name)(parameters, **options)
-    for _ in range(7):  # RAdam changes its formula on the way
-        for x in parameters:
-            x.grad = torch.randn_like(x)
-        parameters[1].grad = parameters[0].grad
-        parameters[-1].grad[0] = -math.nan
-        with surroundings():
-            optimizer.step()
-    state = [value for entry in optimizer.state.values() for value in entry.values()]
-    tensors = [*parameters, *(x.grad for x in parameters), *state]
-    return [(x._version, x.detach().flatten().view(torch.uint8).tolist()) for x in tensors]
-
-
-@pytest.mark.parametrize(("name", "options"), CASES)
-def test_a_fused_step_gives_the_bits_of_its_ops(name, options):
-    assert trained(name, options, contextlib.nullcontext) == trained(name, options, Watcher)
-
-
-def adamw_on(*shapes):
-    parameters = [torch.randn(shape, requires_grad=True) for shape in shapes]
-    for x in parameters:
-        x.grad = torch.randn_like(x)
-    optimizer = torch.optim.AdamW(parameters)
-    optimizer.step()
+    for _ in range(2):
+        for x, gradient in zip(parameters, gradients, strict=True):
+            x.grad = gradient
+        optimizer.step()
     return optimizer
 
 
+@pytest.mark.parametrize(("name", "options"), [*NATIVE[1:4], OTHERS[0]])
+def test_a_complex_parameter_is_a_pair_of_real_ones(name, options):
+    real, gradient = torch.randn(2, 5, 2)
+    pairs = torch.view_as_complex(real.clone())
+    stepped([pairs], [torch.view_as_complex(gradient)], name, **options)
+    stepped([real], [gradient.clone()], name, **options)
+    assert torch.view_as_real(pairs).equal(real)
+
+
+@pytest.mark.parametrize("form", forms_of("SGD"))
+def test_parameters_that_overlap_are_updated_in_turn(form):
+    memory, other = torch.zeros(3), torch.zeros(2, 2).t()
+    stepped([memory[:2], other, memory[1:]], [torch.ones(2), torch.eye(2), torch.ones(2)], "SGD", lr=1, **form)
+    assert (memory.tolist(), other.tolist()) == ([-2, -4, -2], [[-2, 0], [0, -2]])
+
+
+def test_subclasses_and_gradients_of_another_dtype_have_one_result():
+    class Tagged(torch.nn.Parameter):
+        pass
+
+    x, gradient = torch.randn(2, 40)
+    results = []
+    for form in forms_of("SGD"):
+        narrow = x.bfloat16()
+        narrow.grad_dtype = None
+        parameters = [x.clone(), Tagged(x.clone()), TwoTensor(x.clone(), x.clone()), narrow]
+        gradients = [gradient, gradient, TwoTensor(gradient, gradient), gradient]
+        stepped(parameters, gradients, "SGD", lr=0.1, momentum=0.9, **form)
+        assert parameters[1].equal(parameters[0])
+        torch.testing.assert_close(parameters[2].a, x - 0.29 * gradient)
+        torch.testing.assert_close(narrow.float(), x - 0.29 * gradient, atol=0.05, rtol=0)
+        results.append(exactly([parameters[0], parameters[2].a, narrow]))
+    assert results == results[:1] * 3
+
+
+def test_a_differentiable_step_has_a_derivative():
+    gradient = torch.tensor([3.0, -1.0], requires_grad=True)
+    x = torch.zeros(2, requires_grad=True).clone()
+    x.grad = gradient
+    torch.optim.SGD([x], lr=0.5, differentiable=True).step()
+    assert (x.tolist(), torch.autograd.grad(x.sum(), gradient)[0].tolist()) == ([-1.5, 0.5], [-0.5, -0.5])
+
+
+@pytest.mark.parametrize(("name", "options"), [NATIVE[0], NATIVE[4]])
+def test_a_scaler_gives_one_result(name, options):
+    results = []
+    for form in forms_of(name):
+        x = tensors(torch, 0)[0].requires_grad_()
+        optimizer = getattr(torch.optim, name)([x], **options, **form)
+        scaler = torch.amp.GradScaler("cpu", init_scale=1234.0)
+        for factor in (math.inf, 1, 3):  # the first step is skipped
+            optimizer.zero_grad()
+            scaler.scale(x.sin().sum() * factor).backward()
+            scaler.step(optimizer)
+            scaler.update()
+        results.append(x.tolist())
+    assert results == results[:1] * 3
+    assert x.isfinite().all() and not x.equal(tensors(torch, 0)[0])
+
+
+def test_a_step_counts_as_a_change_in_place():
+    x = torch.ones(2, requires_grad=True)
+    loss = (x * x).sum()
+    stepped([x], [torch.ones(2)])
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_a_resumed_optimizer_goes_on_alike():
+    x, gradient = torch.randn(2, 9)
+    optimizer = stepped([x], [gradient], "SGD", momentum=0.9)
+    twin = copy.deepcopy(optimizer)
+    for each in (optimizer, twin):
+        each.step()
+    assert twin.param_groups[0]["params"][0].equal(x)
+
+
 def test_adamw_is_one_pass_over_each_parameter_in_its_own_memory():
-    optimizer = adamw_on((300, 400), (500, 300))
+    shapes = (300, 400), (500, 300)
+    optimizer = stepped([torch.randn(shape) for shape in shapes], [torch.randn(shape) for shape in shapes])
     samebits.reset_metrics()
     before = samebits.metrics()["live_bytes"]
     optimizer.step()
-    assert samebits.metrics()["kernels"] == 2 + 2  # each count of steps has one too
     assert samebits.metrics()["peak_bytes"] - before < 300 * 400
 
 
-def test_a_dispatch_mode_sees_each_result():
-    optimizer = adamw_on((4,))
-    with Watcher() as watcher:
-        optimizer.step()
-    ((root, square),) = watcher.roots
-    assert (root * root).tolist() == pytest.approx(square.tolist(), rel=1e-6)
+def clipped(runtime, clip, dtypes):
+    parameters = [x.requires_grad_() for x in tensors(runtime, 0, dtypes)]
+    for x, gradient in zip(parameters, tensors(runtime, 1, dtypes), strict=True):
+        x.grad = gradient
+    return exactly([clip(parameters), *(x.grad for x in parameters)])
 
 
-def test_what_came_before_a_failure_stays_done():
-    def loop(x, y):
-        x.mul_(2)
-        y.copy_(x.sqrt()[1:])
-        x.add_(1)
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("order", [2, 1, 3.5, math.inf])
+@pytest.mark.parametrize("dtypes", [DTYPES, ["float32"] * 5, ["bfloat16"] * 5])
+def test_clipping_has_the_native_bits(order, dtypes):
+    utils = torch.nn.utils
 
-    x, y = torch.tensor([2.0, 8, 18]), torch.zeros(2)
-    with pytest.raises(KeyboardInterrupt), torch.no_grad():
-        _optimizer_steps._fusing(loop)(x, y)
-    assert (x.tolist(), y.tolist()) == ([5, 17, 37], [4, 6])
+    def in_two_steps(parameters):
+        norm = utils.get_total_norm([x.grad for x in parameters], order)
+        utils.clip_grads_with_norm_(parameters, 0.7, norm)
+        return norm
+
+    ways = [
+        lambda parameters: utils.clip_grad_norm_(parameters, 0.7, order, foreach=False),
+        lambda parameters: utils.clip_grad_norm_(reversed(parameters), 0.7, order, True, foreach=True),
+    ]
+    if "float32" in dtypes:  # a norm of halves is rounded between the steps
+        ways.append(in_two_steps)
+    expected = clipped(samebits, lambda parameters: samebits.nn.utils.clip_grad_norm_(parameters, 0.7, order), dtypes)
+    assert [clipped(torch, way, dtypes) for way in ways] == [expected] * len(ways)
 
 
-def test_a_compiled_step_still_traces_whole():
-    optimizer = adamw_on((4,))
-    (parameter,) = optimizer.param_groups[0]["params"]
-    expected = parameter.detach() * (1 - 1e-5) - 1e-3 * parameter.grad.sign()
-    torch.compile(optimizer.step)()
-    assert parameter.tolist() == pytest.approx(expected.tolist(), abs=1e-6)
+def test_clipping_compiles_whole():
+    def clip(parameters):
+        return torch.nn.utils.clip_grad_norm_(parameters, 0.7)
+
+    assert clipped(torch, torch.compile(clip, fullgraph=True), DTYPES) == clipped(torch, clip, DTYPES)
+
+
+def test_clipping_keeps_pytorchs_edge_cases():
+    x = torch.zeros(2, requires_grad=True)
+    assert torch.nn.utils.clip_grad_norm_(x, 1.0) == 0
+    with pytest.warns(UserWarning, match="empty generator"):
+        torch.nn.utils.clip_grad_norm_((y for y in ()), 1.0)
+    x.grad = torch.tensor([3.0, -2.0])
+    assert torch.nn.utils.clip_grad_norm_(x, 9.0, -math.inf) == 2
+    x.grad[0] = math.nan
+    with pytest.raises(RuntimeError, match="non-finite"):
+        torch.nn.utils.clip_grad_norm_(x, 1.0, error_if_nonfinite=True)

@@ -20,8 +20,8 @@ from samebits.debug.probes.torch._calls import bind, tensors_within
 from samebits.debug.probes.torch._overloads import Overload, forget_overload, overload_named
 from samebits.debug.probes.torch._patches import Function, Patches, skip_dynamo_recursively
 from samebits.torch._overriding import quietly
-from samebits.torch._recording_key import RECORDING_KEY, is_recording_ops
 
+RECORDING_KEY = torch._C.DispatchKey.Negative  # a thread includes it while its ops are recorded
 # Takes an op, a function that runs it on the arguments, and the arguments. The hook is off for the length of the call.
 Handler = Callable[[Overload, Function, tuple[Any, ...], dict[str, Any]], Any]
 
@@ -33,6 +33,10 @@ _CONSTRUCTION_KEY = _C._dispatch_key_parse("DeferredInit")
 # These change neither memory nor layout. Parameter() and as_subclass() need their results never to have met Python.
 _IGNORED_OPS = frozenset({"aten::detach", "aten::detach_", "aten::alias"})
 _IGNORED_NAMESPACES = frozenset({"profiler", "prims"})
+
+
+def is_recording_ops() -> bool:
+    return bool(torch._C._dispatch_tls_is_dispatch_key_included(RECORDING_KEY))
 
 
 def enable_hook(on: bool) -> None:

@@ -15,6 +15,7 @@ import torch
 from samebits import _core
 from samebits.debug.probes._common import Site, user_file
 from samebits.debug.probes.torch._modules import Modules
+from samebits.torch._gradient_order import creation_number
 
 Phase = _core.TracePhase
 
@@ -120,7 +121,7 @@ class Locator:
         return Location((file, line, path), phase, module, is_loading)
 
     def _forward_site(self, node: Any) -> Site | None:
-        number, nodes = node._sequence_nr(), self._nodes
+        number, nodes = creation_number(node), self._nodes
         # AccumulateGrad has no number. It runs straight after the node that gave it the last part of its gradient.
         site: Site | None = nodes.sites.get(number) or self._first_thread["sites"].get(number) or nodes.latest_site
         return site

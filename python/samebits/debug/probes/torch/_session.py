@@ -14,6 +14,7 @@ from samebits.debug.probes.torch._locations import Locator
 from samebits.debug.probes.torch._modules import Modules
 from samebits.debug.probes.torch._patches import skip_dynamo, skip_dynamo_recursively
 from samebits.debug.probes.torch._values import Values
+from samebits.torch._gradient_order import creation_number
 
 T = TypeVar("T")
 
@@ -56,7 +57,7 @@ class Session:
         if thread.hidden > own_calls:
             return True
         node = None if thread.hidden_node is None else torch._C._current_autograd_node()
-        return node is not None and node._sequence_nr() == thread.hidden_node
+        return node is not None and creation_number(node) == thread.hidden_node
 
     @skip_dynamo
     def unrecorded(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:

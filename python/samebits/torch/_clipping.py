@@ -1,0 +1,120 @@
+"""Gives PyTorch's gradient clipping the formula of `samebits.nn.utils.clip_grad_norm_`.
+
+Each function here takes PyTorch's own first, and leaves to it what samebits has no formula for.
+"""
+
+import functools
+import math
+from typing import Any
+
+import torch
+
+from samebits.torch import compat
+
+_EPSILON = 1e-6
+
+
+def _listed(tensors: Any) -> list[Any]:
+    return [tensors] if isinstance(tensors, torch.Tensor) else list(tensors)
+
+
+def _gradients(parameters: list[Any]) -> list[Any]:
+    return [parameter.grad for parameter in parameters if parameter.grad is not None]
+
+
+def _has_formula(tensors: list[Any], order: float) -> bool:
+    is_plain = all(x.is_floating_point() and compat.is_ordinary(x) for x in tensors)
+    return is_plain and order > 0 and any(x.numel() > 0 for x in tensors)
+
+
+def _joint_dtype(tensors: list[Any]) -> Any:
+    return functools.reduce(torch.promote_types, [x.dtype for x in tensors if x.numel() > 0])
+
+
+def _compute_dtype(dtype: Any) -> Any:
+    return torch.promote_types(dtype, torch.float32)
+
+
+def _share(tensor: Any, order: float) -> Any:
+    """One tensor's part of the norm, before the root."""
+    x = tensor.to(_compute_dtype(tensor.dtype))
+    if order == 2:
+        return (x * x).sum()
+    if order == math.inf:
+        return x.abs().amax()
+    return (x.abs() if order == 1 else x.abs().pow(order)).sum()
+
+
+def _wide_norm(tensors: list[Any], order: float, error_if_nonfinite: bool) -> Any:
+    """In float32 at least. The shares are sorted, so that the order of the parameters plays no part."""
+    dtype = _compute_dtype(_joint_dtype(tensors))
+    shares = torch.stack([_share(x, order).to(dtype) for x in tensors if x.numel() > 0])
+    if order == math.inf:
+        norm = shares.amax()
+    else:
+        total = shares.sort().values.sum()
+        norm = total if order == 1 else total.sqrt() if order == 2 else total.pow(1 / order)
+    if error_if_nonfinite and not norm.isfinite():
+        raise RuntimeError(
+            f"The total norm of order {order} of the gradients is non-finite, so they cannot be clipped. "
+            "To scale them by it anyway, pass error_if_nonfinite=False"
+        )
+    return norm
+
+
+def _scale(gradients: list[Any], max_norm: float, norm: Any) -> None:
+    norm = norm.to(_compute_dtype(norm.dtype))
+    # A number over a tensor would be a reciprocal and a product, which round twice.
+    factor = (torch.full_like(norm, float(max_norm)) / (norm + _EPSILON)).clamp_max(1.0)
+    for gradient in gradients:
+        gradient.mul_(factor.to(_compute_dtype(gradient.dtype)))
+
+
+def _get_total_norm(
+    original: Any,
+    tensors: Any,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+    dtype: Any = None,
+) -> Any:
+    tensors, order = _listed(tensors), float(norm_type)
+    if not _has_formula(tensors, order):
+        return original(tensors, order, error_if_nonfinite, foreach, *([] if dtype is None else [dtype]))
+    if dtype is not None:
+        tensors = [x.to(dtype) for x in tensors]
+    return _wide_norm(tensors, order, error_if_nonfinite).to(_joint_dtype(tensors))
+
+
+def _clip_grads_with_norm(
+    original: Any, parameters: Any, max_norm: float, total_norm: Any, foreach: bool | None = None
+) -> None:
+    parameters = _listed(parameters)
+    gradients = _gradients(parameters)
+    if isinstance(total_norm, torch.Tensor) and _has_formula([*gradients, total_norm], 2):
+        _scale(gradients, max_norm, total_norm)
+    else:
+        original(parameters, max_norm, total_norm, foreach)
+
+
+def _clip_grad_norm(
+    original: Any,
+    parameters: Any,
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Any:
+    listed, order = _listed(parameters), float(norm_type)
+    gradients = _gradients(listed)
+    if not _has_formula(gradients, order):  # PyTorch warns of a generator that yields nothing
+        return original(listed or parameters, max_norm, order, error_if_nonfinite, foreach)
+    norm = _wide_norm(gradients, order, error_if_nonfinite)
+    _scale(gradients, max_norm, norm)
+    return norm.to(_joint_dtype(gradients))
+
+
+def install() -> None:
+    compat.wrap_body(compat.TOTAL_NORM, _get_total_norm)
+    compat.wrap_body(compat.CLIP_WITH_NORM, _clip_grads_with_norm)
+    compat.wrap_body(compat.CLIP, _clip_grad_norm)

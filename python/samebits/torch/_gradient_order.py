@@ -1,0 +1,104 @@
+"""Makes PyTorch's autograd add up gradients in the order of the numerics contract.
+
+Its engine runs nodes from the highest sequence number down, and numbers them as they are made, so the order of a
+script's lines decides the order of a sum. During a pass, the nodes swap numbers to be in depth-first post-order.
+"""
+
+import functools
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from samebits.torch import compat
+
+
+@dataclass(eq=False)
+class _Pass:
+    nodes: list[Any]
+    displaced: dict[Any, int]  # the numbers that nodes get back afterwards
+
+
+_passes: list[_Pass] = []  # those under way in any thread, oldest first
+_changed = threading.Condition()
+
+
+def post_order(roots: Iterable[Any]) -> list[Any]:
+    """The nodes under `roots`, operands first and from left to right. Leaves need no number, and are left out."""
+    order: list[Any] = []
+    seen = {None}
+    path = []
+    node, edges = None, iter([(root, 0) for root in roots])
+    while True:
+        for child, _ in edges:
+            if child not in seen:
+                seen.add(child)
+                if operands := child.next_functions:
+                    path.append((node, edges))
+                    node, edges = child, iter(operands)
+                    break
+        else:
+            if not path:
+                return order
+            order.append(node)
+            node, edges = path.pop()
+
+
+def creation_number(node: Any) -> int:
+    """The sequence number that the node has outside a pass."""
+    for running in _passes.copy():
+        if node in running.displaced:
+            return running.displaced[node]
+    return compat.sequence_numbers([node])[0]
+
+
+def _begin(outputs: Iterable[Any]) -> _Pass:
+    nodes = post_order(x.grad_fn if isinstance(x, torch.Tensor) else getattr(x, "node", None) for x in outputs)
+    with _changed:
+        # A node has one number, so passes that share nodes take turns. One inside another has its turn already.
+        if _passes and not compat.is_in_backward():
+            own = set(nodes)
+            _changed.wait_for(lambda: all(own.isdisjoint(other.nodes) for other in _passes))
+        old = compat.sequence_numbers(nodes)
+        new = sorted(old) if len(set(old)) == len(old) else range(len(old))  # each thread counts from 0
+        moves = [move for move in zip(nodes, old, new, strict=True) if move[1] != move[2]]
+        begun = _Pass(nodes, {node: number for node, number, _ in moves})
+        compat.set_sequence_numbers({node: number for node, _, number in moves})
+        _passes.append(begun)
+    return begun
+
+
+def _end(ended: _Pass) -> None:
+    with _changed:
+        compat.set_sequence_numbers(ended.displaced)
+        if ended in _passes:
+            _passes.remove(ended)
+        _changed.notify_all()
+
+
+def _forget_other_threads() -> None:
+    global _changed
+    _changed = threading.Condition()
+    _passes.clear()
+
+
+def install() -> None:
+    run_engine = compat.find(compat.RUN_BACKWARD[0])
+
+    @functools.wraps(run_engine)
+    def run_backward(outputs: Any, *args: Any, **kwargs: Any) -> Any:
+        begun = _begin(outputs)
+        try:
+            return run_engine(outputs, *args, **kwargs)
+        finally:
+            _end(begun)
+
+    compat.skip_frames(run_backward, callees=False)
+    compat.skip_frames(_begin, callees=True)
+    compat.skip_frames(_end, callees=True)
+    for path in compat.RUN_BACKWARD:
+        compat.replace(path, run_backward)
+    os.register_at_fork(after_in_child=_forget_other_threads)

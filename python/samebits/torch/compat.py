@@ -1,0 +1,144 @@
+"""The private names of PyTorch that the bridge uses or replaces. `check` looks for all of them when it starts."""
+
+import functools
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import torch
+
+Function = Callable[..., Any]
+_F = TypeVar("_F", bound=Function)
+
+# By optimizer, the arguments of its loops. The bridge replaces these loops, and must not ignore a new option.
+FUSED_OPTIMIZERS = {
+    "adam": "exp_avgs exp_avg_sqs max_exp_avg_sqs state_steps amsgrad has_complex beta1 beta2 eps capturable "
+    "differentiable decoupled_weight_decay",
+    "sgd": "momentum_buffer_list momentum dampening nesterov has_sparse_grad",
+    "adagrad": "state_sums state_steps lr_decay eps has_sparse_grad differentiable has_complex",
+}
+_COMMON_ARGUMENTS = "params grads grad_scale found_inf lr weight_decay maximize"
+OTHER_OPTIMIZERS = ("adadelta", "adafactor", "adamax", "asgd", "muon", "nadam", "radam", "rmsprop", "rprop")
+_LOOP_PREFIXES = {"plain": "_single_tensor_", "foreach": "_multi_tensor_", "fused": "_fused_"}
+
+TOTAL_NORM = "torch.nn.utils.clip_grad:_get_total_norm"
+CLIP_WITH_NORM = "torch.nn.utils.clip_grad:_clip_grads_with_norm_"
+CLIP = "torch.nn.utils.clip_grad:clip_grad_norm_"
+RUN_BACKWARD = ("torch.autograd.graph:_engine_run_backward", "torch.autograd:_engine_run_backward")
+_CALLED = """
+    _disable_dynamo _fused_adam_ _fused_adamw_ _fused_sgd_ _fused_adagrad_ _foreach_add_
+    _C._are_functorch_transforms_active _C._current_graph_task_id autograd.forward_ad._current_level
+    _C._FunctionBase._sequence_nr _C._FunctionBase._set_sequence_nr
+    _C._dynamo.eval_frame.set_code_exec_strategy _C._dynamo.eval_frame._FrameAction
+    _C._dynamo.eval_frame._FrameExecStrategy
+"""
+
+
+def _unsupported(what: str) -> ImportError:
+    return ImportError(
+        f"samebits does not work with PyTorch {torch.__version__}: {what}. "
+        "Upgrade samebits, or install a PyTorch from 2.10 to 2.16."
+    )
+
+
+def find(path: str) -> Any:
+    """The object that `module:attribute` names."""
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError):
+        raise _unsupported(f"it has no {path.replace(':', '.')}") from None
+
+
+def replace(path: str, value: Any) -> None:
+    module, _, attribute = path.partition(":")
+    owner, _, name = attribute.rpartition(".")
+    setattr(find(f"{module}:{owner}"), name, value)
+
+
+def _body_cell(path: str) -> Any:
+    function = find(path)
+    for cell in getattr(function, "__closure__", None) or ():
+        if callable(cell.cell_contents) and hasattr(function, "__wrapped__"):
+            return cell
+    raise _unsupported(f"{path.replace(':', '.')} is not a decorated function")
+
+
+def wrap_body(path: str, wrapper: Function) -> None:
+    """Makes a decorated function run `wrapper(body, ...)`, under every name by which it was already imported."""
+    cell = _body_cell(path)
+    cell.cell_contents = functools.partial(wrapper, cell.cell_contents)
+
+
+def optimizer_loops(optimizer: str) -> dict[str, str]:
+    """By form, the path of the function that updates a list of parameters."""
+    module = f"_{optimizer}" if optimizer in ("adafactor", "muon") else optimizer
+    forms = list(_LOOP_PREFIXES)[: 3 if optimizer in FUSED_OPTIMIZERS else 1 if optimizer == "muon" else 2]
+    return {form: f"torch.optim.{module}:{_LOOP_PREFIXES[form]}{optimizer}" for form in forms}
+
+
+def _check_arguments(path: str, expected: Iterable[str]) -> None:
+    if others := set(inspect.signature(find(path)).parameters) ^ set(expected):
+        raise _unsupported(f"the arguments of {path.replace(':', '.')} differ in {', '.join(sorted(others))}")
+
+
+def check() -> None:
+    """Raises ImportError if this PyTorch lacks something that the bridge needs."""
+    for path in (*RUN_BACKWARD, *(f"torch:{name}" for name in _CALLED.split())):
+        find(path)
+    for path in (TOTAL_NORM, CLIP_WITH_NORM, CLIP):
+        _body_cell(path)
+    for optimizer in OTHER_OPTIMIZERS:
+        for path in optimizer_loops(optimizer).values():
+            find(path)
+    for optimizer, arguments in FUSED_OPTIMIZERS.items():
+        for path in optimizer_loops(optimizer).values():
+            _check_arguments(path, f"{_COMMON_ARGUMENTS} {arguments}".split())
+
+
+def fused_kernel(optimizer: str) -> Any:
+    return getattr(torch, f"_fused_{optimizer}_")
+
+
+def count_step(counts: list[Any]) -> None:
+    torch._foreach_add_(counts, 1)
+
+
+def is_ordinary(tensor: Any) -> bool:
+    """Whether ops on it go straight to the kernels for dense CPU tensors."""
+    is_wrapper = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    return tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested and not is_wrapper
+
+
+def are_transforms_active() -> bool:
+    """Whether `torch.func` or forward mode is differentiating or batching the ops."""
+    return bool(torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0)
+
+
+def is_in_backward() -> bool:
+    return bool(torch._C._current_graph_task_id() != -1)
+
+
+def sequence_numbers(nodes: Iterable[Any]) -> list[int]:
+    """Of the autograd nodes that are ready, PyTorch runs the one with the highest number."""
+    return [node._sequence_nr() for node in nodes]
+
+
+def set_sequence_numbers(numbers: dict[Any, int]) -> None:
+    for node, number in numbers.items():
+        node._set_sequence_nr(number)
+
+
+def graph_break(function: _F) -> _F:
+    """The function, made to run uncompiled when compiled code calls it."""
+    disabled: _F = torch._disable_dynamo(function)
+    return disabled
+
+
+def skip_frames(function: _F, *, callees: bool) -> _F:
+    """Keeps `torch.compile` from compiling the function as a frame of its own, and with `callees` all that it calls."""
+    frames = torch._C._dynamo.eval_frame
+    action = frames._FrameAction
+    strategy = frames._FrameExecStrategy(action.SKIP, action.SKIP if callees else action.DEFAULT)
+    frames.set_code_exec_strategy(function.__code__, strategy)
+    return function
