@@ -14,7 +14,17 @@ from typing import Any
 import torch
 
 import samebits as sb
-from samebits.torch import _children, _clipping, _gradient_order, _guard, _memory, _optimizer_steps, _refusals, compat
+from samebits.torch import (
+    _capture,
+    _children,
+    _clipping,
+    _gradient_order,
+    _guard,
+    _memory,
+    _optimizer_steps,
+    _refusals,
+    compat,
+)
 from samebits.torch._errors import UnsupportedOpError
 from samebits.torch._site.sitecustomize import after_import
 
@@ -143,6 +153,7 @@ def _redirect_compile() -> None:
     torch._TorchCompileWrapper.__call__ = call
     torch._TorchCompileInductorWrapper.__call__ = lambda _, graph, inputs, **_options: compile_graph(graph, inputs)
     torch._TorchCompileInductorWrapper.get_compiler_config = lambda _: {}
+    after_import("torch._dynamo", _capture.install)
     after_import("torch._inductor.graph", _refuse_inductor)
     if "torch._dynamo" in sys.modules:
         torch._dynamo.reset()  # what was compiled before holds Inductor's kernels

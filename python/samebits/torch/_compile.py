@@ -6,6 +6,7 @@ without a lowering cuts the graph there: what is pending is computed, and the op
 
 import functools
 import operator
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,11 +18,23 @@ from torch.utils._pytree import tree_leaves
 
 import samebits as sb
 from samebits import Tensor
-from samebits.torch import _activation, _fast_paths, _guard, _partition, _refusals, _threads, _tracing
+from samebits.torch import (
+    _activation,
+    _fast_paths,
+    _graph_edits,
+    _guard,
+    _mistraced,
+    _partition,
+    _refusals,
+    _threads,
+    _tracing,
+    compat,
+)
 from samebits.torch._call import apply
-from samebits.torch._errors import Unsupported
+from samebits.torch._errors import Unsupported, UnsupportedOpError
 from samebits.torch._kernels import original_kernel
 from samebits.torch._memory import HALVES, THEIR_DTYPES, allocate, borrow, keep_freed_pages, row_major, store
+from samebits.torch._mistraced import MistracedError
 from samebits.torch._program import Order, Program, Role, Step, Stretch
 
 
@@ -228,11 +241,68 @@ def _keep_unused_draws(module: Any) -> bool:
     return bool(unused)
 
 
+def _traced(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    """The graph, compiled. Raises MistracedError only under the bridge, where running it uncompiled is as good."""
+    is_written: list[bool] = []
+    autocast_dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
+
+    def compile_forward(module: Any, inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
+        is_written[:] = compat.written_inputs()
+        return _compile_one(module, inputs)
+
+    def split(*args: Any, **kwargs: Any) -> Any:
+        forward, backward = _partition.split(*args, **kwargs)
+        if _activation.is_active and autocast_dtype is not None:
+            _mistraced.check_autocast(backward.graph, autocast_dtype)
+        return forward, backward
+
+    compiler = aot_autograd(fw_compiler=compile_forward, bw_compiler=_compile_one, partition_fn=split)
+    with (
+        _tracing.as_the_bridge(),
+        compat.backward_without_autocast(),
+        _graph_edits.inputs_in_gradient_order(graph) as positions,
+    ):
+        compiled = compiler(graph, [example_inputs[i] for i in positions])
+    if any(is_written) and len(is_written) != len(positions):  # PyTorch has merged inputs, or taken them apart
+        if _activation.is_active:
+            raise MistracedError("it writes to inputs that share memory or wrap other tensors")
+        is_written.clear()
+    writes = any(is_written)
+
+    def call(*inputs: Any) -> Any:
+        arranged = [inputs[i] for i in positions]
+        if not (writes and _mistraced.is_written_memory_shared(arranged, is_written)):
+            return compiled(*arranged)
+        if not _activation.is_active:
+            raise UnsupportedOpError(
+                "a compiled graph writes to an input that shares memory with another. Pass a clone, or call "
+                "samebits.torch.enable(), which lets it run uncompiled."
+            )
+        return graph(*inputs)
+
+    return call
+
+
+def _traced_or_uncompiled(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    """Under the bridge the graph's own code has the right bits, so whatever cannot be traced only costs time."""
+    try:
+        _mistraced.check_powers(graph.graph)
+        compiled = _traced(graph, example_inputs)
+        _mistraced.check_floats(graph.graph)
+        return compiled
+    except Exception as error:
+        if compat.is_restart(error):
+            raise
+        reason = error if isinstance(error, MistracedError) else f"tracing it raised {error!r:.200}"
+        warnings.warn(f"samebits runs a graph of torch.compile uncompiled, since {reason}", stacklevel=1)
+        return lambda *inputs: graph(*inputs)
+
+
 def compile_with_autograd(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+    compat.check_dynamo()
     keep_freed_pages()
     _fast_paths.write_out(graph)
+    _graph_edits.wrap_copied_numbers(graph)
     has_extra_result = _keep_unused_draws(graph)
-    with _tracing.as_the_bridge():
-        compiler = aot_autograd(fw_compiler=_compile_one, partition_fn=_partition.split)
-        compiled: Callable[..., Any] = compiler(graph, example_inputs)
+    compiled = (_traced_or_uncompiled if _activation.is_active else _traced)(graph, example_inputs)
     return (lambda *inputs: compiled(*inputs)[:-1]) if has_extra_result else compiled

@@ -111,7 +111,7 @@ def _on_the_cpu(loop: Loop, original: Loop) -> Loop:
     def step(params: Tensors, *args: Any, **kwargs: Any) -> None:
         (loop if all(param.is_cpu for param in params) else original)(params, *args, **kwargs)
 
-    return compat.graph_break(functools.wraps(original)(step))
+    return compat.outside_graphs(functools.wraps(original)(step))
 
 
 def install() -> None:

@@ -1,4 +1,8 @@
-"""The private names of PyTorch that the bridge uses or replaces. `check` looks for all of them when it starts."""
+"""The private names of PyTorch that the bridge uses or replaces.
+
+`check` looks for them when the bridge starts. Importing Dynamo takes seconds, so `check_dynamo` looks for its names
+once something else has imported it.
+"""
 
 import functools
 import inspect
@@ -32,6 +36,19 @@ _CALLED = """
     _C._FunctionBase._sequence_nr _C._FunctionBase._set_sequence_nr
     _C._dynamo.eval_frame.set_code_exec_strategy _C._dynamo.eval_frame._FrameAction
     _C._dynamo.eval_frame._FrameExecStrategy
+"""
+
+GUARD_EQUALITY = "torch._dynamo.guards:GuardBuilder.EQUALS_MATCH"
+MAKE_SYMBOLIC_FLOAT = "torch._dynamo.variables.builder:VariableBuilder.wrap_symfloat"
+IS_TRACED_GENERATOR = "torch._dynamo.variables.misc:RandomVariable.is_supported_random_obj"
+TRACE_NEW_GENERATOR = "torch._dynamo.variables.misc:RandomClassVariable.call_function"
+TRACED_DRAWS = "torch._dynamo.variables.user_defined:UserDefinedObjectVariable._supported_random_functions"
+_CALLED_IN_DYNAMO = """
+    _dynamo.exc:unimplemented _dynamo.exc:RestartAnalysis _dynamo.exc:SkipFrame
+    _dynamo.guards:GuardBuilder.get _dynamo.guards:GuardBuilder.get_guard_manager
+    _dynamo.config:specialize_float _dynamo.config:trace_numpy _dynamo.config:_config
+    _functorch.config:backward_pass_autocast _guards:TracingContext.get
+    _ops:OpOverload _C:_dispatch_has_kernel_for_dispatch_key
 """
 
 
@@ -96,6 +113,13 @@ def check() -> None:
             _check_arguments(path, f"{_COMMON_ARGUMENTS} {arguments}".split())
 
 
+def check_dynamo() -> None:
+    """As `check`, for what `torch.compile` needs."""
+    replaced = (GUARD_EQUALITY, MAKE_SYMBOLIC_FLOAT, IS_TRACED_GENERATOR, TRACE_NEW_GENERATOR, TRACED_DRAWS)
+    for path in (*replaced, *(f"torch.{name}" for name in _CALLED_IN_DYNAMO.split())):
+        find(path)
+
+
 def fused_kernel(optimizer: str) -> Any:
     return getattr(torch, f"_fused_{optimizer}_")
 
@@ -129,7 +153,7 @@ def set_sequence_numbers(numbers: dict[Any, int]) -> None:
         node._set_sequence_nr(number)
 
 
-def graph_break(function: _F) -> _F:
+def outside_graphs(function: _F) -> _F:
     """The function, made to run uncompiled when compiled code calls it."""
     disabled: _F = torch._disable_dynamo(function)
     return disabled
@@ -142,3 +166,51 @@ def skip_frames(function: _F, *, callees: bool) -> _F:
     strategy = frames._FrameExecStrategy(action.SKIP, action.SKIP if callees else action.DEFAULT)
     frames.set_code_exec_strategy(function.__code__, strategy)
     return function
+
+
+def break_graph(reason: str) -> None:
+    """Makes Dynamo end its graph before the code that it is looking at."""
+    torch._dynamo.exc.unimplemented(gb_type=reason, context="", explanation=reason, hints=[])
+
+
+def is_restart(error: Exception) -> bool:
+    """Whether a back end raised it to make Dynamo capture the frame again, or skip it."""
+    return isinstance(error, torch._dynamo.exc.RestartAnalysis | torch._dynamo.exc.SkipFrame)
+
+
+def guarded_value(builder: Any, guard: Any) -> Any:
+    return builder.get(guard)
+
+
+def add_guard(builder: Any, guard: Any, holds: Callable[[Any], bool], description: str) -> None:
+    """Makes Dynamo compile again when the value that `guard` is about fails one more test."""
+    add = builder.get_guard_manager(guard).add_lambda_guard
+    try:
+        add(holds, [description], guard.user_stack)
+    except TypeError:  # older versions take no stack
+        add(holds, [description])
+
+
+def constant_floats() -> Any:
+    """A context in which Dynamo takes Python's floats for constants."""
+    return torch._dynamo.config.patch(specialize_float=True)
+
+
+def stop_tracing_numpy() -> None:
+    torch._dynamo.config._config["trace_numpy"].default = False  # an assignment would hold for one thread
+
+
+def backward_without_autocast() -> Any:
+    """A context in which backward graphs are traced with autocast off, not as it was for the forward graph."""
+    return torch._functorch.config.patch(backward_pass_autocast="off")
+
+
+def has_autocast_rule(op: Any) -> bool:
+    is_overload = isinstance(op, torch._ops.OpOverload)
+    return is_overload and bool(torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "AutocastCPU"))
+
+
+def written_inputs() -> list[bool]:
+    """For each input of the forward graph that is being compiled, whether the graph changes it."""
+    inputs = torch._guards.TracingContext.get().fw_metadata.input_info
+    return [bool(info.mutates_data or info.mutates_metadata) for info in inputs]

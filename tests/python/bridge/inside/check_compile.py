@@ -11,6 +11,8 @@ from samebits.torch import UnsupportedOpError
 from samebits.torch._lowerings import TABLE
 from samebits.torch._lowerings.table import Lowering
 
+pytestmark = pytest.mark.filterwarnings("error:samebits runs a graph")  # so that these graphs are compiled
+
 
 def outcome(function, *inputs):
     """The results, their gradients, and the draw that follows."""

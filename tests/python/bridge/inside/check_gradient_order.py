@@ -60,11 +60,14 @@ def test_checkpointing_changes_nothing(is_reentrant):
         assert gradient(torch, lambda x, f=function: checkpoint(f, x, use_reentrant=is_reentrant)) == expected
 
 
-@pytest.mark.parametrize("call", [lambda function: function])
-def test_compiling_changes_nothing(call):
+@pytest.mark.filterwarnings("error:samebits runs a graph")
+@pytest.mark.parametrize(
+    ("call", "orders"), [(lambda function: function, ORDERS), (of_four, ORDERS[::5])], ids=["one input", "four inputs"]
+)
+def test_compiling_changes_nothing(call, orders):
     expected = gradient(samebits, call(function_of(ORDERS[0])))
-    compiled = {order: torch.compile(function_of(order), fullgraph=True) for order in ORDERS}
-    assert [order for order in ORDERS if gradient(torch, call(compiled[order])) != expected] == []
+    compiled = {order: torch.compile(function_of(order), fullgraph=True) for order in orders}
+    assert [order for order in orders if gradient(torch, call(compiled[order])) != expected] == []
 
 
 def test_grad_with_several_roots_and_a_retained_graph():

@@ -1,0 +1,83 @@
+"""Changes to a graph that Dynamo has captured, before PyTorch traces its forward and backward ops."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.fx.node import Node
+from torch.utils._pytree import tree_leaves
+
+_NUMBER_DTYPES = (
+    (int | torch.SymInt, torch.int64),
+    (float | torch.SymFloat, torch.float64),
+    (complex, torch.complex128),
+)
+
+
+def example(value: Any) -> Any:
+    """What an argument of a node was when the graph was captured."""
+    return value.meta.get("example_value") if isinstance(value, Node) else value
+
+
+def name_of(node: Node) -> str:
+    """Of the function, method or overload that the node calls."""
+    return str(getattr(node.target, "__name__", node.target)).partition(".")[0]
+
+
+def wrap_copied_numbers(module: Any) -> None:
+    """`copy_` takes a number for a tensor, but the op that it is traced to does not."""
+    graph = module.graph
+    for node in graph.nodes:
+        if node.op.startswith("call_") and name_of(node) == "copy_" and len(node.args) > 1:
+            for kinds, dtype in _NUMBER_DTYPES:
+                if isinstance(example(node.args[1]), kinds):
+                    with graph.inserting_before(node):
+                        node.update_arg(1, graph.call_function(torch.scalar_tensor, node.args[1:2], {"dtype": dtype}))
+                    module.recompile()
+
+
+def _is_differentiable(node: Node) -> bool:
+    """A node without an example, such as that of a subgraph, may be."""
+    value = example(node)
+    return value is None or any(getattr(x, "requires_grad", False) for x in tree_leaves(value))
+
+
+def _inputs_by_visit(graph: Any) -> list[Node]:
+    """The inputs as a depth-first walk from the results meets them, and then the others by name."""
+    visited: dict[Node, None] = {}
+    pending = [graph.output_node()]
+    while pending:
+        node = pending.pop()
+        if node not in visited:
+            visited[node] = None
+            pending += reversed(list(filter(_is_differentiable, node.all_input_nodes)))
+    others = sorted(set(graph.find_nodes(op="placeholder")) - set(visited), key=lambda node: node.name)
+    return [node for node in (*visited, *others) if node.op == "placeholder"]
+
+
+def _arrange_inputs(module: Any, inputs: list[Node]) -> None:
+    for node in reversed(inputs):
+        first = next(iter(module.graph.nodes))
+        if node is not first:
+            first.prepend(node)
+    module.recompile()
+
+
+@contextlib.contextmanager
+def inputs_in_gradient_order(module: Any) -> Iterator[list[int]]:
+    """Reorders the graph's inputs for a while, and gives each one's former position.
+
+    Dynamo lists them as the lines use them. They become the operands of one autograd node, so their order decides how
+    the gradients that flow on from them add up.
+    """
+    before = [node for node in module.graph.nodes if node.op == "placeholder"]
+    positions = {node: position for position, node in enumerate(before)}
+    walked = _inputs_by_visit(module.graph)
+    moving = iter(filter(_is_differentiable, walked))  # sizes stay ahead of the tensors that have them
+    after = [next(moving) if _is_differentiable(node) else node for node in before]
+    _arrange_inputs(module, after)
+    try:
+        yield [positions[node] for node in after]
+    finally:
+        _arrange_inputs(module, before)

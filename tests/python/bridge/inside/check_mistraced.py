@@ -1,0 +1,131 @@
+"""Compiled equals uncompiled, also where PyTorch's own tracing is wrong."""
+
+import contextlib
+import math
+import random
+
+import numpy as np
+import pytest
+import torch
+
+pytestmark = pytest.mark.filterwarnings("ignore:samebits runs a graph", "ignore:Dynamo does not know")
+X = torch.linspace(0.51, 1.49, 50)
+
+
+def exactly(value):
+    if isinstance(value, torch.Tensor):
+        return value.dtype, repr(value.tolist())  # which tells the zeros apart
+    return [exactly(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def assert_alike(program):
+    """The program takes what wraps its functions."""
+    torch._dynamo.reset()
+    assert exactly(program(torch.compile)) == exactly(program(lambda function: function))
+
+
+def separate(_memory):
+    return torch.ones(4), torch.ones(4)
+
+
+def overlapping(memory):
+    return memory[:4], memory[2:6]
+
+
+def shifted(memory):
+    return memory[3:7], memory[2:6]
+
+
+def through_numpy(memory):
+    return torch.from_numpy(memory.numpy()[:4]), torch.from_numpy(memory.numpy()[1:5])
+
+
+@pytest.mark.parametrize(
+    "calls", [(separate, overlapping, through_numpy, separate), (overlapping, shifted, separate), (through_numpy,)]
+)
+def test_a_write_shows_in_an_input_that_overlaps(calls):
+    def program(wrap):
+        scale_then_add, memory = wrap(lambda a, b: a.mul_(3) + b), torch.arange(8.0)
+        return [scale_then_add(*inputs(memory)) for inputs in calls], memory
+
+    assert_alike(program)
+
+
+@pytest.mark.parametrize("is_backward_inside", [False, True])
+def test_float32_inside_autocast(is_backward_inside):
+    def product(x, w):
+        with torch.autocast("cpu", enabled=False):
+            return x @ w
+
+    def program(wrap):
+        w = X[:6].reshape(3, 2).clone().requires_grad_()
+        with torch.autocast("cpu"):
+            y = wrap(product)(X[:12].reshape(4, 3), w)
+        with torch.autocast("cpu") if is_backward_inside else contextlib.nullcontext():
+            return y, torch.autograd.grad(y.square().sum(), w)
+
+    assert_alike(program)
+
+
+def shuffled(x, shuffle):
+    order = list(range(9))
+    shuffle(order)
+    return x[order]
+
+
+DRAWS = {
+    "shuffle": lambda x, _: shuffled(x, random.shuffle),
+    "sample": lambda x, _: x[random.sample(range(9), 3)],
+    "own generator": lambda x, own: shuffled(x, own.shuffle) * own.random(),
+    "new generator": lambda x, _: (x > 1) * random.Random(3).random(),
+    "numbers": lambda x, _: (x > 1) * random.random() + x ** random.randint(2, 3),
+    "numpy": lambda x, _: x * np.random.rand() + torch.from_numpy(np.cumsum(x.numpy())),
+}
+
+
+@pytest.mark.parametrize("name", DRAWS)
+def test_pythons_and_numpys_generators_keep_their_draws(name):
+    def program(wrap):
+        random.seed(0)
+        np.random.seed(0)
+        function, own = wrap(DRAWS[name]), random.Random(1)
+        return [function(X, own) for _ in range(3)], random.random(), own.random(), np.random.rand()
+
+    assert_alike(program)
+
+
+SCALARS = {
+    "copy": (lambda x, s: (x * 2).copy_(s) + x, [3, 4, 0.1, True]),
+    "zero": (lambda x, s: x * s, [0.0, -0.0, 0.3, 0.0]),
+    "zero in a tuple": (lambda x, s: x * s[0], [(0.0,), (-0.0,)]),
+    "zero's sign": (lambda x, s: x * math.copysign(1, s), [1.0, 0.0, -0.0]),
+    "zero that fills": (lambda x, s: x * torch.full_like(x, s), [1.0, 0.0, -0.0]),
+    "exponent": (lambda x, n: x**n, [2, 3, 4, 0, -2]),
+    "float exponent": (lambda x, s: x**s, [0.3, 2.0, 0.5]),
+    "base": (lambda x, n: n**x, [2, 3, 1]),
+    "size as exponent": (lambda x, n: x[:n].pow(len(x[:n])), [5, 4, 3]),
+    "arithmetic": (lambda x, n: x.double() * (n * 0.1 * 3 / 7 + n**-0.5 + math.sqrt(n)), [2, 3, 7, 2**24 + 1]),
+}
+
+
+@pytest.mark.parametrize("name", SCALARS)
+def test_a_number_may_change_between_calls(name):
+    function, numbers = SCALARS[name]
+
+    def program(wrap):
+        wrapped, x = wrap(function), X.clone().requires_grad_()
+        return [(y := wrapped(x, number), torch.autograd.grad(y.sum(), x)) for number in numbers]
+
+    assert_alike(program)
+
+
+def test_running_uncompiled_is_said():
+    with pytest.warns(UserWarning, match="uncompiled, since it takes a power with an integer that varies"):
+        torch.compile(lambda x, n: x**n, dynamic=True)(X, 3)
+
+
+@pytest.mark.filterwarnings("error:samebits runs a graph")
+def test_a_modules_floats_and_buffers_leave_it_compiled():
+    model = torch.nn.Sequential(torch.nn.BatchNorm1d(5), torch.nn.LayerNorm(5), torch.nn.LeakyReLU(0.3))
+    x = X.reshape(10, 5)
+    assert torch.compile(model, dynamic=True)(x).equal(model(x))
