@@ -77,7 +77,7 @@ def hundred_steps(runtime):
 def test_a_hundred_steps_have_the_stored_digest_on_every_path():  # pytorch/pytorch#155423
     np.testing.assert_allclose(hundred_steps(sb), hundred_steps(pytest.importorskip("torch")), atol=1e-4)
     for where in everywhere():
-        assert sb.digest(sb.from_numpy(hundred_steps(sb))) == "NEWDIGEST", where
+        assert sb.digest(sb.from_numpy(hundred_steps(sb))) == "b320ae6655f301703678c52e80a39be2", where
 
 
 @pytest.mark.parametrize(
