@@ -28,6 +28,7 @@ from samebits.torch import (
     _refusals,
     _threads,
     _tracing,
+    _unused_results,
     compat,
 )
 from samebits.torch._call import apply
@@ -208,14 +209,13 @@ class _BridgedKernels(TorchDispatchMode):  # type: ignore[misc]
             return (_guard.cpu_kernels().get(op.name()) or original_kernel(op.name()))(self._keys, *args, **kwargs)
 
 
-def _compile_one(module: Any, _example_inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
+def _compile_one(module: Any) -> Callable[[list[Any]], Any]:
     program = Program(module)
 
     def call(inputs: list[Any]) -> Any:
         return _threads.call_lazily(_Run(program).outputs, inputs)
 
-    vars(call)["_boxed_call"] = True  # it takes one list, and may empty it
-    return call
+    return compat.boxed(call)
 
 
 def _mention(*values: Any) -> Any:
@@ -243,12 +243,16 @@ def _keep_unused_draws(module: Any) -> bool:
 
 def _traced(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     """The graph, compiled. Raises MistracedError only under the bridge, where running it uncompiled is as good."""
-    is_written: list[bool] = []
+    traces: list[compat.Trace] = []
     autocast_dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
 
-    def compile_forward(module: Any, inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
-        is_written[:] = compat.written_inputs()
-        return _compile_one(module, inputs)
+    def compile_forward(module: Any, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
+        traces.append(compat.Trace())
+        traces[-1].allow_retain_graph()
+        return _compile_one(module)
+
+    def compile_backward(module: Any, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
+        return _unused_results.compile_backward(_compile_one, module)
 
     def split(*args: Any, **kwargs: Any) -> Any:
         forward, backward = _partition.split(*args, **kwargs)
@@ -256,23 +260,26 @@ def _traced(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
             _mistraced.check_autocast(backward.graph, autocast_dtype)
         return forward, backward
 
-    compiler = aot_autograd(fw_compiler=compile_forward, bw_compiler=_compile_one, partition_fn=split)
+    compiler = aot_autograd(fw_compiler=compile_forward, bw_compiler=compile_backward, partition_fn=split)
     with (
         _tracing.as_the_bridge(),
         compat.backward_without_autocast(),
         _graph_edits.inputs_in_gradient_order(graph) as positions,
     ):
         compiled = compiler(graph, [example_inputs[i] for i in positions])
-    if any(is_written) and len(is_written) != len(positions):  # PyTorch has merged inputs, or taken them apart
+    trace = traces[-1]
+    writes = any(trace.is_written)
+    if writes and len(trace.is_written) != len(positions):  # PyTorch has merged inputs, or taken them apart
         if _activation.is_active:
             raise MistracedError("it writes to inputs that share memory or wrap other tensors")
-        is_written.clear()
-    writes = any(is_written)
+        writes = False
 
     def call(*inputs: Any) -> Any:
         arranged = [inputs[i] for i in positions]
-        if not (writes and _mistraced.is_written_memory_shared(arranged, is_written)):
-            return compiled(*arranged)
+        if not (writes and _mistraced.is_written_memory_shared(arranged, trace.is_written)):
+            results = compiled(*arranged)
+            _unused_results.watch(results, trace)
+            return results
         if not _activation.is_active:
             raise UnsupportedOpError(
                 "a compiled graph writes to an input that shares memory with another. Pass a clone, or call "

@@ -48,7 +48,7 @@ _CALLED_IN_DYNAMO = """
     _dynamo.guards:GuardBuilder.get _dynamo.guards:GuardBuilder.get_guard_manager
     _dynamo.config:specialize_float _dynamo.config:trace_numpy _dynamo.config:_config
     _functorch.config:backward_pass_autocast _guards:TracingContext.get
-    _ops:OpOverload _C:_dispatch_has_kernel_for_dispatch_key
+    _C:_current_autograd_node _ops:OpOverload _C:_dispatch_has_kernel_for_dispatch_key
 """
 
 
@@ -210,7 +210,42 @@ def has_autocast_rule(op: Any) -> bool:
     return is_overload and bool(torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "AutocastCPU"))
 
 
-def written_inputs() -> list[bool]:
-    """For each input of the forward graph that is being compiled, whether the graph changes it."""
-    inputs = torch._guards.TracingContext.get().fw_metadata.input_info
-    return [bool(info.mutates_data or info.mutates_metadata) for info in inputs]
+def boxed(function: _F) -> _F:
+    """Marks a compiled graph as taking one list of inputs, which it may empty."""
+    vars(function)["_boxed_call"] = True
+    return function
+
+
+def current_node() -> Any:
+    """The autograd node that this thread is running, or None."""
+    return torch._C._current_autograd_node()
+
+
+class Trace:
+    """What PyTorch has found out about the forward graph that is being compiled."""
+
+    def __init__(self) -> None:
+        self._metadata = found = torch._guards.TracingContext.get().fw_metadata
+        self.is_written = [bool(x.mutates_data or x.mutates_metadata) for x in found.input_info]
+        written = [found.input_info[i] for i in found.mutated_inp_runtime_indices]
+        own_kinds = ("non_alias", "unsafe_view_alias", "custom_function_view")
+        # For each result of the graph's autograd node, whether the backward graph takes its gradient.
+        self.has_tangent = [
+            *(bool(x.mutates_data and x.requires_grad) for x in written),
+            *(
+                x.output_type.name in own_kinds and bool(getattr(x, "requires_grad_for_backward", x.requires_grad))
+                for x in found.output_info
+            ),
+            *[True] * found.num_intermediate_bases,
+        ]
+
+    def allow_retain_graph(self) -> None:
+        """PyTorch refuses it if it has offered saved tensors to the back end for overwriting, which ours never does."""
+        self._metadata.bw_donated_idxs = []
+
+    def node_of(self, results: Iterable[Any]) -> Any:
+        """The autograd node of the call that gave these results, some of which may be views or its own inputs."""
+        tensors = [x for x in results if isinstance(x, torch.Tensor)]
+        nodes = {x.grad_fn for x in tensors} | {x._base.grad_fn for x in tensors if x._base is not None}
+        own = [x for x in nodes if getattr(getattr(x, "_forward_cls", None), "metadata", None) is self._metadata]
+        return max(own, key=lambda node: node._sequence_nr(), default=None)

@@ -129,3 +129,27 @@ def test_a_modules_floats_and_buffers_leave_it_compiled():
     model = torch.nn.Sequential(torch.nn.BatchNorm1d(5), torch.nn.LayerNorm(5), torch.nn.LeakyReLU(0.3))
     x = X.reshape(10, 5)
     assert torch.compile(model, dynamic=True)(x).equal(model(x))
+
+
+def head_and_tail(x, w):
+    first, second = (x * 2).sin().chunk(2)
+    return first * 3, second.abs().sqrt() * w[:1], x.argmax()
+
+
+def views_and_a_write(x, w):
+    x.mul_(2)
+    shared = x.sin() * w
+    return shared[1:], shared[:1].t(), (x * 0).sqrt(), x[2:]
+
+
+@pytest.mark.filterwarnings("error:samebits runs a graph")
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("function", [lambda x, w: (x * 2, x.sqrt() * w), head_and_tail, views_and_a_write])
+def test_an_unused_result_gives_no_gradient(function, dynamic):
+    def program(wrap):
+        x, w = torch.tensor([0.5, 0.25, 0.0, 2.0], requires_grad=True), X[:4].clone().requires_grad_()
+        results = wrap(function, **{"dynamic": dynamic} if wrap is torch.compile else {})(x.clone(), w)
+        losses = [y.sum() for y in results if y.requires_grad]
+        return [torch.autograd.grad(loss, [x, w], retain_graph=True, allow_unused=True) for loss in losses]
+
+    assert_alike(program)
