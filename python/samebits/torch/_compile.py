@@ -264,6 +264,7 @@ def _traced(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     with (
         _tracing.as_the_bridge(),
         compat.backward_without_autocast(),
+        _graph_edits.last_results_first(graph) as result_positions,
         _graph_edits.inputs_in_gradient_order(graph) as positions,
     ):
         compiled = compiler(graph, [example_inputs[i] for i in positions])
@@ -279,7 +280,7 @@ def _traced(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
         if not (writes and _mistraced.is_written_memory_shared(arranged, trace.is_written)):
             results = compiled(*arranged)
             _unused_results.watch(results, trace)
-            return results
+            return [results[i] for i in result_positions]
         if not _activation.is_active:
             raise UnsupportedOpError(
                 "a compiled graph writes to an input that shares memory with another. Pass a clone, or call "

@@ -1,5 +1,6 @@
 """Changes to a graph that Dynamo has captured, before PyTorch traces its forward and backward ops."""
 
+import collections
 import contextlib
 from collections.abc import Iterator
 from typing import Any
@@ -81,3 +82,28 @@ def inputs_in_gradient_order(module: Any) -> Iterator[list[int]]:
         yield [positions[node] for node in after]
     finally:
         _arrange_inputs(module, before)
+
+
+@contextlib.contextmanager
+def last_results_first(module: Any) -> Iterator[list[int]]:
+    """Reorders the graph's results for a while, and gives each one's new position.
+
+    They are the roots of the traced backward graph, whose order decides how its gradients add up. A model's loss comes
+    before the caches and states that it is computed from, as it does when it is the only root.
+    """
+    output = module.graph.output_node()
+    (before,) = output.args
+    dependents: dict[Any, int] = collections.defaultdict(int)  # a bit for each result that is computed from the node
+    for position, result in enumerate(before):
+        dependents[result] |= 1 << position
+    for node in reversed(module.graph.nodes):
+        for source in node.all_input_nodes:
+            dependents[source] |= dependents[node]
+    order = sorted(range(len(before)), key=lambda position: dependents[before[position]].bit_count())
+    output.args = (tuple(before[position] for position in order),)
+    module.recompile()
+    try:
+        yield sorted(range(len(order)), key=order.__getitem__)
+    finally:
+        output.args = (before,)
+        module.recompile()

@@ -70,6 +70,15 @@ def test_compiling_changes_nothing(call, orders):
     assert [order for order in orders if gradient(torch, call(compiled[order])) != expected] == []
 
 
+def test_a_compiled_function_may_also_return_its_intermediate_values():
+    def with_cache(x):
+        query, key, value = x.sin(), (x * 0.3).exp(), x * 1.1
+        return value, key, query * key + value
+
+    compiled = torch.compile(with_cache, fullgraph=True)
+    assert gradient(torch, lambda x: compiled(x)[2]) == gradient(samebits, lambda x: with_cache(x)[2])
+
+
 def test_grad_with_several_roots_and_a_retained_graph():
     def gradients(runtime, order):
         x = leaf(runtime)
