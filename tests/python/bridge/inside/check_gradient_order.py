@@ -22,7 +22,7 @@ def function_of(order, lines=LINES):
     source = "def function(w, x=None, y=None, z=None):\n    if x is None:\n        x = y = z = w\n"
     source += "".join(f"    {lines[i]}\n" for i in order) + "    return a + b * c + d\n"
     names = {}
-    exec(compile(source, "lines.py", "exec"), names)  # PyTorch 2.10 compiles no frame of "<string>"
+    exec(compile(source, __file__, "exec"), names)  # PyTorch 2.10 caches by function only if it has a file
     return names["function"]
 
 
