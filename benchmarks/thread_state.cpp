@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "samebits/autograd/saved_tensors.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/runtime/op_callback.h"
 #include "samebits/runtime/parallel.h"
 #include "samebits/runtime/pending.h"

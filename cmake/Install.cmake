@@ -10,7 +10,7 @@ target_compile_options(samebits INTERFACE $<INSTALL_INTERFACE:$<$<COMPILE_LANGUA
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/samebits)
 install(TARGETS samebits EXPORT samebits INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS samebits-selftest)
-install(DIRECTORY src/samebits TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "cpu" EXCLUDE PATTERN "selftest" EXCLUDE)
+install(DIRECTORY src/samebits TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "methods.inc" PATTERN "cpu" EXCLUDE PATTERN "selftest" EXCLUDE)
 install(EXPORT samebits NAMESPACE samebits:: FILE samebits-targets.cmake DESTINATION ${package_dir})
 
 write_basic_package_version_file(samebits-config-version.cmake COMPATIBILITY SameMinorVersion)

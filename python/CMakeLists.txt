@@ -5,12 +5,14 @@ if(NOT nanobind_ROOT)
 endif()
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
+file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN samebits ${binding_sources})
 target_link_libraries(_core PRIVATE samebits)
+target_include_directories(_core PRIVATE bindings)
 # nanobind optimises for size, which suits all but the files that every call passes through.
 set_source_files_properties(bindings/convert.cpp bindings/operators.cpp bindings/registry.cpp bindings/signature.cpp
-                            bindings/thread_state.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+                            bindings/thread_state.cpp bindings/op_table.cpp bindings/bridge/kernels.cpp
+                            bindings/bridge/pytorch.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 target_compile_definitions(_core PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
 # What Python 3.13's headers find for themselves under GCC and Clang, but not under clang-tidy 14.
 target_compile_definitions(_core PRIVATE _Py_USE_GCC_BUILTIN_ATOMICS=1)

@@ -38,14 +38,9 @@ void bind_tensor_casts(Registry& registry);
 void bind_operators(Registry& registry);
 void bind_data(Registry& registry);
 void bind_dlpack(Registry& registry);
-void bind_creation(Registry& registry);
-void bind_random(Registry& registry);
-void bind_elementwise(Registry& registry);
-void bind_reductions(Registry& registry);
-void bind_shapes(Registry& registry);
+void bind_generator(Registry& registry);
+void bind_op_table(Registry& registry);
 void bind_indexing(Registry& registry);
-void bind_products(Registry& registry);
-void bind_functional(Registry& registry);
 void bind_training(nb::module_& module);
 
 // A nanobind caster made of a Converter.
@@ -95,7 +90,7 @@ SAMEBITS_CASTER(Scalar);
 SAMEBITS_CASTER(Operand);
 SAMEBITS_CASTER(DType);
 SAMEBITS_CASTER(Device);
-SAMEBITS_CASTER(python::OptionalTensor);
+SAMEBITS_CASTER(table::OptionalTensor);
 SAMEBITS_CASTER(python::OptionalGenerator);
 #undef SAMEBITS_CASTER
 }  // namespace nanobind::detail

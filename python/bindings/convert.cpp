@@ -114,11 +114,9 @@ std::string describe_type(nb::handle value) {
 
 int find_choice(std::string_view name, std::string_view value, std::initializer_list<std::string_view> choices,
                 PyObject* error_type) {
-  const auto* found = std::find(choices.begin(), choices.end(), value);
-  if (found != choices.end()) return static_cast<int>(found - choices.begin());
-  std::string list;
-  for (const std::string_view choice : choices) list += fmt::format("{}'{}'", list.empty() ? "" : ", ", choice);
-  throw ArgumentError(error_type, fmt::format("expected {} to be one of {}, got '{}'", name, list, value));
+  const int position = table::find_choice(value, choices);
+  if (position < 0) throw ArgumentError(error_type, table::bad_choice(name, value, choices));
+  return position;
 }
 
 bool Converter<bool>::accepts(nb::handle value) { return PyBool_Check(value.ptr()) || is_numpy_bool(value); }
@@ -186,6 +184,14 @@ SizeList Converter<SizeList>::load(nb::handle value) { return {python::load<Shap
 
 bool Converter<Dims>::accepts(nb::handle value) { return value.is_none() || python::accepts<Shape>(value); }
 Dims Converter<Dims>::load(nb::handle value) { return {value.is_none() ? Shape{} : python::load<Shape>(value)}; }
+
+bool Converter<std::vector<double>>::accepts(nb::handle value) {
+  return is_sequence_of<double>(value) || python::accepts<double>(value);
+}
+std::vector<double> Converter<std::vector<double>>::load(nb::handle value) {
+  return is_list_or_tuple(value) ? load_sequence<double, std::vector<double>>(value)
+                                 : std::vector{python::load<double>(value)};
+}
 
 bool Converter<DType>::accepts(nb::handle value) { return find_dtype(value).has_value(); }
 DType Converter<DType>::load(nb::handle value) { return find_dtype(value).value_or(DType::Float32); }

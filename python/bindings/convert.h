@@ -12,22 +12,17 @@
 #include <string_view>
 #include <vector>
 
-#include "samebits/ops/generator.h"
-#include "samebits/ops/reduction.h"
-#include "samebits/tensor/tensor.h"
+#include "samebits/ops/table/value.h"
 
 namespace samebits::python {
 
 namespace nb = nanobind;
 
-// A tensor, or an undefined one for None.
-struct OptionalTensor : Tensor {};
-// Dimensions to reduce; None gives the empty list, which means all.
-struct Dims : Shape {};
+using table::Dims;
+using table::OptionalTensor;
+using table::SizeList;
 // A generator, or the default one for None, for plain nanobind definitions.
 struct OptionalGenerator : Generator {};
-// Sizes where one bare integer would more likely be a mistake, as in randint(0, 10).
-struct SizeList : Shape {};
 using OptionalDevice = std::optional<Device>;
 // A result that Python sees as a Size.
 struct Size {
@@ -60,6 +55,7 @@ SAMEBITS_CONVERTER(Scalar, "samebits._types.Number");
 SAMEBITS_CONVERTER(Shape, "samebits._types.Ints");
 SAMEBITS_CONVERTER(SizeList, "collections.abc.Sequence[int]");
 SAMEBITS_CONVERTER(Dims, "samebits._types.Ints | None");
+SAMEBITS_CONVERTER(std::vector<double>, "samebits._types.Number | collections.abc.Sequence[float]");
 SAMEBITS_CONVERTER(DType, "samebits._types.dtype");
 SAMEBITS_CONVERTER(Device, "samebits._types.device | str | int");
 SAMEBITS_CONVERTER(Tensor, "Tensor");

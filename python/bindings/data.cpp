@@ -7,8 +7,8 @@
 #include "registry.h"
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/widening.h"
 

@@ -9,7 +9,7 @@
 #include "registry.h"
 #include "samebits/core/buffer.h"
 #include "samebits/core/check.h"
-#include "samebits/ops/creation.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/tensor/gate.h"
 
 namespace samebits::python {

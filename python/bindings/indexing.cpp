@@ -1,12 +1,11 @@
-// Square brackets, and the ops that take index tensors.
+// Square brackets.
 
-#include "samebits/ops/indexing.h"
+#include "samebits/ops/indexing/indexing.h"
 
 #include "registry.h"
 #include "samebits/core/check.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/shape/creation.h"
 
 namespace samebits::python {
 namespace {
@@ -69,15 +68,6 @@ std::vector<Index> load_indices(nb::handle key) {
   return indices;
 }
 
-Tensor put_in_place(const Tensor& self, const std::vector<Tensor>& indices, const Tensor& values, bool accumulate) {
-  return index_put_(self, {indices.begin(), indices.end()}, values, accumulate);
-}
-
-// One tensor of positions for each dimension.
-std::vector<Tensor> nonzero_by_dim(const Tensor& input) {
-  return unbind(nonzero(input.dim() == 0 ? unsqueeze(input, 0) : input), 1);
-}
-
 }  // namespace
 
 void bind_indexing(Registry& registry) {
@@ -86,30 +76,6 @@ void bind_indexing(Registry& registry) {
   registry.define(
       kMethod, "__setitem__(self, key, value)",
       [](const Tensor& self, nb::handle key, const Operand& value) { index_put_(self, load_indices(key), value); });
-  registry.define(kMethod, "index_put_(self, indices, values, accumulate=False)", put_in_place);
-  registry.define(kFunctionAndMethod, "index_put(input, indices, values, accumulate=False)",
-                  [](const Tensor& input, const std::vector<Tensor>& indices, const Tensor& values, bool accumulate) {
-                    return put_in_place(clone(input), indices, values, accumulate);
-                  });
-
-  registry.define(kFunctionAndMethod, "gather(input, dim, index)", gather);
-  registry.define(kFunctionAndMethod, "take_along_dim(input, indices, dim=None)", take_along_dim);
-  registry.define(kEveryForm, "scatter(input, dim, index, src)", scatter);
-  registry.define(kEveryForm, "scatter(input, dim, index, *, value)", scatter);
-  registry.define(kEveryForm, "scatter_add(input, dim, index, src)", scatter_add);
-  registry.define(kFunctionAndMethod, "index_select(input, dim, index)", index_select);
-  registry.define(kEveryForm, "index_add(input, dim, index, source, *, alpha=1)", index_add);
-  registry.define(kFunctionAndMethod, "masked_select(input, mask)", masked_select);
-
-  registry.define(kFunctionAndMethod, "nonzero(input)", nonzero);
-  registry.define(kFunctionAndMethod, "nonzero(input, *, as_tuple) -> typing.Any",
-                  [](const Tensor& input, bool as_tuple) {
-                    return as_tuple ? to_python(nonzero_by_dim(input)) : to_python(nonzero(input));
-                  });
-  registry.define(kFunction, "where(condition)", nonzero_by_dim);
-
-  registry.define(kFunction, "embedding(input, weight, padding_idx=None)", embedding);
-  registry.define(kFunction, "one_hot(tensor, num_classes=-1)", one_hot);
 }
 
 }  // namespace samebits::python

@@ -2,7 +2,7 @@
 #include <exception>
 #include <new>
 
-#include "bridge.h"
+#include "bridge/bridge.h"
 #include "recording.h"
 #include "registry.h"
 #include "samebits/core/error.h"
@@ -33,6 +33,8 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
     PyErr_SetString(PyExc_IndexError, error.what());
   } catch (const ValueError& error) {
     set_error(PyExc_ValueError, error.what());
+  } catch (const table::NotImplementedError& error) {
+    set_error(PyExc_NotImplementedError, error.what());
   } catch (const OutOfMemoryError& error) {
     set_out_of_memory(error.what());
   } catch (const std::bad_alloc&) {
@@ -55,10 +57,7 @@ void bind_module(nb::module_& module) {
     bind(registry);
   }
   registry.begin_ops();
-  for (const auto bind : {bind_creation, bind_random, bind_elementwise, bind_reductions, bind_shapes, bind_indexing,
-                          bind_products, bind_functional}) {
-    bind(registry);
-  }
+  for (const auto bind : {bind_generator, bind_op_table, bind_indexing}) bind(registry);
   // Last, because in the stub the methods `int`, `float` and `bool` hide those types from whatever follows them.
   bind_tensor_casts(registry);
   bind_training(module);

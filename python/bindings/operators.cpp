@@ -2,10 +2,10 @@
 
 #include "registry.h"
 #include "samebits/core/check.h"
-#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/in_place.h"
-#include "samebits/ops/logic.h"
-#include "samebits/ops/matmul.h"
+#include "samebits/ops/linalg/matmul.h"
 
 namespace samebits::python {
 namespace {

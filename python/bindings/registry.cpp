@@ -8,14 +8,13 @@
 
 namespace samebits::python {
 
-struct Registry::Overloads {
-  struct Overload {
-    Signature signature;
-    Callable callable;
-    bool is_in_place;
-    bool is_factory;
-  };
+struct Registry::Overload {
+  Signature signature;
+  Callable callable;
+  Forms forms;  // of which kInPlace, kFactory and kInplaceOption count
+};
 
+struct Registry::Overloads {
   nb::object call(const Call& call) const {
     const ModeGuard modes;
     try {
@@ -29,6 +28,8 @@ struct Registry::Overloads {
     } catch (const IndexError& error) {
       rethrow_named(error);
     } catch (const ValueError& error) {
+      rethrow_named(error);
+    } catch (const table::NotImplementedError& error) {
       rethrow_named(error);
     } catch (const OutOfMemoryError& error) {
       rethrow_named(error);
@@ -51,12 +52,16 @@ struct Registry::Overloads {
     nb::object result = overload.callable.invoke(overload.callable.function, arguments);
     const Tensor* tensor = as_tensor(result);
     if (tensor == nullptr || count == 0) return result;
-    if (overload.is_factory && load<bool>(arguments.values[count - 1])) tensor->requires_grad_();
+    const auto has_option = [&](Forms form) {
+      return (overload.forms & form) != 0 && load<bool>(arguments.values[count - 1]);
+    };
+    if (has_option(kFactory)) tensor->requires_grad_();
     const nb::handle first = arguments.values[0];
     const Tensor* input = as_tensor(first);
     if (input == nullptr) return result;
-    if (overload.is_in_place) update_(name, *input, *tensor);
-    return overload.is_in_place || tensor->is_same(*input) ? nb::borrow(first) : result;
+    const bool is_in_place = (overload.forms & kInPlace) != 0 || has_option(table::kInplaceOption);
+    if (is_in_place) update_(name, *input, *tensor);
+    return is_in_place || tensor->is_same(*input) ? nb::borrow(first) : result;
   }
 
   std::string explain_mismatch(const Call& call) const {
@@ -91,55 +96,57 @@ Registry::Registry(nb::module_& module)
                     "An array of one dtype, with PyTorch's views, in-place ops and gradients.") {
 }
 
-void Registry::add(Form forms, std::string_view declaration, const Callable& callable) {
+void Registry::add(Forms forms, std::string_view declaration, const Callable& callable, const std::string& doc) {
   const std::size_t open = declaration.find('(');
   const std::size_t close = declaration.rfind(')');
-  std::string parameters(declaration.substr(open + 1, close - open - 1));
+  const std::string parameters(declaration.substr(open + 1, close - open - 1));
   const std::size_t arrow = declaration.find("-> ", close);
   SAMEBITS_CHECK(arrow != std::string_view::npos || callable.result_annotation != nullptr, "{} needs a result type",
                  declaration);
   const std::string_view result =
       arrow == std::string_view::npos ? callable.result_annotation : declaration.substr(arrow + 3);
 
-  std::vector<ParameterType> types(callable.types.begin(), callable.types.end());
-  const bool is_factory = (forms & kFactory) != 0;
-  if (is_factory) {
-    parameters += ", device=None, requires_grad=False";
-    types.push_back({Converter<bool>::kAnnotation, accepts<bool>});
-  }
-  const Signature signature(parameters, types);
+  const auto overload_for = [&](Forms form) {
+    const Forms option = forms & (form == table::kAnyFunction ? kFactory | table::kInplaceOption : kFactory);
+    std::vector<ParameterType> types = callable.types;
+    if (option != 0) types.push_back({Converter<bool>::kAnnotation, accepts<bool>});
+    const char* more =
+        option == 0 ? "" : (option == kFactory ? ", device=None, requires_grad=False" : ", inplace=False");
+    return Overload{Signature(parameters + more, types), callable, form | option};
+  };
 
   for (std::size_t start = 0; start < open;) {
     const std::size_t end = std::min(declaration.find('|', start), open);
     const std::string name(declaration.substr(start, end - start));
-    for (const Form form : {kFunction, kMethod, kInPlace}) {
+    for (const Forms form : {table::kAnyFunction, kMethod, kInPlace}) {
       if ((forms & form) == 0) continue;
-      publish(form == kInPlace ? name + "_" : name, form, signature, callable, is_factory, result);
+      publish(form == kInPlace ? name + "_" : name, form, overload_for(form), result, doc);
     }
     start = end + 1;
   }
 }
 
 // Each overload is a nanobind overload too, for the sake of its stub. The first of them answers every call.
-void Registry::publish(const std::string& name, Form form, const Signature& signature, const Callable& callable,
-                       bool is_factory, std::string_view result) {
-  const bool is_method = form != kFunction;
+void Registry::publish(const std::string& name, Forms form, Overload overload, std::string_view result,
+                       const std::string& doc) {
+  const bool is_method = form != table::kAnyFunction;
   std::shared_ptr<Overloads>& overloads = overloads_[{name, is_method}];
   const bool is_op = defines_ops_ && !name.starts_with('_');
   if (overloads == nullptr) overloads = std::make_shared<Overloads>(Overloads{name, is_op, {}});
-  overloads->list.push_back({signature, callable, form == kInPlace, is_factory});
+  const char* docstring = overloads->list.empty() ? doc.c_str() : "";
+  const Signature& signature = overloads->list.emplace_back(std::move(overload)).signature;
 
   const std::string stub = fmt::format("def {}{} -> {}", name, signature.to_string(is_method), result);
   if (is_method) {
     const auto method = [overloads](nb::handle self, const nb::args& args, const nb::kwargs& kwargs) {
       return overloads->call({self, args, kwargs});
     };
-    tensor_class_.def(name.c_str(), method, nb::sig(stub.c_str()));
+    tensor_class_.def(name.c_str(), method, nb::sig(stub.c_str()), docstring);
   } else {
     const auto function = [overloads](const nb::args& args, const nb::kwargs& kwargs) {
       return overloads->call({{}, args, kwargs});
     };
-    module_.def(name.c_str(), function, nb::sig(stub.c_str()));
+    module_.def(name.c_str(), function, nb::sig(stub.c_str()), docstring);
   }
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
-// Makes a function, its Tensor method and its in-place method from one line:
+// Makes Python functions and Tensor methods, with their stubs. Ops come from the op table. What only Python has takes
+// one line:
 //
-//     registry.define(kEveryForm, "clamp|clip(input, min=None, max=None)", clamp);
+//     registry.define(kMethod, "tolist(self) -> typing.Any", to_list);
 //
 // The C++ function's types say how to convert the arguments. Defining a name again adds an overload; a call takes the
 // first that fits.
@@ -17,20 +18,20 @@
 #include <vector>
 
 #include "bindings.h"
+#include "samebits/ops/table/table.h"
 #include "signature.h"
 
 namespace samebits::python {
 
-// A set of the forms that an op takes.
-using Form = unsigned;
-inline constexpr Form kFunction = 1;
-inline constexpr Form kMethod = 2;   // the first parameter is `self`
-inline constexpr Form kInPlace = 4;  // the method `name_`, which writes the result to `self`
-inline constexpr Form kFactory = 8;  // also takes `device`, its function's last parameter, and `requires_grad`
-inline constexpr Form kFunctionAndMethod = kFunction | kMethod;
-inline constexpr Form kEveryForm = kFunction | kMethod | kInPlace;
-inline constexpr Form kFactoryFunction = kFactory | kFunction;
-inline constexpr Form kFactoryMethod = kFactory | kMethod;
+using table::Forms;
+using table::kEveryForm;
+using table::kFactory;
+using table::kFunction;
+using table::kFunctionAndMethod;
+using table::kInPlace;
+using table::kMethod;
+inline constexpr Forms kFactoryFunction = kFactory | kFunction;
+inline constexpr Forms kFactoryMethod = kFactory | kMethod;
 
 // Results of other types are annotated in the declaration, after "->".
 template <class T>
@@ -53,9 +54,9 @@ SAMEBITS_RESULT(ValuesAndIndices, "samebits._types.ValuesAndIndices");
 
 // A C++ function with its type erased.
 struct Callable {
-  void (*function)();
-  nb::object (*invoke)(void (*function)(), const Arguments& arguments);
-  std::span<const ParameterType> types;
+  const void* function;
+  nb::object (*invoke)(const void* function, const Arguments& arguments);
+  std::vector<ParameterType> types;
   const char* result_annotation;
 };
 
@@ -63,8 +64,8 @@ template <class Result, class... Parameters>
 Callable erase_type(Result (*function)(Parameters...)) {
   static constexpr std::array<ParameterType, sizeof...(Parameters)> kTypes{
       ParameterType{Converter<std::decay_t<Parameters>>::kAnnotation, Converter<std::decay_t<Parameters>>::accepts}...};
-  const auto invoke = [](void (*erased)(), const Arguments& arguments) {
-    const auto typed = reinterpret_cast<Result (*)(Parameters...)>(erased);
+  const auto invoke = [](const void* erased, const Arguments& arguments) {
+    const auto typed = reinterpret_cast<Result (*)(Parameters...)>(const_cast<void*>(erased));
     return [&]<std::size_t... I>(std::index_sequence<I...>)->nb::object {
       if constexpr (std::is_void_v<Result>) {
         typed(Converter<std::decay_t<Parameters>>::load(arguments.values[I])...);
@@ -75,7 +76,10 @@ Callable erase_type(Result (*function)(Parameters...)) {
     }
     (std::index_sequence_for<Parameters...>{});
   };
-  return {reinterpret_cast<void (*)()>(function), invoke, kTypes, kResultAnnotation<std::decay_t<Result>>};
+  return {reinterpret_cast<const void*>(function),
+          invoke,
+          {kTypes.begin(), kTypes.end()},
+          kResultAnnotation<std::decay_t<Result>>};
 }
 
 // Raises `error` as its Python exception, with `op` in front of the message.
@@ -95,9 +99,10 @@ class Registry {
   // function or a lambda without captures. If it returns the tensor that was its first argument, Python gets that same
   // object back.
   template <class Function>
-  void define(Form forms, std::string_view declaration, Function function) {
+  void define(Forms forms, std::string_view declaration, Function function) {
     add(forms, declaration, erase_type(+function));
   }
+  void add(Forms forms, std::string_view declaration, const Callable& callable, const std::string& doc = {});
 
   // A Tensor attribute, which is read-only without a setter.
   void define_property(const char* name, std::string_view annotation, nb::object (*get)(const Tensor& self),
@@ -107,12 +112,11 @@ class Registry {
   // samebits._protocols. `declaration` is as a stub spells it.
   void define_in_python(std::string_view declaration);
 
+  struct Overload;
   struct Overloads;
 
  private:
-  void add(Form forms, std::string_view declaration, const Callable& callable);
-  void publish(const std::string& name, Form form, const Signature& signature, const Callable& callable,
-               bool is_factory, std::string_view result);
+  void publish(const std::string& name, Forms form, Overload overload, std::string_view result, const std::string& doc);
 
   nb::module_& module_;
   nb::class_<Tensor> tensor_class_;

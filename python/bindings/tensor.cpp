@@ -3,10 +3,11 @@
 #include <new>
 
 #include "registry.h"
+#include "samebits/api/printing.h"
 #include "samebits/core/check.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/shape/creation.h"
+#include "samebits/ops/shape/views.h"
 
 namespace samebits::python {
 namespace {
@@ -117,6 +118,12 @@ void bind_tensor(Registry& registry) {
   registry.define(kMethod, "__len__(self)", length);
   registry.define(kMethod, "__iter__(self) -> collections.abc.Iterator[Tensor]", iterate);
 
+  registry.define(kFunction, "_format_tensor(tensor, notes: list[str]) -> str",
+                  [](const Tensor& tensor, nb::handle notes) -> nb::object {
+                    std::vector<std::string> texts;
+                    for (const nb::handle note : notes) texts.emplace_back(load<std::string_view>(note));
+                    return nb::str(format_tensor(tensor, texts).c_str());
+                  });
   registry.define_in_python("__repr__(self) -> str");
   registry.define_in_python("__format__(self, spec: str) -> str");
   registry.define_in_python("__contains__(self, element: Tensor | samebits._types.Number) -> bool");

@@ -1,24 +1,22 @@
 """The ops that PyTorch decomposes above its kernels in a way that depends on strides, grad mode or compilation,
 or that hides a tuned kernel.
 
-These decompositions depend on shapes alone. Autograd and torch.compile see only the ops that they call.
+These decompositions depend on shapes alone. Autograd and torch.compile see only the ops that they call. The tuned kernels
+have no forward-mode or batching rule, so `torch.func` gets PyTorch's formulas over other ops.
 """
 
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from samebits.torch._custom_ops import Attention, MaxPool
-from samebits.torch._kernels import untraced
+from samebits import _core
+from samebits.torch import compat
+from samebits.torch._custom_ops import Attention, LogitsLoss, MaxPool
 
 aten = torch.ops.aten
-
-
-def _is_transformed() -> bool:
-    """The tuned kernels have only gradients. Forward mode and torch.func need PyTorch's formulas over other ops."""
-    return bool(torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0)
 
 
 def _suits_flash(query: Any, key: Any, value: Any, mask: Any, shares_heads: bool) -> bool:
@@ -43,7 +41,7 @@ def _attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
-    if _is_transformed() or not torch._C._get_flash_sdp_enabled():
+    if compat.are_transforms_active() or not torch._C._get_flash_sdp_enabled():
         if attn_mask is not None and attn_mask.dtype == torch.bool:
             attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(~attn_mask, -math.inf)
         inputs = query, key, value, attn_mask, dropout_p, is_causal
@@ -56,48 +54,18 @@ def _attention(
     return result if _suits_flash(query, key, value, attn_mask, enable_gqa) else result.contiguous()
 
 
-def _as_rows(x: Any) -> Any:
-    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-
-
-def _matmul(a: Any, b: Any) -> Any:
-    if a.dim() == 0 or b.dim() == 0:
-        raise RuntimeError(f"both arguments to matmul need to be at least 1D, but they are {a.dim()}D and {b.dim()}D")
-    if b.dim() == 1 and a.dim() <= 2:
-        return a.dot(b) if a.dim() == 1 else a.mv(b)
-    if a.dim() == b.dim() == 2:
-        return a.mm(b)
-    columns = b.unsqueeze(1) if b.dim() == 1 else b
-    last = b.shape[-1:] if b.dim() > 1 else ()
-    if columns.dim() == 2:
-        return aten._unsafe_view.default(_as_rows(a).mm(columns), [*a.shape[:-1], *last])
-    rows = a.unsqueeze(0) if a.dim() == 1 else a
-    batch = rows.shape[:-2]
-    if batch != columns.shape[:-2]:
-        batch = torch.broadcast_tensors(*(x.detach()[..., :0, :0] for x in (rows, columns)))[0].shape[:-2]
-    left, right = (x.expand(*batch, -1, -1).reshape(math.prod(batch), *x.shape[-2:]) for x in (rows, columns))
-    return aten._unsafe_view.default(left.bmm(right), [*batch, *a.shape[-2:-1], *last])
-
-
-def _linear(x: Any, weight: Any, bias: Any = None) -> Any:
-    if bias is None or bias.dim() > 1 or weight.dim() != 2 or x.dim() == 0:
-        product = _matmul(x, weight.t())
-        return product if bias is None else product + bias
-    if x.dim() == 2:
-        return torch.addmm(bias, x, weight.t())
-    return aten._unsafe_view.default(torch.addmm(bias, _as_rows(x), weight.t()), [*x.shape[:-1], weight.shape[0]])
-
-
-def _dropout(x: Any, p: float, train: bool) -> Any:
-    if not 0 <= p <= 1:
-        raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {p}")
-    return torch.native_dropout(x, p, True)[0] if train and p > 0 else x
+def _logits_loss(x: Any, target: Any, weight: Any = None, pos_weight: Any = None, reduction: int = 1) -> Any:
+    """PyTorch's formula for its gradient has changed from one version to the next."""
+    if compat.are_transforms_active():
+        formula = compat.find("torch._decomp.decompositions:binary_cross_entropy_with_logits")
+        return formula(x, target, weight, pos_weight, reduction)
+    return LogitsLoss.apply(x, target, weight, pos_weight, reduction)
 
 
 def _max_pool2d(
     x: Any, kernel: Any, stride: Any = (), padding: Any = (0,), dilation: Any = (1,), ceil_mode: bool = False
 ) -> Any:
-    if _is_transformed() or not x.is_floating_point():
+    if compat.are_transforms_active() or not x.is_floating_point():
         return aten.max_pool2d_with_indices(x, kernel, stride, padding, dilation, ceil_mode)[0]
     return MaxPool.apply(x, kernel, stride, padding, dilation, ceil_mode)
 
@@ -109,9 +77,10 @@ def _max_pool1d(x: Any, *window: Any) -> Any:
 
 DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "aten::scaled_dot_product_attention": _attention,
-    "aten::matmul": _matmul,
-    "aten::linear": _linear,
-    "aten::dropout": _dropout,
+    "aten::binary_cross_entropy_with_logits": _logits_loss,
+    "aten::matmul": _core._decomposed_matmul,
+    "aten::linear": _core._decomposed_linear,
+    "aten::dropout": _core._decomposed_dropout,
     "aten::max_pool2d": _max_pool2d,
     "aten::max_pool1d": _max_pool1d,
 }
@@ -120,5 +89,7 @@ DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
 def register(library: Any) -> None:
     """The first key is above autograd. Inference mode skips it and reaches the second."""
     for name, decomposition in DECOMPOSITIONS.items():
+        if inspect.isfunction(decomposition):
+            compat.skip_frames(decomposition, callees=True)
         for key in ("AutogradCPU", "CPU"):
-            library.impl(name.partition("::")[2], untraced(decomposition), key, allow_override=True)
+            library.impl(name.partition("::")[2], decomposition, key, allow_override=True)

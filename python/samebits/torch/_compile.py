@@ -17,7 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import samebits as sb
-from samebits import Tensor
+from samebits import Tensor, _core
 from samebits.torch import (
     _activation,
     _fast_paths,
@@ -31,20 +31,19 @@ from samebits.torch import (
     _unused_results,
     compat,
 )
-from samebits.torch._call import apply
-from samebits.torch._errors import Unsupported, UnsupportedOpError
+from samebits.torch._errors import UnsupportedOpError
 from samebits.torch._kernels import original_kernel
-from samebits.torch._memory import HALVES, THEIR_DTYPES, allocate, borrow, keep_freed_pages, row_major, store
+from samebits.torch._memory import keep_freed_pages
 from samebits.torch._mistraced import MistracedError
 from samebits.torch._program import Order, Program, Role, Step, Stretch
 
 
 @functools.lru_cache(maxsize=4096)
 def _strides(shape: tuple[int, ...], order: Order) -> tuple[int, ...]:
-    if order is None or len(order) != len(shape):
-        return tuple(row_major(shape))
-    by_dimension = dict(zip(order, row_major([shape[d] for d in order]), strict=True))
-    return tuple(by_dimension[d] for d in range(len(shape)))
+    strides, step = [0] * len(shape), 1
+    for d in reversed(order if order is not None and len(order) == len(shape) else range(len(shape))):
+        strides[d], step = step, step * max(shape[d], 1)
+    return tuple(strides)
 
 
 class _Run:
@@ -98,7 +97,7 @@ class _Run:
             try:
                 self._lazy[node] = self._lowered(step)
                 return
-            except Unsupported:
+            except _core._NotCovered:
                 pass  # the eager kernel refuses it, or runs it if it is allowed
         schema = getattr(node.target, "_schema", None)
         if (schema is not None and schema.is_mutable) or isinstance(node.target, torch._ops.HigherOrderOperator):
@@ -114,7 +113,7 @@ class _Run:
 
     def _lowered(self, step: Step) -> Any:
         assert step.lowering is not None
-        results = apply(step.lowering, [self._argument(x) for x in step.arguments], step.has_halves)
+        results = step.lowering.apply([self._argument(x) for x in step.arguments])
         return results if step.order is None else self._as_traced(step, results[0])
 
     def _argument(self, x: Any) -> Any:
@@ -125,7 +124,8 @@ class _Run:
     @staticmethod
     def _as_traced(step: Step, value: Tensor | None) -> Tensor | None:
         """Tracing may take the statistics of a norm for halves, but they keep float32, as they do uncompiled."""
-        if value is None or step.dtype in (None, value.dtype) or (value.dtype == sb.float32 and step.dtype in HALVES):
+        is_half = step.dtype in (sb.float16, sb.bfloat16)
+        if value is None or step.dtype in (None, value.dtype) or (value.dtype == sb.float32 and is_half):
             return value
         return value.to(step.dtype)
 
@@ -152,7 +152,7 @@ class _Run:
 
     def _compute_pending(self) -> None:
         """Compute, in one plan, every recorded value that is still needed."""
-        values, tensors, parts = [], [], {}
+        pending, parts = {}, {}
         for node, value in self._lazy.items():
             step = self._steps[node]
             if step.role is Role.VIEW or node in self._real or step.last_use < self._position:
@@ -162,18 +162,16 @@ class _Run:
             elif value is None:
                 self._real[node] = None
             else:
-                shape = tuple(value.shape)
-                self._real[node] = allocate(shape, _strides(shape, step.order), THEIR_DTYPES[value.dtype])
-                values.append(value)
-                tensors.append(self._real[node])
-        store(values, tensors)
+                pending[node] = value
+        strides = [_strides(tuple(value.shape), self._steps[node].order) for node, value in pending.items()]
+        self._real.update(zip(pending, _core._compute_into_new(list(pending.values()), strides), strict=True))
         self._lazy = parts
         self._real = {node: x for node, x in self._real.items() if self._steps[node].last_use >= self._position}
 
 
 def _borrowed(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
-        return borrow(value.resolve_neg())
+        return _core._borrow(value.resolve_neg())
     return [_borrowed(item) for item in value] if isinstance(value, list | tuple) else value
 
 
@@ -184,14 +182,13 @@ def _conformed(value: Any, order: Order) -> Any:
     strides = [value.stride(d) for d in order if value.shape[d] > 1]
     if strides == sorted(strides, reverse=True):
         return value
-    return allocate(tuple(value.shape), _strides(tuple(value.shape), order), value.dtype).copy_(value)
+    return value.new_empty_strided(value.shape, _strides(tuple(value.shape), order)).copy_(value)
 
 
 class _BridgedKernels(TorchDispatchMode):  # type: ignore[misc]
     """Gives a graph's eager ops the bridge's kernels and refusals, in a process where the bridge is not enabled."""
 
     supports_higher_order_operators = True
-    _keys = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 
     def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -206,7 +203,7 @@ class _BridgedKernels(TorchDispatchMode):  # type: ignore[misc]
         if op.namespace not in _guard.NAMESPACES:
             return op(*args, **kwargs)
         with self:
-            return (_guard.cpu_kernels().get(op.name()) or original_kernel(op.name()))(self._keys, *args, **kwargs)
+            return (_guard.cpu_kernels().get(op.name()) or original_kernel(op.name()))(*args, **kwargs)
 
 
 def _compile_one(module: Any) -> Callable[[list[Any]], Any]:

@@ -1,13 +1,16 @@
 """Ops of samebits' own, for the tuned kernels whose gradients need other saved values than PyTorch's ops keep."""
 
-import math
+import functools
+import itertools
 from typing import Any
 
 import torch
 
-from samebits.torch._kernels import LoweredKernel, untraced
-from samebits.torch._lowerings import TABLE
+from samebits.torch import compat
+from samebits.torch._kernels import lowered_kernel
 
+_untraced = functools.partial(compat.skip_frames, callees=True)
+_DERIVATIVE = "Tensor?[] operands, int order, bool[] needed"  # see aten/gradients.h
 _ATTENTION = "float dropout_p, bool is_causal, float? scale, bool enable_gqa"
 _WINDOW = "int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode"
 _library = torch.library.Library("samebits", "DEF")
@@ -25,15 +28,20 @@ def _attention_shapes(q: Any, k: Any, v: Any, _mask: Any, p: float, _causal: boo
     return _blank_like_heads(q, shape, p == 0), q.new_empty(16, dtype=torch.uint8)
 
 
-def _attention_gradient_shapes(_gradient: Any, *arguments: Any) -> Any:
-    pairs = zip(arguments[:4], arguments[-1], strict=True)
-    return tuple(_blank_like_heads(x, x.shape) if needed else None for x, needed in pairs)
+def _attention_derivative_shapes(operands: Any, _order: int, needed: Any, *_options: Any) -> Any:
+    return [_blank_like_heads(x, x.shape) for x in itertools.compress(operands, needed)]
+
+
+def _logits_loss_shapes(*arguments: Any) -> Any:
+    *tensors, reduction = arguments
+    dtype = functools.reduce(torch.promote_types, [x.dtype for x in tensors if x is not None])
+    return tensors[0].new_empty(() if reduction else tensors[0].shape, dtype=dtype)
 
 
 def _define(schema: str, shapes: Any, tags: tuple[Any, ...] = ()) -> Any:
     """`shapes` makes results without elements, for tracing."""
     name = _library.define(schema, tags=tags)
-    _library.impl(name, LoweredKernel(f"samebits::{name}", TABLE[f"samebits::{name}"], None), "CPU", with_keyset=True)
+    _library.impl(name, lowered_kernel(f"samebits::{name}", f"samebits::{name}", None), "CPU")
     torch.library.register_fake(f"samebits::{name}", shapes, lib=_library)
     return getattr(torch.ops.samebits, name).default
 
@@ -43,14 +51,16 @@ _attention = _define(
     _attention_shapes,
     (torch.Tag.nondeterministic_seeded,),
 )
-_attention_backward = _define(
-    "attention_backward(Tensor gradient, Tensor query, Tensor key, Tensor value, Tensor? mask, Tensor state, "
-    f"{_ATTENTION}, bool[4] needed) -> (Tensor, Tensor, Tensor, Tensor)",
-    _attention_gradient_shapes,
+_attention_derivative = _define(
+    f"attention_derivative({_DERIVATIVE}, Tensor state, {_ATTENTION}) -> Tensor[]", _attention_derivative_shapes
 )
-_attention_kept = _define(
-    "attention_kept(Tensor state, SymInt[] shape, float dropout_p) -> Tensor",
-    lambda state, shape, _p: state.new_empty(shape, dtype=torch.bool),
+_logits_loss = _define(
+    "logits_loss(Tensor logits, Tensor target, Tensor? weight, Tensor? pos_weight, int reduction) -> Tensor",
+    _logits_loss_shapes,
+)
+_logits_loss_derivative = _define(
+    f"logits_loss_derivative({_DERIVATIVE}, int reduction) -> Tensor[]",
+    lambda operands, _order, needed, _reduction: [x.new_empty(x.shape) for x in itertools.compress(operands, needed)],
 )
 _max_pool = _define(
     f"max_pool(Tensor images, {_WINDOW}) -> Tensor",
@@ -66,32 +76,45 @@ rectified_norm = _define(
 )
 
 
-def _written_attention(
-    q: Any, k: Any, v: Any, mask: Any, state: Any, p: float, causal: bool, scale: float | None, shared: bool
-) -> Any:
-    """Attention over ops that have every derivative, with the dropout that was drawn from `state`."""
-    dtype = q.dtype
-    q, k, v = (x.to(torch.promote_types(dtype, torch.float32)) for x in (q, k, v))
-    if shared:
-        k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
-    scores = q @ k.mT * (1 / math.sqrt(max(q.shape[-1], 1)) if scale is None else scale)
-    scores = scores.expand(*torch.broadcast_shapes(scores.shape[:-2], v.shape[:-2]), -1, -1)
-    if mask is not None:
-        scores = scores.where(mask, -math.inf) if mask.dtype == torch.bool else scores + mask
-    if causal:
-        scores = scores.where(scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril(), -math.inf)
-    weights = torch.ops.aten._safe_softmax(scores, -1)
-    if p > 0:
-        weights = weights.where(_attention_kept(state, weights.shape, p), 0) * (0 if p == 1 else 1 / (1 - p))
-    return (weights @ v).to(dtype)
+def _derivative(op: Any, order: int, needed: Any, options: Any, *operands: Any) -> tuple[Any, ...]:
+    found = iter(op(list(operands), order, list(needed), *options))
+    return tuple(next(found) if is_needed else None for is_needed in needed)
 
 
-def _differentiable_gradients(gradient: Any, saved: Any, options: Any, needed: Any) -> list[Any]:
-    # An alias for each role, since one tensor may have several, or be computed from another.
-    inputs: Any = [x if x is None else x.view_as(x) for x in saved]
-    wanted = [x for x, is_needed in zip(inputs[:4], needed, strict=True) if is_needed]
-    found = iter(torch.autograd.grad(_written_attention(*inputs, *options), wanted, gradient, create_graph=True))
-    return [next(found) if is_needed else None for is_needed in needed]
+def _differentiate(*arguments: Any) -> Any:
+    """`_derivative`, which autograd records if it is to be differentiated in turn."""
+    return (_Derivative.apply if torch.is_grad_enabled() else _derivative)(*arguments)
+
+
+class _Derivative(torch.autograd.Function):  # type: ignore[misc]
+    """Samebits' own derivative of one of its ops, whose gradient is the derivative of the next order."""
+
+    @staticmethod
+    def forward(context: Any, op: Any, order: int, needed: Any, options: Any, *operands: Any) -> Any:
+        context.save_for_backward(*operands)
+        context.set_materialize_grads(False)
+        context.op, context.order, context.options = op, order, options
+        return _derivative(op, order, needed, options, *operands)
+
+    @staticmethod
+    @_untraced
+    def backward(context: Any, *gradients: Any) -> Any:
+        needed, operands = context.needs_input_grad[4:], (*context.saved_tensors, *gradients)
+        return None, None, None, None, *_differentiate(context.op, context.order + 1, needed, context.options, *operands)
+
+
+class LogitsLoss(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, *arguments: Any) -> Any:
+        context.save_for_backward(*arguments[:4])
+        context.options = arguments[4:]
+        return _logits_loss(*arguments)
+
+    @staticmethod
+    @_untraced
+    def backward(context: Any, gradient: Any) -> Any:
+        needed, operands = context.needs_input_grad[:4], (*context.saved_tensors, gradient)
+        return *_differentiate(_logits_loss_derivative, 1, needed, context.options, *operands), None
 
 
 class Attention(torch.autograd.Function):  # type: ignore[misc]
@@ -103,13 +126,10 @@ class Attention(torch.autograd.Function):  # type: ignore[misc]
         return result
 
     @staticmethod
-    @untraced
+    @_untraced
     def backward(context: Any, gradient: Any) -> Any:
-        saved, options, needed = context.saved_tensors, context.options, context.needs_input_grad[:4]
-        if torch.is_grad_enabled():
-            found = _differentiable_gradients(gradient, saved, options, needed)
-        else:
-            found = _attention_backward(gradient, *saved, *options, needed)
+        (*inputs, state), options, needed = context.saved_tensors, context.options, context.needs_input_grad[:4]
+        found = _differentiate(_attention_derivative, 1, needed, (state, *options), *inputs, gradient)
         return *found, *(None for _ in options)
 
 
@@ -123,7 +143,7 @@ class MaxPool(torch.autograd.Function):  # type: ignore[misc]
         return _max_pool(images, *window)
 
     @staticmethod
-    @untraced
+    @_untraced
     def backward(context: Any, gradient: Any) -> Any:
         (images,), window = context.saved_tensors, context.window
         if torch.is_grad_enabled():  # PyTorch's op has the same bits, and derivatives of its own

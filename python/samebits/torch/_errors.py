@@ -5,7 +5,3 @@ class UnsupportedOpError(RuntimeError):
     """A PyTorch op has no samebits kernel, and PyTorch's own could give other bits on another machine."""
 
     __module__ = "samebits.torch"
-
-
-class Unsupported(Exception):
-    """A lowering does not cover these arguments. The message continues "the op is not covered ..."."""

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from samebits.torch import _above, _refusals
-from samebits.torch._kernels import Kernel, LoweredKernel, derive_forms, original_kernel, untraced, zeroing_kernel
-from samebits.torch._lowerings.table import always
+from samebits.torch._kernels import Kernel, lowered_kernel, original_kernel, refusing_kernel, zeroing_kernel
 from samebits.torch._overriding import quietly
+from samebits.torch._schemas import OVERLOADS, derive_forms
 
 # By the name that `--allow` takes, the dispatch key of each other device.
 DEVICES = {"cuda": "CUDA", "xpu": "XPU", "mps": "MPS", "hpu": "HPU", "mtia": "MTIA"}
@@ -51,22 +51,17 @@ def guarded_ops() -> list[str]:
     return [name for name in torch._C._dispatch_get_all_op_names() if name.partition("::")[0] in NAMESPACES]
 
 
-def _refusing(name: str, key: str, reason: str = "") -> Kernel:
-    original = original_kernel(name, key)
-    return untraced(lambda keys, *args, **kwargs: _refusals.refuse_or_run(name, reason, original, keys, args, kwargs))
-
-
-def _cpu_kernel(name: str, lowering: Any) -> Kernel | None:
+def _cpu_kernel(name: str, overload: str | None) -> Kernel | None:
     """What replaces the op's kernel for dense CPU tensors, if anything does."""
     is_own = _has_kernel(name, "CPU")
     is_explicit = any(_has_kernel(name, key) for key in _EXPLICIT)
     if name in _ZEROING:
         return zeroing_kernel(name)
-    if lowering is not None and lowering.exact is not always and (is_own or is_explicit):
-        return LoweredKernel(name, lowering, original_kernel(name))
+    if overload is not None and OVERLOADS[overload].exactness != "always" and (is_own or is_explicit):
+        return lowered_kernel(name, overload, original_kernel(name))
     if name in harmless()["exact"] or name in _above.DECOMPOSITIONS or (name in harmless()["composite"] and not is_own):
         return None
-    return _refusing(name, "CPU") if is_own or is_explicit or _has_kernel(name, "CompositeImplicitAutograd") else None
+    return refusing_kernel(name, "CPU") if is_own or is_explicit or _has_kernel(name, "CompositeImplicitAutograd") else None
 
 
 @functools.cache
@@ -88,7 +83,7 @@ def _other_kernels() -> Iterator[tuple[str, str, Kernel]]:
         is_known = torch._C._parse_dispatch_key(key) is not None
         for name in torch._C._dispatch_get_registrations_for_dispatch_key(key) if is_known else ():
             if name.partition("::")[0] in NAMESPACES and _has_kernel(name, key):
-                yield name, key, _refusing(name, key, reason)
+                yield name, key, refusing_kernel(name, key, reason)
 
 
 def _library(namespace: str) -> Any:
@@ -110,5 +105,5 @@ def install() -> None:
     with quietly():
         for name, key, kernel in kernels:
             namespace, _, overload = name.partition("::")
-            _library(namespace).impl(overload, kernel, key, with_keyset=True, allow_override=True)
+            _library(namespace).impl(overload, kernel, key, allow_override=True)
         _above.register(_library("aten"))

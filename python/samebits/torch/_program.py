@@ -8,17 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.fx.node import Node, map_arg
+from torch.fx.node import Node
 from torch.utils._pytree import tree_leaves
 
 import samebits as sb
 from samebits import _core
-from samebits.torch._call import Signature
-from samebits.torch._lowerings import TABLE
-from samebits.torch._lowerings.table import Kind, Lowering, always
-from samebits.torch._memory import HALVES, OUR_DTYPES
+from samebits.torch._schemas import OVERLOADS, Schema
 
 aten = torch.ops.aten
+_NAMES = ("bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64")
+_OUR_DTYPES: dict[Any, sb.dtype] = {getattr(torch, name): getattr(sb, name) for name in _NAMES}
 # On these, a lowering of an exact op is known to give what PyTorch's kernel does.
 _PLAIN_DTYPES = frozenset((torch.bool, torch.int64, torch.float32, torch.float64))
 Order = tuple[int, ...] | None
@@ -36,8 +35,7 @@ class Role(enum.Enum):
 class Step:
     role: Role
     arguments: list[Any]  # for a lowering, all of them, with nodes for the graph's values
-    lowering: Lowering | None = None
-    has_halves: bool = False
+    lowering: _core._Overload | None = None
     order: Order = None  # of the traced result's dimensions in memory, if it is one tensor
     dtype: sb.dtype | None = None  # of that tensor
     last_use: int = -1  # the position of the last node that needs it, directly or through views
@@ -60,16 +58,17 @@ def _memory_order(traced: Any) -> Order:
     return tuple(dims if None in strides else sorted(dims, key=lambda d: -strides[d]))
 
 
-def _usable_lowering(node: Node, arguments: list[Any]) -> Lowering | None:
-    lowering = TABLE.get(node.target.name())
-    if lowering is None or lowering.kind is Kind.RAW or lowering.writes or node.target._schema.is_mutable:
+def _usable_lowering(node: Node) -> _core._Overload | None:
+    lowering = OVERLOADS.get(node.target.name())
+    if lowering is None or lowering.is_eager_only or node.target._schema.is_mutable:
         return None
     tensors = _tensors_of(node)
-    if not all(x.dtype in OUR_DTYPES and x.is_cpu and x.layout is torch.strided and not x.is_neg() for x in tensors):
+    if not all(x.dtype in _OUR_DTYPES and x.is_cpu and x.layout is torch.strided and not x.is_neg() for x in tensors):
         return None
-    if lowering.exact is None or lowering.kind is Kind.MOVING or all(x.dtype in _PLAIN_DTYPES for x in tensors):
+    if lowering.exactness == "never" or lowering.sees_halves or all(x.dtype in _PLAIN_DTYPES for x in tensors):
         return lowering
-    return None if lowering.exact is always or lowering.exact(*map_arg(arguments, _traced)) else lowering
+    is_left_to_pytorch = lowering.exactness == "always" or not any(x.is_floating_point() for x in tensors)
+    return None if is_left_to_pytorch else lowering
 
 
 def _plan_step(node: Node, steps: dict[Node, Step]) -> Step:
@@ -80,15 +79,10 @@ def _plan_step(node: Node, steps: dict[Node, Step]) -> Step:
         return Step(Role.EAGER, [])
     if target is aten.sym_size.int:
         return Step(Role.SIZE, [])
-    arguments = Signature(target._schema).bind(node.args, node.kwargs)
-    lowering = _usable_lowering(node, arguments)
+    lowering = _usable_lowering(node)
     is_view = target.is_view or target is aten._unsafe_view.default
-    return Step(
-        Role.VIEW if is_view else Role.EAGER if lowering is None else Role.LOWERED,
-        [OUR_DTYPES.get(x, x) if isinstance(x, torch.dtype) else x for x in arguments],
-        lowering,
-        any(OUR_DTYPES.get(x.dtype) in HALVES for x in _tensors_of(node)),
-    )
+    role = Role.VIEW if is_view else Role.EAGER if lowering is None else Role.LOWERED
+    return Step(role, [] if lowering is None else Schema(node.target.name()).bind(node.args, node.kwargs), lowering)
 
 
 @dataclass
@@ -124,7 +118,7 @@ class Program:
         for node in self.nodes:
             self.steps[node] = _plan_step(node, self.steps) if node.op == "call_function" else Step(Role.EAGER, [])
             self.steps[node].order = _memory_order(_traced(node))
-            self.steps[node].dtype = OUR_DTYPES.get(getattr(_traced(node), "dtype", None))
+            self.steps[node].dtype = _OUR_DTYPES.get(getattr(_traced(node), "dtype", None))
         for position, node in reversed(list(enumerate(self.nodes))):
             step = self.steps[node]
             for source in node.all_input_nodes:

@@ -49,7 +49,7 @@ def refusal(name: str, reason: str) -> UnsupportedOpError:
 
 
 def refuse_or_run(
-    name: str, reason: str, original: Callable[..., Any] | None, keys: Any, args: Sequence[Any], kwargs: dict[str, Any]
+    name: str, reason: str, original: Callable[..., Any] | None, args: Sequence[Any], kwargs: dict[str, Any]
 ) -> Any:
     """Allowing an op also allows those that its kernel calls."""
     is_nested = getattr(_inside_allowed, "value", False)
@@ -59,7 +59,7 @@ def refuse_or_run(
         note_use(short_name(name))
     _inside_allowed.value = True
     try:
-        return original(keys, *args, **kwargs)
+        return original(*args, **kwargs)
     finally:
         _inside_allowed.value = is_nested
 

@@ -35,7 +35,9 @@ _CALLED = """
     _C._are_functorch_transforms_active _C._current_graph_task_id autograd.forward_ad._current_level
     _C._FunctionBase._sequence_nr _C._FunctionBase._set_sequence_nr
     _C._dynamo.eval_frame.set_code_exec_strategy _C._dynamo.eval_frame._FrameAction
-    _C._dynamo.eval_frame._FrameExecStrategy
+    _C._dynamo.eval_frame._FrameExecStrategy _C._dynamo.guards._empty_strided_cpu _C._dynamo.guards._empty_strided_cuda
+    _C._get_schema _C._dispatch_get_computed_kernel_for_dispatch_key _C._dispatch_key_parse _C.DisableTorchFunction
+    _C.DispatchKeySet _C.TensorBase._is_zerotensor _neg_view Tensor.__dlpack_c_exchange_api__
 """
 
 GUARD_EQUALITY = "torch._dynamo.guards:GuardBuilder.EQUALS_MATCH"
@@ -118,6 +120,42 @@ def check_dynamo() -> None:
     replaced = (GUARD_EQUALITY, MAKE_SYMBOLIC_FLOAT, IS_TRACED_GENERATOR, TRACE_NEW_GENERATOR, TRACED_DRAWS)
     for path in (*replaced, *(f"torch.{name}" for name in _CALLED_IN_DYNAMO.split())):
         find(path)
+
+
+def names_for_kernels() -> dict[str, Any]:
+    """What the kernels in C++ call. None of it runs a Python frame."""
+    check()
+    kinds = {"int": 0, "uint": 1, "float": 2, "bfloat": 4, "complex": 5}  # as DLPack numbers them
+    widths = {"int": (8, 16, 32, 64), "uint": (8, 16, 32, 64), "float": (16, 32, 64), "bfloat": (16,)}
+    widths["complex"] = (32, 64, 128)
+    dtypes = {getattr(torch, f"{kind}{bits}"): (kinds[kind], bits) for kind in kinds for bits in widths[kind]}
+    public = "Tensor dtype default_generator addmm as_tensor native_dropout result_type scalar_tensor"
+    return {name: getattr(torch, name) for name in (*public.split(), "view_as_complex", "view_as_real")} | {
+        "Parameter": torch.nn.Parameter,
+        "dtypes": dtypes | {torch.bool: (6, 8)},
+        "memory_formats": [torch.contiguous_format, torch.preserve_format, torch.channels_last, torch.channels_last_3d],
+        "dlpack_exchange": torch.Tensor.__dlpack_c_exchange_api__,
+        "empty_strided_cpu": torch._C._dynamo.guards._empty_strided_cpu,
+        "empty_strided_cuda": torch._C._dynamo.guards._empty_strided_cuda,
+        "cpu_keys": torch._C.DispatchKeySet(torch._C.DispatchKey.CPU),
+        "DisableTorchFunction": torch._C.DisableTorchFunction,
+        "get_default_dtype": torch._C.get_default_dtype,
+        "get_num_threads": torch._C.get_num_threads,
+        "broadcast_tensors": torch._C._VariableFunctions.broadcast_tensors,
+        "is_neg": torch._C.TensorBase.is_neg,
+        "neg_view": torch._neg_view,
+        "unsafe_view": torch.ops.aten._unsafe_view.default._op,
+    }
+
+
+def schema_of(name: str) -> Any:
+    base, _, overload = name.partition(".")
+    return torch._C._get_schema(base, overload)
+
+
+def registered_kernel(name: str, key: str) -> Any:
+    """The overload's present kernel for a dispatch key. It takes a key set, and then the arguments."""
+    return torch._C._dispatch_get_computed_kernel_for_dispatch_key(name, torch._C._dispatch_key_parse(key)).call_boxed
 
 
 def fused_kernel(optimizer: str) -> Any:

@@ -1,7 +1,7 @@
 #pragma once
 
 // Reverse-mode differentiation. Gradients are added in an order that the dataflow graph alone decides; see
-// docs/numerics.md. A pass that throws leaves every .grad as it was.
+// docs/reference/numerics.md. A pass that throws leaves every .grad as it was.
 
 #include <functional>
 #include <optional>

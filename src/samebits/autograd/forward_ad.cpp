@@ -1,12 +1,12 @@
 #include "samebits/autograd/forward_ad.h"
 
+#include "samebits/autograd/differentiate.h"
 #include "samebits/autograd/pass.h"
 #include "samebits/autograd/recording.h"
-#include "samebits/autograd/rule.h"
 #include "samebits/core/check.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/shape/creation.h"
+#include "samebits/ops/shape/views.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tangent.h"
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <optional>
 
+#include "samebits/autograd/differentiate.h"
 #include "samebits/autograd/recording.h"
-#include "samebits/autograd/rule.h"
 #include "samebits/core/check.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tangent.h"
 #include "samebits/tensor/tracing.h"

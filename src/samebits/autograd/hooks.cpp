@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "samebits/core/check.h"
-#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/tensor/impl.h"
 
 namespace samebits {

@@ -3,15 +3,22 @@
 #include <algorithm>
 
 #include "samebits/autograd/recording.h"
-#include "samebits/autograd/rule.h"
+#include "samebits/core/check.h"
 #include "samebits/core/recycling.h"
 #include "samebits/runtime/op_callback.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/op_traits.h"
 #include "samebits/tensor/tracing.h"
 
 namespace samebits {
 namespace autograd {
 namespace {
+
+const Rule& find_rule(std::string_view op) {
+  const std::optional<Rule>& rule = traits_of(op).rule;
+  if (!rule) fail("{}: this op has no derivative", op);
+  return *rule;
+}
 
 Reads values_read(const TapeNode& node) {
   if (node.rule == nullptr) return kAllInputs;
@@ -59,7 +66,7 @@ std::shared_ptr<TapeNode> describe_call(const OpCall& call, std::size_t output_c
   }
   auto node = make_recycled<TapeNode>();
   node->name = call.name;
-  node->attrs = call.attrs;
+  node->attributes = Attributes(call.attributes);
   node->inputs = std::move(inputs);
   node->output_count = output_count;
   if (call.formula != nullptr) node->formula = *call.formula;

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "samebits/autograd/differentiate.h"
 #include "samebits/autograd/hooks.h"
 #include "samebits/autograd/recording.h"
-#include "samebits/autograd/rule.h"
 #include "samebits/core/check.h"
 #include "samebits/core/origin.h"
 #include "samebits/core/thread_state.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/logic.h"
-#include "samebits/ops/reduction.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/elementwise/logic.h"
+#include "samebits/ops/reduction/reduction.h"
 #include "samebits/tensor/device.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
@@ -47,8 +47,7 @@ void release(TapeNode& node) {
   for (TapeNode::Extra& extra : node.extras) drop(extra.saved);
 }
 
-// Casts have the same name. See Tensor::to.
-bool is_device_copy(const TapeNode& node) { return node.name == "to" && !node.attrs.ints.empty(); }
+bool is_device_copy(const TapeNode& node) { return node.attributes.holds<BetweenDevices>(); }
 
 // A hook may replace the copy's gradient, so it needs that whole.
 bool may_hand_on(const TapeNode& node) {

@@ -1,6 +1,6 @@
 #include "samebits/autograd/zero_grad.h"
 
-#include "samebits/ops/creation.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/write.h"
 

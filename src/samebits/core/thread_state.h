@@ -1,7 +1,7 @@
 #pragma once
 
 // Everything thread-local that changes what an op does, and the snapshot that carries it to another thread.
-// docs/autograd.md has the table of modes.
+// docs/guides/autograd.md has the table of modes.
 
 #include <cstdint>
 #include <memory>

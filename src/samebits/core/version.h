@@ -2,7 +2,7 @@
 
 namespace samebits {
 
-// The version of the rules and formulas that decide every bit. See docs/numerics.md.
+// The version of the rules and formulas that decide every bit. See docs/reference/numerics.md.
 inline constexpr int kNumericsVersion = 2;
 
 }  // namespace samebits

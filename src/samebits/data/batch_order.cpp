@@ -5,9 +5,9 @@
 
 #include "samebits/core/check.h"
 #include "samebits/core/thread_state.h"
-#include "samebits/ops/creation.h"
-#include "samebits/ops/random.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/random/random.h"
+#include "samebits/ops/shape/creation.h"
+#include "samebits/ops/shape/views.h"
 
 namespace samebits::utils::data {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "samebits/ops/generator.h"
+#include "samebits/ops/random/generator.h"
 #include "samebits/tensor/tensor.h"
 
 namespace samebits::utils::data {

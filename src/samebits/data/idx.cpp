@@ -14,7 +14,7 @@
 
 #include "samebits/core/buffer.h"
 #include "samebits/core/check.h"
-#include "samebits/ops/creation.h"
+#include "samebits/ops/shape/creation.h"
 
 namespace samebits::utils::data {
 namespace {

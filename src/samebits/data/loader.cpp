@@ -2,8 +2,8 @@
 
 #include "samebits/core/check.h"
 #include "samebits/data/prefetcher.h"
-#include "samebits/ops/indexing.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/indexing/indexing.h"
+#include "samebits/ops/shape/views.h"
 #include "samebits/tensor/tracing.h"
 
 namespace samebits::utils::data {

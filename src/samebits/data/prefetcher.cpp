@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "samebits/ops/own_generators.h"
+#include "samebits/ops/random/own_generators.h"
 #include "samebits/runtime/parallel.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/tensor/tracing.h"

@@ -1,6 +1,7 @@
 #pragma once
 
-// Data-parallel training whose bits depend on the number of shards, and not on the ranks. See docs/distributed.md.
+// Data-parallel training whose bits depend on the number of shards, and not on the ranks. See
+// docs/guides/distributed.md.
 //
 //   distributed::DataParallel parallel(model, 8);
 //   for (const std::vector<Tensor>& batch : loader) {

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "samebits/ops/generator.h"
+#include "samebits/ops/random/generator.h"
 
 namespace samebits::distributed::internal {
 

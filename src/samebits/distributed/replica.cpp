@@ -7,7 +7,7 @@
 #include "samebits/core/check.h"
 #include "samebits/distributed/traced_shards.h"
 #include "samebits/ops/digest.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/shape/views.h"
 #include "samebits/tensor/pending_gradient.h"
 
 namespace samebits::distributed::internal {

@@ -5,9 +5,9 @@
 
 #include "samebits/autograd/backward.h"
 #include "samebits/core/check.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/own_generators.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/random/own_generators.h"
+#include "samebits/ops/shape/views.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/own_tensors.h"
 #include "samebits/tensor/write.h"

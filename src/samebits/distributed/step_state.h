@@ -10,7 +10,7 @@
 #include "samebits/core/thread_state.h"
 #include "samebits/distributed/reduction.h"
 #include "samebits/nn/state.h"
-#include "samebits/ops/generator.h"
+#include "samebits/ops/random/generator.h"
 
 namespace samebits::distributed::internal {
 

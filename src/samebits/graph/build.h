@@ -21,6 +21,7 @@ namespace samebits::graph {
 //   Concat               attrs: the axis
 //   Gather               x, index; attrs: the axis. Elsewhere their sizes agree. Indices are int64 and in range
 //   Scatter, ScatterAdd  base, index, source in index's shape; otherwise as Gather
+//   ScatterReduce        as Scatter; attrs: the axis, and Mul, Maximum or Minimum, which is applied in index order
 //   Cumsum               attrs: the axis. Float32 is summed in float64
 //   ArgSort              attrs: the axis, and 1 for descending. Stable, in the order of ordered_before
 //   Softmax, LogSoftmax  x, over the last axis. Their gradients take (gradient, result)
@@ -30,6 +31,7 @@ NodePtr make(Op op, std::vector<NodePtr> operands, Attrs attrs = {});
 
 // A node whose result is declared. `attrs` is a Window or AttentionOptions.
 //
+//   TopK               x -> the first indices of ArgSort, with its attrs, but with the two zeros equal
 //   Conv               x [N, C, H, W], weight [O, C / groups, KH, KW] -> [N, O, OH, OW]
 //   ConvInputGrad      gradient, weight -> x's shape
 //   ConvWeightGrad     gradient, x -> weight's shape

@@ -4,10 +4,22 @@
 #include "samebits/graph/build.h"
 
 namespace samebits::graph {
+namespace {
+
+NodePtr decompose_topk(NodePtr x, const Attrs& attrs, const Shape& shape) {
+  const Shape strides = contiguous_strides(x->shape);
+  if (is_floating(x->dtype)) x = make(Op::Add, {x, scalar(0, x->dtype)});  // makes -0 +0
+  return view(make(Op::ArgSort, {std::move(x)}, attrs), shape, strides);
+}
+
+}  // namespace
 
 NodePtr decompose(Op op, Operands operands, const Attrs& attrs, const Shape& shape) {
-  if (numel(shape) == 0) return full(shape, 0, op == Op::MaxPoolIndex ? DType::Int64 : operands[0]->dtype);
+  const bool gives_indices = op == Op::MaxPoolIndex || op == Op::TopK;
+  if (numel(shape) == 0) return full(shape, 0, gives_indices ? DType::Int64 : operands[0]->dtype);
   switch (op) {
+    case Op::TopK:
+      return decompose_topk(operands[0], attrs, shape);
     case Op::Softmax:
     case Op::SoftmaxGrad:
     case Op::LogSoftmax:

@@ -1,6 +1,7 @@
 #pragma once
 
-// The one table of graph operations. docs/numerics.md gives the bits of each; build.h, their operands and attributes.
+// The one table of graph operations. docs/reference/numerics.md gives the bits of each; build.h, their operands and
+// attributes.
 
 #include <cstdint>
 #include <string_view>
@@ -8,8 +9,8 @@
 
 #include "samebits/core/dtype.h"
 
-// One-argument functions of math/functions.h, as X(Enumerator, function). A row here makes the primitive, its kernels,
-// the user's op and its Python binding; the derivative goes in autograd/.
+// One-argument functions of math/functions.h, as X(Enumerator, function). A row here makes the primitive, its kernels
+// and the C++ function. Its entry in the op table is in ops/elementwise/functions.cpp.
 #define SAMEBITS_FLOAT_FUNCTIONS(X) \
   X(Exp, exp)                       \
   X(Exp2, exp2)                     \
@@ -82,8 +83,10 @@
   X(Gather, gather, Kernel, 2, Stored, Gather)                        \
   X(Scatter, scatter, Overwrite, 3, Stored, LikeFirst)                \
   X(ScatterAdd, scatter_add, Overwrite, 3, Number, LikeFirst)         \
+  X(ScatterReduce, scatter_reduce, Overwrite, 3, Number, LikeFirst)   \
   X(Cumsum, cumsum, Kernel, 1, Number, LikeFirst)                     \
   X(ArgSort, argsort, Kernel, 1, Any, IndexLikeFirst)                 \
+  X(TopK, topk, Composite, 1, Any, Declared)                          \
   X(Softmax, softmax, Composite, 1, Float, LikeFirst)                 \
   X(SoftmaxGrad, softmax_grad, Composite, 2, Float, LikeFirst)        \
   X(LogSoftmax, log_softmax, Composite, 1, Float, LikeFirst)          \
@@ -176,6 +179,13 @@ constexpr bool accepts(Op op, DType dtype) {
       break;
   }
   return true;
+}
+
+// The primitive that combines a scatter's source with the value that is there, or Scatter itself if it replaces it.
+template <class Attrs>
+constexpr Op scatter_combiner(Op scatter, const Attrs& attrs) {
+  if (scatter == Op::ScatterReduce) return static_cast<Op>(attrs[1]);
+  return scatter == Op::ScatterAdd ? Op::Add : Op::Scatter;
 }
 
 // Constants of the numerics contract.

@@ -1,6 +1,6 @@
 #pragma once
 
-// A training run's whole state in one file, which C++ and Python both resume. See docs/files.md.
+// A training run's whole state in one file, which C++ and Python both resume. See docs/guides/files.md.
 //
 //   const CheckpointParts parts{{"model", model}, {"optimizer", optimizer}, {"loader", loader}};
 //   if (std::filesystem::exists(path)) step = std::get<std::int64_t>(load_checkpoint(parts, path).at("step"));

@@ -1,7 +1,7 @@
 #pragma once
 
 // The container of a checkpoint, for each language's own objects: tensors and a JSON object under two versions and a
-// checksum. docs/files.md describes it. Not part of the public interface.
+// checksum. docs/guides/files.md describes it. Not part of the public interface.
 
 #include <filesystem>
 #include <map>

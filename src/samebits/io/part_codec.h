@@ -1,7 +1,7 @@
 #pragma once
 
 // How each kind of object goes into a checkpoint and comes back. python/samebits/_checkpoint/ writes the same layout,
-// which docs/files.md describes. Not part of the public interface.
+// which docs/guides/files.md describes. Not part of the public interface.
 
 #include <functional>
 #include <map>

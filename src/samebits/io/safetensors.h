@@ -1,6 +1,6 @@
 #pragma once
 
-// Tensors by name in the safetensors format. docs/files.md has the details.
+// Tensors by name in the safetensors format. docs/guides/files.md has the details.
 
 #include <filesystem>
 #include <map>

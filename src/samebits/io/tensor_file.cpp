@@ -8,7 +8,7 @@
 #include "samebits/core/buffer.h"
 #include "samebits/core/check.h"
 #include "samebits/io/header.h"
-#include "samebits/ops/creation.h"
+#include "samebits/ops/shape/creation.h"
 
 namespace samebits::internal {
 namespace {

@@ -8,11 +8,11 @@
 #include "samebits/core/float_environment.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/math/functions.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/functions.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/elementwise/functions.h"
+#include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/in_place.h"
-#include "samebits/ops/logic.h"
-#include "samebits/ops/random.h"
+#include "samebits/ops/random/random.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits::nn::init {

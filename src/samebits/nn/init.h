@@ -1,12 +1,12 @@
 #pragma once
 
 // Initialisers. Each overwrites its tensor outside autograd and returns it; a random one takes exactly one draw.
-// docs/training.md has the formulas.
+// docs/guides/training.md has the formulas.
 
 #include <optional>
 #include <string_view>
 
-#include "samebits/ops/generator.h"
+#include "samebits/ops/random/generator.h"
 #include "samebits/tensor/tensor.h"
 
 namespace samebits::nn::init {

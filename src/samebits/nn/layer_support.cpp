@@ -7,8 +7,8 @@
 #include "samebits/math/lanes.h"
 #include "samebits/nn/init.h"
 #include "samebits/ops/in_place.h"
-#include "samebits/ops/normalization.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/nn/normalization.h"
+#include "samebits/ops/shape/views.h"
 #include "samebits/tensor/tracing.h"
 
 namespace samebits::nn::detail {

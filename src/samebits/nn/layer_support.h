@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "samebits/ops/convolution.h"
+#include "samebits/ops/nn/convolution.h"
 #include "samebits/tensor/tensor.h"
 
 namespace samebits::nn::detail {

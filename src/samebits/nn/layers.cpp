@@ -4,10 +4,10 @@
 
 #include "samebits/core/check.h"
 #include "samebits/nn/layer_support.h"
-#include "samebits/ops/creation.h"
-#include "samebits/ops/indexing.h"
-#include "samebits/ops/matmul.h"
-#include "samebits/ops/normalization.h"
+#include "samebits/ops/indexing/indexing.h"
+#include "samebits/ops/linalg/matmul.h"
+#include "samebits/ops/nn/normalization.h"
+#include "samebits/ops/shape/creation.h"
 
 namespace samebits::nn {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "samebits/nn/module.h"
-#include "samebits/ops/convolution.h"
+#include "samebits/ops/nn/convolution.h"
 
 namespace samebits::nn {
 

@@ -5,7 +5,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/core/thread_state.h"
-#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/write.h"
 

@@ -2,7 +2,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/nn/layer_support.h"
-#include "samebits/ops/random.h"
+#include "samebits/ops/random/random.h"
 
 namespace samebits::nn {
 namespace {

@@ -6,11 +6,11 @@
 #include <functional>
 
 #include "samebits/nn/module.h"
-#include "samebits/ops/activation.h"
-#include "samebits/ops/functions.h"
-#include "samebits/ops/loss.h"
-#include "samebits/ops/pooling.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/elementwise/activation.h"
+#include "samebits/ops/elementwise/functions.h"
+#include "samebits/ops/nn/loss.h"
+#include "samebits/ops/nn/pooling.h"
+#include "samebits/ops/shape/views.h"
 
 namespace samebits::nn {
 

@@ -1,9 +1,13 @@
 #include "samebits/ops/in_place.h"
 
 #include "samebits/core/check.h"
-#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/internal/operands.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/internal/placement.h"
+#include "samebits/ops/reduction/reduction.h"
+#include "samebits/ops/shape/creation.h"
+#include "samebits/ops/shape/views.h"
+#include "samebits/ops/table/table.h"
 #include "samebits/tensor/write.h"
 
 namespace samebits {
@@ -45,3 +49,44 @@ const Tensor& mul_(const Tensor& self, const Operand& other) { return update_("m
 const Tensor& div_(const Tensor& self, const Operand& other) { return update_("div_", self, div(self, other)); }
 
 }  // namespace samebits
+
+namespace samebits::table {
+namespace {
+
+// A view of a tensor that was written to reads this region of its base.
+Tensor read_region_gradient(C c) {
+  const auto& region = c.attributes<Region>();
+  // An expanded view reads an element many times.
+  Layout distinct = region.view;
+  for (std::size_t d = 0; d < distinct.shape.size(); ++d) {
+    if (distinct.strides[d] == 0 && distinct.shape[d] > 1) distinct.shape[d] = 1;
+  }
+  const Tensor blank = zeros({region.storage_size}, c.grad().dtype());
+  return internal::extract(internal::embed(blank, sum_to_size(c.grad(), distinct.shape), distinct), region.base);
+}
+
+void write_region_gradients(C c, std::span<Tensor> gradients) {
+  const auto& region = c.attributes<Region>();
+  const Tensor storage = internal::embed(zeros({region.storage_size}, c.grad().dtype()), c.grad(), region.base);
+  if (c.needs(0)) {
+    const Tensor blank = zeros(region.view.shape, c.grad().dtype());
+    gradients[0] = internal::extract(internal::embed(storage, blank, region.view), region.base);
+  }
+  if (c.needs(1)) gradients[1] = internal::extract(storage, region.view);
+}
+
+}  // namespace
+
+void declare_in_place(Table& ops) {
+  ops.add("read_region").derivative({{{kNothing, read_region_gradient}}});
+  ops.add("write_region").derivative(joint_rule(kNothing, write_region_gradients));
+  ops.add(kMethod, "copy_(self, src, non_blocking=False)",
+          [](T self, const Operand& source, bool /*non_blocking*/) {
+            return source.is_tensor() ? copy_(self, source.tensor()) : fill_(self, source);
+          })
+      .doc("Overwrites the elements with those of `src`, broadcast and converted.");
+  ops.add(kMethod, "fill_(self, value)", fill_).doc("Sets every element to `value`.");
+  ops.add(kMethod, "zero_(self)", zero_).doc("Sets every element to 0.");
+}
+
+}  // namespace samebits::table

@@ -1,8 +1,8 @@
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/math/functions.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/functions.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/elementwise/functions.h"
 #include "samebits/optim/rules.h"
 #include "samebits/tensor/widening.h"
 
@@ -17,9 +17,8 @@ struct Coefficients {
   double decay;
 };
 
-Coefficients coefficients_at(std::int64_t count, const AdamOptions& options) {
+Coefficients coefficients_at(double steps, const AdamOptions& options) {
   return in_default_float_environment([&] {
-    const auto steps = static_cast<double>(count);
     return Coefficients{
         .gradient_share = 1 - options.betas[0],
         .square_share = 1 - options.betas[1],
@@ -43,30 +42,35 @@ void check_options(const AdamOptions& options) {
   }
 }
 
-void update(Step& step, const Tensor& param, const AdamOptions& options) {
-  const Coefficients now = coefficients_at(step.count(param), options);
-  Tensor gradient = widened(options.maximize ? -param.grad() : param.grad());
-  Tensor decayed = widened(param);
+AdamValues adam_formula(const AdamValues& old, const Tensor& grad, double step, const AdamOptions& options) {
+  const Coefficients now = coefficients_at(step, options);
+  Tensor gradient = widened(options.maximize ? -grad : grad);
+  Tensor decayed = widened(old.param);
   if (options.weight_decay != 0 && options.decoupled_weight_decay) {
     decayed = now.decay * decayed;
   } else if (options.weight_decay != 0) {
-    gradient = fma(options.weight_decay, param, gradient);
+    gradient = fma(options.weight_decay, old.param, gradient);
   }
 
-  const Tensor exp_avg = step.state(param, "exp_avg");
-  const Tensor exp_avg_sq = step.state(param, "exp_avg_sq");
-  const Tensor average = fma(options.betas[0], exp_avg, now.gradient_share * gradient);
-  Tensor square_average = fma(now.square_share * gradient, gradient, options.betas[1] * widened(exp_avg_sq));
-  step.write(exp_avg, average);
-  step.write(exp_avg_sq, square_average);
-  if (options.amsgrad) {
-    const Tensor largest = step.state(param, "max_exp_avg_sq");
-    square_average = maximum(largest, square_average);
-    step.write(largest, square_average);
-  }
-
+  AdamValues next;
+  next.exp_avg = fma(options.betas[0], old.exp_avg, now.gradient_share * gradient);
+  next.exp_avg_sq = fma(now.square_share * gradient, gradient, options.betas[1] * widened(old.exp_avg_sq));
+  if (options.amsgrad) next.max_exp_avg_sq = maximum(old.max_exp_avg_sq, next.exp_avg_sq);
+  const Tensor& square_average = options.amsgrad ? next.max_exp_avg_sq : next.exp_avg_sq;
   const Tensor denominator = fma(now.root_correction, sqrt(square_average), options.eps);
-  step.write(param, fma(-now.step_size, average / denominator, decayed));
+  next.param = fma(-now.step_size, next.exp_avg / denominator, decayed);
+  return next;
+}
+
+void update(Step& step, const Tensor& param, const AdamOptions& options) {
+  const auto count = static_cast<double>(step.count(param));
+  const AdamValues old{param, step.state(param, "exp_avg"), step.state(param, "exp_avg_sq"),
+                       options.amsgrad ? step.state(param, "max_exp_avg_sq") : Tensor()};
+  const AdamValues next = adam_formula(old, param.grad(), count, options);
+  step.write(old.exp_avg, next.exp_avg);
+  step.write(old.exp_avg_sq, next.exp_avg_sq);
+  if (options.amsgrad) step.write(old.max_exp_avg_sq, next.max_exp_avg_sq);
+  step.write(param, next.param);
 }
 
 }  // namespace samebits::optim

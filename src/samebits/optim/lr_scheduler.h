@@ -1,7 +1,7 @@
 #pragma once
 
 // Learning-rate schedules. As in PyTorch, each computes a group's next rate from its present one, so several on one
-// optimizer compound. docs/training.md has the formulas.
+// optimizer compound. docs/guides/training.md has the formulas.
 //
 //   LRScheduler scheduler(optimizer, SequentialLR{{LinearLR{0.1, 1, 100}, CosineAnnealingLR{900}}, {100}});
 

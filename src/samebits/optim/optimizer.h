@@ -1,6 +1,6 @@
 #pragma once
 
-// SGD, Adam and AdamW. docs/training.md has their formulas.
+// SGD, Adam and AdamW. docs/guides/training.md has their formulas.
 
 #include <array>
 #include <functional>

@@ -11,6 +11,23 @@
 
 namespace samebits::optim {
 
+// The formulas, which the PyTorch bridge shares. Each takes the old values and gives the new ones, in the dtype that
+// ops compute in. What the options leave unused is undefined.
+struct SGDValues {
+  Tensor param;
+  Tensor momentum_buffer;
+};
+SGDValues sgd_formula(const SGDValues& old, const Tensor& grad, bool is_first_step, const SGDOptions& options);
+
+struct AdamValues {
+  Tensor param;
+  Tensor exp_avg;
+  Tensor exp_avg_sq;
+  Tensor max_exp_avg_sq;
+};
+// Steps count from 1.
+AdamValues adam_formula(const AdamValues& old, const Tensor& grad, double step, const AdamOptions& options);
+
 inline std::string_view name_of(const SGDOptions& /*options*/) { return "SGD"; }
 void check_options(const SGDOptions& options);
 void update(Step& step, const Tensor& param, const SGDOptions& options);

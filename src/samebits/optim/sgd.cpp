@@ -1,6 +1,6 @@
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
-#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/optim/rules.h"
 #include "samebits/tensor/widening.h"
 
@@ -17,20 +17,27 @@ void check_options(const SGDOptions& options) {
                     options.dampening);
 }
 
-void update(Step& step, const Tensor& param, const SGDOptions& options) {
-  Tensor direction = widened(options.maximize ? -param.grad() : param.grad());
-  if (options.weight_decay != 0) direction = fma(options.weight_decay, param, direction);
+SGDValues sgd_formula(const SGDValues& old, const Tensor& grad, bool is_first_step, const SGDOptions& options) {
+  Tensor direction = widened(options.maximize ? -grad : grad);
+  if (options.weight_decay != 0) direction = fma(options.weight_decay, old.param, direction);
+  Tensor velocity;
   if (options.momentum != 0) {
-    const Tensor buffer = step.state(param, "momentum_buffer");
-    Tensor velocity = direction;
-    if (!step.is_first(param)) {
+    velocity = direction;
+    if (!is_first_step) {
       const double undamped = in_default_float_environment([&] { return 1 - options.dampening; });
-      velocity = fma(options.momentum, buffer, options.dampening == 0 ? direction : undamped * direction);
+      velocity = fma(options.momentum, old.momentum_buffer, options.dampening == 0 ? direction : undamped * direction);
     }
-    step.write(buffer, velocity);
     direction = options.nesterov ? fma(options.momentum, velocity, direction) : velocity;
   }
-  step.write(param, fma(-options.lr, direction, param));
+  return {fma(-options.lr, direction, old.param), velocity};
+}
+
+void update(Step& step, const Tensor& param, const SGDOptions& options) {
+  const bool has_momentum = options.momentum != 0;
+  const SGDValues old{param, has_momentum ? step.state(param, "momentum_buffer") : Tensor()};
+  const SGDValues next = sgd_formula(old, param.grad(), has_momentum && step.is_first(param), options);
+  if (has_momentum) step.write(old.momentum_buffer, next.momentum_buffer);
+  step.write(param, next.param);
 }
 
 }  // namespace samebits::optim

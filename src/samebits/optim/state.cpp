@@ -2,8 +2,8 @@
 
 #include "samebits/core/check.h"
 #include "samebits/core/thread_state.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/tensor/tracing.h"
 
 namespace samebits::optim {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "samebits/core/check.h"
-#include "samebits/ops/creation.h"
+#include "samebits/ops/shape/creation.h"
 
 namespace samebits::optim {
 namespace {

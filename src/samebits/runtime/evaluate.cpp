@@ -29,7 +29,48 @@ constexpr std::int64_t kBriefElements = std::int64_t{1} << 16;
 
 using TakeCapture = FunctionRef<void(graph::Capture&)>;
 
+// Needs the lock.
+bool may_start_plan(const SharedState& state) {
+  return state.forking_thread == std::thread::id{} || state.forking_thread == std::this_thread::get_id();
+}
+
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+// Asks the host whether to stop, but not too often.
+class InterruptPoll {
+ public:
+  explicit InterruptPoll(Clock::time_point start) : last_(start) {}
+
+  bool operator()() {
+    const Clock::time_point now = Clock::now();
+    if (now - last_ < kInterruptPeriod) return false;
+    last_ = now;
+    return host().interrupt_pending();
+  }
+
+ private:
+  Clock::time_point last_;
+};
+
+// Keeps a fork waiting, as an evaluation does.
+class RunningPlan {
+ public:
+  RunningPlan() {
+    std::unique_lock lock(state_.mutex);
+    state_.changed.wait(lock, [&] { return may_start_plan(state_); });
+    ++state_.running_plans;
+  }
+  ~RunningPlan() {
+    const std::lock_guard lock(state_.mutex);
+    --state_.running_plans;
+    state_.changed.notify_all();
+  }
+  RunningPlan(const RunningPlan&) = delete;
+  RunningPlan& operator=(const RunningPlan&) = delete;
+
+ private:
+  SharedState& state_ = shared_state();
+};
 
 // An evaluation's lists. Their memory passes to the thread's next one, unless the graph was unusually large.
 struct Lists {
@@ -84,14 +125,8 @@ class Evaluation {
     if (is_observed()) kernels = describe_kernels();
     std::vector<Clock::time_point> times(kernels.empty() ? 0 : kernels.size() + 1);
     const Clock::time_point start = Clock::now();
-    Clock::time_point last_poll = start;
-    const auto interrupted = [&] {
-      if (is_brief_) return false;
-      const Clock::time_point now = Clock::now();
-      if (now - last_poll < kInterruptPeriod) return false;
-      last_poll = now;
-      return host().interrupt_pending();
-    };
+    InterruptPoll poll(start);
+    const auto interrupted = [&] { return !is_brief_ && poll(); };
     try {
       results_ =
           plan_->run(arguments_, {get_num_threads(), interrupted, times.empty() ? nullptr : times.data(), places_});
@@ -106,13 +141,19 @@ class Evaluation {
     return results_ ? std::optional(pending_count_) : std::nullopt;
   }
 
+  Rerun rerun() const {
+    const auto draws = [](const NodePtr& node) { return node->op == graph::Op::RandomBits; };
+    if (!use_cache_ || std::any_of(capture_.nodes.begin(), capture_.nodes.end(), draws)) return {};
+    return {plan_, arguments_, is_small_};
+  }
+
   // Leaves the nodes pending.
   std::vector<BufferPtr> take_results() { return results_ ? std::exchange(*results_, {}) : std::vector<BufferPtr>{}; }
 
  private:
   // These two need the lock.
   bool try_capture() {
-    if (state_.forking_thread != std::thread::id{} && state_.forking_thread != std::this_thread::get_id()) return false;
+    if (!may_start_plan(state_)) return false;
     take_capture_(capture_);
     const auto is_running = [](const NodePtr& node) { return node->running; };
     if (state_.running_plans == 0 || std::none_of(capture_.nodes.begin(), capture_.nodes.end(), is_running))
@@ -139,7 +180,8 @@ class Evaluation {
     }
     ++state_.running_plans;
     is_claimed_ = true;
-    is_brief_ = plan_ != nullptr && elements <= kBriefElements;
+    is_small_ = elements <= kBriefElements;
+    is_brief_ = is_small_ && plan_ != nullptr;
   }
 
   void publish() {
@@ -216,6 +258,7 @@ class Evaluation {
   graph::Capture& capture_ = lists_->capture;
   std::vector<backend::Argument>& arguments_ = lists_->arguments;
   bool is_claimed_ = false;
+  bool is_small_ = false;
   bool is_brief_ = false;
   std::size_t pending_count_ = 0;
   PlanCache::Plan plan_;
@@ -231,7 +274,7 @@ struct Ending {
 
 // Runs until no interruption comes between. If `results` is given, they go there and not into the nodes.
 std::size_t run_to_the_end(Device device, TakeCapture take_capture, std::span<const BufferPtr> places,
-                           std::vector<BufferPtr>* results) {
+                           std::vector<BufferPtr>* results, Rerun* rerun = nullptr) {
   for (;;) {
     std::optional<std::size_t> count;
     std::vector<OpEvent> kernels;
@@ -241,6 +284,7 @@ std::size_t run_to_the_end(Device device, TakeCapture take_capture, std::span<co
       evaluation.await_claim();
       count = evaluation.run(kernels);
       if (results != nullptr) *results = evaluation.take_results();
+      if (rerun != nullptr) *rerun = evaluation.rerun();
     };
     if (evaluation.try_claim_brief()) {
       complete();
@@ -290,12 +334,32 @@ std::vector<NodePtr> pending_operands(const graph::Node& node) {
   return {node.operands().begin(), node.operands().end()};
 }
 
-std::vector<BufferPtr> compute(const Order& order) {
+std::vector<BufferPtr> compute(const Order& order, Rerun* rerun) {
   std::vector<BufferPtr> results;
   run_to_the_end(
       Device::Cpu, [&](graph::Capture& capture) { capture.take_exactly(order.roots, order.expendable); }, order.places,
-      &results);
+      &results, rerun);
   return results;
+}
+
+std::vector<BufferPtr> compute(const Rerun& rerun, std::span<const backend::Argument> arguments,
+                               std::span<const BufferPtr> places) {
+  std::optional<std::vector<BufferPtr>> results;
+  const auto run = [&](FunctionRef<bool()> interrupted) {
+    const FloatEnvironmentGuard environment;
+    results = rerun.plan->run(arguments, {get_num_threads(), interrupted, nullptr, places});
+  };
+  // A brief run keeps the host's lock, and so needs no other protection from a fork.
+  if (rerun.is_brief) run([] { return false; });
+  while (!results) {
+    host().run_blocking([&] {
+      const RunningPlan running;
+      InterruptPoll poll(Clock::now());
+      run([&] { return poll(); });
+    });
+    if (!results) host().handle_interrupt();
+  }
+  return std::move(*results);
 }
 
 }  // namespace samebits::runtime

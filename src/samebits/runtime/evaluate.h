@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
+#include "samebits/backend/backend.h"
 #include "samebits/graph/node.h"
 
 namespace samebits::runtime {
@@ -26,8 +28,19 @@ struct Order {
   std::vector<graph::NodePtr> expendable;  // the inputs that may be overwritten
 };
 
+// The plan of an order that has been computed, with all that it was given. It can run again on other inputs.
+struct Rerun {
+  std::shared_ptr<const backend::Executable> plan;  // null if it cannot: it draws, or is not from the plan cache
+  std::vector<backend::Argument> arguments;
+  bool is_brief = false;  // too short to let other threads of the host run, or to interrupt
+};
+
 // Computes the roots and keeps nothing: every node stays pending. Each result is in its place, in an expendable input's
 // buffer or in a new one, as the back end chooses.
-std::vector<BufferPtr> compute(const Order& order);
+std::vector<BufferPtr> compute(const Order& order, Rerun* rerun = nullptr);
+
+// The same again. The caller has put buffers of the same sizes in the arguments, which overlap as before.
+std::vector<BufferPtr> compute(const Rerun& rerun, std::span<const backend::Argument> arguments,
+                               std::span<const BufferPtr> places);
 
 }  // namespace samebits::runtime

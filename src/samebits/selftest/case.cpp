@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "samebits/autograd/backward.h"
-#include "samebits/ops/generator.h"
+#include "samebits/ops/random/generator.h"
 #include "samebits/runtime/pending.h"
 
 namespace samebits::selftest {
@@ -60,8 +60,8 @@ void CaseList::add(std::span<const DType> dtypes, std::initializer_list<std::ini
 const std::vector<Case>& all_cases() {
   static const CaseList list = [] {
     CaseList made;
-    for (const auto add : {add_elementwise_cases, add_movement_cases, add_reduction_cases, add_network_cases,
-                           add_random_cases, add_training_cases, add_job_cases}) {
+    for (const auto add : {add_elementwise_cases, add_function_cases, add_movement_cases, add_reduction_cases,
+                           add_network_cases, add_window_cases, add_random_cases, add_training_cases, add_job_cases}) {
       add(made);
     }
     return made;

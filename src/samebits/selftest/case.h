@@ -1,7 +1,7 @@
 #pragma once
 
 // What the self-test's cases are written in. A case is an expression over the inputs a, b, c, d, e and `dtype`. Its
-// text is its name, and tests/python/test_selftest.py runs the same text on PyTorch.
+// text is its name, and tests/python/selftest_peer.py runs the same text on PyTorch.
 
 #include <array>
 #include <cstdint>
@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "samebits/ops/reduction.h"
+#include "samebits/ops/reduction/reduction.h"
 #include "samebits/tensor/tensor.h"
 
 namespace samebits::selftest {
@@ -102,9 +102,11 @@ struct CaseList {
   std::vector<Case> cases;
 };
 void add_elementwise_cases(CaseList& list);
+void add_function_cases(CaseList& list);
 void add_movement_cases(CaseList& list);
 void add_reduction_cases(CaseList& list);
 void add_network_cases(CaseList& list);
+void add_window_cases(CaseList& list);
 void add_random_cases(CaseList& list);
 void add_training_cases(CaseList& list);
 void add_job_cases(CaseList& list);

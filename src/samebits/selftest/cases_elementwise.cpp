@@ -1,11 +1,11 @@
 // Cases for the elementwise ops. Sizes leave a partial vector on every instruction set.
 
-#include "samebits/ops/activation.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
-#include "samebits/ops/functions.h"
+#include "samebits/ops/elementwise/activation.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/elementwise/functions.h"
+#include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/in_place.h"
-#include "samebits/ops/logic.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/selftest/case.h"
 
 namespace samebits::selftest {

@@ -1,11 +1,6 @@
 // Cases for the ops that make, view, arrange and index tensors.
 
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/arrange.h"
-#include "samebits/ops/creation.h"
-#include "samebits/ops/indexing.h"
-#include "samebits/ops/logic.h"
-#include "samebits/ops/views.h"
+#include "samebits/api/functions.h"
 #include "samebits/selftest/case.h"
 
 namespace samebits::selftest {
@@ -63,6 +58,8 @@ void add_movement_cases(CaseList& list) {
   list.add(kEveryDType, {{real({5, 7}), mask({5, 7})}},
            {SAMEBITS_CASE(masked_select(a, b)), SAMEBITS_CASE(nonzero(a))});
   list.add(kOnlyFloat32, {{indices({19}, 7)}}, {SAMEBITS_CASE(one_hot(a, 9))});
+  list.add(kFloats, {{}}, {SAMEBITS_CASE(logspace(-1.0, 2.0, 19, 3.0, dtype))});
+  list.add(kEveryDType, {{}}, {SAMEBITS_CASE(ones({3}, promote_types(dtype, DType::Int32)))});
 }
 
 }  // namespace samebits::selftest

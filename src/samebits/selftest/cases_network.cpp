@@ -1,17 +1,12 @@
 // Cases for softmax, the norms, convolution, pooling, attention and the losses.
 
-#include "samebits/ops/activation.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/attention.h"
-#include "samebits/ops/convolution.h"
-#include "samebits/ops/loss.h"
-#include "samebits/ops/normalization.h"
-#include "samebits/ops/pooling.h"
+#include "samebits/api/functions.h"
 #include "samebits/selftest/case.h"
 
 namespace samebits::selftest {
 
 void add_network_cases(CaseList& list) {
+  namespace F = nn::functional;
   list.add(kFloats, {{real({5, 37})}},
            {SAMEBITS_CASE(softmax(a, 1)), SAMEBITS_CASE(softmax(a, 0)), SAMEBITS_CASE(log_softmax(a, 1)),
             SAMEBITS_CASE(normalize(a))});
@@ -64,6 +59,12 @@ void add_network_cases(CaseList& list) {
             SAMEBITS_CASE(smooth_l1_loss(a, b)), SAMEBITS_CASE(huber_loss(a, b)),
             SAMEBITS_CASE(binary_cross_entropy_with_logits(a, b))});
   list.add(kFloats, {{unit({5, 13}), unit({5, 13})}}, {SAMEBITS_CASE(binary_cross_entropy(a, b))});
+  list.add(kFloats, {{real({7, 5}), indices({7}, 5)}}, {SAMEBITS_CASE(F::multi_margin_loss(a, b, 2, 0.7))});
+  list.add(kFloats, {{real({7, 5}), indices({7, 5}, 6)}}, {SAMEBITS_CASE(F::multilabel_margin_loss(a, b - 1))});
+  list.add(kWideFloats, {{real({11, 2, 5}), indices({2, 4}, 4)}},
+           {SAMEBITS_CASE(F::ctc_loss(log_softmax(a, 2), b + 1, {11, 9}, {4, 3}))});
+  list.add(kFloats, {{indices({5, 4}, 7), real({7, 9})}},
+           {SAMEBITS_CASE(F::embedding_bag(a, b)), SAMEBITS_CASE(F::embedding_bag(a, b, {}, "max"))});
 }
 
 }  // namespace samebits::selftest

@@ -1,10 +1,7 @@
 // Cases for the random ops and the initialisers. Each takes one draw.
 
+#include "samebits/api/functions.h"
 #include "samebits/nn/init.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/attention.h"
-#include "samebits/ops/creation.h"
-#include "samebits/ops/random.h"
 #include "samebits/selftest/case.h"
 
 namespace samebits::selftest {
@@ -29,6 +26,9 @@ void add_random_cases(CaseList& list) {
   list.add(kFloats, {{real({3, 5, 2, 7})}}, {SAMEBITS_CASE(dropout(a, 0.3)), SAMEBITS_CASE(dropout2d(a, 0.3))});
   list.add(kWideFloats, {{real({2, 5, 9}), real({2, 7, 9}), real({2, 7, 3})}},
            {SAMEBITS_CASE(scaled_dot_product_attention(a, b, c, {.dropout_p = 0.3}))});
+  list.add(kWideFloats, {{constant(real({7, 19}))}},
+           {SAMEBITS_CASE(a.clone().log_normal_(0.5, 0.7)), SAMEBITS_CASE(a.clone().cauchy_(0.5, 1.5)),
+            SAMEBITS_CASE(a.clone().geometric_(0.3))});
 }
 
 }  // namespace samebits::selftest

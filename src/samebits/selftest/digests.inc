@@ -1,4 +1,4 @@
-// Written by `samebits-selftest --print-digests`. docs/install.md says when that is right.
+// Written by `samebits-selftest --print-digests`. docs/guides/install.md says when that is right.
 R"table(
 exp(a) of real[67]	 float16=0791585445f4 bfloat16=f9c369ff6149 float32=4e6a1673616a float64=82e9b88e15bc
 exp(a) of wild[131]	 float16=e61bbf7caba8 bfloat16=2bb6af110918 float32=d7da9d7c2fec float64=d1b31991648f

@@ -6,7 +6,7 @@
 
 #include "samebits/core/convert.h"
 #include "samebits/core/float_environment.h"
-#include "samebits/ops/creation.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/selftest/case.h"
 
 namespace samebits::selftest {

@@ -8,9 +8,9 @@
 
 #include "samebits/core/error.h"
 #include "samebits/core/thread_state.h"
-#include "samebits/ops/creation.h"
 #include "samebits/ops/digest.h"
-#include "samebits/ops/generator.h"
+#include "samebits/ops/random/generator.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/runtime/devices.h"
 #include "samebits/runtime/settings.h"
 #include "samebits/runtime/transfer.h"
@@ -129,7 +129,7 @@ Report run(Device device) {
 std::string digest_table() {
   const CleanState clean;
   std::string table =
-      "// Written by `samebits-selftest --print-digests`. docs/install.md says when that is right.\nR\"table(\n";
+      "// Written by `samebits-selftest --print-digests`. docs/guides/install.md says when that is right.\nR\"table(\n";
   for (const Case& subject : all_cases()) {
     table += subject.name() + '\t';
     const DebugTagGuard tag(subject.name());  // for the message of an error

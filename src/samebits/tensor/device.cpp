@@ -63,9 +63,8 @@ Tensor Tensor::to(Device device) const {
     copy = stored_contiguously(copy);
     if (tracing::is_on()) tracing::moved(*this, copy);
   }
-  const OpAttrs between_devices{{1}};  // which tells a backward pass that this is no cast
   if (is_floating_point() && is_recorded({this, 1})) {
-    autograd_layer().record({"to", {this, 1}, between_devices}, {&copy, 1});
+    autograd_layer().record({"to", {this, 1}, BetweenDevices{}}, {&copy, 1});
   }
   return copy;
 }

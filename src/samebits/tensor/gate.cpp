@@ -73,6 +73,8 @@ void show_views(const OpCall& call, std::span<const Tensor> views) {
 
 }  // namespace
 
+void detail::refuse_attributes_type() { fail("a derivative read attributes of another type than its op gave"); }
+
 void check_fits_memory(std::string_view op, DType dtype, const Shape& shape) {
   check_shape(op, shape);
   const std::size_t bytes = static_cast<std::size_t>(numel(shape)) * size_of(dtype);
@@ -129,17 +131,18 @@ Tensor run_formula(std::string_view name, std::initializer_list<Tensor> inputs, 
   return run_op({name, inputs, {}, &formula}, [&] { return formula(inputs); });
 }
 
-Tensor run_view(std::string_view name, const Tensor& source, Layout layout, OpAttrs attrs) {
+Tensor run_view(std::string_view name, const Tensor& source, Layout layout, AttributesRef attributes) {
   Tensor view = make_view(source, std::move(layout));
-  show_views({name, {&source, 1}, std::move(attrs)}, {&view, 1});
+  show_views({name, {&source, 1}, attributes}, {&view, 1});
   return view;
 }
 
-std::vector<Tensor> run_views(std::string_view name, const Tensor& source, std::vector<Layout> layouts, OpAttrs attrs) {
+std::vector<Tensor> run_views(std::string_view name, const Tensor& source, std::vector<Layout> layouts,
+                              AttributesRef attributes) {
   std::vector<Tensor> views;
   views.reserve(layouts.size());
   for (Layout& layout : layouts) views.push_back(make_view(source, std::move(layout)));
-  show_views({name, {&source, 1}, std::move(attrs)}, views);
+  show_views({name, {&source, 1}, attributes}, views);
   return views;
 }
 

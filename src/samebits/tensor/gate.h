@@ -19,7 +19,7 @@ namespace samebits {
 struct OpCall {
   std::string_view name;  // a literal
   Inputs inputs;          // undefined where an optional tensor is absent
-  OpAttrs attrs = {};
+  AttributesRef attributes = {};
   const Formula* formula = nullptr;
   // The result's dtype, where the caller names it and it need not be what the inputs promote to.
   std::optional<DType> dtype = {};
@@ -42,22 +42,23 @@ inline bool is_recorded(Inputs inputs) { return needs_gradient(inputs) || needs_
 // Runs the body of the op `name`: the ops within it reach no layer, and the thread's op callbacks hear of it as one.
 void run_as_one_op(std::string_view name, FunctionRef<void()> body);
 
-// An op with a new result. If that can carry a gradient, autograd must have a rule of this name.
+// An op with a new result. If that can carry a gradient, the op table must have a derivative for this name.
 Tensor run_op(const OpCall& call, FunctionRef<Tensor()> compute);
 inline Tensor run_op(std::string_view name, std::initializer_list<Tensor> inputs, FunctionRef<Tensor()> compute) {
   return run_op({name, inputs}, compute);
 }
-inline Tensor run_op(std::string_view name, std::initializer_list<Tensor> inputs, OpAttrs attrs,
+inline Tensor run_op(std::string_view name, std::initializer_list<Tensor> inputs, AttributesRef attributes,
                      FunctionRef<Tensor()> compute) {
-  return run_op({name, inputs, std::move(attrs)}, compute);
+  return run_op({name, inputs, attributes}, compute);
 }
 
 // An op whose derivative is that of its formula. The formula is kept, so it must capture by value.
 Tensor run_formula(std::string_view name, std::initializer_list<Tensor> inputs, const Formula& formula);
 
 // An op whose results are views of `source`.
-Tensor run_view(std::string_view name, const Tensor& source, Layout layout, OpAttrs attrs = {});
-std::vector<Tensor> run_views(std::string_view name, const Tensor& source, std::vector<Layout> layouts, OpAttrs attrs);
+Tensor run_view(std::string_view name, const Tensor& source, Layout layout, AttributesRef attributes = {});
+std::vector<Tensor> run_views(std::string_view name, const Tensor& source, std::vector<Layout> layouts,
+                              AttributesRef attributes);
 
 // Throws OutOfMemoryError if an array could never be held.
 void check_fits_memory(std::string_view op, DType dtype, const Shape& shape);

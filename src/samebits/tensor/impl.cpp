@@ -70,7 +70,7 @@ TensorImpl& settled(const Tensor& tensor) {
   const ThreadLocalStateGuard defaults{ThreadLocalState{}};
   set_grad_enabled(!impl.is_untracked_view);
   const Tensor base(impl.base);
-  autograd_layer().record({"read_region", {&base, 1}, Region::of(base, tensor).attrs()}, {&tensor, 1});
+  autograd_layer().record({"read_region", {&base, 1}, Region::of(base, tensor)}, {&tensor, 1});
   return impl;
 }
 

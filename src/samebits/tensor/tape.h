@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "samebits/tensor/attributes.h"
 #include "samebits/tensor/tensor.h"
 
 namespace samebits {
@@ -24,12 +25,6 @@ using Inputs = std::span<const Tensor>;
 
 // An op written in other ops. It must reach its tensors only through its argument, and draw no random numbers.
 using Formula = std::function<Tensor(Inputs)>;
-
-// An op's arguments other than tensors. Each op's derivative rule says what they are.
-struct OpAttrs {
-  Shape ints;
-  double real = 0;
-};
 
 // Where a gradient goes: to one output of a recorded op, to a leaf tensor, or nowhere.
 struct Edge {
@@ -86,7 +81,7 @@ struct TapeNode {
   const autograd::Rule* rule = nullptr;
   Formula formula;  // if there is no rule
   std::shared_ptr<const autograd::CustomCall> custom;
-  OpAttrs attrs;
+  Attributes attributes;
   std::vector<Input> inputs;
   std::vector<Extra> extras;
   std::size_t output_count = 1;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -13,10 +14,23 @@
 
 namespace samebits {
 
+class Generator;
+class Operand;
 struct TensorImpl;
+struct ValuesAndIndices;
+
+const Generator& default_generator();
+
+// Sizes or dimensions, where one number may stand for a list: `x.sum(1)` and `x.sum({0, 1})`.
+struct IntList : Shape {
+  IntList() = default;
+  IntList(std::int64_t value) : Shape{value} {}
+  IntList(std::initializer_list<std::int64_t> values) : Shape(values) {}
+  IntList(const Shape& values) : Shape(values) {}
+};
 
 // A handle to an array, with PyTorch's meaning: copies of a handle are the same tensor, views share elements, and
-// `const` does not protect them. Ops are free functions (samebits/ops/).
+// `const` does not protect them. Ops are free functions, and most are methods too.
 //
 // Several threads may read one tensor, but none may write it, or a view of it, meanwhile.
 class Tensor {
@@ -43,11 +57,22 @@ class Tensor {
   bool is_cuda() const { return device().is_cuda(); }
   // The tensor itself if it is there already, or else a copy, whose gradient comes back. Copying evaluates the tensor.
   Tensor to(Device device) const;
+  Tensor to(DType dtype) const;
   Tensor cuda() const { return to(Device::Cuda); }
   Tensor cpu() const { return to(Device::Cpu); }
 
   // Reading evaluates the tensor. NaNs come out as the canonical quiet NaN.
   Scalar item() const;
+  template <class T>
+  requires std::is_arithmetic_v<T> T item()
+  const {
+    const Scalar value = item();
+    if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, bool>) {
+      return static_cast<T>(value.to_double());
+    } else {
+      return static_cast<T>(value.to_int());
+    }
+  }
   // Fills `out`, which must have exactly the tensor's size in bytes, in row-major order.
   void copy_to(std::span<std::byte> out) const;
   // T must be the dtype's own type; read bool tensors as std::uint8_t.
@@ -72,13 +97,17 @@ class Tensor {
   // Makes backward passes fill grad() although this is no leaf.
   void retain_grad() const;
   // Whether it was made in inference mode, or is a view of such a tensor. Outside that mode it cannot be written, made
-  // to
-  // require grad, or saved for backward; clone() gives a normal one.
+  // to require grad, or saved for backward; clone() gives a normal one.
   bool is_inference() const;
   // The same elements, outside autograd.
   Tensor detach() const;
   // Makes this handle and its copies refer to the elements of `data`, as `tensor.data = data` does in PyTorch.
   void set_data(const Tensor& data) const;
+
+  // See autograd::backward.
+  void backward(const Tensor& gradient = {}, std::optional<bool> retain_graph = {}, bool create_graph = false) const;
+
+#include "samebits/tensor/methods.inc"
 
   TensorImpl& impl() const;
   const std::shared_ptr<TensorImpl>& shared_impl() const { return impl_; }

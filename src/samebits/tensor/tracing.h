@@ -78,8 +78,8 @@ std::string format_arguments(std::string_view format, const Values&... values) {
   return detail::fill_in(format, {detail::literal(values)...});
 }
 
-// Names, for the very next op, all that decides its result besides its inputs. Without this, an op that
-// recording/op_text.cpp does not list is described by the constants and ops that it is made of.
+// Names, for the very next op, all that decides its result besides its inputs. Without this, an op that the
+// op table does not mark as `traced` is described by the constants and ops that it is made of.
 template <class... Values>
 void arguments(std::string_view format, const Values&... values) {
   if (is_on()) detail::set_arguments(format_arguments(format, values...));

@@ -9,6 +9,7 @@
 #include "samebits/core/thread_state.h"
 #include "samebits/graph/build.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/op_traits.h"
 #include "samebits/tensor/tracing.h"
 
 namespace samebits {
@@ -21,13 +22,6 @@ class WidenedScope : ScopeGuard {
   WidenedScope() { within_widened_op = true; }
   ~WidenedScope() { within_widened_op = false; }
 };
-
-// These work on the stored elements, so that a lookup does not widen its whole table.
-bool only_moves_or_converts(std::string_view op) {
-  constexpr std::array<std::string_view, 12> kNames{"to",   "clone",   "contiguous", "reshape", "cat",     "stack",
-                                                    "flip", "extract", "embed",      "gather",  "scatter", "embedding"};
-  return std::find(kNames.begin(), kNames.end(), op) != kNames.end();
-}
 
 bool involves_storage_type(const OpCall& call) {
   return (call.dtype && is_half(*call.dtype)) ||
@@ -67,7 +61,7 @@ double largest_finite(DType dtype) {
 }
 
 Widening::Widening(const OpCall& call) : call_(call) {
-  if (!involves_storage_type(call) || within_widened_op || only_moves_or_converts(call.name)) return;
+  if (!involves_storage_type(call) || within_widened_op || traits_of(call.name).moves_only) return;
   result_type_ = call.dtype ? *call.dtype : promoted_float_type(call.inputs);
   is_recorded_ = is_recorded(call.inputs);
 }

@@ -56,7 +56,7 @@ void record_write(const Tensor& target, const Tensor& value, WriteKind kind) {
     if (thread_modes().tracks_gradients()) base.impl().history = gradient_edge(value);
     if (thread_modes().tracks_tangents()) base.impl().tangent = settled(value).tangent;
   } else {
-    autograd_layer().record({"write_region", inputs, Region::of(base, target).attrs()}, {&base, 1});
+    autograd_layer().record({"write_region", inputs, Region::of(base, target)}, {&base, 1});
   }
   if (base.is_same(target)) base.impl().base = nullptr;
   ++base.impl().writes;
@@ -67,31 +67,6 @@ void record_write(const Tensor& target, const Tensor& value, WriteKind kind) {
 
 Region Region::of(const Tensor& base, const Tensor& view) {
   return {base.impl().layout, view.impl().layout, numel(base.impl().storage->value()->shape)};
-}
-
-OpAttrs Region::attrs() const {
-  Shape ints{storage_size};
-  for (const Layout* layout : {&base, &view}) {
-    ints.push_back(layout->offset);
-    ints.push_back(static_cast<std::int64_t>(layout->shape.size()));
-    ints.append(layout->shape.begin(), layout->shape.end());
-    ints.append(layout->strides.begin(), layout->strides.end());
-  }
-  return {ints};
-}
-
-Region Region::from(const OpAttrs& attrs) {
-  const std::int64_t* next = attrs.ints.begin();
-  Region region;
-  region.storage_size = *next++;
-  for (Layout* layout : {&region.base, &region.view}) {
-    layout->offset = *next++;
-    const std::int64_t rank = *next++;
-    layout->shape.append(next, next + rank);
-    layout->strides.append(next + rank, next + 2 * rank);
-    next += 2 * rank;
-  }
-  return region;
 }
 
 NodePtr written(NodePtr storage, const Layout& layout, const Tensor& value) {

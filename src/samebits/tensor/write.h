@@ -20,8 +20,6 @@ struct Region {
   std::int64_t storage_size = 0;
 
   static Region of(const Tensor& base, const Tensor& view);
-  static Region from(const OpAttrs& attrs);
-  OpAttrs attrs() const;
 };
 
 // `storage` with `value`, which has the layout's shape, in the layout's place.

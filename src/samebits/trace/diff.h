@@ -1,7 +1,7 @@
 #pragma once
 
-// What can be asked of trace files. docs/trace.md describes the JSON. Each function throws, naming the file, if one
-// cannot be read at all; a trace that merely breaks off is reported in the result.
+// What can be asked of trace files. docs/reference/trace.md describes the JSON. Each function throws, naming the file,
+// if one cannot be read at all; a trace that merely breaks off is reported in the result.
 
 #include <optional>
 #include <string>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Records as the JSON of docs/trace.md.
+// Records as the JSON of docs/reference/trace.md.
 
 #include <nlohmann/json.hpp>
 #include <string>

@@ -5,7 +5,8 @@
 namespace samebits::trace {
 namespace {
 
-// These are part of the format, and docs/trace.md states them. Raising one would refuse traces that open today.
+// These are part of the format, and docs/reference/trace.md states them. Raising one would refuse traces that open
+// today.
 constexpr std::uint64_t kOpCharge = 128;
 constexpr std::uint64_t kOperandCharge = 16;
 constexpr std::uint64_t kOutputCharge = 64;

@@ -47,7 +47,7 @@ class Pairing {
   KeyMap<Pair> counterparts_;
 };
 
-// Pairs the ops by value and dataflow. docs/trace.md describes the method.
+// Pairs the ops by value and dataflow. docs/reference/trace.md describes the method.
 Pairing align(const Runs& runs);
 
 }  // namespace samebits::trace

@@ -1,6 +1,7 @@
 #pragma once
 
-// The contents of a trace. docs/trace.md has their meaning and encoding; the enumerators' numbers are part of that.
+// The contents of a trace. docs/reference/trace.md has their meaning and encoding; the enumerators' numbers are part of
+// that.
 
 #include <cstdint>
 #include <limits>

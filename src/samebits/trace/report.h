@@ -1,6 +1,6 @@
 #pragma once
 
-// The comparison of two files, as the JSON of docs/trace.md.
+// The comparison of two files, as the JSON of docs/reference/trace.md.
 
 #include <optional>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a trace keeps of a value, whichever framework made it. docs/trace.md defines the hash.
+// What a trace keeps of a value, whichever framework made it. docs/reference/trace.md defines the hash.
 
 #include <cstddef>
 #include <cstdint>

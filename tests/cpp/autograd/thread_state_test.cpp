@@ -7,10 +7,10 @@
 
 #include "samebits/autograd/saved_tensors.h"
 #include "samebits/core/error.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
+#include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/in_place.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/shape/creation.h"
+#include "samebits/ops/shape/views.h"
 #include "samebits/runtime/op_callback.h"
 #include "samebits/runtime/parallel.h"
 #include "samebits/runtime/settings.h"

@@ -21,6 +21,8 @@ class Movement : public LayoutTest {
                                make(Op::ArgSort, {operand(shape)}, {axis, below(2)})};
     if (dtype != DType::Bool) {
       roots.push_back(make(Op::ScatterAdd, {operand(shape), index(), operand(other)}, {axis}));
+      const auto combiner = static_cast<std::int64_t>(std::array{Op::Mul, Op::Maximum, Op::Minimum}[below(3)]);
+      roots.push_back(make(Op::ScatterReduce, {operand(shape), index(), operand(other)}, {axis, combiner}));
       roots.push_back(make(Op::Cumsum, {input(shape, dtype, any_of(kLayouts))}, {axis}));
     }
     // Every second element along the axis, from the last one backwards.
@@ -61,6 +63,12 @@ TEST_F(Movement, SortsTiesAndSpecialValuesStably) {
     for (const std::int64_t length : {40, 700}) {
       const NodePtr x = input({3, length}, dtype, Layout::Contiguous, 0.5);
       ASSERT_TRUE(matches_reference({make(Op::ArgSort, {x}, {1, 0}), make(Op::ArgSort, {x}, {1, 1})}, {1}));
+      for (const std::int64_t k : {1, 3, 40}) {
+        const auto top = [&](std::int64_t descending) {
+          return make(Op::TopK, DType::Int64, {3, k}, {x}, {1, descending});
+        };
+        ASSERT_TRUE(matches_reference({top(0), top(1)}, {1}));
+      }
     }
   }
 }

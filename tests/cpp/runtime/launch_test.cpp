@@ -14,9 +14,9 @@
 #include "samebits/core/page_heap.h"
 #include "samebits/core/recycling.h"
 #include "samebits/core/thread_pool.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
-#include "samebits/ops/reduction.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/reduction/reduction.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/runtime/host.h"
 
 #if defined(__x86_64__)

@@ -4,9 +4,9 @@
 
 #include "runtime/fixture.h"
 #include "samebits/graph/key.h"
-#include "samebits/ops/arithmetic.h"
-#include "samebits/ops/creation.h"
-#include "samebits/ops/functions.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/elementwise/functions.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/tensor/impl.h"
 
 namespace samebits::testing {

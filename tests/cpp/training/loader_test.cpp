@@ -8,9 +8,9 @@
 
 #include "samebits/core/error.h"
 #include "samebits/data/prefetcher.h"
-#include "samebits/ops/creation.h"
 #include "samebits/ops/digest.h"
-#include "samebits/ops/random.h"
+#include "samebits/ops/random/random.h"
+#include "samebits/ops/shape/creation.h"
 
 namespace samebits::utils::data {
 namespace {

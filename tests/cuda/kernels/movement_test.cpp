@@ -17,6 +17,8 @@ class Movement : public CudaTest {
                                make(Op::ArgSort, {operand(shape)}, {axis, below(2)})};
     if (dtype != DType::Bool) {
       roots.push_back(make(Op::ScatterAdd, {operand(shape), index(), operand(other)}, {axis}));
+      const auto combiner = static_cast<std::int64_t>(std::array{Op::Mul, Op::Maximum, Op::Minimum}[below(3)]);
+      roots.push_back(make(Op::ScatterReduce, {operand(shape), index(), operand(other)}, {axis, combiner}));
       roots.push_back(make(Op::Cumsum, {input(shape, dtype, any_of(kLayouts))}, {axis}));
     }
     // Every second element along the axis, from the last one backwards.

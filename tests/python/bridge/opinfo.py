@@ -26,9 +26,8 @@ from torch.testing._internal.opinfo.core import BinaryUfuncInfo, SampleInput, Un
 from torch.utils._pytree import tree_leaves, tree_map
 
 import samebits.torch
-from samebits import _core
-from samebits.torch._kernels import LoweredKernel
-from samebits.torch._lowerings.table import integers
+from samebits.torch import _guard
+from samebits.torch._schemas import OVERLOADS
 
 # Their elements are not specified.
 UNINITIALISED = re.compile(r"(new_)?empty|resize_")
@@ -181,15 +180,15 @@ def check_forms(op, arguments, functional):
         assert bits(op.inplace_variant(first.clone(), *args, **kwargs)) == bits(functional[0]), "in place differs"
 
 
-def verdict_on(name, op, samples, draws):
+def verdict_on(name, op, samples, has_drawn):
     digest = hashlib.sha256()
     is_random, faults, refusals = False, [], []
     for index, (arguments, expected) in enumerate(samples):
         try:
-            torch.manual_seed(0)
-            draws.clear()
+            has_drawn()
             ours = results_of(op, arguments)
-            is_random = is_random or bool(draws)
+            draws = has_drawn()
+            is_random = is_random or draws
             is_determined = not draws and not UNINITIALISED.match(name)
             digest.update(b"".join(map(bits, tree_leaves(ours))))
             for a, b in zip(tree_leaves(ours), tree_leaves(copied(expected)), strict=True):
@@ -205,15 +204,33 @@ def verdict_on(name, op, samples, draws):
     return {"verdict": verdict, "why": "".join([*faults, *refusals][:1]), "digest": digest.hexdigest()}
 
 
+def watch_draws():
+    """A function that says whether anything drew since it was last called, which also seeds the generator again."""
+    unused = {bits(torch.manual_seed(seed).get_state()) for seed in (42, 0)}
+    seen, restore = set(), torch.set_rng_state
+
+    def note_and_restore(state):  # some entries seed it with 42, and afterwards put it back
+        seen.add(bits(torch.get_rng_state()))
+        restore(state)
+
+    def has_drawn():
+        note_and_restore(torch.get_rng_state())
+        torch.manual_seed(0)
+        found = bool(seen - unused)
+        seen.clear()
+        return found
+
+    torch.set_rng_state = note_and_restore
+    return has_drawn
+
+
 def check(path, report):
     with open(path, "rb") as file:
         cases = pickle.load(file)
     ops = entries()
     samebits.torch.enable()
-    draws = []
-    generator_at = _core._generator_at
-    _core._generator_at = lambda *state: draws.append(state) or generator_at(*state)
-    verdicts = {name: verdict_on(name, ops[name.partition("/")[0]], samples, draws) for name, samples in cases.items()}
+    has_drawn = watch_draws()
+    verdicts = {name: verdict_on(name, ops[name.partition("/")[0]], samples, has_drawn) for name, samples in cases.items()}
     with open(report, "w") as file:
         json.dump(verdicts, file, indent=1)
 
@@ -223,9 +240,11 @@ def audit(path, report):
     with open(path, "rb") as file:
         cases = {name: samples for name, samples in pickle.load(file).items() if "/" not in name}
     ops, leaks = entries(), {}
+    lowered = _guard.lowered_kernel  # integers take the kernels that floats do, so they are lowered here too
+    _guard.lowered_kernel = lambda name, overload, original: lowered(
+        name, overload, None if OVERLOADS[overload].exactness == "for integers" else original
+    )
     samebits.torch.enable()
-    is_exact = LoweredKernel._is_exact  # integers take the kernels that floats do, so they are lowered here too
-    LoweredKernel._is_exact = lambda self, values: self._lowering.exact is not integers and is_exact(self, values)
     tripped = set_tripwires(HARMLESS_KERNELS.split())
     for name, samples in cases.items():
         for arguments, _ in samples:

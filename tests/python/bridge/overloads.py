@@ -33,9 +33,9 @@ ODD = [0.0, 0.25, 0.5, 1.0, 2.5, 3.0, 6.0, 41.75, math.inf, math.nan]
 
 def lowered_overloads():
     """The overloads that the bridge computes outside compiled graphs, and that this PyTorch has."""
-    from samebits.torch._lowerings.table import TABLE, always
+    from samebits.torch._schemas import OVERLOADS
 
-    names = {name for name, lowering in TABLE.items() if lowering.exact is not always} - {"samebits::rectified_norm"}
+    names = {name for name, overload in OVERLOADS.items() if overload.exactness != "always"} - {"samebits::rectified_norm"}
     return names & set(torch._C._dispatch_get_all_op_names())
 
 

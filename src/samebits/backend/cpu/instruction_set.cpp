@@ -23,11 +23,14 @@ Kernel find_kernel(const InstructionSet& isa, graph::Op op, DType dtype) {
       return {.run = run_gather};
     case Op::Scatter:
     case Op::ScatterAdd:
+    case Op::ScatterReduce:
       return {.run = run_scatter};
     case Op::Cumsum:
       return {.run = run_cumsum};
     case Op::ArgSort:
       return {.workspace_bytes = argsort_workspace_bytes, .run = run_argsort};
+    case Op::TopK:
+      return {.workspace_bytes = topk_workspace_bytes, .run = run_topk};
     default:
       break;
   }

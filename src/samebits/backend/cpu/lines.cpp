@@ -1,4 +1,4 @@
-// Cumsum and ArgSort, which work on each line along one axis.
+// Cumsum, ArgSort and TopK, which work on each line along one axis.
 
 #include <algorithm>
 #include <array>
@@ -85,13 +85,15 @@ struct SortEntry {
   std::int64_t index;
 };
 
+constexpr auto kSortsBefore = [](const SortEntry& a, const SortEntry& b) {
+  return a.key != b.key ? a.key < b.key : a.index < b.index;
+};
+
 // Sorts stably by key, and returns which of the two arrays then holds the entries.
 const SortEntry* sort_entries(SortEntry* entries, SortEntry* spare, std::int64_t count) {
   constexpr std::int64_t kShortestRadixSort = 96;
   if (count < kShortestRadixSort) {
-    std::sort(entries, entries + count, [](const SortEntry& a, const SortEntry& b) {
-      return a.key != b.key ? a.key < b.key : a.index < b.index;
-    });
+    std::sort(entries, entries + count, kSortsBefore);
     return entries;
   }
   std::uint64_t varying = 0;
@@ -109,6 +111,34 @@ const SortEntry* sort_entries(SortEntry* entries, SortEntry* spare, std::int64_t
 }
 
 std::int64_t sort_grain(const Lines& lines) { return grain_for(lines.length * 8 * kScalarCost); }
+
+// TopK gathers candidates for a line, and keeps the best k whenever it has this many.
+std::int64_t candidate_room(std::int64_t k, std::int64_t length) { return std::min(2 * k + 32, length); }
+
+std::int64_t topk_grain(std::int64_t length) { return grain_for(std::max<std::int64_t>(length, 1) * kScalarCost); }
+
+// Leaves the line's first `k` elements at the start of `entries`, in order. Most elements cost one comparison, with the
+// worst of the candidates that were last kept.
+template <class T>
+void select_first(const T* line, std::int64_t stride, std::int64_t length, std::int64_t k, bool descending,
+                  SortEntry* entries) {
+  const std::uint64_t flip = descending ? ~std::uint64_t{0} : 0;
+  const auto entry = [&](std::int64_t i) { return SortEntry{order_key<T>(line[i * stride] + T{0}) ^ flip, i}; };
+  const std::int64_t room = candidate_room(k, length);
+  std::int64_t count = 0;
+  for (; count < room; ++count) entries[count] = entry(count);
+  for (std::int64_t i = room; i < length;) {
+    std::nth_element(entries, entries + k - 1, entries + count, kSortsBefore);
+    const SortEntry worst = entries[k - 1];
+    const T bound = line[worst.index * stride];
+    for (count = k; i < length && count < room; ++i) {
+      if (descending ? line[i * stride] <= bound : line[i * stride] >= bound) continue;
+      if (const SortEntry next = entry(i); next.key < worst.key) entries[count++] = next;
+    }
+  }
+  std::nth_element(entries, entries + k - 1, entries + count, kSortsBefore);
+  std::sort(entries, entries + k, kSortsBefore);
+}
 
 }  // namespace
 
@@ -149,6 +179,36 @@ void run_argsort(const KernelCall& call, const Launch& launch) {
     }
   };
   for_each_range(lines.outer * lines.inner, sort_grain(lines), launch.threads, sort_range);
+}
+
+std::size_t topk_workspace_bytes(const KernelCall& call, int threads) {
+  const Lines lines(call);
+  const std::int64_t length = call.inputs[0].shape[lines.axis];
+  return sizeof(SortEntry) * candidate_room(lines.length, length) *
+         threads_for(lines.outer * lines.inner, topk_grain(length), threads);
+}
+
+void run_topk(const KernelCall& call, const Launch& launch) {
+  const ArrayRef& input = call.inputs[0];
+  const Lines lines(call);
+  const std::int64_t k = lines.length;
+  const std::int64_t length = input.shape[lines.axis];
+  if (k == 0) return;
+  LocalShape starts(input.shape);
+  starts[lines.axis] = 1;
+
+  const auto select_range = [&](std::int64_t begin, std::int64_t end, int worker) {
+    SortEntry* entries = reinterpret_cast<SortEntry*>(launch.workspace) + candidate_room(k, length) * worker;
+    for (std::int64_t line = begin; line < end; ++line) {
+      visit_dtype(input.dtype, [&]<class T>(T) {
+        select_first(input.as<T>() + offset_of(line, starts.view(), input.strides), input.strides[lines.axis], length,
+                     k, call.attrs[1] != 0, entries);
+      });
+      auto* to = call.output.as<std::int64_t>() + line / lines.inner * k * lines.inner + line % lines.inner;
+      for (std::int64_t i = 0; i < k; ++i) to[i * lines.inner] = entries[i].index;
+    }
+  };
+  for_each_range(lines.outer * lines.inner, topk_grain(length), launch.threads, select_range);
 }
 
 }  // namespace samebits::cpu

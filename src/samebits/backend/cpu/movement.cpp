@@ -1,4 +1,4 @@
-// Concat, Update, Gather, Scatter and ScatterAdd.
+// Concat, Update, Gather and the scatters.
 
 #include <cstring>
 
@@ -41,11 +41,11 @@ void gather_block(const Block<2>& block, const T* source, std::int64_t axis_stri
 }
 
 // The block's arrays are the output, with its indexed axis held still, the index and the source.
-template <bool kAdds, class T>
+template <Op kCombiner, class T>
 void scatter_block(const Block<3>& block, std::byte* out, std::int64_t axis_stride, const std::int64_t* index,
                    const std::byte* source) {
   const auto write = [](T& to, T value) {
-    if constexpr (kAdds) value = graph::apply<Op::Add>(to, value);
+    if constexpr (kCombiner != Op::Scatter) value = graph::apply<kCombiner>(to, value);
     to = value;
   };
   const auto [out_step, index_step, source_step] = block.column_stride;
@@ -65,17 +65,22 @@ void scatter_block(const Block<3>& block, std::byte* out, std::int64_t axis_stri
   }
 }
 
-using ScatterBlock = decltype(&scatter_block<false, std::uint8_t>);
+using ScatterBlock = decltype(&scatter_block<Op::Scatter, std::uint8_t>);
 
-ScatterBlock scatter_function(Op op, DType dtype) {
+ScatterBlock scatter_function(Op combiner, DType dtype) {
   ScatterBlock function = nullptr;
-  if (op == Op::Scatter) {
-    visit_width(dtype, [&]<class T>(T) { function = scatter_block<false, T>; });
-  } else {
-    visit_dtype(dtype, [&]<class T>(T) {
-      if constexpr (graph::accepts(Op::ScatterAdd, dtype_of<T>())) function = scatter_block<true, T>;
-    });
+  if (combiner == Op::Scatter) {
+    visit_width(dtype, [&]<class T>(T) { function = scatter_block<Op::Scatter, T>; });
+    return function;
   }
+  visit_dtype(dtype, [&]<class T>(T) {
+    if constexpr (graph::accepts(Op::ScatterAdd, dtype_of<T>())) {
+      if (combiner == Op::Add) function = scatter_block<Op::Add, T>;
+      if (combiner == Op::Mul) function = scatter_block<Op::Mul, T>;
+      if (combiner == Op::Maximum) function = scatter_block<Op::Maximum, T>;
+      if (combiner == Op::Minimum) function = scatter_block<Op::Minimum, T>;
+    }
+  });
   return function;
 }
 
@@ -140,7 +145,7 @@ void run_scatter(const KernelCall& call, const Launch& launch) {
   const auto axis = static_cast<std::size_t>(call.attrs[0]);
   LocalShape strides(out.strides);
   strides[axis] = 0;
-  const ScatterBlock scatter = scatter_function(call.op, out.dtype);
+  const ScatterBlock scatter = scatter_function(graph::scatter_combiner(call.op, call.attrs), out.dtype);
   const std::int64_t width = width_of(out.dtype);
 
   const int threads = threads_for(numel(index.shape), grain_for(indexing_cost(index)), launch.threads);

@@ -27,6 +27,7 @@ AddCall family_of(Op op) {
       return add_gather;
     case Op::Scatter:
     case Op::ScatterAdd:
+    case Op::ScatterReduce:
       return add_scatter;
     case Op::Cumsum:
       return add_cumsum;

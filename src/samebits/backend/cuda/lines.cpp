@@ -92,7 +92,7 @@ void add_scatter(Builder& builder) {
   const std::int64_t lines = line_count(index);
   if (index.size() == 0) return;
   Fields fields;
-  fields.constant("kAdds", builder.call().op == graph::Op::ScatterAdd);
+  fields.constant("kCombiner", graph::scatter_combiner(builder.call().op, builder.call().attrs));
   fields.divisor("lines", lines).index("length", index.shape.back());
   fields.lines("source", along_axis(builder, builder.input(2))).lines("output", along_axis(builder, builder.output()));
   if (index.shape.back() <= kLongestUnsorted) {

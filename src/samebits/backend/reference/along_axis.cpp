@@ -67,6 +67,16 @@ void argsort(const Line<T>& x, bool descending, const Line<std::int64_t>& out) {
 }
 
 template <class T>
+T combine(Op combiner, T present, T value) {
+  if constexpr (!std::is_same_v<T, bool>) {
+    if (combiner == Op::Mul) return graph::apply<Op::Mul>(present, value);
+    if (combiner == Op::Maximum) return graph::apply<Op::Maximum>(present, value);
+    if (combiner == Op::Minimum) return graph::apply<Op::Minimum>(present, value);
+  }
+  return combiner == Op::Add ? add(present, value) : value;
+}
+
+template <class T>
 void compute_line(Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output, const LineId& id) {
   const Line<T> x(inputs[0], id);
   const Line<T> out(output, id);
@@ -83,7 +93,7 @@ void compute_line(Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output,
   for (std::int64_t i = 0; i < x.size(); ++i) out[i] = x[i];
   for (std::int64_t i = 0; i < index.size(); ++i) {
     T value = source[i];
-    if constexpr (!Half<T>) value = op == Op::ScatterAdd ? add(out[index[i]], value) : value;
+    if constexpr (!Half<T>) value = combine(graph::scatter_combiner(op, attrs), out[index[i]], value);
     out[index[i]] = value;
   }
 }

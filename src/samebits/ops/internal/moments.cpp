@@ -2,11 +2,13 @@
 
 #include <numeric>
 
-#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/elementwise/logic.h"
+#include "samebits/ops/internal/attributes.h"
 #include "samebits/ops/internal/composites.h"
 #include "samebits/ops/internal/operands.h"
-#include "samebits/ops/logic.h"
-#include "samebits/ops/reduction.h"
+#include "samebits/ops/reduction/reduction.h"
+#include "samebits/ops/table/table.h"
 #include "samebits/tensor/gate.h"
 
 namespace samebits::internal {
@@ -22,13 +24,14 @@ Shape every_axis(const Tensor& x) {
 
 // These are ops of their own so that their gradients stay in x's dtype.
 Tensor precise_sum(const Tensor& x, const Shape& axes, bool keepdim) {
-  return run_op("precise_sum", {x}, {axes}, [&] { return to(sum(x, axes, keepdim, DType::Float64), x.dtype()); });
+  return run_op("precise_sum", {x}, Reduced{axes, keepdim},
+                [&] { return to(sum(x, axes, keepdim, DType::Float64), x.dtype()); });
 }
 
 Tensor precise_sum(const Tensor& x) { return precise_sum(x, every_axis(x), false); }
 
 Tensor precise_mean(const Tensor& x) {
-  return run_op("precise_mean", {x}, {every_axis(x)},
+  return run_op("precise_mean", {x}, Reduced{every_axis(x), false},
                 [&] { return to(mean(x, {}, false, DType::Float64), x.dtype()); });
 }
 
@@ -52,3 +55,12 @@ Center center_of(const Tensor& x, const Shape& axes) {
 }
 
 }  // namespace samebits::internal
+
+namespace samebits::table {
+
+void declare_precise_sums(Table& ops) {
+  ops.add("precise_sum").derivative({{{kNothing, internal::sum_gradient}}}).traced();
+  ops.add("precise_mean").derivative({{{kNothing, internal::mean_gradient}}}).traced();
+}
+
+}  // namespace samebits::table

@@ -8,6 +8,7 @@
 #include "samebits/core/convert.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/graph/build.h"
+#include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
@@ -157,6 +158,14 @@ Tensor binary_op(std::string_view op, Op primitive, DType dtype, const Operand& 
   const std::initializer_list<Tensor> inputs{as_tensor(a, dtype), as_tensor(b, dtype)};
   return run_op(op, inputs, [&] { return map_elements(op, primitive, dtype, inputs); });
 }
+
+Tensor run_composite(std::string_view op, std::initializer_list<Tensor> inputs, Formula formula) {
+  return run_formula(op, inputs, [formula = std::move(formula)](Inputs in) {
+    return in_default_float_environment([&] { return formula(in); });
+  });
+}
+
+Tensor as_floating(const Tensor& tensor) { return to(tensor, float_type(tensor.dtype())); }
 
 Tensor packed(const Tensor& tensor) {
   const NodePtr& elements = tensor.impl().storage->value();

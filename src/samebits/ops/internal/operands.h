@@ -3,12 +3,16 @@
 // What the ops share in checking, promoting and broadcasting their operands.
 
 #include <initializer_list>
+#include <limits>
 #include <string_view>
 
 #include "samebits/graph/op.h"
-#include "samebits/tensor/tensor.h"
+#include "samebits/tensor/tape.h"
 
 namespace samebits::internal {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 // PyTorch's promotion: a tensor without dimensions, and then a number, counts only if it is of a higher kind.
 DType promote(std::initializer_list<Operand> operands);
@@ -37,6 +41,12 @@ Tensor map_elements(std::string_view op, graph::Op primitive, DType dtype, std::
 // The same as a whole op.
 Tensor unary_op(std::string_view op, graph::Op primitive, DType dtype, const Tensor& input);
 Tensor binary_op(std::string_view op, graph::Op primitive, DType dtype, const Operand& a, const Operand& b);
+
+// run_formula, for a formula that also computes constants on the host.
+Tensor run_composite(std::string_view op, std::initializer_list<Tensor> inputs, Formula formula);
+
+// Integers and bools as float32.
+Tensor as_floating(const Tensor& tensor);
 
 // The tensor's present elements, contiguous in a storage of their own, outside autograd.
 Tensor packed(const Tensor& tensor);

@@ -2,9 +2,12 @@
 
 #include "samebits/core/check.h"
 #include "samebits/graph/build.h"
-#include "samebits/ops/arithmetic.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/internal/attributes.h"
 #include "samebits/ops/internal/operands.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/shape/creation.h"
+#include "samebits/ops/shape/views.h"
+#include "samebits/ops/table/table.h"
 #include "samebits/runtime/transfer.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
@@ -15,30 +18,21 @@ namespace samebits::internal {
 
 using graph::Op;
 
-OpAttrs to_attrs(const Layout& layout) {
-  Shape ints = layout.shape;
-  ints.append(layout.strides.begin(), layout.strides.end());
-  ints.push_back(layout.offset);
-  return {ints};
-}
-
-Layout to_layout(const OpAttrs& attrs) {
-  const std::int64_t* sizes = attrs.ints.begin();
-  const std::size_t rank = attrs.ints.size() / 2;
-  return {Shape(sizes, sizes + rank), Shape(sizes + rank, sizes + 2 * rank), attrs.ints.back()};
-}
-
 Tensor extract(const Tensor& source, const Layout& layout) {
-  return run_op("extract", {source}, to_attrs(layout), [&] { return wrap(node_of(packed(source), layout)); });
+  return run_op("extract", {source}, Placement{layout}, [&] { return wrap(node_of(packed(source), layout)); });
 }
 
 Tensor embed(const Tensor& base, const Tensor& value, const Layout& layout) {
-  return run_op("embed", {base, value}, to_attrs(layout),
+  return run_op("embed", {base, value}, Placement{layout},
                 [&] { return wrap(written(node_of(base), layout, value), Layout::contiguous(base.shape())); });
 }
 
+Tensor part_gradient(const autograd::Context& c) {
+  return embed(zeros(c.shape(0), c.grad().dtype()), c.grad(), c.attributes<Placement>().layout);
+}
+
 Tensor take(const Tensor& input, std::int64_t axis, const Tensor& index) {
-  return run_op("gather", {input, index}, {{axis}}, [&] {
+  return run_op("gather", {input, index}, Along{axis}, [&] {
     return wrap(graph::make(Op::Gather, {node_of(input), node_of(index)}, {axis}));
   });
 }
@@ -47,9 +41,19 @@ Tensor put(const Tensor& input, std::int64_t axis, const Tensor& index, const Te
   if (accumulate && input.dtype() == DType::Bool) {
     return to(put(to(input, DType::Int64), axis, index, to(source, DType::Int64), true), DType::Bool);
   }
-  return run_op(accumulate ? "scatter_add" : "scatter", {input, index, source}, {{axis}}, [&] {
+  return run_op(accumulate ? "scatter_add" : "scatter", {input, index, source}, Along{axis}, [&] {
     return wrap(graph::make(accumulate ? Op::ScatterAdd : Op::Scatter,
                             {node_of(input), node_of(index), node_of(source)}, {axis}));
+  });
+}
+
+Tensor put(const Tensor& input, std::int64_t axis, const Tensor& index, const Tensor& source, Op combiner) {
+  if (combiner == Op::Scatter || combiner == Op::Add) return put(input, axis, index, source, combiner == Op::Add);
+  const std::string_view op =
+      combiner == Op::Mul ? "scatter_prod" : (combiner == Op::Maximum ? "scatter_amax" : "scatter_amin");
+  return run_op(op, {input, index, source}, Along{axis}, [&] {
+    return wrap(graph::make(Op::ScatterReduce, {node_of(input), node_of(index), node_of(source)},
+                            {axis, static_cast<std::int64_t>(combiner)}));
   });
 }
 
@@ -88,3 +92,17 @@ Tensor checked_indices(std::string_view op, std::string_view what, const Tensor&
 }
 
 }  // namespace samebits::internal
+
+namespace samebits::table {
+
+void declare_placement(Table& ops) {
+  using internal::Placement;
+  ops.add("extract").derivative({{{kNothing, internal::part_gradient}}}).traced("input src").moves_only();
+  const auto of_base = [](C c) {
+    return internal::embed(c.grad(), zeros(c.shape(1), c.grad().dtype()), c.attributes<Placement>().layout);
+  };
+  const auto of_value = [](C c) { return internal::extract(c.grad(), c.attributes<Placement>().layout); };
+  ops.add("embed").derivative({{{kNothing, of_base}, {kNothing, of_value}}}).traced("input src").moves_only();
+}
+
+}  // namespace samebits::table

@@ -4,18 +4,20 @@
 #include "samebits/graph/build.h"
 #include "samebits/ops/internal/composites.h"
 #include "samebits/ops/internal/fused_norm.h"
-#include "samebits/ops/views.h"
+#include "samebits/ops/reduction/reduction.h"
+#include "samebits/ops/shape/views.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/tracing.h"
 
 namespace samebits::internal {
 
-Sliding Sliding::from(const OpAttrs& attrs) { return {graph::Window::from(attrs.ints), attrs.ints.back()}; }
-
-OpAttrs Sliding::attrs() const {
-  Shape ints = window.attrs();
-  ints.push_back(spatial_dims);
-  return {ints};
+std::string Sliding::text(const Tensor& result) const {
+  const auto spatial = [&](const auto& sizes) { return Shape(sizes.end() - spatial_dims, sizes.end()); };
+  const std::string text = tracing::format_arguments("kernel_size={}, stride={}, padding={}, dilation={}, groups={}",
+                                                     spatial(window.size), spatial(window.stride),
+                                                     spatial(window.padding), spatial(window.dilation), window.groups);
+  return names_size ? text + ", size=" + to_string(spatial(result.shape())) : text;
 }
 
 Shape Sliding::image_shape(Shape shape) const {
@@ -31,7 +33,8 @@ Shape Sliding::bias_shape(std::int64_t channels) const {
 }
 
 Tensor Sliding::apply(graph::Op op, std::initializer_list<Tensor> operands, const Shape& shape) const {
-  return run_op(info(op).name, operands, attrs(), [&] {
+  const Sliding attributes{window, spatial_dims, op != graph::Op::Conv && op != graph::Op::ConvWeightGrad};
+  return run_op(info(op).name, operands, attributes, [&] {
     std::vector<graph::NodePtr> images;
     for (const Tensor& operand : operands) images.push_back(node_of(reshape(operand, image_shape(operand.shape()))));
     if (op == graph::Op::MaxPool) {
@@ -54,6 +57,17 @@ graph::Window::Pair spatial_pair(std::string_view op, std::string_view what, con
                    kLargest, to_string(values));
   }
   return {spatial_dims == 1 ? unit : values[0], values.back()};
+}
+
+Shape per_dimension(std::string_view op, std::string_view what, const Shape& values, std::int64_t spatial_dims,
+                    std::int64_t least) {
+  spatial_pair(op, what, values, spatial_dims, least);
+  return values.size() == 1 ? Shape(static_cast<std::size_t>(spatial_dims), values[0]) : values;
+}
+
+Tensor channel_sums(const Tensor& gradient) {
+  const Tensor known = known_channel_sums(gradient);
+  return known.defined() ? known : sum(gradient, batch_axes(gradient));
 }
 
 Shape slid_shape(std::string_view op, const Shape& input, const Sliding& sliding, bool ceil_mode) {

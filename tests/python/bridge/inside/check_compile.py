@@ -1,6 +1,7 @@
 """Every torch.compile goes to samebits, and gives the bits of the uncompiled code."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -8,8 +9,7 @@ from torch.nn import functional
 
 import samebits
 from samebits.torch import UnsupportedOpError
-from samebits.torch._lowerings import TABLE
-from samebits.torch._lowerings.table import Lowering
+from samebits.torch._schemas import OVERLOADS
 
 pytestmark = pytest.mark.filterwarnings("error:samebits runs a graph")  # so that these graphs are compiled
 
@@ -62,7 +62,9 @@ def test_rewired_twins_each_get_their_own_plan():
 )
 def test_a_formula_is_skipped_only_if_it_reads_and_draws_nothing(monkeypatch, formula, calls):
     seen = []
-    monkeypatch.setitem(TABLE, "aten::erf", Lowering(lambda x: seen.append(x.shape) or formula(x)))
+    traits = {name: getattr(OVERLOADS["aten::erf"], name) for name in dir(OVERLOADS["aten::erf"]) if name[0] != "_"}
+    traits["apply"] = lambda arguments: seen.append(1) or [formula(*arguments)]
+    monkeypatch.setitem(OVERLOADS, "aten::erf", SimpleNamespace(**traits))
     torch._dynamo.reset()
     compiled = torch.compile(lambda x: x.erf())
     for values in ([1.0, 2.0], [3.0, 4.0], [5.0, 7.0]):

@@ -1,13 +1,10 @@
 """Nothing slips through: each overload is replaced, harmless or refused."""
 
-import inspect
-
 import pytest
 import torch
 
-from samebits.torch import UnsupportedOpError, _guard
-from samebits.torch._kernels import LoweredKernel, schema_of
-from samebits.torch._lowerings import TABLE
+from samebits.torch import UnsupportedOpError, _guard, compat
+from samebits.torch._schemas import OVERLOADS
 
 KEYS = ["CPU", "CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional"]
 x = torch.eye(2)
@@ -21,18 +18,17 @@ def test_every_overload_that_could_run_is_taken_over_or_listed_as_harmless():
         assert "samebits" in next(line for line in torch._C._dispatch_dump(name).splitlines() if line[:4] == "CPU:")
 
 
-def test_every_lowering_takes_its_schemas_arguments():
+def test_every_mapped_overload_exists_and_has_the_arguments_that_its_function_takes():
     known = set(torch._C._dispatch_get_all_op_names())
     newer = {"aten::_upsample_lanczos2d_aa", "aten::_upsample_lanczos2d_aa_backward", "aten::linalg__powsum"}
-    assert set(TABLE) - known <= (newer if torch.__version__ < "2.14" else set())
-    for name, kernel in _guard.cpu_kernels().items():
-        if isinstance(kernel, LoweredKernel) and inspect.isfunction(kernel._lowering.formula):
-            inspect.signature(kernel._lowering.formula).bind(*schema_of(name).arguments[: kernel._input_count])
+    assert set(OVERLOADS) - known <= (newer if torch.__version__ < "2.14" else set())
+    for name in set(OVERLOADS) & known:
+        assert OVERLOADS[name].required_count <= len(compat.schema_of(name).arguments), name
 
 
 def test_no_op_with_a_generator_is_left_to_a_kernel_of_pytorchs():
     assert not [
-        name for name in _guard.harmless()["exact"] & set(_guard.guarded_ops()) if "Generator" in str(schema_of(name))
+        name for name in _guard.harmless()["exact"] & set(_guard.guarded_ops()) if "Generator" in str(compat.schema_of(name))
     ]
 
 

@@ -20,7 +20,7 @@ struct KernelKey {
 
 // Compiled kernels, one file each, in a folder that threads and processes share without locks. A hash only names the
 // file: a hit needs its checksum and its whole key to match. Trouble with the folder costs a warning, never an error.
-// docs/cuda.md has the format.
+// docs/guides/cuda.md has the format.
 class DiskCache {
  public:
   using Hash = std::uint64_t (*)(std::string_view);

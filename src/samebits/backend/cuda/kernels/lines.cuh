@@ -95,9 +95,9 @@ __forceinline__ void sort_runs(const P& p) {
   p.sorted_indices[line][place] = p.indices != nullptr ? p.indices[grid_thread()] : i;
 }
 
-template <bool kAdds, class T>
+template <Op kCombiner, class T>
 __forceinline__ T scattered(T present, T value) {
-  if constexpr (kAdds) return apply<Op::Add>(present, value);
+  if constexpr (kCombiner != Op::Scatter) return apply<kCombiner>(present, value);
   return value;
 }
 
@@ -112,7 +112,7 @@ __forceinline__ void scatter_lines(const P& p) {
 #pragma unroll 1
   for (Index i = 0; i < p.length; ++i) {
     auto& destination = output[static_cast<Index>(index[i])];
-    destination = scattered<P::kAdds>(destination, source[i]);
+    destination = scattered<P::kCombiner>(destination, source[i]);
   }
 }
 
@@ -132,8 +132,8 @@ __forceinline__ void scatter_sorted(const P& p) {
   auto& destination = p.output[line][static_cast<Index>(target)];
   auto value = destination;
 #pragma unroll 4
-  for (Index i = P::kAdds ? first : end - 1; i < end; ++i) {
-    value = scattered<P::kAdds>(value, source[static_cast<Index>(order[i])]);
+  for (Index i = P::kCombiner ? first : end - 1; i < end; ++i) {
+    value = scattered<P::kCombiner>(value, source[static_cast<Index>(order[i])]);
   }
   destination = value;
 }

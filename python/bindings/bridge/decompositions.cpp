@@ -1,0 +1,117 @@
+// PyTorch decomposes these ops above its kernels in a way that depends on strides, grad mode or compilation. Here the
+// decomposition depends on shapes alone. Autograd and torch.compile see only the ops that it calls, so sizes are Python
+// objects, which may be symbolic.
+
+#include "bridge/bridge.h"
+#include "bridge/pytorch.h"
+#include "samebits/core/check.h"
+
+namespace samebits::python {
+namespace {
+
+// A tensor's sizes, or some of them.
+class Sizes {
+ public:
+  Sizes() = default;
+  explicit Sizes(nb::handle tensor) {
+    for (const nb::handle size : tensor.attr("shape")) sizes_.push_back(nb::borrow(size));
+  }
+
+  std::size_t rank() const { return sizes_.size(); }
+  Sizes first(std::size_t count) const { return {sizes_.begin(), sizes_.begin() + static_cast<std::ptrdiff_t>(count)}; }
+  Sizes last(std::size_t count) const { return {sizes_.end() - static_cast<std::ptrdiff_t>(count), sizes_.end()}; }
+  Sizes without_last(std::size_t count) const { return first(rank() - count); }
+
+  // As one dimension.
+  Sizes merged() const {
+    Sizes one;
+    nb::object& product = one.sizes_.emplace_back(nb::int_(1));
+    for (const nb::object& size : sizes_) product = product * size;
+    return one;
+  }
+
+  Sizes operator+(const Sizes& more) const {
+    Sizes joined = *this;
+    joined.sizes_.insert(joined.sizes_.end(), more.sizes_.begin(), more.sizes_.end());
+    return joined;
+  }
+
+  nb::list list() const {
+    nb::list all;
+    for (const nb::object& size : sizes_) all.append(size);
+    return all;
+  }
+
+ private:
+  using Iterator = std::vector<nb::object>::const_iterator;
+  Sizes(Iterator first, Iterator last) : sizes_(first, last) {}
+
+  std::vector<nb::object> sizes_;
+};
+
+nb::object unsafe_view(nb::handle x, const Sizes& sizes) { return pytorch("unsafe_view")(x, sizes.list()); }
+
+nb::object as_rows(nb::handle x, const Sizes& sizes) {
+  return x.attr("reshape")((sizes.without_last(1).merged() + sizes.last(1)).list());
+}
+
+// The batch that two stacks of matrices broadcast to. Empty corners of them find it, so that PyTorch adds no guard on a
+// symbolic size that its own broadcasting would not.
+Sizes common_batch(nb::handle a, nb::handle b) {
+  const Sizes batch = Sizes(a).without_last(2);
+  if (batch.list().equal(Sizes(b).without_last(2).list())) return batch;
+  const auto corner = [](nb::handle x) { return x.attr("detach")().attr("narrow")(-1, 0, 0).attr("narrow")(-2, 0, 0); };
+  return Sizes(nb::object(pytorch("broadcast_tensors")(nb::make_tuple(corner(a), corner(b)))[0])).without_last(2);
+}
+
+nb::object decomposed_matmul(nb::handle a, nb::handle b) {
+  const Sizes left(a);
+  const Sizes right(b);
+  SAMEBITS_CHECK(left.rank() > 0 && right.rank() > 0,
+                 "both arguments to matmul need to be at least 1D, but they are {}D and {}D", left.rank(),
+                 right.rank());
+  if (right.rank() == 1 && left.rank() <= 2) return a.attr(left.rank() == 1 ? "dot" : "mv")(b);
+  if (left.rank() == 2 && right.rank() == 2) return a.attr("mm")(b);
+  const nb::object columns = right.rank() == 1 ? b.attr("unsqueeze")(1) : nb::borrow(b);
+  const Sizes width = right.last(right.rank() > 1 ? 1 : 0);
+  if (right.rank() <= 2) return unsafe_view(as_rows(a, left).attr("mm")(columns), left.without_last(1) + width);
+
+  const nb::object rows = left.rank() == 1 ? a.attr("unsqueeze")(0) : nb::borrow(a);
+  const Sizes batch = common_batch(rows, columns);
+  const auto stacked = [&](nb::handle x) {
+    const Sizes matrix = Sizes(x).last(2);
+    return x.attr("expand")((batch + matrix).list()).attr("reshape")((batch.merged() + matrix).list());
+  };
+  const nb::object first = stacked(rows);
+  const Sizes height = left.without_last(1).last(left.rank() > 1 ? 1 : 0);
+  return unsafe_view(first.attr("bmm")(stacked(columns)), batch + height + width);
+}
+
+nb::object decomposed_linear(nb::handle x, nb::handle weight, nb::handle bias) {
+  const Sizes input(x);
+  const Sizes weights(weight);
+  if (bias.is_none() || nb::cast<int>(bias.attr("dim")()) > 1 || weights.rank() != 2 || input.rank() == 0) {
+    nb::object product = decomposed_matmul(x, weight.attr("t")());
+    return bias.is_none() ? product : product.attr("add")(bias);
+  }
+  if (input.rank() == 2) return pytorch("addmm")(bias, x, weight.attr("t")());
+  const nb::object rows = as_rows(x, input);
+  return unsafe_view(pytorch("addmm")(bias, rows, weight.attr("t")()), input.without_last(1) + weights.first(1));
+}
+
+nb::object decomposed_dropout(nb::handle x, nb::handle probability, bool train) {
+  const double p = nb::cast<double>(nb::float_(probability));
+  SAMEBITS_CHECK(p >= 0 && p <= 1, "dropout probability has to be between 0 and 1, but got {}", p);
+  return train && p > 0 ? nb::object(pytorch("native_dropout")(x, p, true)[0]) : nb::borrow(x);
+}
+
+}  // namespace
+
+void bind_bridge_decompositions(nb::module_& module) {
+  module.def("_decomposed_matmul", decomposed_matmul, nb::arg("input"), nb::arg("other"));
+  module.def("_decomposed_linear", decomposed_linear, nb::arg("input"), nb::arg("weight"),
+             nb::arg("bias").none() = nb::none());
+  module.def("_decomposed_dropout", decomposed_dropout, nb::arg("input"), nb::arg("p"), nb::arg("train"));
+}
+
+}  // namespace samebits::python

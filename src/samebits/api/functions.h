@@ -1,0 +1,209 @@
+// `make generate` writes this from the op table.
+// clang-format off
+// NOLINTBEGIN
+#pragma once
+
+#include "samebits/ops/elementwise/activation.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/shape/arrange.h"
+#include "samebits/ops/nn/attention.h"
+#include "samebits/ops/nn/convolution.h"
+#include "samebits/ops/shape/creation.h"
+#include "samebits/ops/digest.h"
+#include "samebits/ops/elementwise/functions.h"
+#include "samebits/ops/random/generator.h"
+#include "samebits/ops/in_place.h"
+#include "samebits/ops/indexing/indexing.h"
+#include "samebits/ops/elementwise/logic.h"
+#include "samebits/ops/nn/loss.h"
+#include "samebits/ops/linalg/matmul.h"
+#include "samebits/ops/nn/normalization.h"
+#include "samebits/ops/reduction/ordering.h"
+#include "samebits/ops/nn/pooling.h"
+#include "samebits/ops/random/random.h"
+#include "samebits/ops/reduction/reduction.h"
+#include "samebits/ops/shape/views.h"
+
+namespace samebits {
+Tensor logspace(double start, double end, std::int64_t steps, double base = 10.0, const std::optional<DType>& dtype = {}, const std::optional<Device>& device = {});
+Tensor rand_like(const Tensor& input, const Generator& generator = default_generator(), const std::optional<DType>& dtype = {}, const std::optional<Device>& device = {});
+Tensor randn_like(const Tensor& input, const Generator& generator = default_generator(), const std::optional<DType>& dtype = {}, const std::optional<Device>& device = {});
+DType promote_types(DType type1, DType type2);
+Tensor subtract(const Operand& input, const Operand& other, Scalar alpha = 1);
+Tensor multiply(const Operand& input, const Operand& other);
+Tensor negative(const Tensor& input);
+Tensor clip(const Tensor& input, const std::optional<Operand>& min = {}, const std::optional<Operand>& max = {});
+Tensor clamp_min(const Tensor& input, const Operand& min);
+Tensor clamp_max(const Tensor& input, const Operand& max);
+Tensor divide(const Operand& input, const Operand& other, const std::optional<std::string_view>& rounding_mode = {});
+Tensor true_divide(const Operand& input, const Operand& other);
+Tensor exp(const Tensor& input);
+Tensor exp2(const Tensor& input);
+Tensor expm1(const Tensor& input);
+Tensor log(const Tensor& input);
+Tensor log2(const Tensor& input);
+Tensor log10(const Tensor& input);
+Tensor log1p(const Tensor& input);
+Tensor sqrt(const Tensor& input);
+Tensor sin(const Tensor& input);
+Tensor cos(const Tensor& input);
+Tensor tan(const Tensor& input);
+Tensor asin(const Tensor& input);
+Tensor acos(const Tensor& input);
+Tensor atan(const Tensor& input);
+Tensor sinh(const Tensor& input);
+Tensor cosh(const Tensor& input);
+Tensor tanh(const Tensor& input);
+Tensor asinh(const Tensor& input);
+Tensor acosh(const Tensor& input);
+Tensor atanh(const Tensor& input);
+Tensor erf(const Tensor& input);
+Tensor erfc(const Tensor& input);
+Tensor fmax(const Tensor& input, const Tensor& other);
+Tensor fmin(const Tensor& input, const Tensor& other);
+Tensor hypot(const Tensor& input, const Tensor& other);
+Tensor logaddexp2(const Tensor& input, const Tensor& other);
+Tensor xlogy(const Operand& input, const Operand& other);
+Tensor rad2deg(const Tensor& input);
+Tensor angle(const Tensor& input);
+Tensor sinc(const Tensor& input);
+Tensor logit(const Tensor& input, const std::optional<double>& eps = {});
+Tensor erfinv(const Tensor& input);
+Tensor lgamma(const Tensor& input);
+Tensor digamma(const Tensor& input);
+Tensor mvlgamma(const Tensor& input, std::int64_t p);
+Tensor nansum(const Tensor& input, const IntList& dim = {}, bool keepdim = false, const std::optional<DType>& dtype = {});
+std::vector<Tensor> var_mean(const Tensor& input, const IntList& dim = {}, const std::optional<double>& correction = {}, bool keepdim = false);
+std::vector<Tensor> std_mean(const Tensor& input, const IntList& dim = {}, const std::optional<double>& correction = {}, bool keepdim = false);
+std::vector<Tensor> aminmax(const Tensor& input, const std::optional<std::int64_t>& dim = {}, bool keepdim = false);
+Tensor cumprod(const Tensor& input, std::int64_t dim, const std::optional<DType>& dtype = {});
+Tensor logcumsumexp(const Tensor& input, std::int64_t dim);
+ValuesAndIndices kthvalue(const Tensor& input, std::int64_t k, std::int64_t dim = -1, bool keepdim = false);
+Tensor median(const Tensor& input);
+ValuesAndIndices median(const Tensor& input, std::int64_t dim, bool keepdim = false);
+Tensor nanmedian(const Tensor& input);
+ValuesAndIndices nanmedian(const Tensor& input, std::int64_t dim, bool keepdim = false);
+ValuesAndIndices mode(const Tensor& input, std::int64_t dim = -1, bool keepdim = false);
+Tensor broadcast_to(const Tensor& input, const IntList& size);
+Tensor swapdims(const Tensor& input, std::int64_t dim0, std::int64_t dim1);
+Tensor swapaxes(const Tensor& input, std::int64_t axis0, std::int64_t axis1);
+Tensor moveaxis(const Tensor& input, const IntList& source, const IntList& destination);
+Tensor concat(const std::vector<Tensor>& tensors, std::int64_t dim = 0);
+Tensor concatenate(const std::vector<Tensor>& tensors, std::int64_t dim = 0);
+Tensor index_put(const Tensor& input, const std::vector<Tensor>& indices, const Tensor& values, bool accumulate = false);
+Tensor scatter_reduce(const Tensor& input, std::int64_t dim, const Tensor& index, const Tensor& src, std::string_view reduce, bool include_self = true);
+Tensor index_reduce(const Tensor& input, std::int64_t dim, const Tensor& index, const Tensor& source, std::string_view reduce, bool include_self = true);
+Tensor bincount(const Tensor& input, const Tensor& weights = {}, std::int64_t minlength = 0);
+Tensor histc(const Tensor& input, std::int64_t bins = 100, double min = 0, double max = 0);
+Tensor addmv(const Tensor& input, const Tensor& mat, const Tensor& vec, Scalar beta = 1, Scalar alpha = 1);
+Tensor baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, Scalar beta = 1, Scalar alpha = 1);
+Tensor addbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, Scalar beta = 1, Scalar alpha = 1);
+Tensor addr(const Tensor& input, const Tensor& vec1, const Tensor& vec2, Scalar beta = 1, Scalar alpha = 1);
+Tensor cdist(const Tensor& x1, const Tensor& x2, double p = 2.0);
+Tensor renorm(const Tensor& input, double p, std::int64_t dim, double maxnorm);
+}  // namespace samebits
+
+namespace samebits::nn::functional {
+using samebits::adaptive_avg_pool1d;
+using samebits::adaptive_avg_pool2d;
+using samebits::adaptive_avg_pool3d;
+using samebits::avg_pool1d;
+using samebits::avg_pool2d;
+using samebits::batch_norm;
+using samebits::binary_cross_entropy;
+using samebits::binary_cross_entropy_with_logits;
+using samebits::conv1d;
+using samebits::conv2d;
+using samebits::conv3d;
+using samebits::conv_transpose1d;
+using samebits::conv_transpose2d;
+using samebits::conv_transpose3d;
+using samebits::cross_entropy;
+using samebits::dropout;
+using samebits::dropout2d;
+using samebits::elu;
+using samebits::embedding;
+using samebits::gelu;
+using samebits::glu;
+using samebits::group_norm;
+using samebits::hardtanh;
+using samebits::huber_loss;
+using samebits::l1_loss;
+using samebits::layer_norm;
+using samebits::leaky_relu;
+using samebits::linear;
+using samebits::log_softmax;
+using samebits::logsigmoid;
+using samebits::max_pool1d;
+using samebits::max_pool1d_with_indices;
+using samebits::max_pool2d;
+using samebits::max_pool2d_with_indices;
+using samebits::mish;
+using samebits::mse_loss;
+using samebits::nll_loss;
+using samebits::normalize;
+using samebits::one_hot;
+using samebits::pad;
+using samebits::relu;
+using samebits::relu6;
+using samebits::rms_norm;
+using samebits::scaled_dot_product_attention;
+using samebits::sigmoid;
+using samebits::silu;
+using samebits::smooth_l1_loss;
+using samebits::softmax;
+using samebits::softplus;
+using samebits::tanh;
+Tensor threshold(const Tensor& input, Scalar threshold, Scalar value);
+Tensor prelu(const Tensor& input, const Tensor& weight);
+Tensor selu(const Tensor& input);
+Tensor celu(const Tensor& input, double alpha = 1.0);
+Tensor hardsigmoid(const Tensor& input);
+Tensor hardswish(const Tensor& input);
+Tensor hardshrink(const Tensor& input, double lambd = 0.5);
+Tensor softshrink(const Tensor& input, double lambd = 0.5);
+Tensor pdist(const Tensor& input, double p = 2.0);
+Tensor fold(const Tensor& input, const IntList& output_size, const IntList& kernel_size, const IntList& dilation = 1, const IntList& padding = 0, const IntList& stride = 1);
+Tensor max_pool3d(const Tensor& input, const IntList& kernel_size, const IntList& stride = {}, const IntList& padding = 0, const IntList& dilation = 1, bool ceil_mode = false);
+ValuesAndIndices max_pool3d_with_indices(const Tensor& input, const IntList& kernel_size, const IntList& stride = {}, const IntList& padding = 0, const IntList& dilation = 1, bool ceil_mode = false);
+Tensor adaptive_max_pool1d(const Tensor& input, const IntList& output_size);
+ValuesAndIndices adaptive_max_pool1d_with_indices(const Tensor& input, const IntList& output_size);
+Tensor adaptive_max_pool2d(const Tensor& input, const IntList& output_size);
+ValuesAndIndices adaptive_max_pool2d_with_indices(const Tensor& input, const IntList& output_size);
+Tensor fractional_max_pool2d(const Tensor& input, const IntList& kernel_size, const IntList& output_size, const Tensor& _random_samples = {});
+ValuesAndIndices fractional_max_pool2d_with_indices(const Tensor& input, const IntList& kernel_size, const IntList& output_size, const Tensor& _random_samples = {});
+Tensor adaptive_max_pool3d(const Tensor& input, const IntList& output_size);
+ValuesAndIndices adaptive_max_pool3d_with_indices(const Tensor& input, const IntList& output_size);
+Tensor fractional_max_pool3d(const Tensor& input, const IntList& kernel_size, const IntList& output_size, const Tensor& _random_samples = {});
+ValuesAndIndices fractional_max_pool3d_with_indices(const Tensor& input, const IntList& kernel_size, const IntList& output_size, const Tensor& _random_samples = {});
+Tensor avg_pool3d(const Tensor& input, const IntList& kernel_size, const IntList& stride = {}, const IntList& padding = 0, bool ceil_mode = false, bool count_include_pad = true, const std::optional<std::int64_t>& divisor_override = {});
+Tensor interpolate(const Tensor& input, const IntList& size = {}, const std::vector<double>& scale_factor = {}, std::string_view mode = "nearest", const std::optional<bool>& align_corners = {}, const std::optional<bool>& recompute_scale_factor = {}, bool antialias = false);
+Tensor grid_sample(const Tensor& input, const Tensor& grid, std::string_view mode = "bilinear", std::string_view padding_mode = "zeros", const std::optional<bool>& align_corners = {});
+Tensor embedding_bag(const Tensor& input, const Tensor& weight, const Tensor& offsets = {}, std::string_view mode = "mean", const Tensor& per_sample_weights = {}, bool include_last_offset = false, const std::optional<std::int64_t>& padding_idx = {});
+Tensor multi_margin_loss(const Tensor& input, const Tensor& target, std::int64_t p = 1, double margin = 1.0, const Tensor& weight = {}, std::string_view reduction = "mean");
+Tensor multilabel_margin_loss(const Tensor& input, const Tensor& target, std::string_view reduction = "mean");
+Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const IntList& input_lengths, const IntList& target_lengths, std::int64_t blank = 0, std::string_view reduction = "mean", bool zero_infinity = false);
+Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths, const Tensor& target_lengths, std::int64_t blank = 0, std::string_view reduction = "mean", bool zero_infinity = false);
+}  // namespace samebits::nn::functional
+
+namespace samebits::special {
+using samebits::digamma;
+using samebits::erf;
+using samebits::erfc;
+using samebits::erfinv;
+using samebits::logit;
+using samebits::sinc;
+using samebits::xlogy;
+Tensor xlog1py(const Operand& input, const Operand& other);
+Tensor entr(const Tensor& input);
+Tensor ndtri(const Tensor& input);
+Tensor erfcx(const Tensor& input);
+Tensor log_ndtr(const Tensor& input);
+}  // namespace samebits::special
+
+namespace samebits::linalg {
+Tensor vector_norm(const Tensor& x, const std::optional<double>& ord = 2, const IntList& dim = {}, bool keepdim = false, const std::optional<DType>& dtype = {});
+Tensor cross(const Tensor& input, const Tensor& other, std::int64_t dim = -1);
+std::vector<Tensor> qr(const Tensor& A, std::string_view mode = "reduced");
+}  // namespace samebits::linalg
+// NOLINTEND

@@ -1,0 +1,161 @@
+#include "samebits/aten/call_cache.h"
+
+#include <algorithm>
+#include <bit>
+#include <string_view>
+#include <unordered_map>
+
+#include "samebits/aten/borrowing.h"
+#include "samebits/core/recycling.h"
+#include "samebits/runtime/op_callback.h"
+#include "samebits/runtime/settings.h"
+
+namespace samebits::aten {
+namespace {
+
+// Bounds on the time that a key takes, and on the memory of the cache. A call beyond them is large enough not to need
+// it.
+constexpr std::size_t kMostTensors = 16;
+constexpr std::size_t kMostNodes = 512;
+constexpr std::size_t kMostCalls = 4096;
+
+struct KeyHash {
+  std::size_t operator()(const CallKey& key) const {
+    return std::hash<std::string_view>{}(
+        {reinterpret_cast<const char*>(key.data()), key.size() * sizeof(std::int64_t)});
+  }
+};
+
+std::unordered_map<CallKey, std::shared_ptr<const CachedCall>, KeyHash>& cached_calls() {
+  static auto* const calls = new std::unordered_map<CallKey, std::shared_ptr<const CachedCall>, KeyHash>;
+  return *calls;
+}
+
+struct KeyWriter {
+  CallKey& key;
+
+  void operator()(std::monostate /*none*/) const {}
+  void operator()(const Scalar& number) const {
+    key.push_back(static_cast<std::int64_t>(number.dtype()));
+    key.push_back(number.is_floating() ? std::bit_cast<std::int64_t>(number.to_double()) : number.to_int());
+  }
+  void operator()(HugeInteger number) const { key.push_back(std::bit_cast<std::int64_t>(number.value)); }
+  void operator()(ScalarType type) const { key.push_back(type.code << 8 | type.bits); }
+  void operator()(const Shape& values) const {
+    key.push_back(std::ssize(values));
+    key.append(values.begin(), values.end());
+  }
+  void operator()(std::string_view text) const {
+    key.push_back(std::ssize(text));
+    key.append(text.begin(), text.end());
+  }
+  void operator()(const TensorRef& tensor) const {
+    key.push_back(tensor.is_defined ? static_cast<std::int64_t>(tensor.device.is_cuda()) : -1);
+    (*this)(tensor.type);
+    (*this)(tensor.shape);
+    key.append(tensor.strides.begin(), tensor.strides.end());
+  }
+  void operator()(const std::vector<TensorRef>& tensors) const {
+    key.push_back(std::ssize(tensors));
+    for (const TensorRef& tensor : tensors) (*this)(tensor);
+  }
+};
+
+bool overlap(const TensorRef& a, const TensorRef& b) {
+  return std::less{}(a.data, b.data + b.span_bytes()) && std::less{}(b.data, a.data + a.span_bytes());
+}
+
+bool writes_to_overlapped_memory(std::span<const CallTensor> tensors) {
+  for (const CallTensor& written : tensors) {
+    if (!written.is_written) continue;
+    for (const CallTensor& other : tensors) {
+      if (other.first_same != written.first_same && overlap(*written.ref, *other.ref)) return true;
+    }
+  }
+  return false;
+}
+
+// The lists of a run. Their memory passes to the thread's next one.
+struct RunLists {
+  std::vector<BufferPtr> memory;
+  std::vector<backend::Argument> arguments;
+  std::vector<BufferPtr> offered;
+  std::vector<Place> places;
+};
+thread_local std::unique_ptr<RunLists> spare_run_lists;
+
+}  // namespace
+
+std::optional<CallKey> key_of(const void* kernel, Arguments arguments, std::span<const CallTensor> tensors) {
+  std::optional<CallKey> key;
+  if (tensors.size() > kMostTensors || runtime::is_observed() || writes_to_overlapped_memory(tensors)) return key;
+  key.emplace({reinterpret_cast<std::intptr_t>(kernel), reinterpret_cast<std::intptr_t>(&runtime::current_backend())});
+  for (const CallTensor& tensor : tensors) {
+    if (tensor.ref->data == nullptr) return std::nullopt;
+    key->push_back(static_cast<std::int64_t>(tensor.first_same));
+  }
+  for (const Argument& argument : arguments) {
+    key->push_back(static_cast<std::int64_t>(argument.index()));
+    std::visit(KeyWriter{*key}, argument);
+  }
+  return key;
+}
+
+std::shared_ptr<const CachedCall> CachedCall::from(Redelivery delivery, std::span<const BufferPtr> memory,
+                                                   std::vector<NewResult> results, std::size_t result_count) {
+  if (delivery.rerun.plan == nullptr || delivery.rerun.arguments.size() > kMostNodes) return nullptr;
+  bool knows_all = true;
+  const auto forget = [&](BufferPtr& buffer) {
+    if (buffer == nullptr) return kNone;
+    const auto found = std::find(memory.begin(), memory.end(), std::exchange(buffer, nullptr));
+    knows_all = knows_all && found != memory.end();
+    return static_cast<std::size_t>(found - memory.begin());
+  };
+  auto call = std::make_shared<CachedCall>();
+  for (backend::Argument& argument : delivery.rerun.arguments) call->inputs_.push_back(forget(argument.buffer));
+  for (Place& place : delivery.places) call->places_.push_back(forget(place.memory));
+  for (BufferPtr& offered : delivery.offered) call->is_offered_.push_back(forget(offered) != kNone);
+  call->delivery_ = std::move(delivery);
+  call->new_results_ = std::move(results);
+  call->result_count_ = result_count;
+  return knows_all ? call : nullptr;
+}
+
+std::size_t CachedCall::run(std::span<const CallTensor> tensors, Caller& caller) const {
+  std::unique_ptr<RunLists> lists =
+      spare_run_lists != nullptr ? std::move(spare_run_lists) : std::make_unique<RunLists>();
+  auto& [memory, arguments, offered, places] = *lists;
+  memory.clear();
+  for (const CallTensor& tensor : tensors)
+    memory.push_back(make_recycled<Buffer>(tensor.ref->data, tensor.ref->span_bytes()));
+  for (const auto& [position, shape, strides, dtype] : new_results_) {
+    std::byte* data = caller.allocate(position, shape, strides, ScalarType::of(dtype), Device::Cpu);
+    memory.push_back(make_recycled<Buffer>(data, numel(shape) * size_of(dtype)));
+  }
+  arguments = delivery_.rerun.arguments;
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i] != kNone) arguments[i].buffer = memory[inputs_[i]];
+  }
+  places = delivery_.places;
+  offered.clear();
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    places[i].memory = memory[places_[i]];
+    offered.push_back(is_offered_[i] ? places[i].memory : nullptr);
+  }
+  std::vector<BufferPtr> results = runtime::compute(delivery_.rerun, arguments, offered);
+  move_into_places(results, places);
+  spare_run_lists = std::move(lists);
+  return result_count_;
+}
+
+std::shared_ptr<const CachedCall> find_call(const CallKey& key) {
+  const auto found = cached_calls().find(key);
+  return found == cached_calls().end() ? nullptr : found->second;
+}
+
+void remember_call(const CallKey& key, std::shared_ptr<const CachedCall> call) {
+  if (cached_calls().size() >= kMostCalls) cached_calls().clear();
+  cached_calls().emplace(key, std::move(call));
+}
+
+}  // namespace samebits::aten

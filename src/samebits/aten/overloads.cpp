@@ -1,0 +1,185 @@
+#include "samebits/aten/overloads.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "samebits/aten/gradients.h"
+#include "samebits/core/check.h"
+#include "samebits/core/float_environment.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/shape/creation.h"
+#include "samebits/ops/shape/views.h"
+#include "samebits/tensor/widening.h"
+
+namespace samebits::aten {
+namespace {
+
+using table::ResultLayout;
+using table::Type;
+using table::Value;
+
+constinit thread_local Caller* present_caller = nullptr;
+
+class CallerScope : ScopeGuard {
+ public:
+  explicit CallerScope(Caller& caller) : outer_(std::exchange(present_caller, &caller)) {}
+  ~CallerScope() { present_caller = outer_; }
+
+ private:
+  Caller* outer_;
+};
+
+Tensors as_list(Value result) {
+  if (auto* tensor = std::get_if<Tensor>(&result)) return {std::move(*tensor)};
+  if (const auto* pair = std::get_if<ValuesAndIndices>(&result)) return {pair->values, pair->indices};
+  return std::get<Tensors>(std::move(result));
+}
+
+Tensors call_function(const Overload& overload, std::vector<Value> arguments) {
+  if (!overload.is_backward) return as_list(overload.function(arguments));
+  Tensors both{table::Unbox<Tensor>::from(arguments[0]), table::Unbox<Tensor>::from(arguments[1])};
+  if (is_pointwise(overload) && both[0].shape() != both[1].shape()) both = broadcast_tensors(both);
+  const auto forward = [&](const Tensors& leaves) {
+    arguments[1] = leaves[0];
+    return std::get<Tensor>(overload.function(std::span(arguments).subspan(1)));
+  };
+  return gradients(forward, both[0], {both[1]}, {1});
+}
+
+// What the arguments of a call say about the dtypes of its results.
+struct FloatTypes {
+  bool has_halves = false;
+  OptionalDType asked;     // by a dtype argument
+  OptionalDType first;     // of the first floating-point tensor outside a list
+  OptionalDType promoted;  // of all of those
+  OptionalDType promoted_with_dims;
+
+  explicit FloatTypes(const std::vector<Value>& arguments) {
+    for (const Value& argument : arguments) {
+      if (const auto* dtype = std::get_if<DType>(&argument)) {
+        has_halves = has_halves || is_half(*dtype);
+        asked = asked.value_or(*dtype);
+      } else if (const auto* list = std::get_if<Tensors>(&argument)) {
+        for (T x : *list) has_halves = has_halves || (x.defined() && is_half(x.dtype()));
+      } else if (const auto* x = std::get_if<Tensor>(&argument); x != nullptr && x->is_floating_point()) {
+        has_halves = has_halves || is_half(x->dtype());
+        first = first.value_or(x->dtype());
+        promoted = promote_types(promoted.value_or(x->dtype()), x->dtype());
+        if (x->dim() > 0) promoted_with_dims = promote_types(promoted_with_dims.value_or(x->dtype()), x->dtype());
+      }
+    }
+  }
+};
+
+void widen(Value& argument) {
+  if (auto* x = std::get_if<Tensor>(&argument)) *x = widened(*x);
+  if (auto* dtype = std::get_if<DType>(&argument)) *dtype = compute_type(*dtype);
+  if (auto* list = std::get_if<Tensors>(&argument)) std::transform(list->begin(), list->end(), list->begin(), widened);
+}
+
+// Computes in float32 and rounds once. Statistics beside the first result may be wider than it, and the results for
+// lists are rounded as they are stored.
+Tensors call_with_halves(const Overload& overload, std::vector<Value> arguments, const FloatTypes& types) {
+  std::for_each(arguments.begin(), arguments.end(), widen);
+  Tensors results = call_function(overload, std::move(arguments));
+  const OptionalDType pointwise = types.promoted_with_dims ? types.promoted_with_dims : types.promoted;
+  const OptionalDType for_all = types.asked ? types.asked : (is_pointwise(overload) ? pointwise : std::nullopt);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const OptionalDType dtype = for_all ? for_all : (i == 0 ? types.first : types.promoted);
+    if (dtype && results[i].defined() && results[i].dtype() == DType::Float32) results[i] = to(results[i], *dtype);
+  }
+  return results;
+}
+
+Tensors call_with_dtype_rules(const Overload& overload, std::vector<Value> arguments) {
+  const FloatTypes types(arguments);
+  if (types.has_halves && !overload.traits.sees_halves) return call_with_halves(overload, std::move(arguments), types);
+  if (types.first || !is_pointwise(overload)) return call_function(overload, std::move(arguments));
+  // Integers promote to float32 in samebits, but to the default dtype in PyTorch.
+  Tensors results = call_function(overload, arguments);
+  if (!results[0].is_floating_point()) return results;
+  const DType wanted = caller().default_dtype();
+  if (wanted == DType::Float32) return results;
+  for (Value& argument : arguments) {
+    if (auto* x = std::get_if<Tensor>(&argument)) *x = to(*x, wanted);
+  }
+  return call_with_dtype_rules(overload, std::move(arguments));
+}
+
+// PyTorch lets a number stand for a tensor.
+void make_tensors_of_numbers(const Overload& overload, std::vector<Value>& arguments) {
+  bool has_tensor = std::any_of(arguments.begin(), arguments.end(), [](const Value& x) {
+    return std::holds_alternative<Tensor>(x) || std::holds_alternative<Tensors>(x);
+  });
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const auto* number = std::get_if<Scalar>(&arguments[i]);
+    const Type type = overload.argument_type(i);
+    if (number == nullptr || (type != Type::Tensor && (type != Type::Operand || has_tensor))) continue;
+    arguments[i] = full({}, *number, number->is_floating() ? caller().default_dtype() : number->dtype());
+    has_tensor = true;
+  }
+}
+
+}  // namespace
+
+bool is_pointwise(const Overload& overload) {
+  return overload.traits.layout == ResultLayout::Pointwise || overload.traits.layout == ResultLayout::PointwiseFromLast;
+}
+
+void Overloads::add(std::string_view names, const Overload& overload) {
+  while (!names.empty()) {
+    const std::string_view name = names.substr(0, names.find(' '));
+    names.remove_prefix(std::min(name.size() + 1, names.size()));
+    const auto [entry, is_new] =
+        by_name_.emplace((name.find("::") == std::string_view::npos ? "aten::" : "") + std::string(name), overload);
+    SAMEBITS_CHECK(is_new, "{} is mapped twice", entry->first);
+    const auto writes_directly = [](table::ValueType parameter) { return parameter.type == Type::Destination; };
+    entry->second.is_eager_only =
+        overload.is_eager_only || !overload.writes.empty() ||
+        std::any_of(overload.function.parameters.begin(), overload.function.parameters.end(), writes_directly);
+  }
+}
+
+const Overloads& overloads() {
+  // Never destroyed: other threads may still run ops at exit.
+  static const Overloads* const all = [] {
+    auto* found = new Overloads;
+    for (const table::Op& op : table::op_table().ops()) {
+      for (const table::AtenMapping& mapping : op.aten_mappings) {
+        found->add(mapping.names, {mapping.traits, mapping.function, mapping.is_backward});
+      }
+    }
+    for (const auto add : {add_attention_adapters, add_conversion_adapters, add_indexing_adapters, add_loss_adapters,
+                           add_norm_adapters, add_optimizer_adapters, add_random_adapters, add_window_adapters}) {
+      add(*found);
+    }
+    return found;
+  }();
+  return *all;
+}
+
+Value as_value(const Argument& argument) {
+  if (const auto* number = std::get_if<Scalar>(&argument)) return *number;
+  if (const auto* number = std::get_if<HugeInteger>(&argument)) return Scalar(number->value);
+  if (const auto* values = std::get_if<Shape>(&argument)) return *values;
+  if (const auto* text = std::get_if<std::string_view>(&argument)) return *text;
+  if (const auto* dtype = std::get_if<ScalarType>(&argument)) {
+    if (!dtype->native()) throw NotCovered("for " + dtype->name());
+    return dtype->computed_as();
+  }
+  return {};
+}
+
+Tensors apply(const Overload& overload, std::vector<Value> arguments, Caller& caller) {
+  const CallerScope scope(caller);
+  arguments.resize(overload.argument_count());
+  make_tensors_of_numbers(overload, arguments);
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (overload.argument_type(i) == Type::Generator) arguments[i] = caller.draw();
+  }
+  return in_default_float_environment([&] { return call_with_dtype_rules(overload, std::move(arguments)); });
+}
+
+Caller& caller() { return *present_caller; }
+
+}  // namespace samebits::aten

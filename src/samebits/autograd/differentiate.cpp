@@ -1,0 +1,91 @@
+#include "samebits/autograd/differentiate.h"
+
+#include <algorithm>
+
+#include "samebits/autograd/pass.h"
+#include "samebits/autograd/recording.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/reduction/reduction.h"
+#include "samebits/ops/shape/views.h"
+#include "samebits/tensor/device.h"
+#include "samebits/tensor/impl.h"
+#include "samebits/tensor/widening.h"
+
+namespace samebits::autograd {
+
+// Records the formula again on stand-ins for its inputs, and walks that. Values that its derivative does not read are
+// never computed.
+void differentiate_formula(FunctionRef<Tensor(Inputs)> formula, const Context& context, std::span<Tensor> gradients) {
+  const std::uint64_t oldest = TapeNode::next_sequence();
+  std::vector<Tensor> inputs(context.input_count());
+  std::vector<Edge> targets;
+  Edge root;
+  {
+    const ThreadLocalStateGuard recording(private_recording_state());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      inputs[i] = context.input(i);
+      if (!context.needs(i)) continue;
+      inputs[i] = (inputs[i].is_inference() ? clone(inputs[i]) : expand(inputs[i], inputs[i].shape())).requires_grad_();
+      targets.push_back(gradient_edge(inputs[i]));
+    }
+    root = gradient_edge(formula(inputs));
+  }
+  Pass pass({root}, targets, oldest);
+  pass.run({context.grad()}, thread_modes().tracks_gradients());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (context.needs(i)) gradients[i] = pass.gradient_of(gradient_edge(inputs[i]));
+  }
+}
+
+namespace {
+
+// Where a rule's constants belong. A custom function's code keeps the user's default.
+std::optional<Device> device_of_rule(const TapeNode& node) {
+  if (!may_involve_gpu() || node.custom != nullptr) return std::nullopt;
+  const auto is_on_gpu = [](const TapeNode::Input& input) { return input.device.is_cuda(); };
+  return std::any_of(node.inputs.begin(), node.inputs.end(), is_on_gpu) ? Device::Cuda : Device::Cpu;
+}
+
+std::vector<Tensor> apply_rule(const Context& context) {
+  const TapeNode& node = context.node();
+  const DeviceGuard placed(device_of_rule(node));
+  std::vector<Tensor> gradients(node.inputs.size());
+  if (node.rule == nullptr) {
+    differentiate_formula(node.formula, context, gradients);
+  } else if (node.rule->joint != nullptr) {
+    node.rule->joint(context, gradients);
+  } else {
+    // Last to first, which changes no bit. A layer's input gradient is then its latest product, and can take the next
+    // op's work as its epilogue.
+    for (std::size_t i = gradients.size(); i-- > 0;) {
+      if (context.needs(i)) gradients[i] = node.rule->partials.at(i).compute(context);
+    }
+  }
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    const bool wanted = context.needs(i) && gradients[i].defined();
+    gradients[i] = wanted ? to(sum_to_size(gradients[i], context.shape(i)), context.dtype(i)) : Tensor();
+    if (wanted && may_involve_gpu()) gradients[i] = gradients[i].to(node.inputs[i].device);
+  }
+  return gradients;
+}
+
+}  // namespace
+
+// Rules read their inputs as the op did: float16 and bfloat16 as float32. Each gradient then rounds once, at the end.
+std::vector<Tensor> differentiate(const Context& context) {
+  bool widens = false;
+  for (std::size_t i = 0; i < context.input_count(); ++i) {
+    widens = widens || (context.input(i).defined() && is_half(context.input(i).dtype()));
+  }
+  if (!widens) return apply_rule(context);
+  std::vector<Tensor> values;
+  std::vector<bool> needed;
+  for (std::size_t i = 0; i < context.input_count(); ++i) {
+    values.push_back(widened(context.input(i)));
+    needed.push_back(context.needs(i));
+  }
+  values.insert(values.end(), context.extras().begin(), context.extras().end());
+  return apply_rule({context.node(), values, context.grads(), needed});
+}
+
+}  // namespace samebits::autograd
