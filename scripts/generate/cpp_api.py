@@ -131,7 +131,7 @@ def _public_headers() -> list[str]:
 
 
 def _declared_names() -> set[str]:
-    text = "".join((SOURCE / header).read_text(encoding="utf-8") for header in _public_headers())
+    text = "".join((SOURCE / header).read_text(encoding="utf-8") for header in [*_public_headers(), "core/dtype.h"])
     return set(re.findall(r"^\w[\w:<>& ]* (\w+)\(", text, re.MULTILINE))
 
 

@@ -22,7 +22,12 @@ KEYWORDS = {
     **dict.fromkeys(["zeros", "ones", "empty"], (1, "dtype")),
     **dict.fromkeys(["full", "eye"], (2, "dtype")),
     **dict.fromkeys(["arange", "linspace"], (3, "dtype")),
-    "addmm": (3, "beta", "alpha"),
+    **dict.fromkeys(["addmm", "addmv", "addr", "baddbmm"], (3, "beta", "alpha")),
+    **dict.fromkeys(["fractional_max_pool2d", "fractional_max_pool3d"], (3, "_random_samples")),
+    **dict.fromkeys(["scatter_reduce", "index_reduce"], (5, "include_self")),
+    "aminmax": (1, "dim"),
+    "embedding_bag": (3, "mode"),
+    "logspace": (4, "dtype"),
     "cross_entropy": (2, "label_smoothing"),
     "div": (2, "rounding_mode"),
     "gelu": (1, "approximate"),
@@ -31,9 +36,11 @@ KEYWORDS = {
 
 
 def as_python(text):
-    text = re.sub(r"DType::(\w+)", lambda match: f"torch.{match[1].lower()}", text)
+    text = re.sub(r"DType::(\w+)", lambda match: f"torch.{match[1].lower()}", text).replace("F::", "")
+    text = re.sub(r"a\.clone\(\)\.(\w+)\(", r"\1(a, ", text)  # a draw, which has a twin
     text = re.sub(r"\b[A-Z]\w+::(\w+)", lambda match: repr(match[1].lower()), text)
-    text = text.replace("nn::init::", "").replace("true", "True").replace("{}", "None")
+    text = text.replace("nn::init::", "").replace("::", "_").replace(".round(", ".round(decimals=")
+    text = text.replace("true", "True").replace("false", "False").replace("{}", "None")
     text = re.sub(
         r"\{(\.(?:[^{}]|\{[^{}]*\})*)\}", lambda match: "dict(" + re.sub(r"\.(\w+) =", r"\1=", match[1]) + ")", text
     )
@@ -62,13 +69,6 @@ def fmod(a, b):
     """PyTorch's is NaN where the quotient overflows, but it has the gradient."""
     with np.errstate(invalid="ignore"):
         return torch.fmod(a, b) if a.requires_grad else torch.from_numpy(np.fmod(a.numpy(), b.numpy()))
-
-
-def sort(x):
-    """With -0 below +0."""
-    by_sign = torch.argsort(x.signbit(), descending=True, stable=True)
-    values, order = torch.sort(x.gather(-1, by_sign), stable=True)
-    return values, by_sign.gather(-1, order)
 
 
 def uniform(shape, dtype, key=SEED):
@@ -213,7 +213,7 @@ TWINS = {
     "index_put_": lambda x, entries, values, accumulate: x.index_put_(tuple(entries), values, accumulate),
     "prod": lambda x, dims: x.prod(*dims),
     "slice": lambda x, dim, *bounds: x[(slice(None),) * dim + (slice(*bounds),)],
-    "sort": sort,
+    "sort": functools.partial(torch.sort, stable=True),
     "stddev": torch.std,
     "to": converted,
     "topk": lambda x, count: [part[..., :count] for part in torch.sort(x, descending=True, stable=True)],
@@ -228,6 +228,9 @@ TWINS = {
     "normal_": lambda x, mean, std: gaussian(x.shape, x.dtype) * std + mean,
     "normal": lambda mean, std: gaussian(mean.shape, mean.dtype) * std + mean,
     "exponential_": lambda x, rate: -torch.log1p(-uniform(x.shape, x.dtype)) / rate,
+    "log_normal_": lambda x, mean, std: (gaussian(x.shape, x.dtype) * std + mean).exp(),
+    "cauchy_": lambda x, median, sigma: ((uniform(x.shape, x.dtype) - 0.5) * math.pi).tan() * sigma + median,
+    "geometric_": lambda x, p: (torch.log1p(-uniform(x.shape, torch.float64)) / math.log1p(-p)).ceil().to(x.dtype),
     "bernoulli_": lambda x, p: chance(x.shape, p).to(x.dtype),
     "bernoulli": lambda p: (uniform(p.shape, p.dtype) < p).to(p.dtype),
     "multinomial": multinomial,
@@ -255,7 +258,7 @@ def compute(text, inputs, dtype, **twins):
     code = as_python(text)
     scope = {"torch": torch, "dtype": dtype, "kVocabulary": 32, **dict(zip("abcde", inputs, strict=False))}
     for name in set(re.findall(r"(?<![.\w])(\w+)\(", code)) - {"dict"}:
-        places = twins, TWINS, vars(F), vars(torch)
+        places = twins, TWINS, vars(F), vars(torch), vars(torch._C._linalg), vars(torch._C._special)
         function = next((place[name] for place in places if name in place), None) or getattr(torch.Tensor, name)
         scope[name] = called_as_in_cpp(name, function)
     results = eval(code, scope)

@@ -9,7 +9,7 @@ import torch
 import samebits
 from samebits import nn
 
-IMAGES, LINES, ROWS = (3, 4, 7, 6), (3, 4, 9), (5, 6)
+VOLUMES, IMAGES, LINES, ROWS = (2, 4, 5, 7, 6), (3, 4, 7, 6), (3, 4, 9), (5, 6)
 LAYERS = [
     ("Identity(1, unused=2)", ROWS),
     ("Flatten()", IMAGES),
@@ -20,6 +20,26 @@ LAYERS = [
     ("Conv1d(4, 2, 3, padding='same', dilation=2, bias=False)", LINES),
     ("Conv2d(4, 6, (3, 2), (2, 1), (1, 0), (1, 2), 2)", IMAGES),
     ("Conv2d(4, 2, 3, padding='valid')", IMAGES),
+    ("Conv3d(4, 6, (2, 3, 2), 2, 1, groups=2)", VOLUMES),
+    ("ConvTranspose1d(4, 6, 3, 2, 1, 1)", LINES),
+    ("ConvTranspose2d(4, 6, (3, 2), (2, 1), groups=2, bias=False, dilation=2)", IMAGES),
+    ("ConvTranspose3d(4, 2, 2, 2)", VOLUMES),
+    ("MaxPool3d(3, 2, 1)", VOLUMES),
+    ("AvgPool3d(2, ceil_mode=True, divisor_override=3)", VOLUMES),
+    ("AdaptiveAvgPool3d((2, None, 4))", VOLUMES),
+    ("AdaptiveMaxPool1d(4)", LINES),
+    ("AdaptiveMaxPool2d((None, 4))", IMAGES),
+    ("AdaptiveMaxPool3d(2)", VOLUMES),
+    ("FractionalMaxPool2d((7, 6), 1)", IMAGES),
+    ("FractionalMaxPool3d((4, 6, 5), 1)", VOLUMES),
+    ("Upsample(scale_factor=2)", IMAGES),
+    ("Upsample((9, 4), mode='bilinear', align_corners=True)", IMAGES),
+    ("Upsample(scale_factor=(1.5,), mode='linear')", LINES),
+    ("Fold((4, 4), 2)", LINES),
+    ("PReLU(4, 0.1)", IMAGES),
+    ("CELU(0.5)", ROWS),
+    ("Threshold(0.5, -2)", ROWS),
+    *((f"{name}()", ROWS) for name in ["SELU", "Hardswish", "Hardshrink", "Softshrink"]),
     ("MaxPool1d(2)", LINES),
     ("MaxPool2d(3, 2, 1, ceil_mode=True)", IMAGES),
     ("AvgPool1d(3, 2, 1, count_include_pad=False)", LINES),
@@ -97,6 +117,27 @@ def test_embedding_agrees_with_pytorch():
     assert nn.Embedding(5, 3, padding_idx=-2).weight.abs().sum(1).bool().tolist() == [True, True, True, False, True]
 
 
+def test_embedding_bag_agrees_with_pytorch():
+    assert_agree("EmbeddingBag(5, 3, mode='sum', padding_idx=-2)", [np.array([[0, 3, 4], [3, 0, 1]])] * 3)
+
+
+def test_a_transposed_convolution_gives_the_size_that_is_asked_for():
+    ours, theirs = twins("ConvTranspose2d(4, 2, 3, stride=2, padding=1)")
+    x = normal(IMAGES)
+    assert_close(ours(samebits.tensor(x), (14, 11)), theirs(torch.tensor(x), (14, 11)))
+    with pytest.raises(ValueError, match=r"from \[13, 11\] to \[14, 12\]"):
+        ours(samebits.tensor(x), (15, 11))
+
+
+def test_ctc_loss_agrees_with_pytorch():
+    x, labels = normal((7, 2, 4)), [[1, 2, 2], [3, 1, 0]]
+    losses = [
+        lib.nn.CTCLoss(reduction="none")(lib.tensor(x).log_softmax(2), lib.tensor(labels), [7, 5], [3, 2])
+        for lib in (samebits, torch)
+    ]
+    assert_close(*losses)
+
+
 @pytest.mark.parametrize(
     ("source", "kind"),
     [
@@ -107,6 +148,7 @@ def test_embedding_agrees_with_pytorch():
         ("BCELoss(weight)", "values"),
         ("BCEWithLogitsLoss(pos_weight=weight)", "values"),
         ("NLLLoss(weight, ignore_index=2)", "classes"),
+        ("MultiMarginLoss(2, 0.5, weight)", "classes"),
         ("CrossEntropyLoss()", "classes"),
         ("CrossEntropyLoss(weight, ignore_index=0, reduction='none', label_smoothing=0.1)", "classes"),
     ],

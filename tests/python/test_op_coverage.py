@@ -22,7 +22,9 @@ PYTHON_NAMES = {
 
 
 def declared_ops():
-    headers = "".join(header.read_text() for header in (SOURCE / "ops").glob("*.h"))
+    """The ops with a C++ function of their own. The others are nothing but their entry in the op table."""
+    public = re.findall(r'"samebits/(ops/.*)"', (SOURCE / "samebits.h").read_text())
+    headers = "".join((SOURCE / header).read_text() for header in public)
     returned = r"(?:inline )?(?:Tensor|const Tensor&|std::vector<Tensor>|ValuesAndIndices|DType|bool)"
     functions = re.findall(r"^  X\(\w+, (\w+)\)", (SOURCE / "graph" / "op.h").read_text(), re.MULTILINE)
     return {*re.findall(rf"^{returned} (\w+)\(", headers, re.MULTILINE), *functions}

@@ -28,7 +28,7 @@ def is_tiny(array):
 # Inputs on which the two differ by design. They are replaced by 1 before these ops are compared.
 AVOIDED = [
     # -0 is below +0 here, and equal to it in PyTorch.
-    (is_minus_zero, "maximum minimum clamp relu relu6 hardtanh amax amin max min argmax argmin sort argsort"),
+    (is_minus_zero, "maximum minimum clamp relu relu6 hardtanh amax amin max min"),
     (is_minus_zero, "max_pool1d max_pool2d"),
     # Of several NaNs in a window the first gives the index; in PyTorch, the last.
     (np.isnan, "max_pool2d"),

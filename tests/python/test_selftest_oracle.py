@@ -67,6 +67,10 @@ def compare(position, dtype):
 def test_every_op_is_in_the_self_test():
     called = {name for _, text, _ in CASES for name in re.findall(r"(\w+)\(", text)}
     assert declared_ops() - called == {"from_array", "from_bytes", "tensor"}  # which only copy, and make the inputs
+    for entry in _core._op_table():
+        public = [signature["declaration"] for signature in entry["signatures"] if signature["forms"]]
+        names = {name + suffix for text in public for name in text.partition("(")[0].split("|") for suffix in ("", "_")}
+        assert names & called or not names, f"{entry['name']} has no case in src/samebits/selftest"
 
 
 def test_the_cases_agree_with_pytorch():

@@ -1,101 +1,17 @@
 """Modules and layers, with PyTorch's names and meanings. docs/guides/training.md lists the departures."""
 
 from samebits.nn import functional, init, utils
-from samebits.nn._activation import (
-    ELU,
-    GELU,
-    GLU,
-    Dropout,
-    Dropout2d,
-    Hardtanh,
-    LeakyReLU,
-    LogSigmoid,
-    LogSoftmax,
-    Mish,
-    ReLU,
-    ReLU6,
-    Sigmoid,
-    SiLU,
-    Softmax,
-    Softplus,
-    Tanh,
-)
+from samebits.nn._activation import ReLU, ReLU6, SiLU, Mish, SELU, Hardsigmoid, Hardswish, LeakyReLU, ELU, CELU, Threshold, Hardshrink, Softshrink, PReLU, Hardtanh, Sigmoid, Tanh, LogSigmoid, GELU, Softplus, Softmax, LogSoftmax, GLU, Dropout, Dropout2d
 from samebits.nn._attention import MultiheadAttention
-from samebits.nn._container import ModuleDict, ModuleList, ParameterList, Sequential
-from samebits.nn._conv import Conv1d, Conv2d
-from samebits.nn._linear import Embedding, Flatten, Identity, Linear
-from samebits.nn._loss import (
-    BCELoss,
-    BCEWithLogitsLoss,
-    CrossEntropyLoss,
-    HuberLoss,
-    L1Loss,
-    MSELoss,
-    NLLLoss,
-    SmoothL1Loss,
-)
+from samebits.nn._container import Sequential, ModuleList, ParameterList, ModuleDict
+from samebits.nn._conv import Conv1d, Conv2d, Conv3d, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d
+from samebits.nn._linear import Identity, Flatten, Linear, Embedding, EmbeddingBag
+from samebits.nn._loss import MSELoss, L1Loss, SmoothL1Loss, HuberLoss, BCELoss, BCEWithLogitsLoss, NLLLoss, CrossEntropyLoss, MultiMarginLoss, MultiLabelMarginLoss, CTCLoss
 from samebits.nn._module import Module
-from samebits.nn._normalization import BatchNorm1d, BatchNorm2d, GroupNorm, LayerNorm, RMSNorm
-from samebits.nn._pooling import AdaptiveAvgPool1d, AdaptiveAvgPool2d, AvgPool1d, AvgPool2d, MaxPool1d, MaxPool2d
-from samebits.nn._recurrent import GRU, LSTM, GRUCell, LSTMCell
+from samebits.nn._normalization import LayerNorm, RMSNorm, GroupNorm, BatchNorm1d, BatchNorm2d
+from samebits.nn._pooling import MaxPool1d, MaxPool2d, MaxPool3d, AvgPool1d, AvgPool2d, AvgPool3d, AdaptiveAvgPool1d, AdaptiveAvgPool2d, AdaptiveAvgPool3d, AdaptiveMaxPool1d, AdaptiveMaxPool2d, AdaptiveMaxPool3d, FractionalMaxPool2d, FractionalMaxPool3d
+from samebits.nn._recurrent import LSTMCell, GRUCell, LSTM, GRU
+from samebits.nn._resampling import Upsample, Fold
 from samebits.nn.parameter import Buffer, Parameter
 
-__all__ = [
-    "ELU",
-    "GELU",
-    "GLU",
-    "GRU",
-    "LSTM",
-    "AdaptiveAvgPool1d",
-    "AdaptiveAvgPool2d",
-    "AvgPool1d",
-    "AvgPool2d",
-    "BCELoss",
-    "BCEWithLogitsLoss",
-    "BatchNorm1d",
-    "BatchNorm2d",
-    "Buffer",
-    "Conv1d",
-    "Conv2d",
-    "CrossEntropyLoss",
-    "Dropout",
-    "Dropout2d",
-    "Embedding",
-    "Flatten",
-    "GRUCell",
-    "GroupNorm",
-    "Hardtanh",
-    "HuberLoss",
-    "Identity",
-    "L1Loss",
-    "LSTMCell",
-    "LayerNorm",
-    "LeakyReLU",
-    "Linear",
-    "LogSigmoid",
-    "LogSoftmax",
-    "MSELoss",
-    "MaxPool1d",
-    "MaxPool2d",
-    "Mish",
-    "Module",
-    "ModuleDict",
-    "ModuleList",
-    "MultiheadAttention",
-    "NLLLoss",
-    "Parameter",
-    "ParameterList",
-    "RMSNorm",
-    "ReLU",
-    "ReLU6",
-    "Sequential",
-    "SiLU",
-    "Sigmoid",
-    "SmoothL1Loss",
-    "Softmax",
-    "Softplus",
-    "Tanh",
-    "functional",
-    "init",
-    "utils",
-]
+__all__ = ["ReLU", "ReLU6", "SiLU", "Mish", "SELU", "Hardsigmoid", "Hardswish", "LeakyReLU", "ELU", "CELU", "Threshold", "Hardshrink", "Softshrink", "PReLU", "Hardtanh", "Sigmoid", "Tanh", "LogSigmoid", "GELU", "Softplus", "Softmax", "LogSoftmax", "GLU", "Dropout", "Dropout2d", "MultiheadAttention", "Sequential", "ModuleList", "ParameterList", "ModuleDict", "Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d", "Identity", "Flatten", "Linear", "Embedding", "EmbeddingBag", "MSELoss", "L1Loss", "SmoothL1Loss", "HuberLoss", "BCELoss", "BCEWithLogitsLoss", "NLLLoss", "CrossEntropyLoss", "MultiMarginLoss", "MultiLabelMarginLoss", "CTCLoss", "Module", "LayerNorm", "RMSNorm", "GroupNorm", "BatchNorm1d", "BatchNorm2d", "MaxPool1d", "MaxPool2d", "MaxPool3d", "AvgPool1d", "AvgPool2d", "AvgPool3d", "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool1d", "AdaptiveMaxPool2d", "AdaptiveMaxPool3d", "FractionalMaxPool2d", "FractionalMaxPool3d", "LSTMCell", "GRUCell", "LSTM", "GRU", "Upsample", "Fold", "Buffer", "Parameter", "functional", "init", "utils"]

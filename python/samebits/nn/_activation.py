@@ -8,6 +8,8 @@ from samebits import _core
 from samebits._core import Tensor
 from samebits.nn import functional as F
 from samebits.nn._module import Module
+from samebits.nn._support import Device, DType, new_parameter
+from samebits.nn.init import constant_
 
 
 class _Function(Module):
@@ -43,6 +45,18 @@ class Mish(_MaybeInPlace):
     _function = staticmethod(F.mish)
 
 
+class SELU(_MaybeInPlace):
+    _function = staticmethod(F.selu)
+
+
+class Hardsigmoid(_MaybeInPlace):
+    _function = staticmethod(F.hardsigmoid)
+
+
+class Hardswish(_MaybeInPlace):
+    _function = staticmethod(F.hardswish)
+
+
 class LeakyReLU(_MaybeInPlace):
     _function = staticmethod(F.leaky_relu)
     _shown = ("negative_slope", "inplace")
@@ -59,6 +73,53 @@ class ELU(_MaybeInPlace):
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
         self.alpha = alpha
+
+
+class CELU(ELU):
+    _function = staticmethod(F.celu)
+
+
+class Threshold(_MaybeInPlace):
+    _function = staticmethod(F.threshold)
+    _shown = ("threshold", "value", "inplace")
+
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        super().__init__(inplace)
+        self.threshold, self.value = threshold, value
+
+
+class _Shrink(_Function):
+    _shown = ("lambd",)
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = lambd
+
+
+class Hardshrink(_Shrink):
+    _function = staticmethod(F.hardshrink)
+
+
+class Softshrink(_Shrink):
+    _function = staticmethod(F.softshrink)
+
+
+class PReLU(Module):
+    """A leaky ReLU that learns its slope, one for all channels or one for each."""
+
+    _shown = ("num_parameters",)
+
+    def __init__(self, num_parameters: int = 1, init: float = 0.25, device: Device = None, dtype: DType = None) -> None:
+        super().__init__()
+        self.num_parameters, self.init = num_parameters, init
+        self.weight = new_parameter((num_parameters,), device, dtype)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        constant_(self.weight, self.init)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.prelu(input, self.weight)
 
 
 class Hardtanh(_MaybeInPlace):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from samebits._core import Tensor
 from samebits.nn import functional as F
@@ -93,3 +94,30 @@ class CrossEntropyLoss(_WeightedLoss):
     ) -> None:
         super().__init__(weight, reduction=reduction)
         self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
+
+
+class MultiMarginLoss(_WeightedLoss):
+    _function = staticmethod(F.multi_margin_loss)
+    _shown = ("p", "margin", "reduction")
+
+    def __init__(self, p: int = 1, margin: float = 1.0, weight: Tensor | None = None, *, reduction: str = "mean") -> None:
+        super().__init__(weight, reduction=reduction)
+        self.p, self.margin = p, margin
+
+
+class MultiLabelMarginLoss(_Loss):
+    _function = staticmethod(F.multilabel_margin_loss)
+
+
+class CTCLoss(Module):
+    _shown = ("blank", "reduction", "zero_infinity")
+
+    def __init__(self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False) -> None:
+        super().__init__()
+        self.blank, self.reduction, self.zero_infinity = blank, reduction, zero_infinity
+
+    def forward(self, log_probs: Tensor, targets: Tensor, input_lengths: Any, target_lengths: Any) -> Tensor:
+        """The lengths are both tensors, or both sequences of integers."""
+        return F.ctc_loss(
+            log_probs, targets, input_lengths, target_lengths, self.blank, self.reduction, self.zero_infinity
+        )

@@ -1279,10 +1279,6 @@ Tensor randn_like(const Tensor& input, const Generator& generator, const std::op
   static const table::Function& entry = table::function_of("randn", 1);
   return call<Tensor>(entry, input, generator, dtype, device);
 }
-DType promote_types(DType type1, DType type2) {
-  static const table::Function& entry = table::function_of("promote_types", 0);
-  return call<DType>(entry, type1, type2);
-}
 Tensor subtract(const Operand& input, const Operand& other, Scalar alpha) {
   static const table::Function& entry = table::function_of("sub", 0);
   return call<Tensor>(entry, input, other, alpha);

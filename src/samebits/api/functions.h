@@ -3,32 +3,31 @@
 // NOLINTBEGIN
 #pragma once
 
+#include "samebits/ops/digest.h"
 #include "samebits/ops/elementwise/activation.h"
 #include "samebits/ops/elementwise/arithmetic.h"
-#include "samebits/ops/shape/arrange.h"
-#include "samebits/ops/nn/attention.h"
-#include "samebits/ops/nn/convolution.h"
-#include "samebits/ops/shape/creation.h"
-#include "samebits/ops/digest.h"
 #include "samebits/ops/elementwise/functions.h"
-#include "samebits/ops/random/generator.h"
+#include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/in_place.h"
 #include "samebits/ops/indexing/indexing.h"
-#include "samebits/ops/elementwise/logic.h"
-#include "samebits/ops/nn/loss.h"
 #include "samebits/ops/linalg/matmul.h"
+#include "samebits/ops/nn/attention.h"
+#include "samebits/ops/nn/convolution.h"
+#include "samebits/ops/nn/loss.h"
 #include "samebits/ops/nn/normalization.h"
-#include "samebits/ops/reduction/ordering.h"
 #include "samebits/ops/nn/pooling.h"
+#include "samebits/ops/random/generator.h"
 #include "samebits/ops/random/random.h"
+#include "samebits/ops/reduction/ordering.h"
 #include "samebits/ops/reduction/reduction.h"
+#include "samebits/ops/shape/arrange.h"
+#include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
 
 namespace samebits {
 Tensor logspace(double start, double end, std::int64_t steps, double base = 10.0, const std::optional<DType>& dtype = {}, const std::optional<Device>& device = {});
 Tensor rand_like(const Tensor& input, const Generator& generator = default_generator(), const std::optional<DType>& dtype = {}, const std::optional<Device>& device = {});
 Tensor randn_like(const Tensor& input, const Generator& generator = default_generator(), const std::optional<DType>& dtype = {}, const std::optional<Device>& device = {});
-DType promote_types(DType type1, DType type2);
 Tensor subtract(const Operand& input, const Operand& other, Scalar alpha = 1);
 Tensor multiply(const Operand& input, const Operand& other);
 Tensor negative(const Tensor& input);

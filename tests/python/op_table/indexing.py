@@ -60,3 +60,10 @@ add("embedding", "F.embedding(a, b)", *LOOKUPS, (indices(9, below=5, dtype="int3
 add("embedding", ["F.embedding(a, b, 0)", "F.embedding(a, b, padding_idx=-2)"], *LOOKUPS, true_gradient=False)
 add("one_hot", ["F.one_hot(a)", "F.one_hot(a, 7)"], indices(3, 5, below=5), indices(below=5), dtypes=("int64",))
 add("one_hot", "F.one_hot(a, 3)", indices(0, below=3), dtypes=("int64",))
+
+REDUCTIONS = "'prod'", "'amax'", "'amin', include_self=False", "'mean'", "'mean', include_self=False"
+SCATTERED = real(5, 7), indices(9, 7, below=5), real(9, 7)
+add("scatter_reduce", [f"a.$(0, b, c, {how})" for how in ("'sum'", *REDUCTIONS)], SCATTERED)
+add("index_reduce", [f"a.$(0, b[:, 0], c, {how})" for how in REDUCTIONS], SCATTERED)
+add("bincount", "b.$(), b.$(a, 9)", (real(19, constant=True), indices(19, below=5)))
+add("histc", "a.$(7, -2.5, 2.5)", real(67, constant=True, bounded=True))

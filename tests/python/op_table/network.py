@@ -108,3 +108,26 @@ BINARY = (probability(5, 13), probability(5, 13), WEIGHT), (probability(0, 13), 
 add("binary_cross_entropy", calls("a, b", *reductions("", "c")), *BINARY)
 LOGITS = [(real(*a.shape, low=-30, high=30), b, weight, WEIGHT) for a, b, weight in BINARY]
 add("binary_cross_entropy_with_logits", calls("a, b", *reductions("", "c, pos_weight=d")), *LOGITS)
+
+add("conv3d", calls("a, b", "", "c, 2, 1", "c, padding='same'"), convolution((2, 3, 4, 5, 6), (4, 3, 2, 3, 2)))
+for rank in (1, 2, 3):
+    TRANSPOSED = real(2, 4, *(5, 3, 4)[:rank]), real(4, 3, *(3, 2, 2)[:rank]), real(6)
+    add(f"conv_transpose{rank}d", calls("a, b", "", "c, 2, 1, 1, 2", "stride=3, dilation=2"), TRANSPOSED)
+    add(f"adaptive_max_pool{rank}d", calls("a", "3", "2, True"), real(2, 2, *(7, 5, 4)[:rank]))
+    SAMPLED = real(2, 2, *(7, 5, 6)[:rank]), real(2, 2, rank, low=0, high=0.9, bounded=True, constant=True)
+    add(f"fractional_max_pool{rank}d" * (rank > 1), "F.$(a, 2, 3, _random_samples=b)", SAMPLED)
+VOLUMES = real(2, 2, 5, 6, 7), real(2, 4, 4, 5)
+add("max_pool3d avg_pool3d", calls("a", "2", "3, 2, 1", "2, ceil_mode=True"), *VOLUMES)
+add("adaptive_avg_pool3d", calls("a", "1", "(2, 4, 3)"), *VOLUMES)
+add("fold", calls("a, (4, 5)", "2", "(2, 2), padding=1, stride=(2, 1), dilation=(1, 3)"), real(2, 8, 12))
+RESIZES = "(8, 4)", "scale_factor=1.7", "(8, 4), mode='bilinear'", "9, mode='bicubic', align_corners=True"
+add("interpolate", calls("a", *RESIZES, "3, mode='bilinear', antialias=True", "3, mode='area'"), real(2, 2, 5, 7))
+add("interpolate", calls("a", "3, mode='trilinear'"), VOLUMES[0])
+GRID = real(2, 2, 5, 7), real(2, 3, 4, 2, low=-1.2, high=1.2, bounded=True)
+add("grid_sample", calls("a, b", "align_corners=False", "'bicubic', 'reflection', True", "'bilinear', 'border', False"), GRID)
+add("embedding_bag", calls("b, a", "", "mode='sum', padding_idx=2", "mode='max'"), (real(7, 9), indices(5, 4, below=7)))
+add("pdist", calls("a", "", "1.5"), real(5, 7))
+add("multi_margin_loss", calls("a, b", "", "2, 0.7, reduction='none'"), (real(7, 5), indices(7, below=5)))
+add("multilabel_margin_loss", calls("a, b - 1", "", "reduction='none'"), (real(7, 5), indices(7, 5, below=6)))
+SPEECH = real(9, 2, 5, bounded=True), indices(2, 3, below=4)
+add("ctc_loss", calls("a.log_softmax(2), b + 1, (9, 7), (3, 2)", "", "reduction='none'"), SPEECH)

@@ -59,3 +59,10 @@ for equation, shapes in EQUATIONS.items():
     arguments = ", ".join("abc"[: len(shapes)])
     add("einsum", f"torch.einsum('{equation}', {arguments})", *operands(shapes), dtypes=("float32", "float64", "int64"))
 add("einsum", "torch.einsum('ii->i', a), torch.einsum('ij->j', a)", real(3, 3), dtypes=NUMBERS)
+
+add("addmv", "torch.$(a, b, c, beta=0.5, alpha=2)", (real(7), real(7, 9), real(9)))
+add("baddbmm addbmm", "torch.$(a, b, c, beta=0.5, alpha=2)", (real(5, 9), real(3, 5, 7), real(3, 7, 9)))
+add("addr", "torch.$(a, b, c, beta=0.5, alpha=2)", (real(7, 9), real(7), real(9)))
+add("cross", "torch.linalg.$(a, b)", (real(5, 3), real(1, 3)))
+add("cdist", ["torch.$(a, b)", "torch.$(a, b, 1.5)"], (real(2, 5, 7), real(4, 7)))
+add("qr", "torch.linalg.$(a)", real(2, 7, 5, constant=True, bounded=True))

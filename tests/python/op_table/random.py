@@ -29,3 +29,4 @@ add("dropout2d", "F.dropout2d(a, 0.3)", real(3, 5, 2, 7), real(3, 5, 7), real(0,
 add("dropout dropout2d", ["F.$(a, 0.3, False)", "F.$(a, 0.0)"], real(3, 5, 2, 7), random=False)
 add(ATTENTION, "F.$(a, b, c, dropout_p=0.3, is_causal=True)", attention(), attention((2,), 37, 37))
 add(ATTENTION, "F.$(a, b, c, d, dropout_p=0.3)", (*attention(), real(5, 7)))
+add("log_normal_ cauchy_ geometric_", "a.clone().$(0.3)", *ONE)
