@@ -11,7 +11,7 @@ CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo test test-full test-cuda gpu-bundle test-exhaustive wheel bench bench-docs lint format clean build-tests
+.PHONY: help build demo test test-full test-cuda gpu-bundle test-exhaustive wheel bench bench-docs generate lint format clean build-tests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -71,6 +71,12 @@ bench: build ## Measure samebits beside its peers (10 minutes), or only BENCH="g
 
 bench-docs: ## Put the tables and the chart of build/bench.json into docs/internals/performance.md
 	$(PYTHON) benchmarks/report.py build/bench.json
+
+generate: ## Write the names, the C++ methods and the reference pages that follow from the op table
+	@scripts/setup.sh
+	$(CONFIGURE) >/dev/null
+	$(BUILD) --target _core
+	$(PYTHON) scripts/generate
 
 lint: ## Run clang-format, ruff, mypy and clang-tidy
 	@scripts/setup.sh lint

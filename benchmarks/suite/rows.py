@@ -200,6 +200,8 @@ HABITS = {
 }
 # Programs that print tables of their own: scripts in benchmarks/, or programs of the build.
 PROGRAMS = {
+    "programs/dispatch": "dispatch.py",
+    "programs/sweep": "sweep.py",
     "programs/recording": "recording.py",
     "programs/diffing": "diffing.py",
     "programs/ranks": "ranks.py",

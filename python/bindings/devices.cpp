@@ -3,7 +3,7 @@
 #include "samebits/runtime/devices.h"
 
 #include "registry.h"
-#include "samebits/backend/cuda/driver/gpu.h"
+#include "samebits/backend/device.h"
 #include "samebits/runtime/transfer.h"
 #include "thread_state.h"
 
@@ -25,9 +25,9 @@ void bind_devices(Registry& registry) {
   registry.define(kFunction, "_use_gpu(op)", runtime::use_gpu);
   registry.define(kFunction, "_gpu_is_available()", cuda::is_available);
   registry.define(kFunction, "_gpu_status()", cuda::status);
-  registry.define(kFunction, "_gpu_name()", [] { return cuda::gpu_info().name; });
+  registry.define(kFunction, "_gpu_name()", [] { return backend::gpu().name(); });
   registry.define(kFunction, "_gpu_allocated_bytes()",
-                  [] { return static_cast<std::int64_t>(cuda::allocated_bytes()); });
+                  [] { return static_cast<std::int64_t>(backend::gpu().allocated_bytes()); });
 }
 
 }  // namespace samebits::python

@@ -6,6 +6,7 @@ import sys
 import cpp_api
 import python_names
 import reference_pages
+
 from op_table import ROOT, read_table
 
 

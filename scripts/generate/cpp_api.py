@@ -113,7 +113,9 @@ def _declaration(function: Function, is_method: bool = False) -> str:
 def _definition(function: Function, scope: str, writes_self: bool = False) -> str:
     signature = function.signature
     arguments = ", ".join(
-        function.fixed.get(p.name, f"none_if_empty({p.name})" if p.is_optional and p.type in {"Ints", "Reals"} else p.name)
+        function.fixed.get(
+            p.name, f"none_if_empty({p.name})" if p.is_optional and p.type in {"Ints", "Reals"} else p.name
+        )
         for p in signature.parameters
     )
     call = f"call<{function.result}>(entry, {arguments})"
@@ -132,7 +134,9 @@ def _public_headers() -> list[str]:
 
 def _declared_names() -> set[str]:
     text = "".join((SOURCE / header).read_text(encoding="utf-8") for header in [*_public_headers(), "core/dtype.h"])
-    return set(re.findall(r"^\w[\w:<>& ]* (\w+)\(", text, re.MULTILINE))
+    text = re.sub(r"^namespace (internal|detail) \{.*?^\}", "", text, flags=re.MULTILINE | re.DOTALL)
+    elementary = re.findall(r"^  X\(\w+, (\w+)\)", (SOURCE / "graph/op.h").read_text(encoding="utf-8"), re.MULTILINE)
+    return {*re.findall(r"^\w[\w:<>& ]* (\w+)\(", text, re.MULTILINE), *elementary}  # a macro declares the latter
 
 
 def files(table: list[Op]) -> dict[Path, str]:

@@ -204,6 +204,7 @@ class OracleGenerator:
 TWINS = {
     "argsort": lambda x, dim, descending: torch.argsort(x, dim=dim, descending=descending, stable=True),
     "broadcast_tensors": lambda tensors: torch.broadcast_tensors(*tensors),
+    "celu": lambda x, alpha: F.elu(x / alpha) * alpha,  # its gradient rounds alpha to float32
     "empty": torch.zeros,
     "empty_like": torch.zeros_like,
     "floor_divide": functools.partial(torch.div, rounding_mode="floor"),

@@ -20,13 +20,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 HERE = Path(__file__).parent
 FEW_ULPS = 8
-# The orders of these ops are fixed, so where PyTorch's is luckier they are held to the worst case of their own, in ULPs.
-# PyTorch's order depends on the processor and on its BLAS.
+# The orders of these ops are fixed, so where PyTorch's is luckier they are held to the worst case of their own, in
+# ULPs. PyTorch's order depends on the processor and on its BLAS.
 OWN_BOUNDS = {
     # A lane takes 128 terms, and each addition loses at most half a ULP.
     **dict.fromkeys("sum sum_to_size expand mean nansum nanmean cosine_similarity".split(), 64 + FEW_ULPS),
     # A chain takes 256.
     **dict.fromkeys("matmul mm bmm outer linear addmm einsum mv dot conv1d conv2d".split(), 128 + FEW_ULPS),
+    **dict.fromkeys("conv3d conv_transpose1d conv_transpose2d conv_transpose3d".split(), 128 + FEW_ULPS),
     # One rounding for each of 70,000 factors; as they are alike, a thirtieth of that is seen.
     "prod": 2500,
     # An exponent of 0.3 or 0.3 - 1 is rounded to float32, and the power magnifies that by up to log(3e38).
@@ -36,13 +37,13 @@ OWN_BOUNDS = {
 NEED_NO_CASE = """
     __getitem__ abs add_ all allclose amax amin any arange argmax argmin argsort bernoulli bernoulli_ bitwise_and
     bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift bitwise_xor broadcast_tensors cat ceil chunk clamp
-    clone contiguous copy_ count_nonzero diag diagonal div_ dropout dropout2d empty empty_like eq equal exp_ exponential_
-    eye fill_ flatten flip floor floor_divide fma from_numpy full full_like ge gt hardtanh index_put_ isclose isfinite
-    isinf isnan le linspace logical_and logical_not logical_or logical_xor lt masked_fill masked_select max maximum min
-    minimum movedim mul mul_ multinomial nan_to_num narrow ne neg nonzero normal normal_ one_hot ones ones_like permute
-    rand randint randn randperm relu relu6 reshape result_type roll round scatter select sign sort split split_with_sizes
-    squeeze stack sub_ t tensor to topk transpose tril triu trunc unbind unflatten uniform_ unsqueeze view where zero_
-    zeros zeros_like
+    clone contiguous copy_ count_nonzero diag diagonal div_ dropout dropout2d empty empty_like eq equal exp_
+    exponential_ eye fill_ flatten flip floor floor_divide fma from_numpy full full_like ge gt hardtanh index_put_
+    isclose isfinite isinf isnan le linspace logical_and logical_not logical_or logical_xor lt masked_fill masked_select
+    max maximum min minimum movedim mul mul_ multinomial nan_to_num narrow ne neg nonzero normal normal_ one_hot ones
+    ones_like permute rand randint randn randperm relu relu6 reshape result_type roll round scatter select sign sort
+    split split_with_sizes squeeze stack sub_ t tensor to topk transpose tril triu trunc unbind unflatten uniform_
+    unsqueeze view where zero_ zeros zeros_like
 """
 
 

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+import samebits
+from samebits import nn
+
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("SAMEBITS_BUILD_DIR", ROOT / "build" / "release"))
 SMALL_CNN = ["--steps", "12", "--batch", "16", "--width", "4", "--test-images", "300"]
@@ -114,3 +117,16 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_quietly(example):
 def test_the_cnn_reaches_ninety_percent():
     accuracy = re.search(r"test accuracy: ([\d.]+)% of 10000 images", output_of("fashion.py"))
     assert float(accuracy[1]) >= 90
+
+
+def test_the_starter_is_the_guides_and_gives_pythons_digest():
+    assert (ROOT / "examples/starter.cpp").read_text() in (ROOT / "docs/guides/cpp.md").read_text()
+    samebits.manual_seed(0)
+    model = nn.Sequential(nn.Linear(20, 64), nn.GELU(), nn.Linear(64, 3))
+    optimizer = samebits.optim.AdamW(model.parameters(), lr=1e-2)
+    for _ in range(100):
+        x = samebits.randn(32, 20)
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(x), x[:, :3].argmax(1)).backward()
+        optimizer.step()
+    assert subprocess.check_output([BUILD / "examples/starter"], text=True).split()[-1] == samebits.digest(model)

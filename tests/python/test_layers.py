@@ -158,3 +158,16 @@ def test_modules_import_only_the_layers_before_them():
 )
 def test_a_wrong_import_is_noticed(module, line, target):
     assert forbidden_imports(module, f"import os\nfrom samebits import _core\n{line}\n") == [target]
+
+
+def test_pytorchs_private_names_are_in_one_file_of_the_bridge():
+    private = re.compile(r"(?<!samebits\.)\btorch\.(?!ops\.)(?:[a-z]\w*\.)*_[A-Za-z]\w*")
+    users = {path.name for path in (PACKAGE / "torch").rglob("*.py") if private.search(path.read_text())}
+    assert users == {"compat.py"}
+
+
+def test_only_the_back_ends_include_the_cuda_one():
+    sources = [path for root in (SOURCE, PACKAGE.parent / "bindings") for path in root.rglob("*") if path.is_file()]
+    users = [path for path in sources if '#include "samebits/backend/cuda/' in path.read_text()]
+    assert users
+    assert [path for path in users if not path.is_relative_to(SOURCE / "backend")] == []

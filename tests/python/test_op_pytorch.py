@@ -107,12 +107,12 @@ def signs(tensor):
     return np.signbit(tensor.numpy()).tolist()
 
 
-def test_minus_zero_is_below_plus_zero():
+def test_minus_zero_is_below_plus_zero_for_values_and_equal_to_it_for_indices():
     x = samebits.tensor([0.0, -0.0])
     assert signs(samebits.maximum(x, x.flip(0))) == signs(x.relu()) == [False, False]
     assert signs(samebits.minimum(x, x.flip(0))) == [True, True]
     assert (signs(x.max()), signs(x.min())) == (False, True)
-    assert (x.argmin().item(), x.flip(0).argmax().item(), x.argsort().tolist()) == (1, 1, [1, 0])
+    assert (x.argmin().item(), x.flip(0).argmax().item(), x.argsort().tolist()) == (0, 0, [0, 1])
 
 
 def test_float_to_integer_saturates():

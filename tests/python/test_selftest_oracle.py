@@ -20,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWa
 STORED = Path(__file__).parents[2] / "src" / "samebits" / "selftest" / "digests.inc"
 CASES = _core._selftest_cases()
 JOBS = [position for position, (_, text, _) in enumerate(CASES) if text.startswith("train_")]
+SUFFIXES = "", "_", "_with_indices"
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 2e-5, torch.float64: 1e-12}
 
 
@@ -69,7 +70,7 @@ def test_every_op_is_in_the_self_test():
     assert declared_ops() - called == {"from_array", "from_bytes", "tensor"}  # which only copy, and make the inputs
     for entry in _core._op_table():
         public = [signature["declaration"] for signature in entry["signatures"] if signature["forms"]]
-        names = {name + suffix for text in public for name in text.partition("(")[0].split("|") for suffix in ("", "_")}
+        names = {name + suffix for text in public for name in text.partition("(")[0].split("|") for suffix in SUFFIXES}
         assert names & called or not names, f"{entry['name']} has no case in src/samebits/selftest"
 
 

@@ -115,12 +115,16 @@ class _ConvTranspose(_Conv):
         )
 
     def _padding_for(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
-        window = zip(input.shape[-self._rank :], self.kernel_size, self.stride, self.padding, self.dilation, strict=True)
+        window = zip(
+            input.shape[-self._rank :], self.kernel_size, self.stride, self.padding, self.dilation, strict=True
+        )
         least = [(size - 1) * step - 2 * pad + gap * (taps - 1) + 1 for size, taps, step, pad, gap in window]
         most = [size + step - 1 for size, step in zip(least, self.stride, strict=True)]
         wanted = output_size[-self._rank :]
         if len(output_size) not in (self._rank, input.dim()) or not all(map(_is_between, least, wanted, most)):
-            raise ValueError(f"{type(self).__name__}: expected an output_size from {least} to {most}, got {output_size}")
+            raise ValueError(
+                f"{type(self).__name__}: expected an output_size from {least} to {most}, got {output_size}"
+            )
         return tuple(size - smallest for size, smallest in zip(wanted, least, strict=True))
 
 

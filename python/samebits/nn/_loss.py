@@ -100,7 +100,9 @@ class MultiMarginLoss(_WeightedLoss):
     _function = staticmethod(F.multi_margin_loss)
     _shown = ("p", "margin", "reduction")
 
-    def __init__(self, p: int = 1, margin: float = 1.0, weight: Tensor | None = None, *, reduction: str = "mean") -> None:
+    def __init__(
+        self, p: int = 1, margin: float = 1.0, weight: Tensor | None = None, *, reduction: str = "mean"
+    ) -> None:
         super().__init__(weight, reduction=reduction)
         self.p, self.margin = p, margin
 

@@ -24,6 +24,6 @@ def enable(*, allow: Iterable[str] = (), seed: int | None = None) -> None:
 
 def compile_graph(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
     """The back end behind `torch.compile(backend="samebits")`."""
-    from samebits.torch._compile import compile_with_autograd
+    from samebits.torch.compile._backend import compile_with_autograd
 
     return compile_with_autograd(graph, example_inputs)

@@ -1,9 +1,7 @@
 """Switches the bridge on: the kernels, the settings that would go round them, and the report at exit."""
 
 import atexit
-import functools
 import os
-import re
 import sys
 import tempfile
 import threading
@@ -14,19 +12,11 @@ from typing import Any
 import torch
 
 import samebits as sb
-from samebits.torch import (
-    _capture,
-    _children,
-    _clipping,
-    _gradient_order,
-    _guard,
-    _memory,
-    _optimizer_steps,
-    _refusals,
-    compat,
-)
+from samebits.torch import _children, _clipping, _gradient_order, _memory, _optimizer_steps, _refusals, compat
 from samebits.torch._errors import UnsupportedOpError
 from samebits.torch._site.sitecustomize import after_import
+from samebits.torch.compile import _capture
+from samebits.torch.dispatch import _guard
 
 _OLDEST = (2, 10)
 _lock = threading.RLock()
@@ -37,7 +27,7 @@ is_active = False
 def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> None:
     global is_active, _seed
     with _lock:
-        if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _OLDEST:
+        if compat.VERSION < _OLDEST:
             raise ImportError(f"samebits needs PyTorch {_OLDEST[0]}.{_OLDEST[1]} or later, got {torch.__version__}")
         names = _checked(allow)
         devices = names & _guard.DEVICES.keys() - _refusals.allowed
@@ -55,7 +45,7 @@ def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> 
             _optimizer_steps.install()
             _clipping.install()
             _gradient_order.install()
-            torch.Tensor.__new__ = staticmethod(_new_tensor)
+            compat.allow_tensor_subclasses()
             _take_over_threads()
             _memory.keep_freed_pages()
             _redirect_compile()
@@ -98,11 +88,9 @@ def _start_log() -> str:
 
 def _close_side_doors() -> None:
     """Turn off what would pick other kernels, or other orders of products. If it is turned on again, they refuse."""
-    torch._C._set_mkldnn_enabled(False)
+    compat.turn_off_mkldnn_and_fusers()
     torch.backends.mha.set_fastpath_enabled(False)
     after_import("torch.backends.opt_einsum", lambda: torch.backends.opt_einsum.set_flags(False))
-    torch._C._jit_set_texpr_fuser_enabled(False)
-    torch._C._jit_override_can_fuse_on_cpu(False)
     torch.set_flush_denormal(False)
     torch.set_flush_denormal = _keep_denormals
 
@@ -110,13 +98,6 @@ def _close_side_doors() -> None:
 def _keep_denormals(mode: bool) -> bool:
     """Answers as PyTorch does on a machine that cannot flush subnormal numbers."""
     return False
-
-
-@functools.wraps(torch._C.TensorBase.__new__, assigned=())  # Dynamo checks its signature
-def _new_tensor(cls: Any, *args: Any, **kwargs: Any) -> Any:
-    """What a Python kernel returns is already a plain Tensor, which PyTorch refuses to turn into a subclass."""
-    tensor = torch._C.TensorBase.__new__(torch.Tensor, *args, **kwargs)
-    return tensor if cls is torch.Tensor else torch._C.TensorBase.as_subclass(tensor, cls)
 
 
 def _take_over_threads() -> None:
@@ -141,26 +122,15 @@ def _get_num_threads() -> int:
 def _redirect_compile() -> None:
     from samebits.torch import compile_graph
 
-    call_backend = torch._TorchCompileWrapper.__call__
-
-    def call(wrapper: Any, graph: Any, inputs: Any, **options: Any) -> Any:
-        # PyTorch traces control flow and the like through back ends of its own, which only call kernels.
-        origin = getattr(wrapper.compiler_fn, "__module__", None) or ""
-        if origin.startswith(("torch._dynamo.backends.debugging", "torch._higher_order_ops", "torch._dynamo.testing")):
-            return call_backend(wrapper, graph, inputs, **options)
-        return compile_graph(graph, inputs)
-
-    torch._TorchCompileWrapper.__call__ = call
-    torch._TorchCompileInductorWrapper.__call__ = lambda _, graph, inputs, **_options: compile_graph(graph, inputs)
-    torch._TorchCompileInductorWrapper.get_compiler_config = lambda _: {}
-    after_import("torch._dynamo", _capture.install)
-    after_import("torch._inductor.graph", _refuse_inductor)
-    if "torch._dynamo" in sys.modules:
-        torch._dynamo.reset()  # what was compiled before holds Inductor's kernels
+    compat.replace_backends(compile_graph)
+    after_import(compat.DYNAMO, _capture.install)
+    after_import(compat.INDUCTOR_LOWERING.partition(":")[0], _refuse_inductor)
+    if compat.DYNAMO in sys.modules:
+        torch.compiler.reset()  # what was compiled before holds Inductor's kernels
 
 
 def _refuse_inductor() -> None:
     def refuse(*_args: Any, **_kwargs: Any) -> None:
         raise UnsupportedOpError("samebits does not cover the kernels that Inductor generates; use torch.compile")
 
-    sys.modules["torch._inductor.graph"].GraphLowering.__init__ = refuse
+    compat.replace(compat.INDUCTOR_LOWERING, refuse)

@@ -4,14 +4,12 @@ Each function here takes PyTorch's own first, and leaves to it what samebits has
 """
 
 import functools
-import math
 from typing import Any
 
 import torch
 
 from samebits.torch import compat
-
-_EPSILON = 1e-6
+from samebits.torch.dispatch import _custom_ops
 
 
 def _listed(tensors: Any) -> list[Any]:
@@ -31,29 +29,9 @@ def _joint_dtype(tensors: list[Any]) -> Any:
     return functools.reduce(torch.promote_types, [x.dtype for x in tensors if x.numel() > 0])
 
 
-def _compute_dtype(dtype: Any) -> Any:
-    return torch.promote_types(dtype, torch.float32)
-
-
-def _share(tensor: Any, order: float) -> Any:
-    """One tensor's part of the norm, before the root."""
-    x = tensor.to(_compute_dtype(tensor.dtype))
-    if order == 2:
-        return (x * x).sum()
-    if order == math.inf:
-        return x.abs().amax()
-    return (x.abs() if order == 1 else x.abs().pow(order)).sum()
-
-
 def _wide_norm(tensors: list[Any], order: float, error_if_nonfinite: bool) -> Any:
-    """In float32 at least. The shares are sorted, so that the order of the parameters plays no part."""
-    dtype = _compute_dtype(_joint_dtype(tensors))
-    shares = torch.stack([_share(x, order).to(dtype) for x in tensors if x.numel() > 0])
-    if order == math.inf:
-        norm = shares.amax()
-    else:
-        total = shares.sort().values.sum()
-        norm = total if order == 1 else total.sqrt() if order == 2 else total.pow(1 / order)
+    """In float32 at least."""
+    norm = _custom_ops.total_norm([x for x in tensors if x.numel() > 0], order)
     if error_if_nonfinite and not norm.isfinite():
         raise RuntimeError(
             f"The total norm of order {order} of the gradients is non-finite, so they cannot be clipped. "
@@ -63,11 +41,9 @@ def _wide_norm(tensors: list[Any], order: float, error_if_nonfinite: bool) -> An
 
 
 def _scale(gradients: list[Any], max_norm: float, norm: Any) -> None:
-    norm = norm.to(_compute_dtype(norm.dtype))
-    # A number over a tensor would be a reciprocal and a product, which round twice.
-    factor = (torch.full_like(norm, float(max_norm)) / (norm + _EPSILON)).clamp_max(1.0)
+    factor = _custom_ops.clip_factor(norm, float(max_norm))
     for gradient in gradients:
-        gradient.mul_(factor.to(_compute_dtype(gradient.dtype)))
+        gradient.mul_(factor.to(torch.promote_types(gradient.dtype, torch.float32)))
 
 
 def _get_total_norm(

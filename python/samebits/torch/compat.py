@@ -7,6 +7,7 @@ once something else has imported it.
 import functools
 import inspect
 import pkgutil
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -14,6 +15,8 @@ import torch
 
 Function = Callable[..., Any]
 _F = TypeVar("_F", bound=Function)
+
+VERSION = tuple(map(int, re.findall(r"\d+", torch.__version__)[:2]))
 
 # By optimizer, the arguments of its loops. The bridge replaces these loops, and must not ignore a new option.
 FUSED_OPTIMIZERS = {
@@ -38,8 +41,18 @@ _CALLED = """
     _C._dynamo.eval_frame._FrameExecStrategy _C._dynamo.guards._empty_strided_cpu _C._dynamo.guards._empty_strided_cuda
     _C._get_schema _C._dispatch_get_computed_kernel_for_dispatch_key _C._dispatch_key_parse _C.DisableTorchFunction
     _C.DispatchKeySet _C.TensorBase._is_zerotensor _neg_view Tensor.__dlpack_c_exchange_api__
+    _C._dispatch_has_kernel_for_dispatch_key _C._dispatch_get_all_op_names _C._parse_dispatch_key
+    _C._dispatch_get_registrations_for_dispatch_key _C._set_mkldnn_enabled _C._jit_set_texpr_fuser_enabled
+    _C._jit_override_can_fuse_on_cpu _TorchCompileWrapper _TorchCompileInductorWrapper.get_compiler_config
+    _ops.OpOverload _ops.HigherOrderOperator library._scoped_library jit._builtins._register_builtin
 """
 
+LOGITS_LOSS_FORMULA = "torch._decomp.decompositions:binary_cross_entropy_with_logits"
+INDUCTOR_LOWERING = "torch._inductor.graph:GraphLowering.__init__"
+
+DYNAMO = "torch._dynamo"
+AOT_AUTOGRAD = "torch._dynamo.backends.common:aot_autograd"
+DEFAULT_PARTITION = "torch._functorch.partitioners:default_partition"
 GUARD_EQUALITY = "torch._dynamo.guards:GuardBuilder.EQUALS_MATCH"
 MAKE_SYMBOLIC_FLOAT = "torch._dynamo.variables.builder:VariableBuilder.wrap_symfloat"
 IS_TRACED_GENERATOR = "torch._dynamo.variables.misc:RandomVariable.is_supported_random_obj"
@@ -50,7 +63,7 @@ _CALLED_IN_DYNAMO = """
     _dynamo.guards:GuardBuilder.get _dynamo.guards:GuardBuilder.get_guard_manager
     _dynamo.config:specialize_float _dynamo.config:trace_numpy _dynamo.config:_config
     _functorch.config:backward_pass_autocast _guards:TracingContext.get
-    _C:_current_autograd_node _ops:OpOverload _C:_dispatch_has_kernel_for_dispatch_key
+    _C:_current_autograd_node
 """
 
 
@@ -67,6 +80,15 @@ def find(path: str) -> Any:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError):
         raise _unsupported(f"it has no {path.replace(':', '.')}") from None
+
+
+DispatchKey = find("torch._C:DispatchKey")
+DispatchMode = find("torch.utils._python_dispatch:TorchDispatchMode")
+EXTENSION_PATH = find("torch._C:__file__")
+FAST_ATTENTION = find("torch:_native_multi_head_attention")
+FAST_ENCODER_LAYER = find("torch:_transformer_encoder_layer_fwd")
+set_item = find("torch._C:TensorBase.__setitem__")
+tree_leaves = find("torch.utils._pytree:tree_leaves")
 
 
 def replace(path: str, value: Any) -> None:
@@ -103,7 +125,7 @@ def _check_arguments(path: str, expected: Iterable[str]) -> None:
 
 def check() -> None:
     """Raises ImportError if this PyTorch lacks something that the bridge needs."""
-    for path in (*RUN_BACKWARD, *(f"torch:{name}" for name in _CALLED.split())):
+    for path in (*RUN_BACKWARD, LOGITS_LOSS_FORMULA, *(f"torch:{name}" for name in _CALLED.split())):
         find(path)
     for path in (TOTAL_NORM, CLIP_WITH_NORM, CLIP):
         _body_cell(path)
@@ -118,7 +140,7 @@ def check() -> None:
 def check_dynamo() -> None:
     """As `check`, for what `torch.compile` needs."""
     replaced = (GUARD_EQUALITY, MAKE_SYMBOLIC_FLOAT, IS_TRACED_GENERATOR, TRACE_NEW_GENERATOR, TRACED_DRAWS)
-    for path in (*replaced, *(f"torch.{name}" for name in _CALLED_IN_DYNAMO.split())):
+    for path in (*replaced, AOT_AUTOGRAD, DEFAULT_PARTITION, *(f"torch.{name}" for name in _CALLED_IN_DYNAMO.split())):
         find(path)
 
 
@@ -146,6 +168,85 @@ def names_for_kernels() -> dict[str, Any]:
         "neg_view": torch._neg_view,
         "unsafe_view": torch.ops.aten._unsafe_view.default._op,
     }
+
+
+def all_overloads() -> list[str]:
+    return list(torch._C._dispatch_get_all_op_names())
+
+
+def has_kernel(name: str, key: str) -> bool:
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(name, key))
+
+
+def registered_for(key: str) -> list[str]:
+    """The overloads with a kernel for a dispatch key, which this PyTorch need not know."""
+    is_known = torch._C._parse_dispatch_key(key) is not None
+    return list(torch._C._dispatch_get_registrations_for_dispatch_key(key)) if is_known else []
+
+
+def is_overload(op: Any) -> bool:
+    return isinstance(op, torch._ops.OpOverload)
+
+
+def is_higher_order(op: Any) -> bool:
+    return isinstance(op, torch._ops.HigherOrderOperator)
+
+
+def is_mutable(op: Any) -> bool:
+    return is_overload(op) and bool(op._schema.is_mutable)
+
+
+def temporary_library(namespace: str) -> Any:
+    """A context whose kernels are taken back at its end."""
+    return torch.library._scoped_library(namespace, "IMPL")
+
+
+def swap_python_kernels(op: Any, kernels: dict[Any, Function | None]) -> dict[Any, Function | None]:
+    """Sets the kernels that tracing prefers, by dispatch key and with None for none. Returns the former ones."""
+    former = {key: op.py_kernels.pop(key, None) for key in kernels}
+    op.py_kernels.update({key: kernel for key, kernel in kernels.items() if kernel is not None})
+    op._dispatch_cache.clear()  # which also remembers the choice among the kernels in C++
+    return former
+
+
+def replace_builtin(name: str, function: Function) -> None:
+    """Replaces `torch.NAME`. TorchScript still takes it for the op."""
+    torch.jit._builtins._register_builtin(function, f"aten::{name}")
+    setattr(torch, name, function)
+
+
+def turn_off_mkldnn_and_fusers() -> None:
+    torch._C._set_mkldnn_enabled(False)
+    torch._C._jit_set_texpr_fuser_enabled(False)
+    torch._C._jit_override_can_fuse_on_cpu(False)
+
+
+def allow_tensor_subclasses() -> None:
+    """What a registered callable returns is already a plain Tensor, which PyTorch refuses to turn into a subclass."""
+    base = torch._C.TensorBase
+
+    @functools.wraps(base.__new__, assigned=())  # Dynamo checks its signature
+    def new_tensor(cls: Any, *args: Any, **kwargs: Any) -> Any:
+        tensor = base.__new__(torch.Tensor, *args, **kwargs)
+        return tensor if cls is torch.Tensor else base.as_subclass(tensor, cls)
+
+    torch.Tensor.__new__ = staticmethod(new_tensor)
+
+
+def replace_backends(backend: Function) -> None:
+    """Sends the graphs of every `torch.compile` to `backend`, but for those of back ends that only call kernels."""
+    call_named = torch._TorchCompileWrapper.__call__
+
+    def call(wrapper: Any, graph: Any, inputs: Any, **options: Any) -> Any:
+        # PyTorch traces control flow and the like through back ends of its own.
+        origin = getattr(wrapper.compiler_fn, "__module__", None) or ""
+        if origin.startswith(("torch._dynamo.backends.debugging", "torch._higher_order_ops", "torch._dynamo.testing")):
+            return call_named(wrapper, graph, inputs, **options)
+        return backend(graph, inputs)
+
+    torch._TorchCompileWrapper.__call__ = call
+    torch._TorchCompileInductorWrapper.__call__ = lambda _, graph, inputs, **_options: backend(graph, inputs)
+    torch._TorchCompileInductorWrapper.get_compiler_config = lambda _: {}
 
 
 def schema_of(name: str) -> Any:
@@ -244,8 +345,7 @@ def backward_without_autocast() -> Any:
 
 
 def has_autocast_rule(op: Any) -> bool:
-    is_overload = isinstance(op, torch._ops.OpOverload)
-    return is_overload and bool(torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "AutocastCPU"))
+    return is_overload(op) and has_kernel(op.name(), "AutocastCPU")
 
 
 def boxed(function: _F) -> _F:

@@ -1311,94 +1311,6 @@ Tensor true_divide(const Operand& input, const Operand& other) {
   static const table::Function& entry = table::function_of("div", 1);
   return call<Tensor>(entry, input, other);
 }
-Tensor exp(const Tensor& input) {
-  static const table::Function& entry = table::function_of("exp", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor exp2(const Tensor& input) {
-  static const table::Function& entry = table::function_of("exp2", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor expm1(const Tensor& input) {
-  static const table::Function& entry = table::function_of("expm1", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor log(const Tensor& input) {
-  static const table::Function& entry = table::function_of("log", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor log2(const Tensor& input) {
-  static const table::Function& entry = table::function_of("log2", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor log10(const Tensor& input) {
-  static const table::Function& entry = table::function_of("log10", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor log1p(const Tensor& input) {
-  static const table::Function& entry = table::function_of("log1p", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor sqrt(const Tensor& input) {
-  static const table::Function& entry = table::function_of("sqrt", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor sin(const Tensor& input) {
-  static const table::Function& entry = table::function_of("sin", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor cos(const Tensor& input) {
-  static const table::Function& entry = table::function_of("cos", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor tan(const Tensor& input) {
-  static const table::Function& entry = table::function_of("tan", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor asin(const Tensor& input) {
-  static const table::Function& entry = table::function_of("asin", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor acos(const Tensor& input) {
-  static const table::Function& entry = table::function_of("acos", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor atan(const Tensor& input) {
-  static const table::Function& entry = table::function_of("atan", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor sinh(const Tensor& input) {
-  static const table::Function& entry = table::function_of("sinh", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor cosh(const Tensor& input) {
-  static const table::Function& entry = table::function_of("cosh", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor tanh(const Tensor& input) {
-  static const table::Function& entry = table::function_of("tanh", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor asinh(const Tensor& input) {
-  static const table::Function& entry = table::function_of("asinh", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor acosh(const Tensor& input) {
-  static const table::Function& entry = table::function_of("acosh", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor atanh(const Tensor& input) {
-  static const table::Function& entry = table::function_of("atanh", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor erf(const Tensor& input) {
-  static const table::Function& entry = table::function_of("erf", 0);
-  return call<Tensor>(entry, input);
-}
-Tensor erfc(const Tensor& input) {
-  static const table::Function& entry = table::function_of("erfc", 0);
-  return call<Tensor>(entry, input);
-}
 Tensor fmax(const Tensor& input, const Tensor& other) {
   static const table::Function& entry = table::function_of("fmax", 0);
   return call<Tensor>(entry, input, other);
@@ -1409,6 +1321,10 @@ Tensor fmin(const Tensor& input, const Tensor& other) {
 }
 Tensor hypot(const Tensor& input, const Tensor& other) {
   static const table::Function& entry = table::function_of("hypot", 0);
+  return call<Tensor>(entry, input, other);
+}
+Tensor logaddexp(const Tensor& input, const Tensor& other) {
+  static const table::Function& entry = table::function_of("logaddexp", 0);
   return call<Tensor>(entry, input, other);
 }
 Tensor logaddexp2(const Tensor& input, const Tensor& other) {

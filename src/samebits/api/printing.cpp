@@ -75,10 +75,10 @@ class NestedLists {
     const std::size_t indent = kPrefix.size() + dim;
     const std::size_t per_line = is_row ? std::max<std::size_t>(1, (kLineWidth - indent) / (cells_.width + 2)) : 1;
     const std::string line_break =
-        "," + std::string(is_row ? 1 : whole_.size() - dim - 1, '\n') + std::string(indent + 1, ' ');
-    std::string text = "[" + items[0];
+        fmt::format(",{}{:{}}", std::string(is_row ? 1 : whole_.size() - dim - 1, '\n'), "", indent + 1);
+    std::string text = items[0];
     for (std::size_t i = 1; i < items.size(); ++i) text += (i % per_line == 0 ? line_break : ", ") + items[i];
-    return text + "]";
+    return fmt::format("[{}]", text);
   }
 
  private:
@@ -96,7 +96,7 @@ std::string format_tensor(const Tensor& tensor, const std::vector<std::string>& 
   std::size_t column = text.size() - text.rfind('\n') + 1;  // npos counts as -1
   for (const std::string& note : notes) {
     const bool fits = column + note.size() + 2 <= kLineWidth;
-    text += (fits ? ", " : ",\n" + std::string(kPrefix.size(), ' ')) + note;
+    text += fits ? fmt::format(", {}", note) : fmt::format(",\n{:{}}{}", "", kPrefix.size(), note);
     column = (fits ? column + 2 : kPrefix.size()) + note.size();
   }
   return text + ")";
@@ -106,7 +106,7 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
   if (!tensor.defined()) return stream << "tensor(undefined)";
   std::vector<std::string> notes;
   if (tensor.is_cuda()) notes.push_back(fmt::format("device={}", to_string(tensor.device())));
-  if (tensor.numel() == 0) notes.push_back("size=" + to_string(tensor.shape()));
+  if (tensor.numel() == 0) notes.push_back(fmt::format("size={}", to_string(tensor.shape())));
   if (tensor.dtype() != DType::Float32) notes.push_back(fmt::format("dtype={}", to_string(tensor.dtype())));
   if (tensor.requires_grad()) {
     notes.push_back(tensor.is_leaf() ? "requires_grad=true" : fmt::format("grad_fn={}", tensor.grad_fn_name()));

@@ -76,6 +76,7 @@ Caller& caller();
 [[gnu::cold]] void add_loss_adapters(Overloads& all);
 [[gnu::cold]] void add_norm_adapters(Overloads& all);
 [[gnu::cold]] void add_optimizer_adapters(Overloads& all);
+[[gnu::cold]] void add_pointwise_adapters(Overloads& all);
 [[gnu::cold]] void add_random_adapters(Overloads& all);
 [[gnu::cold]] void add_window_adapters(Overloads& all);
 

@@ -43,8 +43,9 @@ DType joint_type(const std::vector<Tensor>& gradients) {
   return dtype;
 }
 
-// In the type that ops on the gradients compute in, and on the first one's device.
-Tensor joint_norm(const std::vector<Tensor>& gradients, double p) {
+}  // namespace
+
+Tensor detail::joint_norm(const std::vector<Tensor>& gradients, double p) {
   if (gradients.empty()) return zeros({});
   const DType dtype = compute_type(joint_type(gradients));
   std::vector<Tensor> shares;
@@ -58,7 +59,10 @@ Tensor joint_norm(const std::vector<Tensor>& gradients, double p) {
   return p == 2 ? sqrt(total) : pow(total, in_default_float_environment([&] { return 1 / p; }));
 }
 
-}  // namespace
+Tensor detail::clip_factor(const Tensor& norm, double max_norm) {
+  constexpr double kEpsilon = 1e-6;
+  return minimum(max_norm / (widened(norm) + kEpsilon), 1.0);
+}
 
 Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, double norm_type,
                        bool error_if_nonfinite) {
@@ -68,12 +72,11 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, d
   const NoGradGuard untracked;
   Transaction writes;
   const std::vector<Tensor> gradients = gradients_of(parameters);
-  const Tensor total = joint_norm(gradients, norm_type);
+  const Tensor total = detail::joint_norm(gradients, norm_type);
   SAMEBITS_CHECK(!error_if_nonfinite || std::isfinite(tracing::unrecorded_item(total).to_double()),
                  "clip_grad_norm_: the gradients' norm of order {} is non-finite ({}), so they cannot be clipped",
                  norm_type, total.item().to_string());
-  constexpr double kEpsilon = 1e-6;
-  const Tensor scale = minimum(max_norm / (total + kEpsilon), 1.0);
+  const Tensor scale = detail::clip_factor(total, max_norm);
   for (const Tensor& gradient : gradients) {
     writes.write("clip_grad_norm_", gradient, gradient * to(scale, gradient.device(), compute_type(gradient.dtype())));
   }

@@ -15,4 +15,11 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, d
 
 void clip_grad_value_(const std::vector<Tensor>& parameters, double clip_value);
 
+// The two steps of clip_grad_norm_, which the PyTorch bridge shares.
+namespace detail {
+// Of tensors with elements. It is in the dtype that ops on them compute in, and on the first one's device.
+Tensor joint_norm(const std::vector<Tensor>& gradients, double p);
+Tensor clip_factor(const Tensor& norm, double max_norm);
+}  // namespace detail
+
 }  // namespace samebits::nn::utils

@@ -1,17 +1,14 @@
 #include "samebits/runtime/devices.h"
 
-#include <fmt/format.h>
-
-#include "samebits/backend/cuda/driver/gpu.h"
+#include "samebits/backend/device.h"
 
 namespace samebits::cuda {
 
-bool is_available() { return why_unavailable().empty(); }
+bool is_available() { return backend::gpu().why_unavailable().empty(); }
 
 std::string status() {
-  if (const std::string missing = why_unavailable(); !missing.empty()) return "none: " + missing;
-  const GpuInfo& gpu = gpu_info();
-  return fmt::format("{} (sm_{}, CUDA {}, {})", gpu.name, gpu.architecture, gpu.cuda_version, gpu.compiler);
+  const std::string missing = backend::gpu().why_unavailable();
+  return missing.empty() ? backend::gpu().description() : "none: " + missing;
 }
 
 }  // namespace samebits::cuda

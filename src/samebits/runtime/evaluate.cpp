@@ -6,8 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "samebits/backend/cuda/backend.h"
-#include "samebits/backend/cuda/driver/gpu.h"
+#include "samebits/backend/device.h"
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/runtime/host.h"
@@ -86,7 +85,7 @@ class Evaluation {
   Evaluation(Device device, TakeCapture take_capture, std::span<const BufferPtr> places)
       : use_cache_(get_mode() != Mode::Reference),
         on_gpu_(device.is_cuda() && use_cache_),
-        backend_(on_gpu_ ? cuda::backend() : current_backend()),
+        backend_(on_gpu_ ? backend::gpu().backend() : current_backend()),
         take_capture_(take_capture),
         places_(places) {}
 
@@ -218,7 +217,7 @@ class Evaluation {
   void download_arguments() {
     for (backend::Argument& argument : arguments_) {
       if (argument.buffer != nullptr && argument.buffer->is_on_gpu())
-        argument.buffer = cuda::download(*argument.buffer);
+        argument.buffer = backend::gpu().download(*argument.buffer);
     }
   }
 

@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "samebits/backend/cuda/driver/gpu.h"
+#include "samebits/backend/device.h"
 #include "samebits/core/check.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/runtime/evaluate.h"
@@ -37,7 +37,7 @@ const BufferPtr& buffer_on_host(const graph::Node& node) {
 
 BufferPtr download_blocking(const Buffer& gpu) {
   BufferPtr copy;
-  host().run_blocking([&] { copy = cuda::download(gpu); });
+  host().run_blocking([&] { copy = backend::gpu().download(gpu); });
   return copy;
 }
 
@@ -56,13 +56,13 @@ graph::NodePtr find_twin(const graph::NodePtr& node, int& budget) {
 }  // namespace
 
 void use_gpu(std::string_view op) {
-  const std::string missing = cuda::why_unavailable();
+  const std::string missing = backend::gpu().why_unavailable();
   SAMEBITS_CHECK(missing.empty(), "{}: cannot use the device 'cuda': {}", op, missing);
   detail::gpu_in_use = true;
 }
 
 void wait_for_gpu() {
-  if (is_gpu_in_use()) host().run_blocking([] { cuda::synchronize(); });
+  if (is_gpu_in_use()) host().run_blocking([] { backend::gpu().synchronize(); });
 }
 
 graph::NodePtr copy_to_device(const graph::NodePtr& node, Device device) {
@@ -77,7 +77,7 @@ graph::NodePtr copy_to_device(const graph::NodePtr& node, Device device) {
     copy = holding(*node, source);
   } else {
     BufferPtr uploaded;
-    host().run_blocking([&] { uploaded = cuda::upload(*source); });
+    host().run_blocking([&] { uploaded = backend::gpu().upload(*source); });
     copy = holding(*node, std::move(uploaded));
     const bool may_be_indices = node->dtype == DType::Int64 || node->dtype == DType::Int32;
     if (may_be_indices && !source->is_borrowed()) copy->host_copy = source;

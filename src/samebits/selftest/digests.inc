@@ -162,6 +162,37 @@ div_(clone(a), b) of real[5, 13], positive[13]	 float16=c6ba462e2697 bfloat16=a4
 update_("mul_", clone(a), a * b) of real[5, 13], positive[13]	 float16=9f0589124308 bfloat16=a00c26fac9a9 float32=3c7aaedea7af float64=de12c3defe0d
 fill_(clone(a), 1) of real[5, 13]	 bool=8be0b6c35ba4 uint8=99897aa41bd6 int32=879e17d367ae int64=818629b1ba96 float16=01f6181af530 bfloat16=8be419a22079 float32=79c7fee6babd float64=f5756d5cfc81
 zero_(clone(a)) of real[5, 13]	 bool=cd9e45bd0ac6 uint8=701e7e161a83 int32=d355ff7a2831 int64=51e4d3a2377f float16=cf7d5e7ce800 bfloat16=d346f9661361 float32=c8b462583787 float64=acfee218de5b
+F::threshold(a, 0.5, -2) of real[67]	 float16=8b12f66ccac2 bfloat16=38d082dfc43c float32=8d81001550bd float64=5cbeda1c5374
+F::selu(a) of real[67]	 float16=2e15502f8188 bfloat16=156a089dc166 float32=4ae11e9a284b float64=fbb76e3b006f
+F::celu(a, 0.7) of real[67]	 float16=8cb4a67f72a6 bfloat16=5476f8f47e9c float32=6bef8f5b47d7 float64=39c615349efb
+F::hardshrink(a, 0.7) of real[67]	 float16=f6c8e5903ec4 bfloat16=e735d86f2cf3 float32=8a58670b7f66 float64=b8e11254951a
+F::softshrink(a, 0.7) of real[67]	 float16=4c365e7c1ad3 bfloat16=7123d6e15856 float32=b498633baae3 float64=562585fd4a46
+F::hardswish(a * 2) of real[67]	 float16=744e069a188e bfloat16=092daa459021 float32=5e837f630655 float64=45c996f5b99b
+angle(a) of real[67]	 float16=5a9d3445faad bfloat16=a739b4ca60da float32=3a5dd916f7f8 float64=0217394d9609
+sinc(a) of real[67]	 float16=ea3788aeba20 bfloat16=85a0efbb9aab float32=c9d899265e5d float64=ddb4011a2cdf
+special::erfcx(a) of real[67]	 float16=9f9ce669161a bfloat16=d2c6743c3595 float32=ac123d73a5e5 float64=05489400c5c1
+special::log_ndtr(a) of real[67]	 float16=22fca24e71ba bfloat16=fe7bed2a7a6b float32=7f4b5264e577 float64=f9ba31a65349
+clamp_min(a, 0.3) of real[67]	 float16=eb4074912573 bfloat16=4a126e10cbe3 float32=e0110f0afd8d float64=8de636feb13b
+clamp_max(a, 0.3) of real[67]	 float16=d4b4e56b0fb4 bfloat16=136c7e9e19d7 float32=013757ec17a5 float64=c3dd4e3149d4
+a.round(1) of real[67]	 float16=69a56b5f1951 bfloat16=064c8c2dbc74 float32=ca44285d7fe4 float64=9d0e24e0a298
+rad2deg(a) of real[67]	 float16=50277a9f92f5 bfloat16=8777c88a21ff float32=fb35267fdb77 float64=cdcc75fc657a
+F::hardsigmoid(a * 2) of real[67]	 float32=323cf91a7b6a
+logit(a) of unit[67]	 float16=27bf452eb75c bfloat16=70cd3260160d float32=1cad886f0d7a float64=842d8177fe57
+logit(a, 0.2) of unit[67]	 float16=62850c39380b bfloat16=2e09aa2f3f93 float32=e168c2866aeb float64=57b0205b7859
+erfinv(a) of unit[67]	 float16=42b836930090 bfloat16=8f6fb511e1e8 float32=bfac45909bcd float64=4f5cc45f7b0e
+special::ndtri(a) of unit[67]	 float16=4f4a439f1c34 bfloat16=4984fb978b7a float32=258338f14ab1 float64=a1b953f09a56
+special::entr(a) of unit[67]	 float16=60c456c95685 bfloat16=2d16b664ca6d float32=06acaf7098ff float64=681640d7303b
+lgamma(a) of positive[67]	 float16=d705e5ae5451 bfloat16=60537439d4f9 float32=d40e2142a87a float64=da39ece2b84d
+mvlgamma(a + 1, 3) of positive[67]	 float32=adad57f71552 float64=9a93c5225e60
+digamma(a) of positive[67]	 float32=a1d878e56afe
+fmax(a, b) of real[67], real[67]	 float16=a19d626a0b4a bfloat16=19cbe8618a71 float32=d9897b246109 float64=ca0461b4b2a9
+fmin(a, b) of real[67], real[67]	 float16=09faa194c397 bfloat16=aa4978ca17bd float32=7949c7a6389f float64=4b652e6b30f7
+hypot(a, b) of real[67], real[67]	 float16=6d0520cac233 bfloat16=a4bbf83f072b float32=c0be5d13ebc5 float64=1694049dca2d
+logaddexp(a, b) of real[67], real[67]	 float16=3e0aaeb7cb92 bfloat16=eac873de5d1d float32=3ec0fe1262d8 float64=7c1d8dbc402f
+logaddexp2(a, b) of real[67], real[67]	 float16=4fd875f35b5a bfloat16=f221789d0da1 float32=1d7f80f78911 float64=7e6e32b9af0d
+xlogy(a, b) of real[67], positive[67]	 float16=9d943a0a9fcd bfloat16=d8586661f55b float32=b96306d98ed4 float64=06067a2850dc
+special::xlog1py(a, b) of real[67], positive[67]	 float16=fdb49b2c387e bfloat16=447ac54e9752 float32=d76ee8f7c9e2 float64=9a16b6917958
+F::prelu(a, b) of real[3, 5, 7], real[5]	 float16=e6531b31cb85 bfloat16=9e3d17ecc577 float32=8ad406d2a277 float64=aa6811512c8f
 full({3, 5}, 1, dtype)	 bool=01e5424c4d2d uint8=243129c17937 int32=1003bf02550f int64=32786e76ff8f float16=d735458b3588 bfloat16=8d70c213eb9c float32=4325898b8270 float64=ebfa93b5f64d
 zeros({3}, dtype)	 bool=b2b63cef2741 uint8=c665b23abc3c int32=d7c84202f1bc int64=0e2f73458dfe float16=8a75d3cb2fca bfloat16=3cca37b4728a float32=fc686f35de65 float64=5d7a7b24f7ea
 ones({3}, dtype)	 bool=a139789ff979 uint8=38fd4bcdd38b int32=973907f1894f int64=a0f66cc75bb9 float16=b050dabcd6ae bfloat16=966547441145 float32=a52726369e34 float64=5f8787843f1f
@@ -217,6 +248,8 @@ index_put_(clone(a), {b}, c, true) of real[7, 5], indices[19], real[19, 5]	 floa
 masked_select(a, b) of real[5, 7], mask[5, 7]	 bool=a479e7f6f9fd uint8=9f70fca59674 int32=0c4663d000fb int64=4ae6ee896fb6 float16=94ae82bba8af bfloat16=544d8740917b float32=22d48b987fd4 float64=19bc00c3d88f
 nonzero(a) of real[5, 7], mask[5, 7]	 bool=a4ada05aa411 uint8=54b9aa779a3a int32=54b9aa779a3a int64=54b9aa779a3a float16=8fb120c0b290 bfloat16=8fb120c0b290 float32=8fb120c0b290 float64=8fb120c0b290
 one_hot(a, 9) of indices[19]	 float32=d0b7e25aa9fd
+logspace(-1.0, 2.0, 19, 3.0, dtype)	 float16=d9c5967ac74c bfloat16=58e8a21cfd7a float32=a18b881ba9ee float64=c51b70ebd02e
+ones({3}, promote_types(dtype, DType::Int32))	 bool=973907f1894f uint8=973907f1894f int32=973907f1894f int64=a0f66cc75bb9 float16=b050dabcd6ae bfloat16=966547441145 float32=a52726369e34 float64=5f8787843f1f
 sum(a) of real[3, 5, 37]	 uint8=220e60aec507 int32=b931d2f2133f int64=b931d2f2133f float16=95dadf719a7d bfloat16=b2bbf9a0e9e9 float32=e5bcd2930ec3 float64=2b8611198db4
 sum(a, {2}) of real[3, 5, 37]	 uint8=07ff1791941d int32=e3b8c11f344e int64=e3b8c11f344e float16=48789569acd3 bfloat16=923089bb9d4b float32=61c7c12dab19 float64=c943e7fad023
 sum(a, {0, 1}, true) of real[3, 5, 37]	 uint8=372d9b5960a4 int32=651ba88eff1a int64=651ba88eff1a float16=daccd4c168da bfloat16=c395540497f8 float32=1a4c65237edd float64=f2fdfb2a3c09
@@ -242,7 +275,7 @@ amax(a, {0}) of wild[5, 11]	 float16=fbd7e1d502e6 bfloat16=786c8dbb535c float32=
 amin(a, {1}) of wild[5, 11]	 float16=e2ad65064aa8 bfloat16=fb7f484cac71 float32=0ac59af91e6f float64=e0bd343a7093
 argmax(a, 0) of wild[5, 11]	 float16=98e6bbfdef71 bfloat16=16f6b6730385 float32=16f6b6730385 float64=e774b905f667
 argmin(a, 1) of wild[5, 11]	 float16=f272b113c19b bfloat16=f9bdf1053566 float32=f9bdf1053566 float64=f272b113c19b
-sort(a) of wild[5, 11]	 float16=437d2cb75bfb bfloat16=e7bbd0f08d9c float32=e7ae76147434 float64=35144e4d6bdb
+sort(a) of wild[5, 11]	 float16=451429a038b8 bfloat16=5bea27a661a9 float32=cd47d69d56ae float64=9690b363331b
 all(a, {1}) of wild[37, 3]	 bool=e42d2b9b2157 uint8=15777679c7d6 int32=299017409020 int64=299017409020
 any(a, {1}) of wild[37, 3]	 bool=9ec3e17a702d uint8=7feeb47c8093 int32=0e056197628c int64=0e056197628c
 sum(a, {1}) of real[2, 4133]	 float32=90b6536fe1ba float64=d2c1cf044676
@@ -260,6 +293,36 @@ outer(a, b) of real[7], real[19]	 float16=5589a151d4af bfloat16=21d316772931 flo
 linear(a, b, c) of real[7, 21], real[35, 21], real[35]	 float16=d05c5f79feba bfloat16=8179040b59b6 float32=97dea9a650e5 float64=6ace887d6388
 addmm(c, a, t(b), 0.3, 1.7) of real[7, 21], real[35, 21], real[35]	 float16=955788de16b8 bfloat16=7adde7aa746e float32=15e66d8a0436 float64=d3f94a5c883e
 matmul(a, b) of real[70, 270], real[270, 75]	 float32=d3cbf27699d5
+nansum(a, 2) of real[3, 5, 37]	 float16=48789569acd3 bfloat16=923089bb9d4b float32=61c7c12dab19 float64=c943e7fad023
+var_mean(a, 2) of real[3, 5, 37]	 float16=689e2b2ac4ff bfloat16=0675d7697790 float32=7b09651bb6e1 float64=99e554f75525
+std_mean(a, 1) of real[3, 5, 37]	 float16=3b6c7797dabf bfloat16=95bb2d9229d6 float32=6be6f2dc6595 float64=5b93d89fa2e9
+a.std(0) of real[3, 5, 37]	 float16=a2eafbc3aa4e bfloat16=c96fcaadeb3e float32=bab863fc3654 float64=a00ba554443d
+norm(a, 1.0, {2}) of real[3, 5, 37]	 float16=36d07721a2ff bfloat16=fda9fecd3208 float32=63103a45003f float64=eb4740841f00
+linalg::vector_norm(a, 3.0, 1) of real[3, 5, 37]	 float16=0ec89115a550 bfloat16=2e62cb5ddd06 float32=abb262653af6 float64=3466afb4f412
+logcumsumexp(a, 2) of real[3, 5, 37]	 float16=ba72993b4ee8 bfloat16=181f4c375d6c float32=62aac1f2a972 float64=a3714a0b9c9c
+cumprod(a, 1) of real[3, 5, 37]	 float16=4d356e1f6f71 bfloat16=bdc93c1a5945 float32=dbf583d285fe float64=8c164f8f5e15
+renorm(a, 2.0, 1, 17.5) of real[3, 5, 37]	 float16=3eb82a20e120 bfloat16=f87dc9b878ad float32=c3c4fd0047ae float64=fa80a66ff31f
+kthvalue(a, 4) of real[3, 5, 37]	 float32=5f6f9de6f799 float64=128794f37f07
+median(a) of real[3, 5, 37]	 float32=3de2d4a8edb8 float64=6f26076a20bd
+nanmedian(a, 2) of real[3, 5, 37]	 float32=7e35ca19adc9 float64=20a1b8d68381
+aminmax(a, 1) of real[5, 37]	 float32=9e91c94d667f float64=65d710b92302
+mode(floor(a)).values of real[5, 37]	 float32=f6b8d1484059 float64=5f480ccd44e2
+histc(a, 7, -2, 2) of real[5, 37]	 float32=c2b03923ac75 float64=02ca6d91c93e
+bincount(a, b, 7) of indices[37], real[37]	 float32=a713a937a7c1 float64=3563b4a02831
+a.trace() of real[7, 7]	 float16=1d59529b0dd6 bfloat16=6a5b8ad2f4c0 float32=4cad2b62e22d float64=b4b88f881079
+addmv(a, b, c, 0.3, 1.7) of real[7], real[7, 21], real[21]	 float16=340c2b3091d4 bfloat16=e265f9e29805 float32=ad5ba5476484 float64=12063ff83615
+baddbmm(a, b, c, 0.3, 1.7) of real[5, 9], real[3, 5, 7], real[3, 7, 9]	 float16=531bda8ed2e9 bfloat16=12ddb73ea49c float32=59a1aac14a6d float64=3327859a71d3
+addbmm(a, b, c) of real[5, 9], real[3, 5, 7], real[3, 7, 9]	 float16=ff3d9c5e796d bfloat16=5cc252aef988 float32=dae04f6c9780 float64=63b7bb5fdc1e
+addr(a, b, c, 0.3, 1.7) of real[7, 19], real[7], real[19]	 float16=70722a648869 bfloat16=270aa6e95f4f float32=c5fc7ae43e53 float64=179528fc0869
+linalg::cross(a, b) of real[7, 3], real[7, 3]	 float16=ec5b09c94c15 bfloat16=656bfe8be6d0 float32=54b523b2733c float64=c7220cfb5981
+linalg::qr(a) of real[2, 7, 5]	 float32=d2d83abb1aa9 float64=fdac9e1c0a70
+cdist(a, b) of real[5, 19], real[7, 19]	 float32=63562f7bebbd float64=9d7f33658dc2
+cdist(a, b, 1.5) of real[5, 19], real[7, 19]	 float32=e32bf3ae024d float64=48f7a470ef91
+F::pdist(cat({a, b})) of real[5, 19], real[7, 19]	 float32=2d97dc8d03ef float64=2c285eada5d5
+scatter_reduce(a, 0, b, c, "prod") of real[5, 7], indices[9, 7], real[9, 7]	 float32=173cb17d6c80 float64=2e98eb248952
+scatter_reduce(a, 0, b, c, "amax") of real[5, 7], indices[9, 7], real[9, 7]	 float32=24a909b3a964 float64=b0a17f5a9ee5
+scatter_reduce(a, 0, b, c, "mean", false) of real[5, 7], indices[9, 7], real[9, 7]	 float32=b881ef28bfdd float64=9044654aed9b
+index_reduce(a, 0, select(b, 1, 0), c, "amin") of real[5, 7], indices[9, 7], real[9, 7]	 float32=a45856d99147 float64=de593f87a59f
 softmax(a, 1) of real[5, 37]	 float16=29d8c32a8740 bfloat16=2f3b0c44975c float32=5eb77b64a413 float64=f1460903d8a6
 softmax(a, 0) of real[5, 37]	 float16=d7529898a9eb bfloat16=f5589ba46a21 float32=eb32232ed744 float64=952d524f151b
 log_softmax(a, 1) of real[5, 37]	 float16=93d944339d10 bfloat16=a8a0501fca17 float32=69af7ef8452d float64=82e17b1f22c1
@@ -303,6 +366,30 @@ smooth_l1_loss(a, b) of real[5, 13], unit[5, 13]	 float16=de280be8f2f1 bfloat16=
 huber_loss(a, b) of real[5, 13], unit[5, 13]	 float16=de280be8f2f1 bfloat16=e78a57b3310c float32=ad1941b55a88 float64=178a1459e525
 binary_cross_entropy_with_logits(a, b) of real[5, 13], unit[5, 13]	 float16=07d9b2bfc4d2 bfloat16=813b4673bca4 float32=f255484c0c55 float64=6b791ced91e0
 binary_cross_entropy(a, b) of unit[5, 13], unit[5, 13]	 float16=5f374a3f10f7 bfloat16=335f505ecc98 float32=06755cfb044b float64=25519ed18bd2
+F::multi_margin_loss(a, b, 2, 0.7) of real[7, 5], indices[7]	 float16=ece91f87ca86 bfloat16=00c8adf89476 float32=e7a3b85e252b float64=1638215ae655
+F::multilabel_margin_loss(a, b - 1) of real[7, 5], indices[7, 5]	 float16=922099951e13 bfloat16=c38d2875ff98 float32=14569a0be7fa float64=799b30c1ffd9
+F::ctc_loss(log_softmax(a, 2), b + 1, {11, 9}, {4, 3}) of real[11, 2, 5], indices[2, 4]	 float32=b9736c7828ff float64=854d07442a08
+F::embedding_bag(a, b) of indices[5, 4], real[7, 9]	 float16=99a43ff6fc4a bfloat16=13b45609ce65 float32=5c7620c86053 float64=b8da2b3de332
+F::embedding_bag(a, b, {}, "max") of indices[5, 4], real[7, 9]	 float16=4021a2476b85 bfloat16=449510323faf float32=5eacd19cd79b float64=35210ea72045
+conv3d(a, b, c, {.stride = {2, 1, 2}, .padding = {1}}) of real[2, 3, 4, 5, 6], real[4, 3, 2, 3, 2], real[4]	 float16=2df151fcdbaa bfloat16=a78824469d34 float32=8838c8a68ce8 float64=3bd976aae768
+conv_transpose1d(a, b, c, {.stride = {2}}) of real[2, 3, 7], real[3, 4, 3], real[4]	 float16=211ba02f9fd4 bfloat16=00cbd1d4539b float32=7674b863a6f0 float64=c4693e74e5fe
+conv_transpose2d(a, b, c, {.stride = {2}, .padding = {1}, .output_padding = {1}, .groups = 2}) of real[2, 4, 3, 5], real[4, 3, 3, 2], real[6]	 float16=ccfec1ef8490 bfloat16=4f87a1daad96 float32=8419f96580eb float64=a10756452a55
+conv_transpose3d(a, b, c, {.stride = {2}}) of real[1, 2, 3, 2, 4], real[2, 3, 2, 2, 3], real[3]	 float32=7736f05297f9 float64=60f7df522c0b
+F::fold(a, {4, 5}, 2) of real[2, 12, 12]	 float16=a620740001cf bfloat16=1bdc2b0d403f float32=06e70a3b00e9 float64=4db10dc3efeb
+F::adaptive_max_pool1d(a, 4) of real[2, 3, 11]	 float16=2843efe09d55 bfloat16=a0ebf6c71255 float32=ae75adfd867b float64=d4bb0e3e82e2
+F::adaptive_max_pool2d_with_indices(a, {3, 4}) of real[2, 2, 7, 9]	 float16=e9db1341d632 bfloat16=6ded1d4585e4 float32=21a8a28bdd63 float64=cb9c74be5c20
+F::max_pool3d(a, 3, 2, 1) of real[1, 2, 5, 6, 7]	 float16=d2218d28270e bfloat16=78609df7e8da float32=566a1897c5ef float64=73fe80502323
+F::avg_pool3d(a, 3, 2, 1) of real[1, 2, 5, 6, 7]	 float16=d5a944ca5875 bfloat16=bd762daf2e93 float32=18802c39032d float64=06a506d96905
+F::adaptive_max_pool3d(a, {2, 4, 3}) of real[1, 2, 5, 6, 7]	 float16=fc049c4e8883 bfloat16=db7fdc05868f float32=08467d933011 float64=fa3d25917160
+F::adaptive_avg_pool3d(a, {2, 4, 3}) of real[1, 2, 5, 6, 7]	 float16=0d376b5ed21c bfloat16=397425b61ecf float32=bdd70dec6c63 float64=c014b908d991
+F::fractional_max_pool2d(a, 2, {4, 5}, b) of real[2, 3, 9, 8], unit[2, 3, 2]	 float32=1c0e2c85f185 float64=1de45441d33c
+F::fractional_max_pool3d(a, 2, 3, b) of real[1, 2, 6, 7, 8], unit[1, 2, 3]	 float32=788097c9cbea float64=d438e57522fa
+F::interpolate(a, {8, 11}) of real[2, 2, 5, 7]	 float16=852497d8df11 bfloat16=dea716c01489 float32=c5bd63f6f0ac float64=9947677e51d1
+F::interpolate(a, {8, 4}, {}, "bilinear") of real[2, 2, 5, 7]	 float16=a4a4e33a1217 bfloat16=42fbf5c13a92 float32=bbc75b066732 float64=c5bafc3ad8c2
+F::interpolate(a, {8, 11}, {}, "bicubic", true) of real[2, 2, 5, 7]	 float16=540e0c8b3724 bfloat16=65d2e0a99119 float32=5d1fdafeb4b0 float64=9376e04ca332
+F::interpolate(a, {3, 4}, {}, "bilinear", false, {}, true) of real[2, 2, 5, 7]	 float16=77cf5976cc27 bfloat16=7d720a1eed6b float32=ec525b6a2a94 float64=e079bdd32c18
+F::grid_sample(a, b * 0.4) of real[2, 2, 5, 7], real[2, 3, 4, 2]	 float32=ab7697d8f631 float64=d58f8d2821b0
+F::grid_sample(a, b * 0.5, "bicubic", "reflection", true) of real[2, 2, 5, 7], real[2, 3, 4, 2]	 float32=3eae2cc5f548 float64=f2d27bac892c
 rand({131}, dtype)	 float16=a0848da2431a bfloat16=21fb30a83f9a float32=b51d8cc613f4 float64=61986075600e
 randn({131}, dtype)	 float16=72c3021918a9 bfloat16=5d05408adb29 float32=3136db38d770 float64=ecf9bbc953bb
 rand({67}, dtype, default_generator().fork({3, -1}))	 float16=94f62b9e1464 bfloat16=592ae8ddc187 float32=dca32701d267 float64=131f10b41472
@@ -325,6 +412,9 @@ multinomial(a, 23, true) of unit[3, 37]	 float32=3e019f549455 float64=3e019f5494
 dropout(a, 0.3) of real[3, 5, 2, 7]	 float16=b8c11fda3fcc bfloat16=4616b8243b0b float32=71d20c87a8cb float64=7f4ef5fff0d6
 dropout2d(a, 0.3) of real[3, 5, 2, 7]	 float16=95ade109276a bfloat16=6b592a54c362 float32=22c4d27591aa float64=423c05eb2b18
 scaled_dot_product_attention(a, b, c, {.dropout_p = 0.3}) of real[2, 5, 9], real[2, 7, 9], real[2, 7, 3]	 float32=a4901bc82e46 float64=6acc9136908c
+a.clone().log_normal_(0.5, 0.7) of real[7, 19]	 float32=35d8304a6dc4 float64=d702bc70fdce
+a.clone().cauchy_(0.5, 1.5) of real[7, 19]	 float32=a6301aae3604 float64=258d2c6a321d
+a.clone().geometric_(0.3) of real[7, 19]	 float32=eff4be803258 float64=156fc3995a09
 sgd(a, b, {.lr = 0.1}) of real[67], real[5, 67]	 float16=2ca114e3f44c bfloat16=6956230b131f float32=bb8b7357f320 float64=b24b48d34f0f
 sgd(a, b, {.lr = 0.1, .momentum = 0.9, .weight_decay = 0.1, .nesterov = true}) of real[67], real[5, 67]	 float16=610201764271 bfloat16=1d642ed13c95 float32=7ab531b996b5 float64=cbb2f4aa1e5f
 adam(a, b, {.lr = 0.1, .weight_decay = 0.1, .amsgrad = true}) of real[67], real[5, 67]	 float16=a08f2eca346e bfloat16=32eacb58ce91 float32=20d56204d02e float64=6f18f8df4775

@@ -82,11 +82,13 @@ elementwise("add sub", "a.$(b, alpha=0.3)", others=PAIR)
 elementwise("sub", "a.sub(b, alpha=0.999)", others=PAIR)
 elementwise("lerp", "a.lerp(b, 0.01), a.lerp(b, 0.99), a.lerp(b, c)", others=[*PAIR, (between(0, 1), same)])
 elementwise("addcmul addcdiv", "a.$(b, c, value=-0.3)", others=PAIR * 2)
-elementwise("erfinv lgamma logit sinc", "a.$()", native=False)
-elementwise("digamma", "torch.where(a < -1e5, -a, a).digamma()", native=False)  # large negative floats are poles
-elementwise("erfcx log_ndtr ndtr ndtri entr", "torch.special.$(a)", native=False)
-elementwise("selu celu hardswish hardsigmoid softsign tanhshrink softshrink", "F.$(a)", native=False)
-elementwise("hypot logaddexp logaddexp2 xlogy", "a.$(b)", others=PAIR, native=False)
+elementwise("erfinv lgamma logit sinc", "a.$()")
+elementwise("digamma", "torch.where(a < -1e5, -a, a).digamma()")  # large negative floats are poles
+elementwise("erfcx log_ndtr ndtri entr", "torch.special.$(a)")
+elementwise("ndtr", "torch.special.$(a)", native=False)
+elementwise("selu celu hardswish hardsigmoid softshrink", "F.$(a)")
+elementwise("softsign tanhshrink", "F.$(a)", native=False)
+elementwise("hypot logaddexp logaddexp2 xlogy", "a.$(b)", others=PAIR)
 
 # Reductions and scans.
 add("sum mean var std norm cumsum", "a.$(dim=-1)", TERMS, *ROWS)
@@ -98,13 +100,14 @@ for order in (1, 3, 0.5):
 add("normalize", "F.normalize(a)", TERMS, *ROWS)
 FACTORS = {"near 1": around(1, 1e-3), "constant": lambda rng, shape: 1 + constant(1e-4)(rng, shape)}
 add("prod", "a.prod(-1)", FACTORS, *ROWS)
-add("cumprod", "a.cumprod(-1)", FACTORS, *ROWS[:2], native=False)
-add("var_mean std_mean", "torch.$(a, -1)", TERMS, ROWS[1], native=False)
-add("nansum nanmean", "a.$(-1)", ORDINARY, ROWS[1], native=False)
-add("renorm", "a.renorm(2, 0, 0.5)", TERMS, ROWS[1], native=False)
+add("cumprod", "a.cumprod(-1)", FACTORS, *ROWS[:2])
+add("var_mean std_mean", "torch.$(a, -1)", TERMS, ROWS[1])
+add("nansum", "a.$(-1)", ORDINARY, ROWS[1])
+add("nanmean", "a.$(-1)", ORDINARY, ROWS[1], native=False)
+add("renorm", "a.renorm(2, 0, 0.5)", TERMS, ROWS[1])
 add("softmax log_softmax logsumexp", "a.$(-1)", SCORES, *ROWS)
 add("softmax log_softmax", "a.t().contiguous().$(0)", SCORES, ROWS[1])
-add("logcumsumexp", "a.logcumsumexp(-1)", SCORES, *ROWS[:2], native=False)
+add("logcumsumexp", "a.logcumsumexp(-1)", SCORES, *ROWS[:2])
 PLACES = [(labels(3), last)]
 add("index_add", "a[:, :3].index_add(1, b, a)", ORDINARY, ROWS[1], others=PLACES)
 add("scatter_add", "a[:, :3].scatter_add(1, b.expand(a.shape), a)", ORDINARY, ROWS[1], others=PLACES)
@@ -123,7 +126,7 @@ add("embedding", "F.$(b, a)", ONE_KIND, (3, 16), others=[(labels(3), lambda _: (
 add("max_pool1d", "F.$(a, 500, 1)", ONE_KIND, ROWS[1], **SUMMED)
 add("max_pool2d", "F.$(a, 15, 1)", ONE_KIND, (1, 4, 40, 40), **SUMMED)
 add("outer", "a.outer(b)", ONE_KIND, (16,), others=[(around(1), lambda _: (5000,))], **SUMMED)
-add("embedding_bag", "F.embedding_bag(b[None], a.t())", ORDINARY, ROWS[1], others=[(labels(2352), last)], native=False)
+add("embedding_bag", "F.embedding_bag(b[None], a.t())", ORDINARY, ROWS[1], others=[(labels(2352), last)])
 
 # Norms. Each is also given a gradient with a large mean, which all but cancels.
 AFFINE = [(around(1, 0.1), last), (normal, last)]
@@ -159,8 +162,7 @@ add("avg_pool1d", "F.$(a, 700, 100)", ORDINARY, ROWS[1])
 add("adaptive_avg_pool1d", "F.$(a, 3)", ORDINARY, ROWS[1])
 add("avg_pool2d", "F.$(a, 7, 2)", ORDINARY, (2, 8, 56, 56))
 add("adaptive_avg_pool2d", "F.$(a, 1), F.$(a, 3)", ORDINARY, (2, 8, 56, 56))
-add("interpolate", "F.$(a, (90, 33), mode='bilinear'), F.$(a, (9, 70), mode='bicubic')", ORDINARY, (1, 2, 56, 56),
-    native=False)  # fmt: skip
+add("interpolate", "F.$(a, (90, 33), mode='bilinear'), F.$(a, (9, 70), mode='bicubic')", ORDINARY, (1, 2, 56, 56))
 add("cosine_similarity pairwise_distance", "F.$(a, b)", TERMS, ROWS[1], others=PAIR, native=False)
 
 # Losses.
@@ -180,7 +182,7 @@ for name, target in (("soft", between(0, 1)), ("0", constant(0)), ("1", between(
     elementwise("binary_cross_entropy_with_logits", "F.$(a, b, reduction='none')", kinds, others=[(target, same)])
 add("kl_div", "F.$(a.log_softmax(1), b.softmax(1), reduction='none')", SCORES, ROWS[1], others=PAIR, native=False)
 add("ctc_loss", "F.$(a.log_softmax(2), b + 1, [200] * 4, [20] * 4, reduction='none')",
-    only(SCORES, "normal", "dominant"), (200, 4, 10), others=[(labels(9), lambda _: (4, 20))], native=False)  # fmt: skip
+    only(SCORES, "normal", "dominant"), (200, 4, 10), others=[(labels(9), lambda _: (4, 20))])  # fmt: skip
 
 
 # Attention. Every query is (8, 0, 0, ...), so that a key's score is its first element.
@@ -226,3 +228,10 @@ WINDOW = ", torch.ones(2048, 2048, dtype=torch.bool).tril().triu(-700)"
 for options in (", is_causal=True", WINDOW):
     attention("mean 1", 2048, 2048, value=around(1), gradient=around(1), options=options)
     attention("1 at 17", 2048, 2048, along_first_axis, keys_scoring(17, 1), gradient=around(1), options=options)
+
+# The products and windows that are built on the ones above.
+add("conv3d", "F.$(a, b)", ORDINARY, (1, 16, 6, 6, 6), others=[(None, lambda _: (4, 16, 3, 3, 3))])
+for rank in (1, 2, 3):
+    KERNEL = [(None, lambda shape: (32, 2, *[3] * (len(shape) - 2)))]
+    add(f"conv_transpose{rank}d", "F.$(a, b, stride=2)", ORDINARY, (1, 32, *[5] * rank), others=KERNEL)
+add("adaptive_avg_pool3d avg_pool3d", "F.$(a, 3)", ORDINARY, (1, 4, 15, 15, 15))

@@ -26,8 +26,8 @@ from torch.testing._internal.opinfo.core import BinaryUfuncInfo, SampleInput, Un
 from torch.utils._pytree import tree_leaves, tree_map
 
 import samebits.torch
-from samebits.torch import _guard
-from samebits.torch._schemas import OVERLOADS
+from samebits.torch.dispatch import _guard
+from samebits.torch.dispatch._schemas import OVERLOADS
 
 # Their elements are not specified.
 UNINITIALISED = re.compile(r"(new_)?empty|resize_")
@@ -230,7 +230,9 @@ def check(path, report):
     ops = entries()
     samebits.torch.enable()
     has_drawn = watch_draws()
-    verdicts = {name: verdict_on(name, ops[name.partition("/")[0]], samples, has_drawn) for name, samples in cases.items()}
+    verdicts = {
+        name: verdict_on(name, ops[name.partition("/")[0]], samples, has_drawn) for name, samples in cases.items()
+    }
     with open(report, "w") as file:
         json.dump(verdicts, file, indent=1)
 

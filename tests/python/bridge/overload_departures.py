@@ -24,19 +24,7 @@ OLDER = [
     r"^after\(torch._fused_sgd_.* bfloat16 forward values",
 ]
 FAULTS = [
-    r"^bincount.* bfloat16 forward type",
-    r"^(sort|native_dropout)\(.*\.t\(\).* forward strides",
-    r"^linalg.qr.* forward strides",
-    r"^F.hardswish\(.*\.t\(\).* backward strides",
-    r"^F.(conv2d|conv_transpose2d|avg_pool2d|adaptive_avg_pool2d)\(cl.* backward strides",
     r"scaled_dot_product.* backward strides",
     r"^second.*scaled_dot_product.* forward strides",
 ]
 DEPARTURES = MEANT + FAULTS + (OLDER if IS_OLDER else [])
-
-# Faults too: PyTorch composes these otherwise before 2.16, so their digests move with its version.
-MOVING = [
-    r"^(special.log_ndtr|log10|corrcoef|F.binary_cross_entropy_with_logits)\(",
-    r"^(fmax|clamp\w*)\(q",
-    r"1 \+ 2\*\*-11 \+ 2\*\*-30",
-]

@@ -18,10 +18,11 @@ import warnings
 import zlib
 from pathlib import Path
 
+import native_twins
 import numpy as np
 import torch
 from overload_cases import CASES, COARSE, NEWER, RANDOM
-from overload_departures import DEPARTURES, FAULTS, IS_OLDER, MOVING
+from overload_departures import DEPARTURES, FAULTS
 from torch.utils._pytree import tree_leaves, tree_map
 
 import samebits.torch
@@ -33,9 +34,11 @@ ODD = [0.0, 0.25, 0.5, 1.0, 2.5, 3.0, 6.0, 41.75, math.inf, math.nan]
 
 def lowered_overloads():
     """The overloads that the bridge computes outside compiled graphs, and that this PyTorch has."""
-    from samebits.torch._schemas import OVERLOADS
+    from samebits.torch.dispatch._schemas import OVERLOADS
 
-    names = {name for name, overload in OVERLOADS.items() if overload.exactness != "always"} - {"samebits::rectified_norm"}
+    names = {name for name, overload in OVERLOADS.items() if overload.exactness != "always"} - {
+        "samebits::rectified_norm"
+    }
     return names & set(torch._C._dispatch_get_all_op_names())
 
 
@@ -210,6 +213,7 @@ def examine(pattern):
     theirs = run_all(keys, run_oracle)
     samebits.torch.enable()
     ours, called = with_calls(functools.partial(run_all, [key for key in keys if key[1] == "float32"]))
+    unlike_native, also_called = with_calls(lambda: [] if pattern else list(native_twins.differences()))
     ours |= run_all(key for key in keys if key not in ours)
 
     def cell(case, dtype, direction):
@@ -223,12 +227,11 @@ def examine(pattern):
         if columns := [" ".join(column) for column, a, b in zip(COLUMNS, row, old, strict=True) if a != b]:
             moved.append(f"{case}: {', '.join(columns) if case in stored else 'no stored digest'}")
     found = [line for key in keys for line in differences(*key, ours[key], theirs[key])]
-    known = [line for line in moved if IS_OLDER and re.search("|".join(MOVING), line)]
     return digests, {
-        "moved": [line for line in moved if line not in known],
-        "moved with PyTorch": known,
+        "moved": moved,
         "different": [line for line in found if not re.search("|".join(DEPARTURES), line)],
-        "unreached": [] if pattern else sorted(lowered_overloads() - called),
+        "unreached": [] if pattern else sorted(lowered_overloads() - called - also_called),
+        "unlike the native op": unlike_native,
         "departures": found,
     }
 

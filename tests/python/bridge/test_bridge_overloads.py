@@ -28,13 +28,15 @@ def expect_none(found, heading):
 def test_no_digest_has_moved(findings):
     advice = "If that is meant, run `python tests/python/bridge/overloads.py update` and name the ops in CHANGELOG.md."
     expect_none(findings["moved"], f"These cases give other bits than the stored ones. {advice}")
-    if known := findings["moved with PyTorch"]:
-        pytest.xfail(f"{len(known)} cases move with PyTorch's version: see MOVING in overload_departures.py")
 
 
 def test_values_dtypes_shapes_and_strides_are_pytorchs(findings):
     expect_none(findings["different"], "These differ from plain PyTorch, and are not in overload_departures.py:")
 
 
+def test_the_self_tests_cases_have_the_native_bits(findings):
+    expect_none(findings["unlike the native op"], "Under the bridge these give other bits than in C++:")
+
+
 def test_every_overload_has_a_case(findings):
-    expect_none(findings["unreached"], "No case in overload_cases.py reaches these:")
+    expect_none(findings["unreached"], "No case of the self-test or of overload_cases.py reaches these:")

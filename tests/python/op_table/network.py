@@ -124,7 +124,11 @@ RESIZES = "(8, 4)", "scale_factor=1.7", "(8, 4), mode='bilinear'", "9, mode='bic
 add("interpolate", calls("a", *RESIZES, "3, mode='bilinear', antialias=True", "3, mode='area'"), real(2, 2, 5, 7))
 add("interpolate", calls("a", "3, mode='trilinear'"), VOLUMES[0])
 GRID = real(2, 2, 5, 7), real(2, 3, 4, 2, low=-1.2, high=1.2, bounded=True)
-add("grid_sample", calls("a, b", "align_corners=False", "'bicubic', 'reflection', True", "'bilinear', 'border', False"), GRID)
+add(
+    "grid_sample",
+    calls("a, b", "align_corners=False", "'bicubic', 'reflection', True", "'bilinear', 'border', False"),
+    GRID,
+)
 add("embedding_bag", calls("b, a", "", "mode='sum', padding_idx=2", "mode='max'"), (real(7, 9), indices(5, 4, below=7)))
 add("pdist", calls("a", "", "1.5"), real(5, 7))
 add("multi_margin_loss", calls("a, b", "", "2, 0.7, reduction='none'"), (real(7, 5), indices(7, below=5)))

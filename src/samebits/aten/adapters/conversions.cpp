@@ -71,7 +71,7 @@ Tensor next_after(T from, T towards) {
   const Tensors both = broadcast_tensors({to(from, dtype), to(towards, dtype)});
   const Tensor& a = both[0];
   const Tensor& b = both[1];
-  const std::vector<std::int64_t> steps = where(eq(a, 0) | eq(a<b, a> 0), 1, -1).to_vector<std::int64_t>();
+  const std::vector<std::int64_t> steps = where(eq(a, 0) | eq(lt(a, b), gt(a, 0)), 1, -1).to_vector<std::int64_t>();
   const std::size_t width = size_of(dtype);
   std::vector<std::byte> bytes(steps.size() * width);
   abs(a).copy_to(bytes);

@@ -1,7 +1,9 @@
-// The fused optimizers, and the gradient scaler that can come before them. Each step is one pass over a parameter.
+// The fused optimizers, and the gradient scaler and clipping that can come before them. Each step is one pass over a
+// parameter.
 
 #include "samebits/aten/overloads.h"
 #include "samebits/core/check.h"
+#include "samebits/nn/utils.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/functions.h"
 #include "samebits/ops/elementwise/logic.h"
@@ -138,6 +140,8 @@ void add_optimizer_adapters(Overloads& all) {
   all.add("_fused_adagrad_ _fused_adagrad_.tensor_lr", kPlain, fused_adagrad);
   all.add("_amp_foreach_non_finite_check_and_unscale_", kPlain, unscaled_and_checked);
   all.add("_amp_update_scale_", kPlain, updated_scale);
+  all.add("samebits::total_norm", kStored, nn::utils::detail::joint_norm);
+  all.add("samebits::clip_factor", kStored, nn::utils::detail::clip_factor);
 }
 
 }  // namespace samebits::aten

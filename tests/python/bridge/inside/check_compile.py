@@ -9,7 +9,7 @@ from torch.nn import functional
 
 import samebits
 from samebits.torch import UnsupportedOpError
-from samebits.torch._schemas import OVERLOADS
+from samebits.torch.dispatch._schemas import OVERLOADS
 
 pytestmark = pytest.mark.filterwarnings("error:samebits runs a graph")  # so that these graphs are compiled
 

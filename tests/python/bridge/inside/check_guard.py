@@ -3,8 +3,9 @@
 import pytest
 import torch
 
-from samebits.torch import UnsupportedOpError, _guard, compat
-from samebits.torch._schemas import OVERLOADS
+from samebits.torch import UnsupportedOpError, compat
+from samebits.torch.dispatch import _guard
+from samebits.torch.dispatch._schemas import OVERLOADS
 
 KEYS = ["CPU", "CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional"]
 x = torch.eye(2)
@@ -12,7 +13,7 @@ x = torch.eye(2)
 
 def test_every_overload_that_could_run_is_taken_over_or_listed_as_harmless():
     listed = set().union(*_guard.harmless().values())
-    runnable = [name for name in _guard.guarded_ops() if any(_guard._has_kernel(name, key) for key in KEYS)]
+    runnable = [name for name in _guard.guarded_ops() if any(compat.has_kernel(name, key) for key in KEYS)]
     assert len(runnable) > 2500
     for name in set(runnable) - listed:
         assert "samebits" in next(line for line in torch._C._dispatch_dump(name).splitlines() if line[:4] == "CPU:")
@@ -28,7 +29,9 @@ def test_every_mapped_overload_exists_and_has_the_arguments_that_its_function_ta
 
 def test_no_op_with_a_generator_is_left_to_a_kernel_of_pytorchs():
     assert not [
-        name for name in _guard.harmless()["exact"] & set(_guard.guarded_ops()) if "Generator" in str(compat.schema_of(name))
+        name
+        for name in _guard.harmless()["exact"] & set(_guard.guarded_ops())
+        if "Generator" in str(compat.schema_of(name))
     ]
 
 

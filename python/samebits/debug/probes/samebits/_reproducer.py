@@ -6,9 +6,12 @@ A trace may come from anyone, so its text reaches the script only as literals an
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from pathlib import Path
 from typing import Any
+
+from samebits import _core
 
 Json = dict[str, Any]
 
@@ -16,17 +19,13 @@ _DTYPES = ("bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", 
 _NAMES = {"inf": "samebits.inf", "nan": "samebits.nan"} | {name: f"samebits.{name}" for name in _DTYPES}
 _TERM_TOKEN = re.compile(r"t\d+|\d+\.?\d*(?:e[-+]?\d+)?|[-+*/() ]")
 
-# How to call each kind of op. {0}, {1} and so on are its inputs, {inputs} all of them, and the other names are its
-# attributes. An op that only autograd calls has no public spelling.
+# How to call the kinds of op that a trace does not describe as their entry in the op table declares them. {0}, {1} and so
+# on are the inputs, {inputs} all of them, and the other names are attributes.
 _CALLS = {
     kind: call.replace("$", kind)
     for kinds, call in {
-        "abs acos acosh asin asinh atan atan2 atanh bitwise_and bitwise_left_shift bitwise_not bitwise_or "
-        "bitwise_right_shift bitwise_xor ceil clamp clone cos cosh div eq erf erfc exp exp2 expm1 floor floor_divide "
-        "fma fmod frac le log log10 log1p log2 logical_and logical_not logical_or logical_xor lt matmul maximum "
-        "minimum mul ne neg outer relu remainder round rsqrt sigmoid sign sin sinh sqrt square tan tanh trunc "
-        "where": "samebits.$({inputs})",
-        "gelu linear logsigmoid silu": "F.$({inputs})",
+        "clamp div": "samebits.$({inputs})",
+        "gelu": "F.$({inputs})",
         "add sub": "samebits.$({inputs}, alpha={alpha})",
         "rsub": "{0} - {1}",
         "rdiv": "{0} / {1}",
@@ -53,7 +52,6 @@ _CALLS = {
         "norm": "{0}.norm({p}, {dim}, {keepdim})",
         "argsort": "{0}.argsort({dim}, {descending})",
         "einsum": "samebits.einsum({equation}, {inputs})",
-        "leaky_relu": "F.leaky_relu({0}, {negative_slope})",
         "dropout": "samebits.where({1}, {0} * {scale}, 0)",
         "conv1d conv2d": "F.$({inputs}, {stride}, {padding}, {dilation}, {groups})",
         "layer_norm": "F.layer_norm({0}, {normalized_shape}, {1}, {2}, {eps})",
@@ -70,6 +68,7 @@ _CALLS = {
     for kind in kinds.split()
 }
 _DEFAULTS = {"alpha": "1", "dtype": "None", "exponent": ""}
+_MODULES = {"function": "samebits", "functional": "F", "special": "samebits.special", "linalg": "samebits.linalg"}
 
 _SCRIPT = '''\
 """Runs one op as two recorded runs did, each with that run's settings, and compares the results."""
@@ -156,7 +155,7 @@ def _grouping(expression: str) -> str | None:
 def call_of(op: Json) -> str | None:
     """An expression for the op's results, over its operands x0, x1 and so on."""
     framework, _, positional = op["replay"].partition(":")
-    if framework != "samebits" or op["kind"] not in _CALLS or not op["operands"]:
+    if framework != "samebits" or not op["operands"]:
         return None
     try:
         call = ast.parse(f"f({positional}, {op['attributes']})", mode="eval").body
@@ -166,9 +165,35 @@ def call_of(op: Json) -> str | None:
         attributes = {str(keyword.arg): _literal(keyword.value) for keyword in call.keywords}
         if attributes.keys() & {"formula", "kept_scale"}:  # arguments that have no name, and attention's dropout
             return None
+        if op["kind"] not in _CALLS:
+            return _declared_call(op["kind"], inputs, attributes)
         return _CALLS[op["kind"]].format(*inputs, **_DEFAULTS | attributes | {"inputs": ", ".join(inputs)})
     except (SyntaxError, ValueError, LookupError, RecursionError):
         return None
+
+
+@functools.cache
+def _functions() -> dict[str, list[tuple[str, list[str]]]]:
+    """By entry of the op table, each public function's name and parameters."""
+    found: dict[str, list[tuple[str, list[str]]]] = {}
+    for entry in _core._op_table():
+        for signature in entry["signatures"]:
+            name, parameters = (
+                re.split(r"[|(]", signature["declaration"])[0],
+                signature["declaration"].partition("(")[2],
+            )
+            for module in [_MODULES[form] for form in signature["forms"] if form in _MODULES][:1]:
+                names = re.findall(r"(?:^|, )\*?(\w+)", parameters)
+                found.setdefault(entry["name"], []).append((f"{module}.{name}", names))
+    return found
+
+
+def _declared_call(kind: str, inputs: list[str], attributes: dict[str, str]) -> str | None:
+    """None unless the trace has every argument. An op that only autograd calls has no public function."""
+    for function, parameters in _functions().get(kind, []):
+        if len(inputs) <= len(parameters) and set(parameters[len(inputs) :]) == set(attributes):
+            return f"{function}({', '.join([*inputs, *(f'{name}={attributes[name]}' for name in attributes)])})"
+    return None
 
 
 def _literal(node: ast.expr) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from samebits import _core
 from samebits.torch import _refusals, compat
-from samebits.torch._schemas import OVERLOADS, Schema
+from samebits.torch.dispatch._schemas import OVERLOADS, Schema
 
 Kernel = Callable[..., Any]  # takes the op's arguments
 

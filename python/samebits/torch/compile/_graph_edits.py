@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 from torch.fx.node import Node
-from torch.utils._pytree import tree_leaves
+
+from samebits.torch import compat
 
 _NUMBER_DTYPES = (
     (int | torch.SymInt, torch.int64),
@@ -41,7 +42,7 @@ def wrap_copied_numbers(module: Any) -> None:
 def _is_differentiable(node: Node) -> bool:
     """A node without an example, such as that of a subgraph, may be."""
     value = example(node)
-    return value is None or any(getattr(x, "requires_grad", False) for x in tree_leaves(value))
+    return value is None or any(getattr(x, "requires_grad", False) for x in compat.tree_leaves(value))
 
 
 def _inputs_by_visit(graph: Any) -> list[Node]:

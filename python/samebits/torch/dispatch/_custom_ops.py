@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from samebits.torch import compat
-from samebits.torch._kernels import lowered_kernel
+from samebits.torch.dispatch._kernels import lowered_kernel
 
 _untraced = functools.partial(compat.skip_frames, callees=True)
 _DERIVATIVE = "Tensor?[] operands, int order, bool[] needed"  # see aten/gradients.h
@@ -32,10 +32,13 @@ def _attention_derivative_shapes(operands: Any, _order: int, needed: Any, *_opti
     return [_blank_like_heads(x, x.shape) for x in itertools.compress(operands, needed)]
 
 
+def _joint_dtype(tensors: Any, *more: Any) -> Any:
+    return functools.reduce(torch.promote_types, [*(x.dtype for x in tensors if x is not None), *more])
+
+
 def _logits_loss_shapes(*arguments: Any) -> Any:
     *tensors, reduction = arguments
-    dtype = functools.reduce(torch.promote_types, [x.dtype for x in tensors if x is not None])
-    return tensors[0].new_empty(() if reduction else tensors[0].shape, dtype=dtype)
+    return tensors[0].new_empty(() if reduction else tensors[0].shape, dtype=_joint_dtype(tensors))
 
 
 def _define(schema: str, shapes: Any, tags: tuple[Any, ...] = ()) -> Any:
@@ -61,6 +64,18 @@ _logits_loss = _define(
 _logits_loss_derivative = _define(
     f"logits_loss_derivative({_DERIVATIVE}, int reduction) -> Tensor[]",
     lambda operands, _order, needed, _reduction: [x.new_empty(x.shape) for x in itertools.compress(operands, needed)],
+)
+_pointwise_derivative = _define(
+    f"pointwise_derivative({_DERIVATIVE}, str overload, Scalar? first, Scalar? second) -> Tensor[]",
+    lambda operands, _order, needed, *_options: [torch.empty_like(x) for x in itertools.compress(operands, needed)],
+)
+total_norm = _define(
+    "total_norm(Tensor[] tensors, float order) -> Tensor",
+    lambda tensors, _order: tensors[0].new_empty((), dtype=_joint_dtype(tensors, torch.float32)),
+)
+clip_factor = _define(
+    "clip_factor(Tensor norm, float max_norm) -> Tensor",
+    lambda norm, _max_norm: torch.empty_like(norm, dtype=_joint_dtype([norm], torch.float32)),
 )
 _max_pool = _define(
     f"max_pool(Tensor images, {_WINDOW}) -> Tensor",
@@ -100,7 +115,32 @@ class _Derivative(torch.autograd.Function):  # type: ignore[misc]
     @_untraced
     def backward(context: Any, *gradients: Any) -> Any:
         needed, operands = context.needs_input_grad[4:], (*context.saved_tensors, *gradients)
-        return None, None, None, None, *_differentiate(context.op, context.order + 1, needed, context.options, *operands)
+        return (
+            None,
+            None,
+            None,
+            None,
+            *_differentiate(context.op, context.order + 1, needed, context.options, *operands),
+        )
+
+
+class Pointwise(torch.autograd.Function):  # type: ignore[misc]
+    """An elementwise overload of PyTorch's, whose arguments after the first are all tensors or all numbers."""
+
+    @staticmethod
+    def forward(context: Any, name: str, x: Any, *others: Any) -> Any:
+        has_numbers = not any(isinstance(other, torch.Tensor) for other in others)
+        context.save_for_backward(x, *(() if has_numbers else others))
+        context.options = (f"aten::{name}", *(others if has_numbers else ()), None, None)[:3]
+        base, _, overload = name.partition(".")
+        return getattr(getattr(torch.ops.aten, base), overload or "default")(x, *others)
+
+    @staticmethod
+    @_untraced
+    def backward(context: Any, gradient: Any) -> Any:
+        saved, needed = context.saved_tensors, context.needs_input_grad[1:]
+        found = _differentiate(_pointwise_derivative, 1, needed[: len(saved)], context.options, *saved, gradient)
+        return None, *found, *(None for _ in needed[len(saved) :])
 
 
 class LogitsLoss(torch.autograd.Function):  # type: ignore[misc]

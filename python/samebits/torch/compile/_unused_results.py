@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from torch.fx.node import Node
-from torch.utils._pytree import tree_leaves
 
 from samebits.torch import compat
 
@@ -35,7 +34,7 @@ def _tangents(graph: Any) -> list[Node]:
 
 
 def _has_tensors(node: Node) -> bool:
-    return any(isinstance(x, torch.Tensor) for x in tree_leaves(node.meta.get("val")))
+    return any(isinstance(x, torch.Tensor) for x in compat.tree_leaves(node.meta.get("val")))
 
 
 def _pruned(module: Any, is_unused: Sequence[bool]) -> Any:

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 
 from samebits import _core
-from samebits.torch import _activation
+from samebits.torch import _activation, compat
 
 
 def _find_launcher() -> int | None:
     """The entry to the OpenMP runtime that PyTorch was linked with. LLVM's and Intel's have GNU's too."""
-    launch = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    launch = getattr(ctypes.CDLL(compat.EXTENSION_PATH), "GOMP_parallel", None)
     return None if launch is None else ctypes.cast(launch, ctypes.c_void_p).value
 
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch._C import DispatchKey
 
-from samebits.torch import _above, _activation, _guard
+from samebits.torch import _activation, compat
 from samebits.torch._overriding import quietly
+from samebits.torch.dispatch import _decompositions, _derivatives, _guard
 
 # Their Python decompositions round. The others in PyTorch move data, name another form of the op, or are refused.
 _KEPT_WHOLE = """
@@ -48,27 +48,18 @@ def _resizing(op: Any) -> Callable[..., Any]:
 
 def _python_kernels() -> Iterator[tuple[str, _Kernels]]:
     def decomposed_by(formula: Callable[..., Any] | None) -> _Kernels:
-        return {DispatchKey.Autograd: None, DispatchKey.CompositeImplicitAutograd: formula}
+        return {compat.DispatchKey.Autograd: None, compat.DispatchKey.CompositeImplicitAutograd: formula}
 
     for name in (*_KEPT_WHOLE.split(), *_RESIZINGS.split()):
         yield name, decomposed_by(None)
-    for name, formula in _above.DECOMPOSITIONS.items():  # inference mode looks for them here
+    for name, formula in _decompositions.DECOMPOSITIONS.items():  # inference mode looks for them here
         yield name, decomposed_by(formula)
     # PyTorch never traces the gradients of what it decomposes, so it may not know their shapes.
     for name in _RESIZINGS.split():
         yield f"{name}.vec", decomposed_by(_resizing(_overload(name)))
-        yield f"{name}_backward", {DispatchKey.Meta: lambda g, _sizes, shape, *_, **_named: g.new_empty(shape)}
+        yield f"{name}_backward", {compat.DispatchKey.Meta: lambda g, _sizes, shape, *_, **_named: g.new_empty(shape)}
     for name in _LOSSES_AND_SHRINKS:
-        yield f"{name}_backward", {DispatchKey.Meta: lambda _g, x, *_, **_named: x.new_empty(x.shape)}
-
-
-def _set_kernels(op: Any, kernels: _Kernels) -> None:
-    for key, kernel in kernels.items():
-        if kernel is None:
-            op.py_kernels.pop(key, None)
-        else:
-            op.py_kernels[key] = kernel
-    op._dispatch_cache.clear()  # which also remembers the choice among the kernels in C++
+        yield f"{name}_backward", {compat.DispatchKey.Meta: lambda _g, x, *_, **_named: x.new_empty(x.shape)}
 
 
 @contextlib.contextmanager
@@ -77,11 +68,11 @@ def as_the_bridge() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for name, kernels in _python_kernels():
             if (op := _overload(name)) is not None:
-                stack.callback(_set_kernels, op, {key: op.py_kernels.get(key) for key in kernels})
-                _set_kernels(op, kernels)
+                stack.callback(compat.swap_python_kernels, op, compat.swap_python_kernels(op, kernels))
         if not _activation.is_active:
             _guard.cpu_kernels()
-            library = stack.enter_context(torch.library._scoped_library("aten", "IMPL"))
+            library = stack.enter_context(compat.temporary_library("aten"))
             with quietly():
-                _above.register(library)
+                _decompositions.register(library)
+                _derivatives.register(library)
         yield

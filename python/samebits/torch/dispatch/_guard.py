@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
-from samebits.torch import _above, _refusals
-from samebits.torch._kernels import Kernel, lowered_kernel, original_kernel, refusing_kernel, zeroing_kernel
+from samebits.torch import _refusals, compat
 from samebits.torch._overriding import quietly
-from samebits.torch._schemas import OVERLOADS, derive_forms
+from samebits.torch.dispatch import _decompositions, _derivatives, _half_numbers
+from samebits.torch.dispatch._kernels import Kernel, lowered_kernel, original_kernel, refusing_kernel, zeroing_kernel
+from samebits.torch.dispatch._schemas import OVERLOADS, derive_forms
 
 # By the name that `--allow` takes, the dispatch key of each other device.
 DEVICES = {"cuda": "CUDA", "xpu": "XPU", "mps": "MPS", "hpu": "HPU", "mtia": "MTIA"}
@@ -28,7 +29,6 @@ NAMESPACES = frozenset(
     "aten c10d inductor mkl mkldnn mkldnn_prepacked onednn quantization quantized _quantized sparse".split()  # noqa: SIM905
 )
 
-_has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 _libraries: dict[str, Any] = {}
 
 
@@ -48,20 +48,28 @@ def harmless() -> dict[str, set[str]]:
 
 
 def guarded_ops() -> list[str]:
-    return [name for name in torch._C._dispatch_get_all_op_names() if name.partition("::")[0] in NAMESPACES]
+    return [name for name in compat.all_overloads() if name.partition("::")[0] in NAMESPACES]
 
 
 def _cpu_kernel(name: str, overload: str | None) -> Kernel | None:
     """What replaces the op's kernel for dense CPU tensors, if anything does."""
-    is_own = _has_kernel(name, "CPU")
-    is_explicit = any(_has_kernel(name, key) for key in _EXPLICIT)
+    is_own = compat.has_kernel(name, "CPU")
+    is_explicit = any(compat.has_kernel(name, key) for key in _EXPLICIT)
     if name in _ZEROING:
         return zeroing_kernel(name)
     if overload is not None and OVERLOADS[overload].exactness != "always" and (is_own or is_explicit):
         return lowered_kernel(name, overload, original_kernel(name))
-    if name in harmless()["exact"] or name in _above.DECOMPOSITIONS or (name in harmless()["composite"] and not is_own):
+    if (
+        name in harmless()["exact"]
+        or name in _decompositions.DECOMPOSITIONS
+        or (name in harmless()["composite"] and not is_own)
+    ):
         return None
-    return refusing_kernel(name, "CPU") if is_own or is_explicit or _has_kernel(name, "CompositeImplicitAutograd") else None
+    return (
+        refusing_kernel(name, "CPU")
+        if is_own or is_explicit or compat.has_kernel(name, "CompositeImplicitAutograd")
+        else None
+    )
 
 
 @functools.cache
@@ -80,9 +88,8 @@ def _other_kernels() -> Iterator[tuple[str, str, Kernel]]:
             reason = f"for tensors on {device} (keep to the CPU, or allow every op there with `--allow {device}`)"
             kinds |= {prefix + key: reason for prefix in ("", "Sparse", "SparseCsr", "Quantized", "NestedTensor")}
     for key, reason in kinds.items():
-        is_known = torch._C._parse_dispatch_key(key) is not None
-        for name in torch._C._dispatch_get_registrations_for_dispatch_key(key) if is_known else ():
-            if name.partition("::")[0] in NAMESPACES and _has_kernel(name, key):
+        for name in compat.registered_for(key):
+            if name.partition("::")[0] in NAMESPACES and compat.has_kernel(name, key):
                 yield name, key, refusing_kernel(name, key, reason)
 
 
@@ -93,7 +100,7 @@ def _library(namespace: str) -> Any:
 
 
 def _is_transparent(name: str) -> bool:
-    return bool(_has_kernel(name, "CompositeImplicitAutograd") and not _has_kernel(name, "CPU"))
+    return bool(compat.has_kernel(name, "CompositeImplicitAutograd") and not compat.has_kernel(name, "CPU"))
 
 
 def install() -> None:
@@ -106,4 +113,7 @@ def install() -> None:
         for name, key, kernel in kernels:
             namespace, _, overload = name.partition("::")
             _library(namespace).impl(overload, kernel, key, allow_override=True)
-        _above.register(_library("aten"))
+        _decompositions.register(_library("aten"))
+        _derivatives.register(_library("aten"))
+        if compat.VERSION < (2, 16):
+            _half_numbers.install(_library("aten"))

@@ -14,7 +14,7 @@ import torch
 
 from samebits import _core
 from samebits.torch import compat
-from samebits.torch._custom_ops import Attention, LogitsLoss, MaxPool
+from samebits.torch.dispatch._custom_ops import Attention, LogitsLoss, MaxPool
 
 aten = torch.ops.aten
 
@@ -41,7 +41,7 @@ def _attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
-    if compat.are_transforms_active() or not torch._C._get_flash_sdp_enabled():
+    if compat.are_transforms_active() or not torch.backends.cuda.flash_sdp_enabled():
         if attn_mask is not None and attn_mask.dtype == torch.bool:
             attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(~attn_mask, -math.inf)
         inputs = query, key, value, attn_mask, dropout_p, is_causal
@@ -57,7 +57,7 @@ def _attention(
 def _logits_loss(x: Any, target: Any, weight: Any = None, pos_weight: Any = None, reduction: int = 1) -> Any:
     """PyTorch's formula for its gradient has changed from one version to the next."""
     if compat.are_transforms_active():
-        formula = compat.find("torch._decomp.decompositions:binary_cross_entropy_with_logits")
+        formula = compat.find(compat.LOGITS_LOSS_FORMULA)
         return formula(x, target, weight, pos_weight, reduction)
     return LogitsLoss.apply(x, target, weight, pos_weight, reduction)
 

@@ -7,10 +7,10 @@ import operator
 from typing import Any
 
 import torch
-from torch._functorch.partitioners import default_partition
 from torch.fx.node import Node
 
-from samebits.torch import _custom_ops
+from samebits.torch import compat
+from samebits.torch.dispatch import _custom_ops
 
 aten = torch.ops.aten
 # Gradients whose second argument is a value from the forward pass.
@@ -55,4 +55,4 @@ def split(joint: Any, *args: Any, **kwargs: Any) -> Any:
                 graph.erase_node(unused)
     if again:
         joint.recompile()
-    return default_partition(joint, *args, **kwargs)
+    return compat.find(compat.DEFAULT_PARTITION)(joint, *args, **kwargs)

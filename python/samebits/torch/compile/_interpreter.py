@@ -6,36 +6,19 @@ without a lowering cuts the graph there: what is pending is computed, and the op
 
 import functools
 import operator
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._dynamo.backends.common import aot_autograd
 from torch.fx.node import Node, map_arg
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 import samebits as sb
 from samebits import Tensor, _core
-from samebits.torch import (
-    _activation,
-    _fast_paths,
-    _graph_edits,
-    _guard,
-    _mistraced,
-    _partition,
-    _refusals,
-    _threads,
-    _tracing,
-    _unused_results,
-    compat,
-)
-from samebits.torch._errors import UnsupportedOpError
-from samebits.torch._kernels import original_kernel
-from samebits.torch._memory import keep_freed_pages
-from samebits.torch._mistraced import MistracedError
-from samebits.torch._program import Order, Program, Role, Step, Stretch
+from samebits.torch import _activation, _refusals, compat
+from samebits.torch.compile import _threads
+from samebits.torch.compile._program import Order, Program, Role, Step, Stretch
+from samebits.torch.dispatch import _guard
+from samebits.torch.dispatch._kernels import original_kernel
 
 
 @functools.lru_cache(maxsize=4096)
@@ -99,8 +82,7 @@ class _Run:
                 return
             except _core._NotCovered:
                 pass  # the eager kernel refuses it, or runs it if it is allowed
-        schema = getattr(node.target, "_schema", None)
-        if (schema is not None and schema.is_mutable) or isinstance(node.target, torch._ops.HigherOrderOperator):
+        if compat.is_mutable(node.target) or compat.is_higher_order(node.target):
             self._compute_pending()  # it may change memory that pending values read
         self._real[node] = _conformed(self._called(node), step.order if step.role is not Role.PART else None)
 
@@ -185,16 +167,16 @@ def _conformed(value: Any, order: Order) -> Any:
     return value.new_empty_strided(value.shape, _strides(tuple(value.shape), order)).copy_(value)
 
 
-class _BridgedKernels(TorchDispatchMode):  # type: ignore[misc]
+class _BridgedKernels(compat.DispatchMode):  # type: ignore[misc]
     """Gives a graph's eager ops the bridge's kernels and refusals, in a process where the bridge is not enabled."""
 
     supports_higher_order_operators = True
 
     def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if isinstance(op, torch._ops.HigherOrderOperator):
+        if compat.is_higher_order(op):
             raise _refusals.refusal(op.name(), "unless the bridge is enabled")
-        for x in tree_leaves((args, kwargs)):
+        for x in compat.tree_leaves((args, kwargs)):
             place = x.device if isinstance(x, torch.Tensor) else x
             if isinstance(place, torch.device) and place.type != "cpu":
                 raise _refusals.refusal(op.name(), f"for tensors on {place.type}")
@@ -206,108 +188,10 @@ class _BridgedKernels(TorchDispatchMode):  # type: ignore[misc]
             return (_guard.cpu_kernels().get(op.name()) or original_kernel(op.name()))(*args, **kwargs)
 
 
-def _compile_one(module: Any) -> Callable[[list[Any]], Any]:
+def compile_module(module: Any) -> Callable[[list[Any]], Any]:
     program = Program(module)
 
     def call(inputs: list[Any]) -> Any:
         return _threads.call_lazily(_Run(program).outputs, inputs)
 
     return compat.boxed(call)
-
-
-def _mention(*values: Any) -> Any:
-    """An empty tensor that depends on `values` without needing their elements."""
-    tensors = [x for x in tree_leaves(values) if isinstance(x, torch.Tensor) and x.is_cpu]
-    return torch.cat([x.new_zeros(0, dtype=torch.float32) for x in tensors])
-
-
-def _keep_unused_draws(module: Any) -> bool:
-    """Tracing drops what is unused, and a dropped draw would renumber the later ones. True if this adds a result."""
-    graph = module.graph
-    unused = [
-        node
-        for node in graph.nodes
-        if node.op.startswith("call_") and not node.users
-        if any(isinstance(x, torch.Tensor) and x.is_cpu for x in tree_leaves(node.meta.get("example_value")))
-    ]
-    if unused:
-        output = graph.output_node()
-        with graph.inserting_before(output):
-            output.args = ((*output.args[0], graph.call_function(_mention, tuple(unused))),)
-        module.recompile()
-    return bool(unused)
-
-
-def _traced(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
-    """The graph, compiled. Raises MistracedError only under the bridge, where running it uncompiled is as good."""
-    traces: list[compat.Trace] = []
-    autocast_dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
-
-    def compile_forward(module: Any, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
-        traces.append(compat.Trace())
-        traces[-1].allow_retain_graph()
-        return _compile_one(module)
-
-    def compile_backward(module: Any, _inputs: Sequence[Any]) -> Callable[[list[Any]], Any]:
-        return _unused_results.compile_backward(_compile_one, module)
-
-    def split(*args: Any, **kwargs: Any) -> Any:
-        forward, backward = _partition.split(*args, **kwargs)
-        if _activation.is_active and autocast_dtype is not None:
-            _mistraced.check_autocast(backward.graph, autocast_dtype)
-        return forward, backward
-
-    compiler = aot_autograd(fw_compiler=compile_forward, bw_compiler=compile_backward, partition_fn=split)
-    with (
-        _tracing.as_the_bridge(),
-        compat.backward_without_autocast(),
-        _graph_edits.last_results_first(graph) as result_positions,
-        _graph_edits.inputs_in_gradient_order(graph) as positions,
-    ):
-        compiled = compiler(graph, [example_inputs[i] for i in positions])
-    trace = traces[-1]
-    writes = any(trace.is_written)
-    if writes and len(trace.is_written) != len(positions):  # PyTorch has merged inputs, or taken them apart
-        if _activation.is_active:
-            raise MistracedError("it writes to inputs that share memory or wrap other tensors")
-        writes = False
-
-    def call(*inputs: Any) -> Any:
-        arranged = [inputs[i] for i in positions]
-        if not (writes and _mistraced.is_written_memory_shared(arranged, trace.is_written)):
-            results = compiled(*arranged)
-            _unused_results.watch(results, trace)
-            return [results[i] for i in result_positions]
-        if not _activation.is_active:
-            raise UnsupportedOpError(
-                "a compiled graph writes to an input that shares memory with another. Pass a clone, or call "
-                "samebits.torch.enable(), which lets it run uncompiled."
-            )
-        return graph(*inputs)
-
-    return call
-
-
-def _traced_or_uncompiled(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
-    """Under the bridge the graph's own code has the right bits, so whatever cannot be traced only costs time."""
-    try:
-        _mistraced.check_powers(graph.graph)
-        compiled = _traced(graph, example_inputs)
-        _mistraced.check_floats(graph.graph)
-        return compiled
-    except Exception as error:
-        if compat.is_restart(error):
-            raise
-        reason = error if isinstance(error, MistracedError) else f"tracing it raised {error!r:.200}"
-        warnings.warn(f"samebits runs a graph of torch.compile uncompiled, since {reason}", stacklevel=1)
-        return lambda *inputs: graph(*inputs)
-
-
-def compile_with_autograd(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
-    compat.check_dynamo()
-    keep_freed_pages()
-    _fast_paths.write_out(graph)
-    _graph_edits.wrap_copied_numbers(graph)
-    has_extra_result = _keep_unused_draws(graph)
-    compiled = (_traced_or_uncompiled if _activation.is_active else _traced)(graph, example_inputs)
-    return (lambda *inputs: compiled(*inputs)[:-1]) if has_extra_result else compiled

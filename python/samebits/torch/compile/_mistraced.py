@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from samebits.torch import compat
-from samebits.torch._graph_edits import example, name_of
+from samebits.torch.compile._graph_edits import example, name_of
 
 _POWERS = ("pow", "pow_", "ipow", "float_power", "float_power_", "__pow__", "__rpow__", "__ipow__")
 _PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm")

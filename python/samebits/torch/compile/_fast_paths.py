@@ -2,8 +2,9 @@
 
 from typing import Any
 
-import torch
 from torch.nn import functional
+
+from samebits.torch import compat
 
 _PADDING_MASK = 1  # of the fast paths' mask types. The others are added to the scores as they are.
 
@@ -43,8 +44,8 @@ def _encoder_layer(x: Any, width: int, heads: int, *rest: Any) -> Any:
 
 
 _ORDINARY = {
-    torch._native_multi_head_attention: _multi_head_attention,
-    torch._transformer_encoder_layer_fwd: _encoder_layer,
+    compat.FAST_ATTENTION: _multi_head_attention,
+    compat.FAST_ENCODER_LAYER: _encoder_layer,
 }
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 from torch.fx.node import Node
-from torch.utils._pytree import tree_leaves
 
 import samebits as sb
 from samebits import _core
-from samebits.torch._schemas import OVERLOADS, Schema
+from samebits.torch import compat
+from samebits.torch.dispatch._schemas import OVERLOADS, Schema
 
 aten = torch.ops.aten
 _NAMES = ("bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64")
@@ -46,7 +46,7 @@ def _traced(node: Node) -> Any:
 
 
 def _tensors_of(node: Node) -> list[Any]:
-    values = tree_leaves([_traced(other) for other in (node, *node.all_input_nodes)])
+    values = compat.tree_leaves([_traced(other) for other in (node, *node.all_input_nodes)])
     return [value for value in values if isinstance(value, torch.Tensor)]
 
 
@@ -60,7 +60,7 @@ def _memory_order(traced: Any) -> Order:
 
 def _usable_lowering(node: Node) -> _core._Overload | None:
     lowering = OVERLOADS.get(node.target.name())
-    if lowering is None or lowering.is_eager_only or node.target._schema.is_mutable:
+    if lowering is None or lowering.is_eager_only or compat.is_mutable(node.target):
         return None
     tensors = _tensors_of(node)
     if not all(x.dtype in _OUR_DTYPES and x.is_cpu and x.layout is torch.strided and not x.is_neg() for x in tensors):
@@ -75,7 +75,7 @@ def _plan_step(node: Node, steps: dict[Node, Step]) -> Step:
     target = node.target
     if target is operator.getitem and (parent := steps.get(node.args[0])) is not None:
         return Step({Role.LOWERED: Role.PART, Role.VIEW: Role.VIEW}.get(parent.role, Role.EAGER), [])
-    if not isinstance(target, torch._ops.OpOverload):
+    if not compat.is_overload(target):
         return Step(Role.EAGER, [])
     if target is aten.sym_size.int:
         return Step(Role.SIZE, [])

@@ -1,0 +1,1 @@
+"""Puts samebits' kernels, and refusals, into PyTorch's dispatcher."""
