@@ -19,6 +19,7 @@ include(cmake/Unity.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/samebits/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/samebits/backend/cpu/kernels/*.cpp)
+list(FILTER kernel_sources EXCLUDE REGEX "/kernels/([a-z]+/driver|shared)/[^/]+$") # these are compiled once
 list(REMOVE_ITEM library_sources ${kernel_sources})
 
 add_library(samebits STATIC ${library_sources})

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "samebits/backend/cpu/strided.h"
+#include "samebits/backend/cpu/execution/strided.h"
 #include "samebits/core/check.h"
 #include "samebits/graph/build.h"
 #include "samebits/runtime/settings.h"

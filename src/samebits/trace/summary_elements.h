@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "samebits/backend/cpu/strided.h"
+#include "samebits/backend/cpu/execution/strided.h"
 #include "samebits/backend/cpu/survey.h"
 #include "samebits/trace/summary.h"
 

@@ -2,7 +2,7 @@
 
 #include "kernels/layouts.h"
 #include "math/guarded_page.h"
-#include "samebits/backend/cpu/jit/loop.h"
+#include "samebits/backend/cpu/program/jit/loop.h"
 #include "samebits/graph/expression.h"
 
 namespace samebits::testing {

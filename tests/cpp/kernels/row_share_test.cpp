@@ -1,4 +1,4 @@
-#include "samebits/backend/cpu/row_share.h"
+#include "samebits/backend/cpu/kernels/matmul/driver/row_share.h"
 
 #include <gtest/gtest.h>
 

@@ -46,7 +46,8 @@ TEST(Api, BackwardFillsGradients) {
 
 TEST(Api, TensorsPrintAsInPyTorch) {
   EXPECT_EQ(printed(grid()), "tensor([[0., 1., 2.],\n        [3., 4., 5.]])");
-  EXPECT_EQ(printed((grid().select(0, 0) / 4).requires_grad_()), "tensor([0.0000, 0.2500, 0.5000], requires_grad=true)");
+  EXPECT_EQ(printed((grid().select(0, 0) / 4).requires_grad_()),
+            "tensor([0.0000, 0.2500, 0.5000], requires_grad=true)");
   EXPECT_EQ(printed(arange(0, 2000)), "tensor([   0,    1,    2,  ..., 1997, 1998, 1999], dtype=int64)");
   EXPECT_EQ(printed(Tensor()), "tensor(undefined)");
 }

@@ -7,7 +7,7 @@
 #include <cpuid.h>
 #endif
 
-#include "samebits/backend/cpu/executable.h"
+#include "samebits/backend/cpu/execution/executable.h"
 #include "samebits/backend/cpu/instruction_set.h"
 #include "samebits/math/target.h"
 #include "samebits/plan/plan.h"

@@ -1,6 +1,6 @@
 #include "samebits/backend/cpu/instruction_set.h"
 
-#include "samebits/backend/cpu/shared_kernels.h"
+#include "samebits/backend/cpu/kernels/shared/shared_kernels.h"
 #include "samebits/backend/reference/evaluate.h"
 
 namespace samebits::cpu {

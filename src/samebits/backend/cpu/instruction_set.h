@@ -3,8 +3,8 @@
 #include <array>
 #include <string_view>
 
-#include "samebits/backend/cpu/column_reducer.h"
 #include "samebits/backend/cpu/kernel.h"
+#include "samebits/backend/cpu/kernels/reduce/driver/column_reducer.h"
 
 namespace samebits::cpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the CPU back end asks of its kernels. Each file in kernels/ is compiled once for each instruction set, into
+// What the CPU back end asks of its kernels. Each is compiled once for each instruction set, into
 // samebits::cpu::portable, ::avx2, ::avx512 or ::neon. Kernels allocate nothing and throw nothing.
 
 #include <cstddef>

@@ -1,0 +1,178 @@
+// Matmul and MaskedChain.
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "samebits/backend/cpu/kernels/matmul/matmul_block.h"
+#include "samebits/backend/cpu/kernels/matmul/matmul_thin.h"
+#include "samebits/core/thread_pool.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+namespace {
+
+// The products of a call, recast into the fastest form that has the same result in the same memory.
+struct Products {
+  explicit Products(const KernelCall& call) {
+    const ArrayRef& a = call.inputs[0];
+    const ArrayRef& b = call.inputs[1];
+    std::size_t rank = a.shape.size() - 2;
+    size = {a.shape[rank], b.shape[rank + 1], a.shape[rank + 1]};
+    row_stride = a.strides[rank];
+    // Batches that share their right operand are more rows.
+    for (; rank > 0; --rank) {
+      const std::size_t d = rank - 1;
+      if (a.shape[d] == 1) continue;
+      if (b.strides[d] != 0 || (size.rows != 1 && a.strides[d] != size.rows * row_stride)) break;
+      if (size.rows == 1) row_stride = a.strides[d];
+      size.rows *= a.shape[d];
+      merged *= a.shape[d];
+    }
+    count = numel(a.shape.first(rank));
+    // One column would fill one lane, so it is computed as a row.
+    swapped = size.columns == 1;
+    if (swapped) std::swap(size.rows, size.columns);
+  }
+
+  std::int64_t count;
+  ProductSize size;
+  std::int64_t row_stride;
+  std::int64_t merged = 1;
+  bool swapped;
+};
+
+template <class T>
+class MatmulJob {
+ public:
+  MatmulJob(const KernelCall& call, int threads) : call_(call), products_(call) {
+    const auto [a, b] = operands(0);
+    if (products_.count == 1 && ThinProduct<T>::suits(products_.size, b)) {
+      thin_.emplace(products_.size, a, b, threads);
+    } else {
+      grid_.emplace(products_.count, products_.size, threads, /*max_rows=*/1024, /*claims_rows=*/true);
+    }
+  }
+
+  std::int64_t workspace_bytes() const {
+    return thin_ ? thin_->workspace_bytes() : grid_->workspace_bytes(scratch_bytes());
+  }
+
+  void run(const Launch& launch) const {
+    if (thin_) return thin_->run(call_.output.as<T>(), launch);
+    grid_->run(call_.output.as<T>(), launch.workspace, scratch_bytes(), launch.epilogue,
+               [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
+                 compute(block, next, memory);
+               });
+  }
+
+ private:
+  std::int64_t scratch_bytes() const { return measure<BlockScratch<T>>(grid_->block_size()); }
+
+  std::pair<Matrix<T>, Matrix<T>> operands(std::int64_t batch) const {
+    Matrix<T> a = matrix_of<T>(call_.inputs[0], batch * products_.merged);
+    Matrix<T> b = matrix_of<T>(call_.inputs[1], batch * products_.merged);
+    a.row_stride = products_.row_stride;
+    if (products_.swapped) b = std::exchange(a, b.transposed()).transposed();
+    return {a, b};
+  }
+
+  std::pair<Matrix<T>, Matrix<T>> operands(const ProductBlock<T>& block) const {
+    const auto [a, b] = operands(block.batch);
+    return {a.from(block.row, block.k), b.from(block.k, block.column)};
+  }
+
+  void compute(const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) const {
+    Upcoming upcoming;
+    if (const auto [rows, columns, depth] = next.size; rows > 2 * kTileRows) {
+      const auto [a, b] = operands(next);
+      upcoming = {{b, depth, columns}, {a, std::min(kBandRows, rows), depth}, first_band_of(next)};
+    }
+    const auto [a, b] = operands(block);
+    WorkspaceCutter cutter(memory);
+    multiply_block(a, b, block, upcoming, BlockScratch<T>(cutter, grid_->block_size()));
+  }
+
+  const KernelCall& call_;
+  Products products_;
+  std::optional<ThinProduct<T>> thin_;
+  std::optional<ProductGrid<T>> grid_;  // if it is not thin
+};
+
+// Only derivatives of attention's gradient and of its mask come here, so it goes row by row and is not tiled.
+template <class T>
+class MaskedChainJob {
+ public:
+  MaskedChainJob(const KernelCall& call, int threads) : call_(call) {
+    const ShapeView shape = call.output.shape;
+    size_ = {shape[shape.size() - 2], shape.back(), call.inputs[0].shape.back()};
+    batches_ = numel(shape.first(shape.size() - 2));
+    const auto vectors = static_cast<double>(batches_ * size_.rows * ceil_div(size_.columns, kVectorWidth<T>));
+    threads_ = threads_for_work(vectors * static_cast<double>(size_.depth), threads);
+  }
+
+  std::int64_t workspace_bytes() const { return threads_ * kScratch * std::int64_t{sizeof(T)}; }
+
+  void run(const Launch& launch) const {
+    const std::int64_t bands = ceil_div(size_.rows, kBandRows);
+    run_tasks(threads_, batches_ * bands, [&](std::int64_t task, int worker) {
+      compute(task / bands, task % bands * kBandRows, reinterpret_cast<T*>(launch.workspace) + worker * kScratch);
+    });
+  }
+
+ private:
+  static constexpr std::int64_t kDepthStep = 128;
+  static constexpr std::int64_t kPackedSize = kDepthStep * kPanelWidth<T>;
+  static constexpr std::int64_t kScratch = kPackedSize + kBandRows * kPanelWidth<T>;
+
+  void compute(std::int64_t batch, std::int64_t row, T* scratch) const {
+    const Rows<T> result{call_.output.as<T>() + (batch * size_.rows + row) * size_.columns, size_.columns};
+    const Rows<T> chains{scratch + kPackedSize, kPanelWidth<T>};
+    const std::int64_t rows = std::min(kBandRows, size_.rows - row);
+    const auto a = matrix_of<T>(call_.inputs[0], batch).from(row, 0);
+    const auto b = matrix_of<T>(call_.inputs[1], batch);
+    const auto keep = matrix_of<std::uint8_t>(call_.inputs[2], batch).from(row, 0);
+    clear_matrix(rows, size_.columns, result);
+    for (std::int64_t column = 0; column < size_.columns; column += kPanelWidth<T>) {
+      const std::int64_t columns = std::min(kPanelWidth<T>, size_.columns - column);
+      std::int64_t counts[kBandRows] = {};
+      const auto end_chunk = [&](std::int64_t r) {
+        add_in_order(chains.at(r), 1, 0, columns, /*fresh=*/false, result.at(r, column));
+        std::fill_n(chains.at(r), kPanelWidth<T>, T{0});
+        counts[r] = 0;
+      };
+      clear_matrix(rows, kPanelWidth<T>, chains);
+      for (std::int64_t first = 0; first < size_.depth; first += kDepthStep) {
+        const std::int64_t last = std::min(first + kDepthStep, size_.depth);
+        const Panels<T> packed = pack_panels(b.from(first, column), last - first, columns, scratch);
+        for (std::int64_t r = 0; r < rows; ++r) {
+          for (std::int64_t begin = first, end = first; begin < last; begin = end) {
+            for (; end < last && counts[r] != call_.attrs[0]; ++end) {
+              counts[r] += *keep.at(r, end) != 0 && *a.at(r, end) != T{0} ? 1 : 0;
+            }
+            multiply_kept(a.from(r, begin), keep.from(r, begin), packed.below(begin - first), {1, columns, end - begin},
+                          Join::Resume, chains.from(r, 0));
+            if (counts[r] == call_.attrs[0]) end_chunk(r);
+          }
+        }
+      }
+      for (std::int64_t r = 0; r < rows; ++r) end_chunk(r);
+    }
+  }
+
+  const KernelCall& call_;
+  ProductSize size_;
+  std::int64_t batches_;
+  int threads_;
+};
+
+}  // namespace
+
+Kernel matmul_kernel(graph::Op op, DType dtype) {
+  if (op == graph::Op::Matmul) return floating_kernel<MatmulJob>(dtype, /*has_epilogue=*/true);
+  if (op == graph::Op::MaskedChain) return floating_kernel<MaskedChainJob>(dtype, /*has_epilogue=*/false);
+  return {};
+}
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS
