@@ -5,7 +5,7 @@ import subprocess
 import sys
 import timeit
 
-STATEMENTS = ("x + y", "x.tanh()", "x.sum()", "x.clone()", "torch.empty(16)", "x.add_(y)", "x * 0.5", "m @ m")
+STATEMENTS = ("x + y", "x.tanh()", "x.sum()", "x.clone()", "torch.empty(16)", "x.add_(y)", "x * 0.5", "m.mm(m)", "m @ m")
 ROUNDS, CALLS = 15, 2000
 TARGET = 3
 

@@ -1,5 +1,7 @@
 """Times the bridged ops beside plain PyTorch's, forward and backward, at a realistic size and at ten times that.
 
+Each side has one thread, and its processor time counts, so other programs on the machine flatter neither.
+
 python benchmarks/sweep.py                  # those that miss a target
 python benchmarks/sweep.py --all 'pool|sum' # every one that matches
 """
@@ -20,6 +22,7 @@ from typing import Any
 
 import numpy as np
 
+from suite.runtimes import KEEP_MEMORY
 from sweep_cases import CASES
 
 MOST_OF_PYTORCHS = 4
@@ -73,9 +76,9 @@ def measure(case: str, n: int) -> tuple[float, int]:
     peak = resident_bytes("VmHWM") - before
     times = []
     for _ in range(CALLS):
-        start = time.perf_counter()
+        start = time.process_time()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return min(times), peak
 
 
@@ -125,7 +128,8 @@ def ask(worker: subprocess.Popen[str], case: str) -> Measured:
 def report(cases: list[str], shows_all: bool) -> None:
     def start(side: str) -> subprocess.Popen[str]:
         command = [sys.executable, __file__, "--serve", side]
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "SAMEBITS_THREADS": "1"} | KEEP_MEMORY
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment)
 
     print(
         "| Expression | Time, as a multiple of PyTorch's | At ten times the size | Memory there | Growth | PyTorch's |"

@@ -114,6 +114,8 @@ class LoweredKernel {
       const bool is_exact =
           !original_.is_none() && (kernel_.is_exact(arguments, caller) || (is_clone_ && has_negative_bit(given[0])));
       if (!is_exact && is_copy_ && is_unusual_copy(given, arguments)) return copied_indirectly(given);
+      if (!is_exact && is_clone_ && is_short_plain_clone(arguments))
+        return cloned_bytes(std::get<aten::TensorRef>(arguments[0]));
       if (!is_exact) count = kernel_.run(arguments, caller);
     } catch (const table::NotCovered& reason) {
       return refuse_(reason.what(), args, kwargs);
@@ -147,6 +149,20 @@ class LoweredKernel {
       if (tensor->type.code == aten::ScalarType::kComplex || lacks_memory || has_negative_bit(given[i])) return true;
     }
     return false;
+  }
+
+  // Such a copy takes less time than finding its plan would.
+  static bool is_short_plain_clone(aten::Arguments arguments) {
+    constexpr std::size_t kShortBytes = 32 << 10;
+    const auto& x = std::get<aten::TensorRef>(arguments[0]);
+    const bool keeps_layout = std::holds_alternative<std::monostate>(arguments[1]) && is_contiguous(x.shape, x.strides);
+    return keeps_layout && x.data != nullptr && x.span_bytes() <= kShortBytes;
+  }
+
+  static nb::object cloned_bytes(const aten::TensorRef& source) {
+    nb::object copy = allocate_tensor(source.shape, source.strides, pytorch_dtype(source.type), source.device);
+    if (source.span_bytes() > 0) std::memcpy(describe_tensor(copy).data, source.data, source.span_bytes());
+    return copy;
   }
 
   static nb::object copied_indirectly(const Given& given) {

@@ -1,6 +1,7 @@
 // Copies and conversions, and the exact fills that a compiled graph fuses across.
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "samebits/aten/layouts.h"
@@ -64,6 +65,21 @@ bool joins_unusual_tensors(Arguments arguments, Caller& /*caller*/) {
   return parts == nullptr || !std::all_of(parts->begin(), parts->end(), is_usual);
 }
 
+// Whether both operands are float32 tensors with no NaN anywhere in their memory.
+bool has_only_numbers(Arguments arguments, Caller& /*caller*/) {
+  return std::all_of(arguments.begin(), arguments.begin() + 2, [](const Argument& argument) {
+    const auto* x = std::get_if<TensorRef>(&argument);
+    if (x == nullptr || x->type.native() != DType::Float32 || x->data == nullptr) return false;
+    int nans = 0;
+    for (std::size_t at = 0, end = x->span_bytes(); at < end; at += sizeof(float)) {
+      float value = 0;
+      std::memcpy(&value, x->data + at, sizeof(value));
+      nans |= static_cast<int>(std::isnan(value));
+    }
+    return nans == 0;
+  });
+}
+
 // A step in the bits. PyTorch's kernel takes the same, but which NaN it gives depends on the instruction set.
 Tensor next_after(T from, T towards) {
   const DType dtype = result_type(from, towards);
@@ -102,6 +118,7 @@ void add_conversion_adapters(Overloads& all) {
   all.add("cat", {kStored, cat, false, joins_unusual_tensors});
   all.add("nextafter", {.traits = {.layout = table::ResultLayout::Pointwise, .sees_halves = true},
                         .function = next_after,
+                        .is_exact = has_only_numbers,
                         .is_eager_only = true});
 
   all.add("copy", table::kExactMove,

@@ -11,6 +11,7 @@
 #include "samebits/ops/internal/attributes.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/internal/placement.h"
+#include "samebits/ops/internal/slabs.h"
 #include "samebits/ops/reduction/reduction.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
@@ -131,9 +132,13 @@ Tensor histogram(T input, std::int64_t bins, double low, double high) {
     return high - low;
   });
   SAMEBITS_CHECK(std::isfinite(low) && std::isfinite(high) && low < high, "histc: got the range {} to {}", low, high);
-  const Tensor places = clamp(to((x - low) * bins / width, DType::Int64), 0, bins - 1);
-  const Tensor counts = internal::put(zeros({bins}, DType::Int64, input.device()), 0, places,
-                                      to((x >= low) & (x <= high), DType::Int64), true);
+  const auto count_slab = [&](const std::vector<Tensor>& slab) {
+    const Tensor places = clamp(to((slab[0] - low) * bins / width, DType::Int64), 0, bins - 1);
+    const Tensor is_counted = to((slab[0] >= low) & (slab[0] <= high), DType::Int64);
+    return internal::put(zeros({bins}, DType::Int64, input.device()), 0, places, is_counted, true);
+  };
+  const Tensor counts =
+      sum(view(internal::in_slabs({x}, 0, 4 * static_cast<double>(x.numel()), count_slab), {-1, bins}), {0});
   return to(to(counts, x.dtype()), input.dtype());
 }
 

@@ -5,6 +5,7 @@
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/internal/attributes.h"
 #include "samebits/ops/internal/operands.h"
+#include "samebits/ops/reduction/reduction.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
 #include "samebits/ops/table/table.h"
@@ -76,6 +77,18 @@ std::vector<std::int64_t> read_integers(std::string_view op, const Tensor& index
   return to(twin != nullptr ? wrap(twin, index.impl().layout) : index, DType::Int64).to_vector<std::int64_t>();
 }
 
+namespace {
+
+// For many indices on the host, two reductions cost less than a copy.
+bool is_long_and_in_range(const Tensor& index, std::int64_t size) {
+  constexpr std::int64_t kMany = 1 << 16;
+  if (index.numel() < kMany || index.dtype() != DType::Int64 || index.device() != Device::Cpu) return false;
+  const tracing::Pause own_read;
+  return min(index).item().to_int() >= 0 && max(index).item().to_int() < size;
+}
+
+}  // namespace
+
 Tensor checked_indices(std::string_view op, std::string_view what, const Tensor& index, std::int64_t size,
                        std::optional<std::int64_t> ignored) {
   // An expanded dimension repeats its values, so one of them is enough.
@@ -84,6 +97,7 @@ Tensor checked_indices(std::string_view op, std::string_view what, const Tensor&
   for (std::size_t d = 0; d < layout.shape.size(); ++d) {
     if (layout.strides[d] == 0 && layout.shape[d] > 1) layout.shape[d] = 1;
   }
+  if (is_long_and_in_range(distinct, size)) return to(index, DType::Int64);
   for (const std::int64_t value : read_integers(op, distinct)) {
     SAMEBITS_CHECK_AS(IndexError, (value >= 0 && value < size) || value == ignored,
                       "{}: {} {} is out of range, expected at least 0 and less than {}", op, what, value, size);

@@ -5,6 +5,7 @@
 #include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/internal/placement.h"
+#include "samebits/ops/internal/slabs.h"
 #include "samebits/ops/nn/resampling.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
@@ -94,7 +95,11 @@ Tensor internal::sample_grid(const Tensor& input, const Tensor& grid, SampleMode
                  "grid_sample: a grid of shape {} does not suit an input of {}", to_string(grid.shape()),
                  to_string(input.shape()));
   const GridSampler sampler{mode, padding, align_corners};
-  return run_composite("grid_sample", {input, grid}, [sampler](Inputs in) { return sampler(in[0], in[1]); });
+  const double gathered = 4 * static_cast<double>(grid.numel()) * static_cast<double>(input.size(1));
+  return run_composite("grid_sample", {input, grid}, [sampler, gathered](Inputs in) {
+    return in_slabs({in[0], in[1]}, 0, gathered,
+                    [&](const std::vector<Tensor>& slab) { return sampler(slab[0], slab[1]); });
+  });
 }
 
 }  // namespace samebits

@@ -5,6 +5,7 @@
 #include "samebits/ops/indexing/indexing.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/internal/placement.h"
+#include "samebits/ops/internal/slabs.h"
 #include "samebits/ops/nn/loss_reduction.h"
 #include "samebits/ops/reduction/ordering.h"
 #include "samebits/ops/shape/creation.h"
@@ -72,8 +73,12 @@ Tensor multilabel_margin(T input, T target, Reduction reduction) {
   tracing::arguments("reduction='{}'", internal::name_of(reduction));
   return run_formula(kName, {input, labels, lists.is_listed, lists.is_target}, [reduction](Inputs in) {
     const Tensor rows = as_score_rows(in[0]);
-    const Tensor terms = relu(1 - unsqueeze(internal::take(rows, 1, in[1]), 2) + unsqueeze(rows, 1));
-    const Tensor losses = sum(where(unsqueeze(in[2], 2) & ~unsqueeze(in[3], 1), terms, 0), {1, 2}) / rows.size(1);
+    const double pairs = static_cast<double>(rows.numel()) * static_cast<double>(rows.size(1));
+    const Tensor losses =
+        internal::in_slabs({rows, in[1], in[2], in[3]}, 0, pairs, [](const std::vector<Tensor>& slab) {
+          const Tensor terms = relu(1 - unsqueeze(internal::take(slab[0], 1, slab[1]), 2) + unsqueeze(slab[0], 1));
+          return sum(where(unsqueeze(slab[2], 2) & ~unsqueeze(slab[3], 1), terms, 0), {1, 2}) / slab[0].size(1);
+        });
     return internal::reduced_loss(in[0].dim() == 2 ? losses : reshape(losses, {}), reduction);
   });
 }

@@ -11,6 +11,7 @@
 #include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/internal/placement.h"
+#include "samebits/ops/internal/slabs.h"
 #include "samebits/ops/nn/pooling.h"
 #include "samebits/ops/reduction/reduction.h"
 #include "samebits/ops/shape/arrange.h"
@@ -150,8 +151,14 @@ Tensor internal::resize(ResizeFilter filter, const Tensor& input, const Shape& s
   Shape shape{input.size(0), input.size(1)};
   shape.append(size.begin(), size.end());
   check_fits_memory("interpolate", input.dtype(), shape);
-  return run_composite("interpolate", {input},
-                       [=](Inputs in) { return resized_images(filter, in[0], size, align_corners, scales); });
+  // Each output reads several inputs, which are gathered before they are added.
+  const int taps = filter <= ResizeFilter::NearestExact ? 0 : (filter == ResizeFilter::Linear ? 2 : 4);
+  const double gathered = static_cast<double>(std::max(numel(shape), input.numel())) * taps;
+  return run_composite("interpolate", {input}, [=](Inputs in) {
+    return in_slabs({in[0]}, shape[0] >= shape[1] ? 0 : 1, gathered, [&](const std::vector<Tensor>& slab) {
+      return resized_images(filter, slab[0], size, align_corners, scales);
+    });
+  });
 }
 
 }  // namespace samebits

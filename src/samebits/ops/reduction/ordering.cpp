@@ -7,6 +7,7 @@
 #include "samebits/ops/internal/composites.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/internal/placement.h"
+#include "samebits/ops/internal/slabs.h"
 #include "samebits/ops/shape/arrange.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
@@ -76,11 +77,15 @@ ValuesAndIndices ranked(std::string_view op, T input, std::int64_t dim, bool kee
   SAMEBITS_CHECK_AS(IndexError, whole.size(axis) > 0, "{}: expected elements in dimension {}, got shape {}", op, dim,
                     to_string(input.shape()));
   const DeviceGuard placed(input.device());
-  const auto [sorted, order] = sort(movedim(whole.detach(), {axis}, {-1}));
-  Shape one_each = order.shape();
-  one_each.back() = 1;
-  const Tensor indices =
-      movedim(internal::take(order, order.dim() - 1, expand(rank_in(sorted), one_each)), {-1}, {axis});
+  const auto pick = [&](const std::vector<Tensor>& lines) {
+    const auto [sorted, order] = sort(lines[0]);
+    Shape one_each = order.shape();
+    one_each.back() = 1;
+    return internal::take(order, order.dim() - 1, expand(rank_in(sorted), one_each));
+  };
+  const Tensor lines = movedim(whole.detach(), {axis}, {-1});
+  const double sorted_elements = lines.dim() > 1 ? 4 * static_cast<double>(lines.numel()) : 0;
+  const Tensor indices = movedim(internal::in_slabs({lines}, 0, sorted_elements, pick), {-1}, {axis});
   const Tensor values = internal::take(whole, axis, indices);
   if (keepdim && input.dim() > 0) return {values, contiguous(indices)};
   return {squeeze(values, {axis}), squeeze(indices, {axis})};
