@@ -5,7 +5,17 @@ import subprocess
 import sys
 import timeit
 
-STATEMENTS = ("x + y", "x.tanh()", "x.sum()", "x.clone()", "torch.empty(16)", "x.add_(y)", "x * 0.5", "m.mm(m)", "m @ m")
+STATEMENTS = (
+    "x + y",
+    "x.tanh()",
+    "x.sum()",
+    "x.clone()",
+    "torch.empty(16)",
+    "x.add_(y)",
+    "x * 0.5",
+    "m.mm(m)",
+    "m @ m",
+)
 ROUNDS, CALLS = 15, 2000
 TARGET = 3
 
@@ -40,9 +50,8 @@ def main() -> None:
             ours, theirs = map(statistics.median, zip(*rounds, strict=True))
             low, ratio, high = statistics.quantiles(a / b for a, b in rounds)
             verdict = f"{TARGET} {'met' if ratio <= TARGET else '**missed**'}"
-            print(
-                f"| `{statement}` | {ours:.2f} µs | {theirs:.2f} µs | {ratio:.2f} ({low:.2f} to {high:.2f}) | {verdict} |"
-            )
+            times = f"{ours:.2f} µs | {theirs:.2f} µs | {ratio:.2f} ({low:.2f} to {high:.2f})"
+            print(f"| `{statement}` | {times} | {verdict} |")
 
 
 if __name__ == "__main__":

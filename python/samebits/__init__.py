@@ -77,7 +77,7 @@ from samebits import distributed  # after nn, which it needs
 from samebits._checkpoint import load_checkpoint, save_checkpoint
 from samebits._files import load, load_metadata, save
 
-__all__ += [  # noqa: RUF022
+__all__ += [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "DispatchLayer", "DoubleTensor", "FloatTensor", "Generator",
     "HalfTensor", "IntTensor", "LongTensor", "OutOfMemoryError", "Size", "Tensor", "ThreadLocalState", "__version__",
     "as_tensor", "autograd", "available_isas", "bfloat16", "bool", "clear_plan_cache", "cuda", "default_generator",

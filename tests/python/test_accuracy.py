@@ -24,10 +24,12 @@ FEW_ULPS = 8
 # ULPs. PyTorch's order depends on the processor and on its BLAS.
 OWN_BOUNDS = {
     # A lane takes 128 terms, and each addition loses at most half a ULP.
-    **dict.fromkeys("sum sum_to_size expand mean nansum nanmean cosine_similarity".split(), 64 + FEW_ULPS),
+    **dict.fromkeys(["sum", "sum_to_size", "expand", "mean", "nansum", "nanmean", "cosine_similarity"], 64 + FEW_ULPS),
     # A chain takes 256.
-    **dict.fromkeys("matmul mm bmm outer linear addmm einsum mv dot conv1d conv2d".split(), 128 + FEW_ULPS),
-    **dict.fromkeys("conv3d conv_transpose1d conv_transpose2d conv_transpose3d".split(), 128 + FEW_ULPS),
+    **dict.fromkeys(
+        ["matmul", "mm", "bmm", "outer", "linear", "addmm", "einsum", "mv", "dot", "conv1d", "conv2d"], 128 + FEW_ULPS
+    ),
+    **dict.fromkeys(["conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"], 128 + FEW_ULPS),
     # One rounding for each of 70,000 factors; as they are alike, a thirtieth of that is seen.
     "prod": 2500,
     # An exponent of 0.3 or 0.3 - 1 is rounded to float32, and the power magnifies that by up to log(3e38).

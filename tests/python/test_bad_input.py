@@ -145,7 +145,7 @@ SIZES = [
 RESULTS_TOO_LARGE = [
     *each(f"{BINARY} matmul logical_and", "column.$(row)"),
     *each("exp neg sigmoid rsqrt sign square clone contiguous double nonzero numpy tolist tril isnan", "vast.$()"),
-    *each("softmax cumsum sort argsort flip topk roll", "vast.$(1)"),
+    *each("softmax cumsum sort argsort flip roll", "vast.$(1)"),
     *each("zeros_like rand_like relu", "torch.$(vast)"),
     *each("gelu silu dropout normalize", "F.$(vast)"),
     *each("cat stack", "torch.$([vast, vast])"),

@@ -25,13 +25,15 @@ GROUPS = by_op(lambda case: "float32" in case.dtypes and case.op != "from_numpy"
 # Code with one of these rounds between two ops, or adds up the gradients of several uses of one tensor.
 CHAINS = (
     "a * b + a", "a * a + a", "(a * 40", "(a * 50", "(a, a, a,", "a @ a.t()", "d.masked_fill", "F.silu(F.linear",
-    "* 2 + a[0, 0]", "y *= b", ".mul_(3)", "y * b", "y[0] += y[1]", "y[1].mul_(b)",
+    "* 2 + a[0, 0]", "y *= b", ".mul_(3)", "y * b", "y[0] += y[1]", "y[1].mul_(b)", "mvlgamma(a + 1",
+    "(a.log_softmax(2)",
 )  # fmt: skip
 
 
 def is_one_float32_op(case):
     # nan_to_num's defaults are the largest values of the tensor's own dtype, and rand must stay below 1 in that dtype.
-    is_special = case.code == "torch.nan_to_num(a)" or case.code.startswith("torch.rand((3, 11003)")
+    # bincount adds any weights but float32 in float64.
+    is_special = case.code == "torch.nan_to_num(a)" or case.code.startswith(("torch.rand((3, 11003)", "b.bincount"))
     return not is_special and not any(chain in case.code for chain in CHAINS)
 
 

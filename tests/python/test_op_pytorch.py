@@ -31,10 +31,10 @@ AVOIDED = [
     (is_minus_zero, "maximum minimum clamp relu relu6 hardtanh amax amin max min"),
     (is_minus_zero, "max_pool1d max_pool2d"),
     # Of several NaNs in a window the first gives the index; in PyTorch, the last.
-    (np.isnan, "max_pool2d"),
+    (np.isnan, "max_pool2d adaptive_max_pool3d"),
     # Padding is read as +0, which an infinite weight turns into NaN. Some of PyTorch's kernels skip it.
-    (np.isinf, "conv1d conv2d"),
-    (np.isnan, "conv1d conv2d"),
+    (np.isinf, "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"),
+    (np.isnan, "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d"),
     # To the power of -0.5, -inf is 0 and -0 is inf, as in C. PyTorch takes 1 / sqrt.
     (lambda array: np.isneginf(array) | is_minus_zero(array), "pow"),
     # gelu(inf) is inf; in PyTorch's float32 it is NaN.
@@ -42,12 +42,14 @@ AVOIDED = [
     # The remainder is exact; PyTorch's is NaN where the quotient overflows.
     (is_tiny, "fmod remainder"),
     # The order of a product decides whether it underflows before it meets an infinity.
-    (is_tiny, "prod"),
+    (is_tiny, "prod cumprod"),
+    # Of the smallest float64 these keep five digits.
+    (is_tiny, "ndtri lgamma"),
 ]
 # The sign of a zero result follows from each library's own formula, or from a sum that starts at +0.
 OWN_SIGN_OF_ZERO = {
     "add", "sub", "minimum", "fma", "lerp", "gelu", "cumsum", "avg_pool1d", "avg_pool2d", "cross_entropy",
-    "layer_norm", "group_norm",
+    "layer_norm", "group_norm", "softshrink", "logcumsumexp",
 }  # fmt: skip
 # The kinds of values on which an op is not compared, and why.
 NOT_COMPARED = {
@@ -57,6 +59,14 @@ NOT_COMPARED = {
     ("binary_cross_entropy", TIES): "PyTorch rounds the floor of 1e-12 under the gradient to float32",
     ("scaled_dot_product_attention", SPECIAL): "a masked key contributes nothing, even if it is NaN",
     ("batch_norm", SPECIAL): "PyTorch folds the mean into the bias, where an infinite weight gives NaN",
+    ("var_mean", SPECIAL): "the mean of an infinity is infinite; PyTorch's running update makes it NaN",
+    ("std_mean", SPECIAL): "likewise",
+    ("scatter_reduce", TIES): "without include_self, PyTorch still counts the input among the ties",
+    ("index_reduce", TIES): "likewise",
+    ("interpolate", SPECIAL): "a narrower window is padded with weights of 0, which turn an infinity into NaN",
+    ("embedding_bag", SPECIAL): "a NaN is the maximum; PyTorch's comparison skips it",
+    ("multi_margin_loss", SPECIAL): "a NaN term makes the loss NaN; PyTorch's comparison skips it",
+    ("multilabel_margin_loss", SPECIAL): "likewise",
 }
 
 

@@ -58,7 +58,7 @@ def test_assigning_a_buffer_registers_it(library):
 
 @pytest.mark.parametrize(
     "path",
-    ["jit", "nn.Transformer", "nn.functional.grid_sample", "optim.LBFGS", "utils.data.ChainDataset", "nn.init.dirac_"],
+    ["jit", "nn.Transformer", "nn.functional.affine_grid", "optim.LBFGS", "utils.data.ChainDataset", "nn.init.dirac_"],
 )
 def test_a_missing_name_points_to_samebits_run(path):
     find = operator.attrgetter(path)

@@ -86,8 +86,17 @@ def test_layers_must_compute_the_same_unless_the_load_is_loose(path, saved, pres
     assert samebits.digest(present) == samebits.digest(saved)
 
 
+MORE_LAYERS = {
+    (): "SELU CELU PReLU Hardsigmoid Hardswish Hardshrink Softshrink MultiMarginLoss MultiLabelMarginLoss CTCLoss",
+    (2,): "MaxPool3d AvgPool3d AdaptiveAvgPool3d AdaptiveMaxPool1d AdaptiveMaxPool2d AdaptiveMaxPool3d Upsample",
+    (2, 2): "FractionalMaxPool2d FractionalMaxPool3d Threshold Fold EmbeddingBag",
+    (2, 2, 2): "Conv3d ConvTranspose1d ConvTranspose2d ConvTranspose3d",
+}
+
+
 def test_every_built_in_layer_is_described(path):
     python_only = [nn.LSTM(1, 1), nn.GRU(1, 1), nn.LSTMCell(1, 1), nn.GRUCell(1, 1), nn.MultiheadAttention(1, 1)]
+    python_only += [getattr(nn, name)(*arguments) for arguments, names in MORE_LAYERS.items() for name in names.split()]
     layers = nn.ModuleList([*one_of_each_layer(), *python_only])
     exported = {kind for kind in vars(nn).values() if isinstance(kind, type) and issubclass(kind, nn.Module)}
     assert exported - set(map(type, layers)) == {

@@ -276,9 +276,13 @@ nb::object zeroing_kernel(const nb::object& original, bool resizes) {
 }  // namespace
 
 void bind_bridge_kernels(nb::module_& module) {
-  module.def("_original_kernel", original_kernel);
-  module.def("_lowered_kernel", lowered_kernel, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
-  module.def("_zeroing_kernel", zeroing_kernel);
+  module.def("_original_kernel", original_kernel,
+             nb::sig("def _original_kernel(call_boxed: object, tensor_positions: list[int], /) -> typing.Any"));
+  module.def(
+      "_lowered_kernel", lowered_kernel, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+      nb::sig("def _lowered_kernel(name: str, schema: object, original: object, refuse: object, /) -> typing.Any"));
+  module.def("_zeroing_kernel", zeroing_kernel,
+             nb::sig("def _zeroing_kernel(original: object, resizes: bool, /) -> typing.Any"));
 }
 
 }  // namespace samebits::python

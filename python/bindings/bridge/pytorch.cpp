@@ -105,7 +105,7 @@ aten::TensorRef describe_tensor(nb::handle tensor) {
   nb::dlpack::dltensor found;
   if (known.exchange->describe(tensor.ptr(), &found) != 0) {
     PyErr_Clear();
-    throw table::NotCovered(fmt::format("for this tensor of {}", nb::str(tensor.attr("dtype")).c_str()));
+    throw table::NotCovered(fmt::format("for this tensor of {}", nb::str(nb::handle(tensor.attr("dtype"))).c_str()));
   }
   if (found.device.device_type != kDlpackCpu) throw table::NotCovered("for tensors that are not on the CPU");
   return {static_cast<std::byte*>(found.data) + found.byte_offset,
@@ -183,7 +183,7 @@ Generator PyTorchCaller::draw() {
   const bool is_given = generator_.is_valid() && !generator_.is_none();
   const nb::handle generator = is_given ? generator_ : pytorch("default_generator");
   if (is_given) {
-    const nb::str device(generator.attr("device"));
+    const nb::str device(nb::handle(generator.attr("device")));
     SAMEBITS_CHECK(std::string_view(device.c_str()).starts_with("cpu"),
                    "expected a generator for the CPU, got one for {}", device.c_str());
   }

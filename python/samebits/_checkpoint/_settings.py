@@ -10,16 +10,21 @@ from samebits._checkpoint._values import check_same, encode, field, shown
 from samebits.optim import lr_scheduler
 
 _POOLING = ("kernel_size", "stride", "padding", "ceil_mode")
+_CONVOLUTION = ("kernel_size", "stride", "padding", "dilation", "groups")
 _CLASS_LOSS = ("reduction", "ignore_index")
 
 # What the shapes of a layer's tensors do not already tell.
 _LAYERS: dict[type, tuple[str, ...]] = {
     **dict.fromkeys([nn.Identity, nn.Linear, nn.ReLU, nn.ReLU6, nn.SiLU, nn.Mish], ()),
-    **dict.fromkeys([nn.Sigmoid, nn.LogSigmoid, nn.Tanh], ()),
-    **dict.fromkeys([nn.Conv1d, nn.Conv2d], ("kernel_size", "stride", "padding", "dilation", "groups")),
-    **dict.fromkeys([nn.MaxPool1d, nn.MaxPool2d], (*_POOLING, "dilation")),
-    **dict.fromkeys([nn.AvgPool1d, nn.AvgPool2d], (*_POOLING, "count_include_pad", "divisor_override")),
-    **dict.fromkeys([nn.AdaptiveAvgPool1d, nn.AdaptiveAvgPool2d], ("output_size",)),
+    **dict.fromkeys([nn.Sigmoid, nn.LogSigmoid, nn.Tanh, nn.SELU, nn.PReLU, nn.Hardsigmoid, nn.Hardswish], ()),
+    **dict.fromkeys([nn.Conv1d, nn.Conv2d, nn.Conv3d], _CONVOLUTION),
+    **dict.fromkeys([nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d], (*_CONVOLUTION, "output_padding")),
+    **dict.fromkeys([nn.MaxPool1d, nn.MaxPool2d, nn.MaxPool3d], (*_POOLING, "dilation")),
+    **dict.fromkeys([nn.AvgPool1d, nn.AvgPool2d, nn.AvgPool3d], (*_POOLING, "count_include_pad", "divisor_override")),
+    **dict.fromkeys([nn.AdaptiveAvgPool1d, nn.AdaptiveAvgPool2d, nn.AdaptiveAvgPool3d], ("output_size",)),
+    **dict.fromkeys([nn.AdaptiveMaxPool1d, nn.AdaptiveMaxPool2d, nn.AdaptiveMaxPool3d], ("output_size",)),
+    **dict.fromkeys([nn.FractionalMaxPool2d, nn.FractionalMaxPool3d], ("kernel_size", "output_size")),
+    **dict.fromkeys([nn.Hardshrink, nn.Softshrink], ("lambd",)),
     **dict.fromkeys([nn.LayerNorm, nn.RMSNorm], ("normalized_shape", "eps")),
     **dict.fromkeys([nn.BatchNorm1d, nn.BatchNorm2d], ("eps", "momentum")),
     **dict.fromkeys([nn.Dropout, nn.Dropout2d], ("p",)),
@@ -34,6 +39,14 @@ _LAYERS: dict[type, tuple[str, ...]] = {
     nn.Hardtanh: ("min_val", "max_val"),
     nn.LeakyReLU: ("negative_slope",),
     nn.ELU: ("alpha",),
+    nn.CELU: ("alpha",),
+    nn.Threshold: ("threshold", "value"),
+    nn.Upsample: ("size", "scale_factor", "mode", "align_corners", "recompute_scale_factor"),
+    nn.Fold: ("output_size", "kernel_size", "dilation", "padding", "stride"),
+    nn.EmbeddingBag: ("mode", "include_last_offset", "padding_idx"),
+    nn.MultiMarginLoss: ("reduction", "p", "margin"),
+    nn.MultiLabelMarginLoss: ("reduction",),
+    nn.CTCLoss: ("reduction", "blank", "zero_infinity"),
     nn.GELU: ("approximate",),
     nn.Softplus: ("beta", "threshold"),
     nn.SmoothL1Loss: ("reduction", "beta"),

@@ -51,6 +51,7 @@ LOGITS_LOSS_FORMULA = "torch._decomp.decompositions:binary_cross_entropy_with_lo
 INDUCTOR_LOWERING = "torch._inductor.graph:GraphLowering.__init__"
 
 DYNAMO = "torch._dynamo"
+# These two may be half imported when Dynamo is, so `find` checks them where they are used.
 AOT_AUTOGRAD = "torch._dynamo.backends.common:aot_autograd"
 DEFAULT_PARTITION = "torch._functorch.partitioners:default_partition"
 GUARD_EQUALITY = "torch._dynamo.guards:GuardBuilder.EQUALS_MATCH"
@@ -140,7 +141,7 @@ def check() -> None:
 def check_dynamo() -> None:
     """As `check`, for what `torch.compile` needs."""
     replaced = (GUARD_EQUALITY, MAKE_SYMBOLIC_FLOAT, IS_TRACED_GENERATOR, TRACE_NEW_GENERATOR, TRACED_DRAWS)
-    for path in (*replaced, AOT_AUTOGRAD, DEFAULT_PARTITION, *(f"torch.{name}" for name in _CALLED_IN_DYNAMO.split())):
+    for path in (*replaced, *(f"torch.{name}" for name in _CALLED_IN_DYNAMO.split())):
         find(path)
 
 

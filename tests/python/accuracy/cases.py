@@ -107,7 +107,8 @@ add("nanmean", "a.$(-1)", ORDINARY, ROWS[1], native=False)
 add("renorm", "a.renorm(2, 0, 0.5)", TERMS, ROWS[1])
 add("softmax log_softmax logsumexp", "a.$(-1)", SCORES, *ROWS)
 add("softmax log_softmax", "a.t().contiguous().$(0)", SCORES, ROWS[1])
-add("logcumsumexp", "a.logcumsumexp(-1)", SCORES, *ROWS[:2])
+for name, kind in SCORES.items():  # on huge scores PyTorch's gradient cancels in float64 too, so it is no oracle
+    add("logcumsumexp", "a.logcumsumexp(-1)", {name: kind}, *ROWS[:2], native=name != "huge")
 PLACES = [(labels(3), last)]
 add("index_add", "a[:, :3].index_add(1, b, a)", ORDINARY, ROWS[1], others=PLACES)
 add("scatter_add", "a[:, :3].scatter_add(1, b.expand(a.shape), a)", ORDINARY, ROWS[1], others=PLACES)

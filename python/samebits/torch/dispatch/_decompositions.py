@@ -1,8 +1,8 @@
 """The ops that PyTorch decomposes above its kernels in a way that depends on strides, grad mode or compilation,
 or that hides a tuned kernel.
 
-These decompositions depend on shapes alone. Autograd and torch.compile see only the ops that they call. The tuned kernels
-have no forward-mode or batching rule, so `torch.func` gets PyTorch's formulas over other ops.
+These decompositions depend on shapes alone. Autograd and torch.compile see only the ops that they call. The tuned
+kernels have no forward-mode or batching rule, so `torch.func` gets PyTorch's formulas over other ops.
 """
 
 import inspect

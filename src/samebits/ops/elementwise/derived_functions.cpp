@@ -38,6 +38,12 @@ Tensor logaddexp_base2(T a, T b) {
 // `x * logarithm`, in which 0 wins over an infinity.
 Tensor times_logarithm(X x, X y, T logarithm) { return where(eq(x, 0) & ~isnan(y.tensor()), 0, x * logarithm); }
 
+// The same for a gradient, which must stay linear in `g` wherever the logarithm is finite.
+Tensor gradient_times(T g, T logarithm) { return g * where(eq(g, 0) & isinf(logarithm), 0, logarithm); }
+
+// An operand's gradient in fmax or fmin.
+Tensor chosen_share(T g, T a, T b, T is_chosen) { return where(eq(a, b), g * 0.5, where(is_chosen, g, 0)); }
+
 Tensor log_odds(T x, std::optional<double> eps) {
   const Tensor p = eps >= 0 ? where(x < *eps, *eps, minimum(x, 1 - full({}, *eps, x.dtype()))) : x;
   return log(p / (1 - p));
@@ -54,8 +60,8 @@ Tensor normalized_sine(T x) {
 }
 
 Tensor normalized_sine_backward(T g, T x) {
-  const Tensor nonzero = where(eq(x, 0), 1, x);
-  return where(eq(x, 0), 0, g * ((cos(nonzero * pi) - normalized_sine(nonzero)) / nonzero));
+  const Tensor nonzero = to(where(eq(x, 0), 1, x), DType::Float64);  // the two terms cancel near 0
+  return where(eq(x, 0), 0, g * to((cos(nonzero * pi) - normalized_sine(nonzero)) / nonzero, x.dtype()));
 }
 
 }  // namespace
@@ -63,15 +69,15 @@ Tensor normalized_sine_backward(T g, T x) {
 void declare_derived_functions(Table& ops) {
   ops.elementwise(kFunctionAndMethod, "fmax(input, other)", Takes::Numbers,
                   [](T a, T b) { return where(isnan(a), b, where(isnan(b), a, maximum(a, b))); })
-      .doc("The larger of two elements, leaving out a NaN.", "", "`g` to the larger, and to `input` on a tie")
-      .gradient([](T g, T a, T b) { return where((a >= b) | isnan(b), g, 0); },
-                [](T g, T a, T b) { return where((a >= b) | isnan(b), 0, g); })
+      .doc("The larger of two elements, leaving out a NaN.", "", "`g` to the larger, and half to each on a tie")
+      .gradient([](T g, T a, T b) { return chosen_share(g, a, b, (a > b) | isnan(b)); },
+                [](T g, T a, T b) { return chosen_share(g, a, b, ~((a > b) | isnan(b))); })
       .aten("fmax", kPointwiseForFloats);
   ops.elementwise(kFunctionAndMethod, "fmin(input, other)", Takes::Numbers,
                   [](T a, T b) { return where(isnan(a), b, where(isnan(b), a, minimum(a, b))); })
-      .doc("The smaller of two elements, leaving out a NaN.", "", "`g` to the smaller, and to `input` on a tie")
-      .gradient([](T g, T a, T b) { return where((a <= b) | isnan(b), g, 0); },
-                [](T g, T a, T b) { return where((a <= b) | isnan(b), 0, g); })
+      .doc("The smaller of two elements, leaving out a NaN.", "", "`g` to the smaller, and half to each on a tie")
+      .gradient([](T g, T a, T b) { return chosen_share(g, a, b, (a < b) | isnan(b)); },
+                [](T g, T a, T b) { return chosen_share(g, a, b, ~((a < b) | isnan(b))); })
       .aten("fmin", kPointwiseForFloats);
   ops.elementwise(kEveryForm, "hypot(input, other)", Takes::AsFloats, hypotenuse)
       .doc("`sqrt(a * a + b * b)`, without overflow.",
@@ -94,14 +100,14 @@ void declare_derived_functions(Table& ops) {
   ops.elementwise(kEveryForm | kSpecial, "xlogy(input, other)", Takes::AsFloats,
                   [](X x, X y) { return times_logarithm(x, y, log(y.tensor())); })
       .doc("`a * log(b)`, or 0 where `a` is 0.", "", "`g * log(b)`, or 0 where `a` is 0 and `b <= 0`; and `g * a / b`")
-      .gradient([](T g, T x, T y) { return where(eq(x, 0) & (y <= 0), 0, times_logarithm(g, y, log(y))); },
+      .gradient([](T g, T x, T y) { return where(eq(x, 0) & (y <= 0), 0, gradient_times(g, log(y))); },
                 [](T g, T x, T y) { return g * x / y; })
       .aten("xlogy.Tensor", kPointwise);
   ops.elementwise(kSpecial, "xlog1py(input, other)", Takes::AsFloats,
                   [](X x, X y) { return times_logarithm(x, y, log1p(y.tensor())); })
       .doc("`a * log1p(b)`, or 0 where `a` is 0.", "",
            "`g * log1p(b)`, or 0 where `a` is 0 and `b <= -1`; and `g * a / (b + 1)`")
-      .gradient([](T g, T x, T y) { return where(eq(x, 0) & (y <= -1), 0, times_logarithm(g, y, log1p(y))); },
+      .gradient([](T g, T x, T y) { return where(eq(x, 0) & (y <= -1), 0, gradient_times(g, log1p(y))); },
                 [](T g, T x, T y) { return g * x / (y + 1); })
       .aten("special_xlog1py", kPointwise);
   ops.elementwise(kEveryForm, "rad2deg(input)", Takes::AsFloats, [](T x) { return x * (180 / pi); })
@@ -119,7 +125,8 @@ void declare_derived_functions(Table& ops) {
       .gradient([](T g) { return zeros_like(g); })
       .aten("angle", kPointwise);
   ops.elementwise(kEveryForm | kSpecial, "sinc(input)", Takes::AsFloats, normalized_sine)
-      .doc("The normalised sinc function.", "`sin(x * pi) / (x * pi)`, or 1 at 0", "`g * ((cos(x * pi) - y) / x)`")
+      .doc("The normalised sinc function.", "`sin(x * pi) / (x * pi)`, or 1 at 0",
+           "`g * ((cos(x * pi) - y) / x)`, with the bracket in float64")
       .gradient(normalized_sine_backward)
       .aten("sinc", kPointwise);
   ops.elementwise(kEveryForm | kSpecial, "logit(input, eps=None)", Takes::AsFloats, log_odds)

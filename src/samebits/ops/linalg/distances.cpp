@@ -44,8 +44,9 @@ Tensor pair_distances(T input, double p) {
     for (std::int64_t i = 0; i < rows; ++i) {
       for (std::int64_t j = i + 1; j < rows; ++j) first.push_back(i), second.push_back(j);
     }
-    const Tensor left = internal::take_slices(in[0], 0, tensor(first));
-    return norms_of_differences(left - internal::take_slices(in[0], 0, tensor(second)), p);
+    const Tensor left = internal::take_slices(in[0], 0, tracing::derived("positions", {}, tensor(first)));
+    return norms_of_differences(
+        left - internal::take_slices(in[0], 0, tracing::derived("positions", {}, tensor(second))), p);
   });
 }
 
@@ -62,7 +63,10 @@ Tensor renormalized(T input, double p, std::int64_t dim, double maxnorm) {
   tracing::arguments("p={}, dim={}, maxnorm={}", p, axis, maxnorm);
   return run_formula("renorm", {input}, [=](Inputs in) {
     const Tensor norms = norm(in[0], p, others, true);
-    return in[0] * where(norms > maxnorm, maxnorm / (norms + 1e-7), 1);
+    // The ratio is 1, and carries the derivative. That of the quotient itself would underflow for a large norm.
+    const Tensor divisor = norms + 1e-7;
+    const Tensor finite = where(isfinite(divisor), divisor, 1);
+    return in[0] * where(norms > maxnorm, maxnorm / divisor.detach() * (finite.detach() / finite), 1);
   });
 }
 

@@ -38,7 +38,7 @@ struct CtcLengths {
 };
 
 Tensor as_column(const Shape& values) {
-  return tensor(std::vector(values.begin(), values.end()), {std::ssize(values), 1});
+  return tracing::derived("lengths", {}, tensor(std::vector(values.begin(), values.end()), {std::ssize(values), 1}));
 }
 
 // Checks the arguments, and returns each sequence's states: its labels with a blank before, between and after them.
@@ -59,7 +59,7 @@ Tensor ctc_states(const Tensor& scores, Tensor targets, const CtcLengths& length
                  scores.size(2), lengths.blank);
   const DeviceGuard placed(scores.device());
   const std::int64_t longest = *std::max_element(lengths.labels.begin(), lengths.labels.end());
-  const Tensor counts = tracing::derived("positions", {}, as_column(lengths.labels));
+  const Tensor counts = as_column(lengths.labels);
   const Tensor is_label = arange(longest) < counts;
   if (targets.dim() == 1) {
     const std::int64_t total = std::accumulate(lengths.labels.begin(), lengths.labels.end(), std::int64_t{0});
@@ -142,7 +142,7 @@ Tensor reduced_ctc_loss(T log_probs, T targets, const Shape& input_lengths, cons
   if (zero_infinity) losses = where(isinf(losses), 0, losses);
   if (reduction == Reduction::Mean) {
     const DeviceGuard placed(losses.device());
-    losses = losses / maximum(flatten(tracing::derived("divisors", {}, as_column(target_lengths))), 1);
+    losses = losses / maximum(flatten(as_column(target_lengths)), 1);
   }
   return internal::reduced_loss(has_batch ? losses : reshape(losses, {}), reduction);
 }

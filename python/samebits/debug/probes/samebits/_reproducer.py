@@ -19,8 +19,8 @@ _DTYPES = ("bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", 
 _NAMES = {"inf": "samebits.inf", "nan": "samebits.nan"} | {name: f"samebits.{name}" for name in _DTYPES}
 _TERM_TOKEN = re.compile(r"t\d+|\d+\.?\d*(?:e[-+]?\d+)?|[-+*/() ]")
 
-# How to call the kinds of op that a trace does not describe as their entry in the op table declares them. {0}, {1} and so
-# on are the inputs, {inputs} all of them, and the other names are attributes.
+# How to call the kinds of op that a trace does not describe as their entry in the op table declares them. {0}, {1} and
+# so on are the inputs, {inputs} all of them, and the other names are attributes.
 _CALLS = {
     kind: call.replace("$", kind)
     for kinds, call in {
@@ -50,6 +50,7 @@ _CALLS = {
         "amax amin logsumexp": "{0}.$({dim}, {keepdim})",
         "var std": "{0}.$({dim}, correction={correction}, keepdim={keepdim})",
         "norm": "{0}.norm({p}, {dim}, {keepdim})",
+        "argmax argmin": "{0}.$(*({dim} if len({dim}) == 1 else [None]), {keepdim})",
         "argsort": "{0}.argsort({dim}, {descending})",
         "einsum": "samebits.einsum({equation}, {inputs})",
         "dropout": "samebits.where({1}, {0} * {scale}, 0)",
