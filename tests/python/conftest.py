@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 import samebits
+
+# Test processes share the cores, and PyTorch's idle threads would spin on those that the others need.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 @pytest.fixture
