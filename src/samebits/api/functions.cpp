@@ -319,6 +319,10 @@ Tensor Tensor::xlogy(const Operand& other) const {
   static const table::Function& entry = table::function_of("xlogy", 0);
   return call<Tensor>(entry, *this, other);
 }
+Tensor Tensor::deg2rad() const {
+  static const table::Function& entry = table::function_of("deg2rad", 0);
+  return call<Tensor>(entry, *this);
+}
 Tensor Tensor::rad2deg() const {
   static const table::Function& entry = table::function_of("rad2deg", 0);
   return call<Tensor>(entry, *this);
@@ -1103,6 +1107,10 @@ Tensor Tensor::xlogy_(const Operand& other) const {
   static const table::Function& entry = table::function_of("xlogy", 0);
   return update_("xlogy_", *this, call<Tensor>(entry, *this, other));
 }
+Tensor Tensor::deg2rad_() const {
+  static const table::Function& entry = table::function_of("deg2rad", 0);
+  return update_("deg2rad_", *this, call<Tensor>(entry, *this));
+}
 Tensor Tensor::rad2deg_() const {
   static const table::Function& entry = table::function_of("rad2deg", 0);
   return update_("rad2deg_", *this, call<Tensor>(entry, *this));
@@ -1334,6 +1342,10 @@ Tensor logaddexp2(const Tensor& input, const Tensor& other) {
 Tensor xlogy(const Operand& input, const Operand& other) {
   static const table::Function& entry = table::function_of("xlogy", 0);
   return call<Tensor>(entry, input, other);
+}
+Tensor deg2rad(const Tensor& input) {
+  static const table::Function& entry = table::function_of("deg2rad", 0);
+  return call<Tensor>(entry, input);
 }
 Tensor rad2deg(const Tensor& input) {
   static const table::Function& entry = table::function_of("rad2deg", 0);

@@ -42,6 +42,7 @@ Tensor hypot(const Tensor& input, const Tensor& other);
 Tensor logaddexp(const Tensor& input, const Tensor& other);
 Tensor logaddexp2(const Tensor& input, const Tensor& other);
 Tensor xlogy(const Operand& input, const Operand& other);
+Tensor deg2rad(const Tensor& input);
 Tensor rad2deg(const Tensor& input);
 Tensor angle(const Tensor& input);
 Tensor sinc(const Tensor& input);

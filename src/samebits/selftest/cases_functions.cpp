@@ -13,7 +13,7 @@ void add_function_cases(CaseList& list) {
             SAMEBITS_CASE(F::hardswish(a * 2)), SAMEBITS_CASE(angle(a)), SAMEBITS_CASE(sinc(a)),
             SAMEBITS_CASE(special::erfcx(a)), SAMEBITS_CASE(special::log_ndtr(a)), SAMEBITS_CASE(clamp_min(a, 0.3)),
             SAMEBITS_CASE(clamp_max(a, 0.3)), SAMEBITS_CASE(a.round(1))});
-  list.add(kFloats, {{real({67})}}, {SAMEBITS_CASE(rad2deg(a))});
+  list.add(kFloats, {{real({67})}}, {SAMEBITS_CASE(deg2rad(a)), SAMEBITS_CASE(rad2deg(a))});
   list.add(kOnlyFloat32, {{real({67})}}, {SAMEBITS_CASE(F::hardsigmoid(a * 2))});
   list.add(kFloats, {{unit({67})}},
            {SAMEBITS_CASE(logit(a)), SAMEBITS_CASE(logit(a, 0.2)), SAMEBITS_CASE(erfinv(a)),

@@ -169,12 +169,13 @@ F::hardshrink(a, 0.7) of real[67]	 float16=f6c8e5903ec4 bfloat16=e735d86f2cf3 fl
 F::softshrink(a, 0.7) of real[67]	 float16=4c365e7c1ad3 bfloat16=7123d6e15856 float32=b498633baae3 float64=562585fd4a46
 F::hardswish(a * 2) of real[67]	 float16=744e069a188e bfloat16=092daa459021 float32=5e837f630655 float64=45c996f5b99b
 angle(a) of real[67]	 float16=5a9d3445faad bfloat16=a739b4ca60da float32=3a5dd916f7f8 float64=0217394d9609
-sinc(a) of real[67]	 float16=ea3788aeba20 bfloat16=85a0efbb9aab float32=c9d899265e5d float64=ddb4011a2cdf
+sinc(a) of real[67]	 float16=ea3788aeba20 bfloat16=85a0efbb9aab float32=e2084ecacb4b float64=ddb4011a2cdf
 special::erfcx(a) of real[67]	 float16=9f9ce669161a bfloat16=d2c6743c3595 float32=ac123d73a5e5 float64=05489400c5c1
 special::log_ndtr(a) of real[67]	 float16=22fca24e71ba bfloat16=fe7bed2a7a6b float32=7f4b5264e577 float64=f9ba31a65349
 clamp_min(a, 0.3) of real[67]	 float16=eb4074912573 bfloat16=4a126e10cbe3 float32=e0110f0afd8d float64=8de636feb13b
 clamp_max(a, 0.3) of real[67]	 float16=d4b4e56b0fb4 bfloat16=136c7e9e19d7 float32=013757ec17a5 float64=c3dd4e3149d4
 a.round(1) of real[67]	 float16=69a56b5f1951 bfloat16=064c8c2dbc74 float32=ca44285d7fe4 float64=9d0e24e0a298
+deg2rad(a) of real[67]	 float16=9f4b7cfd2cc5 bfloat16=370e11d65208 float32=c45b9df00cd9 float64=1bbc208312bb
 rad2deg(a) of real[67]	 float16=50277a9f92f5 bfloat16=8777c88a21ff float32=fb35267fdb77 float64=cdcc75fc657a
 F::hardsigmoid(a * 2) of real[67]	 float32=323cf91a7b6a
 logit(a) of unit[67]	 float16=27bf452eb75c bfloat16=70cd3260160d float32=1cad886f0d7a float64=842d8177fe57
@@ -301,7 +302,7 @@ norm(a, 1.0, {2}) of real[3, 5, 37]	 float16=36d07721a2ff bfloat16=fda9fecd3208 
 linalg::vector_norm(a, 3.0, 1) of real[3, 5, 37]	 float16=0ec89115a550 bfloat16=2e62cb5ddd06 float32=abb262653af6 float64=3466afb4f412
 logcumsumexp(a, 2) of real[3, 5, 37]	 float16=ba72993b4ee8 bfloat16=181f4c375d6c float32=62aac1f2a972 float64=a3714a0b9c9c
 cumprod(a, 1) of real[3, 5, 37]	 float16=4d356e1f6f71 bfloat16=bdc93c1a5945 float32=dbf583d285fe float64=8c164f8f5e15
-renorm(a, 2.0, 1, 17.5) of real[3, 5, 37]	 float16=3eb82a20e120 bfloat16=f87dc9b878ad float32=c3c4fd0047ae float64=fa80a66ff31f
+renorm(a, 2.0, 1, 17.5) of real[3, 5, 37]	 float16=3eb82a20e120 bfloat16=f87dc9b878ad float32=ef4f34b70095 float64=85d90c50e49d
 kthvalue(a, 4) of real[3, 5, 37]	 float32=5f6f9de6f799 float64=128794f37f07
 median(a) of real[3, 5, 37]	 float32=3de2d4a8edb8 float64=6f26076a20bd
 nanmedian(a, 2) of real[3, 5, 37]	 float32=7e35ca19adc9 float64=20a1b8d68381

@@ -110,6 +110,10 @@ void declare_derived_functions(Table& ops) {
       .gradient([](T g, T x, T y) { return where(eq(x, 0) & (y <= -1), 0, gradient_times(g, log1p(y))); },
                 [](T g, T x, T y) { return g * x / (y + 1); })
       .aten("special_xlog1py", kPointwise);
+  ops.elementwise(kEveryForm, "deg2rad(input)", Takes::AsFloats, [](T x) { return x * (pi / 180); })
+      .doc("Converts degrees to radians.", "`x * {pi / 180}`", "`g * {pi / 180}`")
+      .gradient([](T g, T /*x*/) { return g * (pi / 180); })
+      .aten("deg2rad", kPointwise);
   ops.elementwise(kEveryForm, "rad2deg(input)", Takes::AsFloats, [](T x) { return x * (180 / pi); })
       .doc("Converts radians to degrees.", "`x * {180 / pi}`", "`g * {180 / pi}`")
       .gradient([](T g, T /*x*/) { return g * (180 / pi); })
