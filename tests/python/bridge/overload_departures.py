@@ -19,6 +19,8 @@ MEANT = [
 ]
 # What PyTorch 2.10 gives, and 2.16 does not.
 OLDER = [
+    r"^(fmax|clamp\w*)\(q.* backward values",
+    r"1 \+ 2\*\*-11 \+ 2\*\*-30.* forward values",
     r"^angle\(odd.* forward values",
     r"^(F.[sc]?elu|logit)\(odd.* backward values",
     r"^after\(torch._fused_sgd_.* bfloat16 forward values",

@@ -98,7 +98,8 @@ def second(function, x):
     return torch.autograd.grad(y, x, y.detach(), create_graph=True)
 
 
-NAMES = vars(torch) | {"torch": torch, "A": torch.ops.aten, "F": torch.nn.functional, "T": torch.tensor}
+NAMES = vars(torch) | {"torch": torch, "A": torch.ops.aten, "F": torch.nn.functional}
+NAMES["T"] = lambda *args, **kwargs: torch.tensor(*args, **kwargs)  # which the bridge may replace
 NAMES |= {"after": after, "second": second, "scalars": lambda *values: [torch.tensor(float(v)) for v in values]}
 NAMES |= {name: getattr(torch, name) for name in ("_weight_norm", "special", "linalg")}
 
