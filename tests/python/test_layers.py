@@ -74,7 +74,7 @@ def test_a_wrong_include_is_noticed(folder, line):
 PACKAGE = Path(__file__).resolve().parents[2] / "python" / "samebits"
 # A module belongs to the longest name here that it starts with. "__init__" is what `import samebits` runs.
 PYTHON_LAYERS = [
-    ["_core"],
+    ["_core", "process"],
     ["_numpy", "_scope", "_tree", "linalg", "special"],
     ["_types"],
     ["_files", "_functions", "_grad_mode", "_printing", "_tensor_types", "_thread_state"],

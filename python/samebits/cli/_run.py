@@ -11,7 +11,10 @@ from samebits._tooling._bridge import start_bridge
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = f"%(prog)s [-h] [--allow OP] {_script.USAGE}"
+    parser.usage = f"%(prog)s [-h] [--seed N] [--allow OP] {_script.USAGE}"
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="the seed of every generator and of string hashes (default: 0)"
+    )
     parser.add_argument(
         "--allow",
         action="append",
@@ -24,5 +27,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     script = _script.Script.from_arguments(arguments)
-    start_bridge([name for names in arguments.allow for name in names.split(",")])
+    start_bridge([name for names in arguments.allow for name in names.split(",")], arguments.seed)
     return script.run()

@@ -1,9 +1,11 @@
 """PyTorch on samebits' kernels. Importing this package imports no PyTorch, and changes nothing in it."""
 
 import importlib
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from samebits import process
 from samebits.torch._errors import UnsupportedOpError
 
 __all__ = ["UnsupportedOpError", "compile_graph", "enable"]
@@ -14,8 +16,10 @@ def enable(*, allow: Iterable[str] = (), seed: int | None = None) -> None:
 
     It holds for the rest of the process, in all threads, and in the Python processes that it starts. Call it before
     making the model. `allow` names ops that may run on PyTorch's kernels, which gives up the guarantee; calling again
-    adds to them. `seed` seeds the default generator, here and in each child process, as `samebits run` does with 0.
+    adds to them. It also pins what can be pinned outside PyTorch in a process that has already started. `seed` seeds
+    PyTorch's, NumPy's and Python's generators, and gives each child process a seed of its own, as `samebits run` does.
     """
+    process.pin(None if seed is None else operator.index(seed) % 2**64)
     importlib.import_module("torch")  # first, since under `samebits run` that itself enables the bridge
     from samebits.torch._activation import activate
 

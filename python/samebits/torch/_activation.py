@@ -14,6 +14,8 @@ from typing import Any
 import torch
 
 import samebits as sb
+from samebits.process import streams
+from samebits.process.imports import after_import
 from samebits.torch import (
     _capture,
     _children,
@@ -26,16 +28,14 @@ from samebits.torch import (
     compat,
 )
 from samebits.torch._errors import UnsupportedOpError
-from samebits.torch._site.sitecustomize import after_import
 
 _OLDEST = (2, 10)
 _lock = threading.RLock()
-_seed: int | None = None  # that child processes start with
 is_active = False
 
 
 def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> None:
-    global is_active, _seed
+    global is_active
     with _lock:
         if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _OLDEST:
             raise ImportError(f"samebits needs PyTorch {_OLDEST[0]}.{_OLDEST[1]} or later, got {torch.__version__}")
@@ -62,13 +62,12 @@ def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> 
             is_active = True
         if seed is not None:
             torch.default_generator.manual_seed(seed)
-            _seed = seed
-        _children.bequeath(_refusals.allowed, _seed, _refusals.log)
+        _children.export_to_children(_refusals.allowed, _refusals.log)
 
 
 def inherit() -> None:
     """Activate as the parent process, or `samebits run`, asked."""
-    activate(**_children.inherited())
+    activate(seed=streams.seed(), **_children.inherited())
 
 
 def _checked(allow: Iterable[str]) -> set[str]:

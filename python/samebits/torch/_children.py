@@ -6,16 +6,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from samebits.process import environment
+
 _VARIABLE = "SAMEBITS_TORCH"
 
 
-def bequeath(allow: Iterable[str], seed: int | None, log: str | None) -> None:
+def export_to_children(allow: Iterable[str], log: str | None) -> None:
     """`log` is the file in which the ops that ran on PyTorch's kernels are listed."""
-    os.environ[_VARIABLE] = json.dumps({"allow": sorted(allow), "seed": seed, "log": log})
-    site = str(Path(__file__).with_name("_site"))
-    paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
-    if site not in paths:
-        os.environ["PYTHONPATH"] = os.pathsep.join([site, *paths])
+    environment.export(_VARIABLE, json.dumps({"allow": sorted(allow), "log": log}))
+    environment.export_entry("PYTHONPATH", str(Path(__file__).with_name("_site")))
 
 
 def inherited() -> dict[str, Any]:

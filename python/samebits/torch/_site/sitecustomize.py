@@ -1,56 +1,71 @@
-"""Carries the bridge into child processes, which find this folder on PYTHONPATH.
+"""Carries a run into child processes, which find this folder on PYTHONPATH.
 
-It must work in any Python, so it imports nothing but the standard library until the process imports PyTorch.
+It must load in any Python 3, and imports no more of samebits than `process` until the child imports PyTorch.
 """
 
 import importlib.machinery
 import importlib.util
+import json
 import os
 import sys
-from collections.abc import Callable
-from typing import Any
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE = os.path.dirname(os.path.dirname(_HERE))
 
 
-class _Watcher:
-    """Finds one module as the other finders would, and calls an action once it has been executed."""
-
-    def __init__(self, name: str, action: Callable[[], None]) -> None:
-        self._name, self._action = name, action
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != self._name:
-            return None
-        later: list[Any] = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
-        if spec is not None and spec.loader is not None:
-            execute = spec.loader.exec_module
-
-            def execute_then_act(module: Any) -> None:
-                execute(module)
-                if module.__name__ == name and self in sys.meta_path:
-                    sys.meta_path.remove(self)
-                    self._action()
-
-            spec.loader.exec_module = execute_then_act
-        return spec
+def _import_from(name: str, folder: str) -> None:
+    """Import a package that need not be on the path, and without its parent."""
+    spec = importlib.util.spec_from_file_location(name, os.path.join(folder, "__init__.py"))
+    assert spec is not None and spec.loader is not None
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(sys.modules[name])
+    except BaseException:
+        del sys.modules[name]
+        raise
 
 
-def after_import(name: str, action: Callable[[], None]) -> None:
-    """Call `action` as soon as the module has been imported, which may be now."""
-    if name in sys.modules:
-        action()
-    else:
-        sys.meta_path.insert(0, _Watcher(name, action))
+def _enable_bridge() -> None:
+    from samebits.process import unvouched
+
+    try:
+        if "samebits" not in sys.modules and importlib.util.find_spec("samebits") is None:
+            _import_from("samebits", _PACKAGE)
+        importlib.import_module("samebits.torch._activation").inherit()
+    except ImportError as error:
+        unvouched.note("PyTorch in the child process `" + sys.executable + "`, where " + str(error))
+
+
+def _note_old_python() -> None:
+    """As `unvouched.note`, which this Python cannot import."""
+    path, _, name = os.environ.get("SAMEBITS_UNVOUCHED", "").partition(" ")
+    if os.path.islink(path) and name in os.readlink(path):
+        with open(path, "a") as file:
+            file.write(json.dumps(["the child process `" + sys.executable + "`, which is older than 3.11", ""]) + "\n")
+
+
+def _inherit() -> None:
+    if tuple(sys.version_info) < (3, 11):
+        _note_old_python()
+        return
+    if "samebits.process" not in sys.modules:
+        _import_from("samebits.process", os.path.join(_PACKAGE, "process"))
+    from samebits.process import environment, inherit
+    from samebits.process.imports import after_import
+
+    environment.export("SAMEBITS_TORCH", os.environ["SAMEBITS_TORCH"])
+    environment.export_entry("PYTHONPATH", _HERE)
+    inherit()
+    after_import("torch", _enable_bridge)
 
 
 def _run_hidden_sitecustomize() -> None:
-    here = os.path.dirname(os.path.abspath(__file__))
-    spec = importlib.machinery.PathFinder.find_spec(__name__, [p for p in sys.path if os.path.abspath(p) != here])
+    spec = importlib.machinery.PathFinder.find_spec(__name__, [p for p in sys.path if os.path.abspath(p) != _HERE])
     if spec is not None and spec.loader is not None:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
 if __name__ == "sitecustomize":
     if "SAMEBITS_TORCH" in os.environ:
-        after_import("torch", lambda: importlib.import_module("samebits.torch._activation").inherit())
+        _inherit()
     _run_hidden_sitecustomize()
