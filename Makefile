@@ -89,4 +89,4 @@ format: ## Reformat the C++ and Python sources
 	$(PYTHON) -m ruff format -q
 
 clean: ## Remove what was built, and keep .venv
-	rm -rf build dist python/samebits/_core.*
+	rm -rf build dist python/samebits/_core.* python/samebits/process/*.so

@@ -27,6 +27,8 @@ else()
 endif()
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package_directory})
 
+add_subdirectory(native)
+
 add_custom_command(TARGET _core POST_BUILD
                    COMMAND ${Python_EXECUTABLE} -P ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package_directory}
                    VERBATIM)

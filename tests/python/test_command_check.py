@@ -1,7 +1,10 @@
 """`samebits check` on samebits' own scripts, in which faults have to be planted."""
 
+import os
+
 import pytest
 
+import samebits
 from commands import Folder, training
 
 
@@ -56,11 +59,37 @@ def test_pinned_settings_and_failures_are_not_called_held(folder):
 
 def test_a_time_limit_says_how_far_it_got(folder):
     report = folder.json("check", "--only", "mode", "--seconds", "1e-9", folder.write("job.py", training()), status=0)
-    assert [(row["steps"], row["partial"]) for row in report["variations"] if row["result"] == "held"] == [
-        (6, False),
-        (1, True),
-        (1, True),
+    assert [(row["result"], row["steps"], row["partial"]) for row in report["variations"] if row["steps"]] == [
+        ("held", 6, False),
+        ("cut short", 1, True),
+        ("cut short", 1, True),
     ]
+
+
+@pytest.mark.skipif("avx2" not in samebits.available_isas(), reason="the plainer kernels must differ from the usual")
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("numpy", "np.exp(np.linspace(0, 1, 999, dtype='float32'))"),
+        ("blas", "(m := np.arange(1, 9001).reshape(10, 900) / 7) @ m.T"),
+        ("libm", "np.array([math.cos(i / 7) for i in range(20_000)])"),
+        ("processors", "np.array([os.cpu_count(), len(os.sched_getaffinity(0))])"),
+    ],
+)
+def test_each_library_around_the_script_gets_its_own_blame(folder, kind, value):
+    if kind == "processors" and len(os.sched_getaffinity(0)) == 1:
+        pytest.skip("there is no other count to try")
+    fault = f"import math, zlib, numpy as np; scale = zlib.crc32(({value}).tobytes()) / 2**32"
+    kinds = ",".join({kind, "processors"})
+    report = folder.json("check", "--only", kinds, "--steps", "1", folder.write("job.py", training(fault)), status=1)
+    assert {row["kind"] for row in report["variations"] if row["result"] == "differs"} == {kind}
+
+
+def test_a_library_setting_that_the_script_overrides_has_no_effect(folder):
+    script = "import os\nos.environ.pop('NPY_DISABLE_CPU_FEATURES', None)\nimport numpy\n" + training()
+    report = folder.json("check", "--only", "numpy", folder.write("job.py", script), status=0)
+    (row,) = [row for row in report["variations"] if row["kind"] == "numpy"]
+    assert (row["result"], row["remark"]) == ("no effect", "the NumPy kernels stayed the same")
 
 
 @pytest.mark.parametrize(

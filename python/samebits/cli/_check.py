@@ -1,4 +1,4 @@
-"""Run a script as it is, again, and then under other thread counts, instruction sets, hash seeds and modes.
+"""Run a script as it is, again, and then under other threads, instruction sets, math libraries, hash seeds and modes.
 
 A table says where its bits held, and the first differing op is named where they did not. The exit status is 0 if they
 always held, 1 if not, and 2 if that cannot be told.

@@ -27,7 +27,7 @@ def _torch_settings() -> Settings:
     torch = sys.modules["torch"]
     return {
         "threads": torch.get_num_threads(),
-        "instruction set": torch.backends.cpu.get_cpu_capability().lower(),
+        "instruction set": torch._C._get_cpu_capability().lower(),  # the bridge pins the public answer
         "MKL": torch.backends.mkl.is_available(),
         "oneDNN": torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled,
     }

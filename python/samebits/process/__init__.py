@@ -7,7 +7,19 @@ library, and waits for the script to import each library that it changes.
 import os
 import sys
 
-from samebits.process import _children, _generators, _listings, _startup, streams, unvouched
+from samebits.process import (
+    _children,
+    _data_loader,
+    _generators,
+    _instruction_set,
+    _libraries,
+    _listings,
+    _native,
+    _numpy,
+    _startup,
+    streams,
+    unvouched,
+)
 
 __all__ = ["inherit", "pin", "restart"]
 
@@ -35,6 +47,15 @@ def pin(seed: int | None) -> None:
         _startup.note_what_came_too_late()
         _children.install()
         _listings.install()
+        _instruction_set.install()
+        _data_loader.install()
+        if _native.is_built():
+            _libraries.install()
+            _numpy.install()
+        else:
+            unvouched.note(f"the C math library and NumPy, since {_native.ARRAYS} was not built", "")
+        if seed is None:
+            unvouched.note("generators that the script does not seed, since `enable` was given no seed", "")
     if seed is not None:
         _generators.seed_all(seed)
 

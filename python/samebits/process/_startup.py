@@ -1,9 +1,9 @@
-"""What a process can only be given when it starts: the seed of Python's string hashes."""
+"""What a process can only be given when it starts: the seed of string hashes, and a preloaded math library."""
 
 import os
 import sys
 
-from samebits.process import environment, unvouched
+from samebits.process import _native, environment, unvouched
 
 _HASH_SEED = "PYTHONHASHSEED"
 _OUR_HASH_SEED = "SAMEBITS_HASH_SEED"  # tells a run within a run that the user did not choose the hash seed
@@ -16,7 +16,19 @@ def export(seed: int, *, is_new_run: bool = False) -> bool:
     if not hash_seed or (is_new_run and hash_seed == os.environ.get(_OUR_HASH_SEED)):
         hash_seed = os.environ[_OUR_HASH_SEED] = str(seed % 2**32)
     environment.export_default(_HASH_SEED, hash_seed)
+    if _native.is_built():
+        _preload(_native.MATH)
     return before != dict(os.environ)
+
+
+def _preload(path: str) -> None:
+    """LD_PRELOAD has no way to quote its separators. Without it the calls are still rebound, library by library."""
+    if ":" in path or ";" in path:
+        return
+    if " " in path:
+        folder, path = os.path.split(path)
+        environment.export_entry("LD_LIBRARY_PATH", folder)
+    environment.export_entry("LD_PRELOAD", path)
 
 
 def note_what_came_too_late() -> None:

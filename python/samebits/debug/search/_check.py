@@ -21,7 +21,7 @@ class Row:
     """How one variation went."""
 
     variation: Variation
-    result: str  # "held", "differs", "failed", "no effect" or "not run"
+    result: str  # "held", "cut short", "differs", "failed", "no effect" or "not run"
     remark: str = ""
     steps: int | None = None  # that were compared
     partial: bool = False  # the time limit ended it before the first run's end
@@ -69,8 +69,8 @@ def _try(variation: Variation, first: Pass, passes: Passes, limit: Limit) -> Row
     if reason := variation.lack_of_effect(first, varied):
         return Row(variation, "no effect", reason, varied.steps, report=report)
     partial = varied.stopped and not (first.stopped and varied.steps == first.steps)
-    remark = f"for {varied.steps} of {counted(first.steps, 'step')}; the time limit cut the rest" if partial else ""
-    return Row(variation, "held", remark, varied.steps, partial, report)
+    remark = f"by the time limit, after {varied.steps} of {counted(first.steps, 'step')}" if partial else ""
+    return Row(variation, "cut short" if partial else "held", remark, varied.steps, partial, report)
 
 
 def status_of(rows: list[Row]) -> int:
@@ -89,7 +89,7 @@ def check(
         )
     seconds = seconds or max(LEAST_SECONDS, TIMES_THE_FIRST_RUN * first.seconds)
     rows: list[Row] = []
-    for variation in variations(first.settings):
+    for variation in variations(first):
         if rows and only and variation.kind not in only:
             rows.append(Row(variation, "not run", "left out by --only"))
         elif rows and rows[0].result != "held":

@@ -9,7 +9,14 @@ from samebits.debug.report._terminal import STATUS_STYLES, Terminal, cause, prin
 from samebits.debug.search._check import Row, status_of
 from samebits.debug.search._passes import Pass
 
-_STYLES = {"held": "green", "differs": "bold red", "failed": "bold yellow", "no effect": "dim", "not run": "dim"}
+_STYLES = {
+    "held": "green",
+    "differs": "bold red",
+    "failed": "bold yellow",
+    "cut short": "yellow",
+    "no effect": "dim",
+    "not run": "dim",
+}
 
 
 def _blind_spots(rows: list[Row]) -> list[str]:
@@ -38,6 +45,8 @@ def print_table(first: Pass, rows: list[Row]) -> None:
         DIFFERENT: f"The bits changed in {len(differing)} of {counted(len(tried), 'rerun')}",
         TROUBLE: "Cannot tell whether the bits hold",
     }[status]
+    if status == SAME and (cut := sum(row.partial for row in rows)):
+        headline += f", with {cut} more cut short"
     extent = f"{'the first ' if first.stopped else ''}{counted(first.steps, 'optimizer step')}"
     terminal.line((headline, STATUS_STYLES[status]), f": {shlex.join(first.program.script.words())}, {extent}")
     terminal.line()

@@ -11,6 +11,8 @@ from typing import Any
 from samebits._tooling._errors import TROUBLE, CommandError
 from samebits._tooling._script import Script
 from samebits.debug._recorder import Detail, Recorder
+from samebits.debug.search._passes import PROCESSORS
+from samebits.process import choices
 
 _SECONDS_TO_UNWIND = 5
 
@@ -20,6 +22,8 @@ class _Pass:
         self._job = job
         self._started = time.monotonic()
         self._stopped = False
+        if sys.version_info < (3, 13) and (count := job["variables"].get(PROCESSORS, "")).isdecimal():
+            os.cpu_count = lambda: int(count)
         self._recorder = Recorder(job["trace"], Detail(**job["detail"]), job["bridge"], job["layer_names"])
         self._recorder.call_after_each_step(self._stop_if_due)
 
@@ -55,6 +59,7 @@ class _Pass:
             "stopped": self._stopped,
             "settings": recorder.settings(),
             "overridden": [name for name, value in self._job["variables"].items() if os.environ.get(name) != value],
+            "choices": choices.made(),
             "write_failure": recorder.writer.failure,
             "probe_failure": recorder.writer.probe_failure,
         }

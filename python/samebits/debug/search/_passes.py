@@ -19,6 +19,9 @@ from samebits.debug._frameworks import Settings
 from samebits.debug._recorder import Detail
 from samebits.debug.search._program import Program
 
+# Python's own variable, from 3.13, for what `os.cpu_count` says. A program that sets it also gets that many processors.
+PROCESSORS = "PYTHON_CPU_COUNT"
+
 _STDERR_LINES = 30
 _STDERR_BYTES = 16 << 10
 _SPARE_BYTES = 1 << 20
@@ -50,6 +53,7 @@ class Pass:
     stopped: bool  # by its limit: the trace is whole up to `steps`, and says nothing of what follows
     settings: dict[str, Settings] = field(default_factory=dict)  # of the frameworks that it used
     overridden: list[str] = field(default_factory=list)  # those of the program's variables that the script set anew
+    choices: dict[str, str] = field(default_factory=dict)  # of the libraries around the frameworks
 
 
 def describe(detail: Detail) -> str:
@@ -105,7 +109,8 @@ class Passes:
         ]
         environment = {k: v for k, v in (os.environ | program.variables).items() if not k.startswith("SAMEBITS_TRACE")}
         started = time.monotonic()
-        status = _run(f"{name}, {describe(detail)}", command, environment, errors)
+        with _on_processors(program.variables.get(PROCESSORS, "")):
+            status = _run(f"{name}, {describe(detail)}", command, environment, errors)
         try:
             found = json.loads(outcome.read_text())
         except ValueError:
@@ -132,6 +137,18 @@ def temporary_passes() -> Iterator[Passes]:
             yield Passes(Path(folder).absolute())
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+@contextlib.contextmanager
+def _on_processors(count: str) -> Iterator[None]:
+    """A child inherits the processors of the thread that starts it."""
+    before = os.sched_getaffinity(0)
+    if count.isdecimal() and int(count):
+        os.sched_setaffinity(0, sorted(before)[: int(count)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
 
 
 def _run(title: str, command: list[str], environment: dict[str, str], errors: Path) -> int:

@@ -7,13 +7,18 @@ from dataclasses import dataclass, field
 
 from samebits import _core
 from samebits.debug._frameworks import Settings
-from samebits.debug.search._passes import Pass
+from samebits.debug.search._passes import PROCESSORS, Pass
 
-KINDS = ("repeat", "threads", "isa", "hash-seed", "mode", "names")
+KINDS = ("repeat", "threads", "processors", "isa", "numpy", "blas", "libm", "hash-seed", "mode", "names")
 
 _MODES = ("lazy", "eager", "reference")
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 _LACKING = "this machine lacks it"
+_PINNED = "`samebits run` pins it"
+# glibc before 2.33 has the second form of each name.
+_NO_FMA = "glibc.cpu.hwcaps=" + ",".join(
+    f"-{name}{form}" for form in ("", "_Usable") for name in ("AVX2", "FMA", "FMA4")
+)
 
 
 @dataclass(frozen=True)
@@ -24,10 +29,14 @@ class Variation:
     layer_names: str | None = None
     changes: tuple[tuple[str, str], ...] = ()  # the (framework, setting) pairs of which one should change
     obstacle: str = ""  # why it cannot be tried
+    choice: str = ""  # the entry of `Pass.choices` that should change
 
     def lack_of_effect(self, first: Pass, varied: Pass) -> str:
         """Why the varied run was in truth run like the first, or "" if it was not."""
-        if self.changes:
+        if self.choice:
+            if first.choices.get(self.choice) == varied.choices.get(self.choice):
+                return f"the {self.choice} stayed the same"
+        elif self.changes:
             before, after = ([run.settings.get(f, {}).get(s) for f, s in self.changes] for run in (first, varied))
             if before == after:
                 return f"the script or its framework keeps the {self.changes[0][1]} at {before[0]}"
@@ -48,13 +57,15 @@ def first_hash_seed() -> str:
     return seed if seed.isdecimal() else "0"
 
 
-def variations(used: dict[str, Settings]) -> list[Variation]:
-    """`used` has the settings of the first run. The slowest come last."""
+def variations(first: Pass) -> list[Variation]:
+    """The slowest come last."""
+    used, pinned = first.settings, _PINNED if first.program.bridge else ""
     seeds = [seed for seed in "123" if int(seed) != int(first_hash_seed())][:2]
     return [
         Variation("repeat", "the same again"),
         *_thread_counts(used),
-        *(_switch("hash-seed", "PYTHONHASHSEED", seed) for seed in seeds),
+        *(_switch("hash-seed", "PYTHONHASHSEED", seed, obstacle=pinned) for seed in seeds),
+        *_library_variations(first.choices, pinned),
         *(_keras_variations(used["keras"]) if "keras" in used else ()),
         *(_torch_variations(used["torch"]) if "torch" in used else ()),
         *_onednn_variations(used),
@@ -85,6 +96,31 @@ def _thread_counts(used: dict[str, Settings]) -> Iterator[Variation]:
     for count in [count for count in ("1", "3", "2", "5", "7") if count not in present][:2]:
         name = "1 thread" if count == "1" else f"{count} threads"
         yield Variation("threads", name, dict.fromkeys(names, count) | fixed, changes=changes, obstacle=obstacle)
+
+
+def _library_variations(choices: dict[str, str], pinned: str) -> Iterator[Variation]:
+    """`pinned` is the obstacle for those whose variables the bridge overrides."""
+    alone = _LACKING if choices["processors"] == "1" else ""
+    yield Variation("processors", "1 processor", {PROCESSORS: "1"}, obstacle=alone, choice="processors")
+    if _IS_X86:
+        variables = {"GLIBC_TUNABLES": _NO_FMA}
+        obstacle = "" if "avx2" in _core.available_isas() else _LACKING
+        yield Variation("libm", "C math library without FMA", variables, obstacle=obstacle, choice="C math library")
+    if "NumPy kernels" not in choices:
+        return
+    disabled = ",".join(filter(None, [os.environ.get("NPY_DISABLE_CPU_FEATURES"), choices["NumPy kernels"]]))
+    variables = {"NPY_DISABLE_CPU_FEATURES": disabled, "NPY_ENABLE_CPU_FEATURES": ""}
+    obstacle = pinned or ("" if choices["NumPy kernels"] else "the first run had them too")
+    yield Variation("numpy", "NumPy's baseline kernels", variables, obstacle=obstacle, choice="NumPy kernels")
+    obstacle = pinned or ("" if "OpenBLAS kernels" in choices else "NumPy's BLAS is not OpenBLAS")
+    core = "ARMV8" if not _IS_X86 else "Prescott" if choices.get("OpenBLAS kernels") == "Nehalem" else "Nehalem"
+    threads = "2" if choices.get("OpenBLAS threads") == "1" else "1"
+    for variable, value, choice in [
+        ("OPENBLAS_CORETYPE", core, "OpenBLAS kernels"),
+        ("OPENBLAS_NUM_THREADS", threads, "OpenBLAS threads"),
+    ]:
+        lacking = alone if value == "2" else ""
+        yield Variation("blas", f"{variable}={value}", {variable: value}, obstacle=obstacle or lacking, choice=choice)
 
 
 def _instruction_sets(variable: str, framework: str, settings: Settings, plainest: str) -> Iterator[Variation]:

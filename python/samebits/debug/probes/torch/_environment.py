@@ -26,7 +26,7 @@ def settings() -> dict[str, str]:
     entries = {
         "kernels": "samebits" if _is_bridged() else "PyTorch",
         "threads": torch.get_num_threads(),
-        "instruction set": backends.cpu.get_cpu_capability(),
+        "instruction set": torch._C._get_cpu_capability(),  # the bridge pins the public answer
         "deterministic algorithms": torch.are_deterministic_algorithms_enabled(),
         "default dtype": str(torch.get_default_dtype()).removeprefix("torch."),
         "MKL": backends.mkl.is_available(),
