@@ -1,5 +1,6 @@
 """Top-level functions that only rearrange their arguments."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias, TypeGuard
 
@@ -59,15 +60,34 @@ def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str | None = None) -
     )
 
 
+def _is_pytorch_tensor(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _from_pytorch(tensor: Any) -> Iterator[Tensor]:
+    """Its native twin. For a dtype that samebits lacks, the bytes of its dtype and shape, and then of its elements."""
+    torch = sys.modules["torch"]
+    if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized or tensor.is_meta:
+        raise TypeError("digest: expected a dense tensor, got a sparse, nested, quantized or meta one")
+    tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    if not isinstance(getattr(_types, dtype, None), _types.dtype):
+        yield _core.tensor(list(f"{dtype}{list(tensor.shape)}".encode()), dtype=_types.uint8)
+        tensor = tensor.reshape(-1).clone(memory_format=torch.contiguous_format).view(torch.uint8)
+    yield _core.from_dlpack(tensor)
+
+
 def _tensors_in(value: object) -> Iterator[Tensor]:
     if isinstance(value, Tensor):
         yield value
+    elif _is_pytorch_tensor(value):
+        yield from _from_pytorch(value)
     elif hasattr(value, "state_dict"):
         yield from _tensors_in(value.state_dict())
     elif isinstance(value, Mapping):
         for name, item in value.items():
             if isinstance(name, str) and name.rpartition(".")[2] == "_extra_state":  # which may hold anything
-                yield from (leaf for leaf in leaves(item) if isinstance(leaf, Tensor))
+                yield from _tensors_in([x for x in leaves(item) if isinstance(x, Tensor) or _is_pytorch_tensor(x)])
             else:
                 yield from _tensors_in(item)
     elif isinstance(value, Iterable) and not isinstance(value, str | bytes | set | frozenset):
@@ -80,7 +100,8 @@ def _tensors_in(value: object) -> Iterator[Tensor]:
 def digest(x: Digestible) -> str:
     """32 hex digits that depend on the dtypes, shapes and values in `x`, in order, and on no name.
 
-    `x` is a tensor, something with a `state_dict()` of tensors, or a sequence or mapping of those.
+    `x` is a tensor, something with a `state_dict()` of tensors, or a sequence or mapping of those. They may be
+    PyTorch's, and then have the digest of their native twins.
     """
     return _core.digest(list(_tensors_in(x)))
 

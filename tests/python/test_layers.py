@@ -90,13 +90,15 @@ PYTHON_LAYERS = [
     ["debug.probes.samebits"],
     ["_environment", "_subset"],
     ["__init__"],
+    ["_tooling._text"],
+    ["_proof"],
     ["torch"],
     ["_tooling"],
     ["debug.probes.keras", "debug.probes.torch"],
     ["debug._frameworks"],
     ["debug._recorder", "debug.report"],
     ["debug.search"],
-    ["cli"],
+    ["cli", "pytest_plugin"],
     ["__main__"],
 ]
 PYTHON_DEPTH = {name: depth for depth, layer in enumerate(PYTHON_LAYERS) for name in layer}

@@ -24,8 +24,8 @@ def start_bridge(allow: list[str], seed: int = 0) -> None:
     if _is_our_own_program():
         process.restart(seed)
     process.pin(seed)
+    _children.export_to_children([])
     if not allow:
-        _children.export_to_children([], None)
         after_import("torch", lambda: _activate([]))
         return
     try:  # the names can only be checked against PyTorch itself

@@ -8,9 +8,12 @@ import importlib.util
 import io
 import os
 import pkgutil
+import re
 import runpy
+import shutil
 import signal
 import sys
+import sysconfig
 import threading
 import types
 from collections.abc import Sequence
@@ -49,7 +52,8 @@ class Script:
         words = words[1:] if marker else words
         if not words:
             raise CommandError(f"expected a script to run: {USAGE}")
-        script = cls(words[0], tuple(words[1:]), marker == "-m")
+        target = words[0] if marker else _console_script(words[0]) or words[0]
+        script = cls(target, tuple(words[1:]), marker == "-m")
         script.file()
         return script
 
@@ -129,6 +133,21 @@ def shut_down() -> None:
     except KeyboardInterrupt as interrupt:
         _report(interrupt)
     atexit._run_exitfuncs()
+
+
+def _console_script(name: str) -> str | None:
+    """The file behind a command such as `pytest`, unless there is a script of that name here."""
+    if os.sep in name or os.path.isfile(name) or os.path.isfile(os.path.join(name, "__main__.py")):
+        return None
+    path = shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name)
+    if path is None:
+        return None
+    with open(path, "rb") as file:
+        if not re.match(
+            rb"#!(.*python|/bin/sh\n'''exec')", file.read(4096)
+        ):  # the second is pip's form for a long path
+            raise CommandError(f"{path!r} is not a Python script; expected {USAGE}")
+    return path
 
 
 def _wants_local_imports() -> bool:

@@ -20,11 +20,12 @@ __all__ = ["main"]
 
 # name: (module in this package, summary)
 _COMMANDS = {
+    "run": ("_run", "run an unmodified PyTorch script so that it gives the same bits everywhere, and print its digest"),
+    "verify": ("_verify", "run a receipt's script again, and name the first step that differs"),
     "check": ("_check", "run a script again under other settings; say whether its bits held, and where not"),
     "compare": ("_compare", "run two scripts and show the first op where they part"),
     "record": ("_record", "write a trace of a samebits, PyTorch or Keras script"),
     "diff": ("_diff", "show where two traces part"),
-    "run": ("_run", "run an unmodified PyTorch script on samebits' kernels"),
     "selftest": ("_selftest", "check that this machine gives the published bits"),
     "info": ("_info", "show what samebits will use on this machine"),
     "demo": ("_demo", "train a small network under several settings, and compare the digests"),

@@ -3,10 +3,9 @@
 import argparse
 import json
 import math
-import os
 from collections.abc import Iterable
 
-from samebits._tooling._errors import CommandError
+from samebits._tooling._destination import check_destination
 from samebits.debug.report import _reproducer
 from samebits.debug.report._report import Report
 
@@ -33,22 +32,6 @@ def add_report_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--repro", metavar="DIR", help="write the first origin's inputs and, where possible, a script that shows it"
     )
-
-
-def check_destination(path: str, inputs: Iterable[str | None]) -> None:
-    """Raise CommandError, before any work is done, unless `path` can be written without losing an input or a script."""
-    if os.path.isfile(path):
-        if any(name and os.path.exists(name) and os.path.samefile(path, name) for name in inputs):
-            raise CommandError(f"refusing to overwrite {path!r}, which this command reads; choose another name")
-        if path.endswith(".py"):
-            raise CommandError(f"refusing to overwrite the script {path!r}; choose another name")
-    folder = os.path.dirname(path) or "."
-    if not path or os.path.isdir(path):
-        raise CommandError(f"cannot write {path!r}: expected the name of a file, not of a folder")
-    if not os.path.isdir(folder):
-        raise CommandError(f"cannot write {path!r}: there is no folder {folder!r}")
-    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
-        raise CommandError(f"cannot write {path!r}: permission denied")
 
 
 def check_destinations(arguments: argparse.Namespace, inputs: Iterable[str | None]) -> None:

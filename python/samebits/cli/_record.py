@@ -10,9 +10,10 @@ import sys
 
 from samebits import _core
 from samebits._tooling import _script
+from samebits._tooling._destination import check_destination
 from samebits._tooling._errors import TROUBLE, CommandError
 from samebits._tooling._text import counted, printable
-from samebits.cli._options import add_bridge_argument, check_destination
+from samebits.cli._options import add_bridge_argument
 from samebits.debug._recorder import CHEAP, Detail, Recorder
 
 

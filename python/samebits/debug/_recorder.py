@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from samebits import _core
+from samebits._proof import outcome
 from samebits._tooling import _script
 from samebits._tooling._errors import CommandError
 from samebits.debug._frameworks import FRAMEWORKS, Settings
@@ -73,6 +74,7 @@ class Recorder:
         layer_names: str | None = None,
         place: tuple[int, int] = (0, 1),
     ) -> None:
+        outcome.is_digest_wanted = False
         if bridge:
             from samebits._tooling._bridge import start_bridge
 

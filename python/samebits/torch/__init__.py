@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from samebits import process
+from samebits._proof import journal, outcome
 from samebits.torch._errors import UnsupportedOpError
 
 __all__ = ["UnsupportedOpError", "compile_graph", "enable"]
@@ -18,11 +19,14 @@ def enable(*, allow: Iterable[str] = (), seed: int | None = None) -> None:
     making the model. `allow` names ops that may run on PyTorch's kernels, which gives up the guarantee; calling again
     adds to them. It also pins what can be pinned outside PyTorch in a process that has already started. `seed` seeds
     PyTorch's, NumPy's and Python's generators, and gives each child process a seed of its own, as `samebits run` does.
+    Like that command, the process ends with a line that gives its digest and names what samebits cannot vouch for.
     """
     process.pin(None if seed is None else operator.index(seed) % 2**64)
     importlib.import_module("torch")  # first, since under `samebits run` that itself enables the bridge
     from samebits.torch._activation import activate
 
+    if journal.current is None:
+        outcome.report_at_exit()
     activate(allow, seed)
 
 

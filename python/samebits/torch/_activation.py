@@ -1,31 +1,31 @@
-"""Switches the bridge on: the kernels, the settings that would go round them, and the report at exit."""
+"""Switches the bridge on: the kernels, the settings that would go round them, and what watches the run."""
 
-import atexit
 import functools
 import os
 import re
 import sys
-import tempfile
 import threading
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import torch
 
 import samebits as sb
+from samebits._proof import journal, outcome
 from samebits.process import streams
 from samebits.process.imports import after_import
 from samebits.torch import (
     _capture,
     _children,
     _clipping,
+    _extensions,
     _gradient_order,
     _guard,
     _memory,
     _optimizer_steps,
     _refusals,
     compat,
+    tally,
 )
 from samebits.torch._errors import UnsupportedOpError
 
@@ -34,7 +34,7 @@ _lock = threading.RLock()
 is_active = False
 
 
-def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> None:
+def activate(allow: Iterable[str], seed: int | None) -> None:
     global is_active
     with _lock:
         if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _OLDEST:
@@ -44,10 +44,8 @@ def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> 
         if is_active and devices:
             raise ValueError(f"{min(devices)} can only be allowed when the bridge is first enabled")
         _refusals.allowed |= names
-        if names and _refusals.log is None:
-            _refusals.log = log or _start_log()
         for device in devices:
-            _refusals.note_use(device)
+            _refusals.note_use(device, "")
         if not is_active:
             compat.check()
             _guard.install()
@@ -59,15 +57,18 @@ def activate(allow: Iterable[str], seed: int | None, log: str | None = None) -> 
             _take_over_threads()
             _memory.keep_freed_pages()
             _redirect_compile()
+            _extensions.install()
+            if journal.current is not None and journal.current.wants_digest and outcome.is_digest_wanted:
+                tally.install(journal.current)
             is_active = True
         if seed is not None:
             torch.default_generator.manual_seed(seed)
-        _children.export_to_children(_refusals.allowed, _refusals.log)
+        _children.export_to_children(_refusals.allowed)
 
 
 def inherit() -> None:
     """Activate as the parent process, or `samebits run`, asked."""
-    activate(seed=streams.seed(), **_children.inherited())
+    activate(_children.inherit(), streams.seed())
 
 
 def _checked(allow: Iterable[str]) -> set[str]:
@@ -79,20 +80,6 @@ def _checked(allow: Iterable[str]) -> set[str]:
         if unknown:
             raise ValueError(f"PyTorch has no op named {min(unknown)!r} to allow; use the name that its refusal gives")
     return names
-
-
-def _start_log() -> str:
-    descriptor, path = tempfile.mkstemp(prefix="samebits-allowed-")
-    os.close(descriptor)
-    owner = os.getpid()
-
-    def report() -> None:
-        if os.getpid() == owner and os.path.exists(path):
-            _refusals.report(Path(path).read_text(encoding="utf-8").split())
-            os.unlink(path)
-
-    atexit.register(report)
-    return path
 
 
 def _close_side_doors() -> None:

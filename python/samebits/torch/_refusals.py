@@ -1,4 +1,4 @@
-"""Refuses an op, or lets it run on PyTorch's kernel if the user allowed it, and says so at exit."""
+"""Refuses an op, or lets it run on PyTorch's kernel if the user allowed it, and tells the run's journal."""
 
 import os
 import sys
@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
+from samebits._proof import journal, outcome
 from samebits.torch._errors import UnsupportedOpError
 
 allowed: set[str] = set()
-_used: set[str] = set()
-log: str | None = None  # a file that every process of the run appends to
+_noted: set[tuple[str, str]] = set()
 _inside_allowed = threading.local()
 _LIBRARIES = tuple(os.path.dirname(path) + os.sep for path in (torch.__file__, os.path.dirname(__file__)))
 
@@ -24,7 +24,7 @@ def short_name(name: str) -> str:
     return name if name.endswith("__") else name.removesuffix("_")
 
 
-def _users_line() -> str:
+def users_line() -> str:
     """The innermost line outside PyTorch and samebits, and if that is in a package, also the innermost in none."""
     lines = []
     frame: Any = sys._getframe()
@@ -42,7 +42,7 @@ def _users_line() -> str:
 def refusal(name: str, reason: str) -> UnsupportedOpError:
     short = short_name(name)
     return UnsupportedOpError(
-        f"samebits does not cover {name}{reason and ' '}{reason}, called at {_users_line()}. PyTorch's own kernel "
+        f"samebits does not cover {name}{reason and ' '}{reason}, called at {users_line()}. PyTorch's own kernel "
         "could give other bits elsewhere. To run it anyway and give up the guarantee, use "
         f"`samebits run --allow {short}` or `samebits.torch.enable(allow=[{short!r}])`."
     )
@@ -53,7 +53,7 @@ def refuse_or_run(
 ) -> Any:
     """Allowing an op also allows those that its kernel calls."""
     is_nested = getattr(_inside_allowed, "value", False)
-    if original is None or not (is_nested or short_name(name) in allowed):
+    if original is None or not (is_nested or _is_survey() or short_name(name) in allowed):
         raise refusal(name, reason)
     if not is_nested:
         note_use(short_name(name))
@@ -64,18 +64,16 @@ def refuse_or_run(
         _inside_allowed.value = is_nested
 
 
-def note_use(name: str) -> None:
-    if name in _used:
+def _is_survey() -> bool:
+    return journal.current is not None and journal.current.is_survey
+
+
+def note_use(name: str, where: str | None = None) -> None:
+    """Tell the journal of the op's first call, or in a survey of every line that calls it."""
+    key = (name, users_line() if _is_survey() else "")
+    if key in _noted:
         return
-    _used.add(name)
-    if log is not None and os.path.exists(log):
-        with open(log, "a", encoding="utf-8") as file:
-            print(name, file=file)
-    else:  # the process that would have reported it is gone
-        report([name])
-
-
-def report(names: Sequence[str]) -> None:
-    if names:
-        listed = ", ".join(sorted(set(names)))
-        print(f"samebits: the guarantee did not hold: PyTorch's own kernels ran for {listed}", file=sys.stderr)
+    _noted.add(key)
+    where = users_line() if where is None else where
+    if journal.current is None or not journal.current.write("allowed", op=name, where=where):
+        outcome.say(f"the guarantee did not hold: PyTorch's own kernels ran for {name}")  # nobody else will

@@ -7,6 +7,8 @@ once something else has imported it.
 import functools
 import inspect
 import pkgutil
+import re
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -38,7 +40,12 @@ _CALLED = """
     _C._dynamo.eval_frame._FrameExecStrategy _C._dynamo.guards._empty_strided_cpu _C._dynamo.guards._empty_strided_cuda
     _C._get_schema _C._dispatch_get_computed_kernel_for_dispatch_key _C._dispatch_key_parse _C.DisableTorchFunction
     _C.DispatchKeySet _C.TensorBase._is_zerotensor _neg_view Tensor.__dlpack_c_exchange_api__
+    _C._DisableTorchDispatch _C._storage_Use_Count _C.TensorBase._use_count _C._dispatch_dump
+    _C._dispatch_get_all_op_names _C._dispatch_keys _C.DispatchKeySet.raw_repr _C._DisableFuncTorch
 """
+# PyTorch's namespaces of compiled ops that only call other ops, move data or measure time.
+PLUMBING_NAMESPACES = "_c10d_functional _c10d_functional_autograd _dtensor _native_aot _test fsdp profiler symm_mem"
+SYMBOL_OF_LIBTORCH = "aoti_torch_get_data_ptr"
 
 GUARD_EQUALITY = "torch._dynamo.guards:GuardBuilder.EQUALS_MATCH"
 MAKE_SYMBOLIC_FLOAT = "torch._dynamo.variables.builder:VariableBuilder.wrap_symfloat"
@@ -168,8 +175,86 @@ def count_step(counts: list[Any]) -> None:
 
 def is_ordinary(tensor: Any) -> bool:
     """Whether ops on it go straight to the kernels for dense CPU tensors."""
-    is_wrapper = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-    return tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested and not is_wrapper
+    return tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested and not is_wrapper(tensor)
+
+
+def is_wrapper(tensor: Any) -> bool:
+    """Whether its class decides what ops on it do, so that its own memory may mean nothing."""
+    return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+@functools.cache
+def _plain_keys() -> int:
+    with without_dispatch_modes(), torch._C._DisableFuncTorch():
+        return int(torch._C._dispatch_keys(torch.empty(0, device="cpu")).raw_repr())
+
+
+def is_plain(tensor: Any) -> bool:
+    """A quick test that most tensors pass whose memory, on the CPU, holds their elements as they are."""
+    return (
+        type(tensor) in (torch.Tensor, torch.nn.Parameter)
+        and torch._C._dispatch_keys(tensor).raw_repr() == _plain_keys()
+    )
+
+
+def without_torch_function() -> Any:
+    """A context in which no `__torch_function__` of a subclass or a mode sees what is done."""
+    return torch._C.DisableTorchFunction()
+
+
+def without_dispatch_modes() -> Any:
+    """A context in which no `__torch_dispatch__` does."""
+    return torch._C._DisableTorchDispatch()
+
+
+def is_only_user_of_its_memory(tensor: Any) -> bool:
+    """Whether no graph, view or other tensor can reach its elements."""
+    if not is_ordinary(tensor) or torch.nn.parameter.is_lazy(tensor):
+        return False
+    with without_torch_function():
+        storage = tensor.untyped_storage()  # which is itself the second user
+        return bool(tensor._use_count() == 1 and torch._C._storage_Use_Count(storage._cdata) == 2)
+
+
+def members(module: Any, kind: str) -> list[Any]:
+    """Its own "parameters", "buffers" or "modules". One that is still being built may have none."""
+    table = vars(module).get(f"_{kind}")
+    return [] if table is None else [member for _, member in table.items() if member is not None]
+
+
+def buffers_of(module: Any) -> tuple[Any, set[str]]:
+    """The module's own table of buffers by name, and the names that its state dict leaves out."""
+    return vars(module)["_buffers"], vars(module).get("_non_persistent_buffers_set", set())
+
+
+def optimizer_steps_under_way() -> int:
+    """How many calls of an optimizer's `step` this thread is within."""
+    file = torch.optim.Optimizer.profile_hook_step.__code__.co_filename
+    count = 0
+    frame: Any = sys._getframe()
+    while frame is not None:
+        count += frame.f_code.co_name == "wrapper" and frame.f_code.co_filename == file
+        frame = frame.f_back
+    return count
+
+
+def untraced_hook(function: _F) -> _F:
+    """As `outside_graphs`, without importing Dynamo."""
+    vars(function)["_torchdynamo_disable"] = True
+    return skip_frames(function, callees=True)
+
+
+def op_names() -> list[str]:
+    return list(torch._C._dispatch_get_all_op_names())
+
+
+def compiled_kernels(name: str) -> dict[str, bool]:
+    """For each dispatch key at which the overload has a kernel, whether that was registered from compiled code."""
+    kernels = re.findall(r"^(\w+)(?:\[alias])?: (.*) :: (.*)", torch._C._dispatch_dump(name), re.MULTILINE)
+    return {
+        key: not signature.startswith("(none)") or re.search(r"\.(c|cc|cpp|cxx|cu|h|hpp):\d+$", source) is not None
+        for key, source, signature in kernels
+    }
 
 
 def are_transforms_active() -> bool:

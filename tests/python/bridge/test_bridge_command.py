@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from bridge_support import ROOT
 
 import samebits
 from commands import Folder
@@ -56,13 +57,16 @@ def test_workers_of_every_kind_get_the_bridge_and_an_allowed_op_is_reported(fold
         """,
     )
     allow = ["--allow", "aten::i0,linalg_inv", "--allow=mul.Tensor", "--allow", "fft_fft"]
-    done = folder.samebits("run", *allow, "load.py", status=0, PYTHONPATH=str(folder / "mine"))
+    done = folder.samebits("run", *allow, "load.py", status=0, PYTHONPATH=f"{folder / 'mine'}:{ROOT / 'python'}")
     first, (forked, spawned), gradient, product = json.loads(done.stdout)
     assert first == samebits.rand(2, generator=samebits.Generator()).tolist()
     assert forked == spawned
     assert len(set(forked)) == 4
     assert (gradient, product) == ([[-0.25, -0.125], [-0.125, -0.0625]], [[0, 2]])
-    assert done.stderr == "samebits: the guarantee did not hold: PyTorch's own kernels ran for i0, linalg_inv, mul\n"
+    calls = {"i0": ".i0()", "linalg_inv": ".inv(", "mul": "[1j]"}
+    ops = ", ".join(f"{op} (load.py:{folder.line_of('load.py', call)})" for op, call in calls.items())
+    assert done.stderr.endswith(f"; the guarantee did not hold: PyTorch's own kernels ran for {ops}\n")
+    assert done.stderr.count("\n") == 1
 
 
 def test_a_new_op_and_tensors_on_a_gpu_are_refused(folder):

@@ -3,16 +3,14 @@
 import os
 import re
 import shlex
-import shutil
 import sys
 from dataclasses import dataclass, field
 
 from samebits._tooling._errors import CommandError
+from samebits._tooling._interpreter import split_interpreter
 from samebits._tooling._script import Script
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=.*", re.DOTALL)
-_INTERPRETER = re.compile(r"python[0-9.]*t?")
-_INTERPRETER_FLAG = re.compile(r"-[bBEOqsu]+|-[WX].+")
 _SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 
 
@@ -38,13 +36,7 @@ class Program:
         variables = {}
         while words and _ASSIGNMENT.fullmatch(words[0]):
             name, _, variables[name] = words.pop(0).partition("=")
-        interpreter = []
-        if words and _INTERPRETER.fullmatch(os.path.basename(words[0])):
-            interpreter.append(_find_interpreter(words.pop(0)))
-            while words and (_INTERPRETER_FLAG.fullmatch(words[0]) or words[0] in ("-W", "-X")):
-                count = 2 if words[0] in ("-W", "-X") else 1
-                interpreter += words[:count]
-                del words[:count]
+        interpreter, words = split_interpreter(words)
         if words and words[0].startswith("-") and words[0] not in ("-m", "--"):
             raise CommandError(f"cannot record with {words[0]!r} in {text!r}; expected a script or -m MODULE")
         if words[:1] == ["-m"] and words[1:] and (interpreter[:1] not in ([], [sys.executable]) or variables):
@@ -69,11 +61,3 @@ class Program:
         return " ".join(
             [*(f"{name}={shlex.quote(value)}" for name, value in self.variables.items()), shlex.join(words)]
         )
-
-
-def _find_interpreter(word: str) -> str:
-    """A plain `python` is this one, which is sure to have samebits."""
-    path = sys.executable if word in ("python", "python3") else shutil.which(os.path.expanduser(word))
-    if path is None:
-        raise CommandError(f"there is no interpreter {word!r}")
-    return path
