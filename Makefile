@@ -11,7 +11,7 @@ CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo test test-full test-cuda gpu-bundle test-exhaustive wheel bench bench-docs lint format clean build-tests
+.PHONY: help build demo demo-native test test-full test-libraries test-cuda gpu-bundle test-exhaustive wheel bench bench-docs lint format clean build-tests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,7 +21,11 @@ build: ## Build the library, the C++ example and the Python module, which .venv/
 	$(CONFIGURE) -DSAMEBITS_TESTS=OFF >/dev/null
 	$(BUILD)
 
-demo: build ## Train on Fashion-MNIST under several thread counts, instruction sets and modes, and compare the digests
+demo: build ## Show an ordinary script's several digests under plain PyTorch, and its one under `samebits run`
+	@scripts/setup.sh torch
+	$(PYTHON) scripts/demo_pytorch.py
+
+demo-native: build ## Train on Fashion-MNIST with `import samebits` under several thread counts, instruction sets and modes, and compare the digests
 	$(PYTHON) scripts/demo.py build/release
 
 build-tests:
@@ -37,6 +41,10 @@ test-full: test ## Also run the slow tests, the sanitizers, and the self-test wi
 	@scripts/setup.sh wheel cross conda older keras
 	$(PYTEST) -m slow
 	$(MAKE) --no-print-directory $(FULL_PRESETS:%=test-preset-%)
+
+test-libraries: build-tests ## Run the tutorial, and libraries such as Hugging Face's, under `samebits run`
+	@scripts/setup.sh test libraries
+	.venv/libraries/bin/python -m pytest -q -m libraries
 
 test-cuda: build-tests ## Check the CUDA back end without a GPU, with every dtype and layout, and then on a GPU if there is one
 	ctest --preset release -j $(JOBS) -R cuda

@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Installs whatever is missing: Debian packages, and a Python environment in .venv.
 #
-#   scripts/setup.sh [test] [lint] [wheel] [cross] [conda] [older] [keras] [bench]
+#   scripts/setup.sh [torch] [test] [lint] [wheel] [cross] [conda] [older] [keras] [bench] [libraries]
 #
-# With no argument, only what the build and the examples need. PyTorch comes with `test`, and `cross` brings Clang
+# With no argument, only what the build and the examples need. `torch` and `test` bring PyTorch, and `cross` Clang
 # and what it takes to build for AArch64 and run there. `conda` makes .venv/conda-forge, with conda-forge's newest
 # compilers and libraries. `older` makes a second Python environment, with the oldest PyTorch that the bridge supports,
 # and `keras` another, .venv/tensorflow, with TensorFlow and Keras. `bench` makes .venv/peers, with JAX, OpenBLAS and
-# MKL.
+# MKL. `libraries` makes .venv/libraries, which adds libraries built on PyTorch to what .venv has.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -17,11 +17,13 @@ declare -rA debian_packages=(
   [build]="ca-certificates ccache cmake dataset-fashion-mnist g++ libfmt-dev libhwy-dev libxbyak-dev libxxhash-dev
            libzstd-dev ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
   [test]="libgtest-dev libmpfr-dev librandom123-dev openmpi-bin"
+  [torch]="ca-certificates"
   [wheel]="git"
   [conda]="ca-certificates"
   [older]="ca-certificates"
   [keras]="ca-certificates"
   [bench]="ca-certificates"
+  [libraries]="ca-certificates"
   [cross]="clang g++-aarch64-linux-gnu libclang-rt-dev qemu-user"
   [lint]="clang clang-format clang-tidy libgtest-dev libmpfr-dev librandom123-dev"
 )
@@ -152,15 +154,27 @@ create_peers_environment() {
   cp "$requirements" "$peers/complete"
 }
 
+# It sees .venv's packages, and pip, unlike uv, then takes PyTorch for installed.
+create_libraries_environment() {
+  local libraries=$venv/libraries requirements=scripts/requirements-libraries.txt
+  local where='import sysconfig; print(sysconfig.get_path("purelib"))'
+  cmp -s "$requirements" "$libraries/complete" && return
+  echo "setup: creating .venv/libraries"
+  "$python" -m venv --without-pip "$libraries"
+  printf '%s\n' "$("$python" -c "$where")" "$PWD/python" >"$("$libraries/bin/python" -c "$where")/samebits-dev.pth"
+  PIP_ROOT_USER_ACTION=ignore "$libraries/bin/python" -m pip install -q -r "$requirements"
+  cp "$requirements" "$libraries/complete"
+}
+
 # The development build leaves its module in python/samebits, so the environment imports the package from there.
 link_package() {
   local site older
   site=$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
   echo "$PWD/python" >"$site/samebits-dev.pth"
-  # torch.compile finds its back ends among the entry points of installed distributions.
+  # torch.compile finds its back ends, and pytest its plugins, among the entry points of installed distributions.
   mkdir -p "$site/samebits_dev-0.dist-info"
   printf 'Metadata-Version: 2.1\nName: samebits-dev\nVersion: 0\n' >"$site/samebits_dev-0.dist-info/METADATA"
-  printf '[torch_dynamo_backends]\nsamebits = samebits.torch:compile_graph\n' \
+  printf '[torch_dynamo_backends]\nsamebits = samebits.torch:compile_graph\n[pytest11]\nsamebits = samebits.pytest_plugin\n' \
     >"$site/samebits_dev-0.dist-info/entry_points.txt"
   for older in .venv-older-torch/lib/*/site-packages; do
     [[ ! -d $older ]] || cp -r "$site"/samebits[-_]dev* "$older"
@@ -182,10 +196,11 @@ mapfile -t wanted < <(xargs -n 1 <<<"$packages" | sort -u)
 
 install_debian_packages "${wanted[@]}"
 create_environment
-for group in "${groups[@]}"; do install_python_packages "$group"; done
+for group in "${groups[@]}"; do [[ $group == libraries ]] || install_python_packages "$group"; done
 [[ " $* " != *" cross "* ]] || unpack_aarch64_libraries
 [[ " $* " != *" conda "* ]] || create_conda_environment
 [[ " $* " != *" older "* ]] || create_older_environment
 [[ " $* " != *" keras "* ]] || create_keras_environment
 [[ " $* " != *" bench "* ]] || create_peers_environment
+[[ " $* " != *" libraries "* ]] || create_libraries_environment
 link_package
