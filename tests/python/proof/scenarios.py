@@ -159,7 +159,34 @@ def compiled():
     train(model, optimizer)
 
 
+class Tagged(torch.Tensor):
+    HANDLERS = {torch.Tensor.item: lambda _: "handled"}  # noqa: RUF012
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        return cls.HANDLERS[function](*args)
+
+
+def with_a_subclass():
+    x = torch.ones(()).as_subclass(Tagged)
+    assert x.item() == "handled"
+    plain()
+    assert x.item() == "handled"
+
+
+def read_in_compiled_code():
+    @torch.compile(backend="eager")
+    def function(x):
+        y = nn.ReLU()(x) + 1
+        return y * y.sum().item()
+
+    assert function(torch.ones(2)).tolist() == [8, 8]
+
+
 SCENARIOS = {
+    "with a subclass": with_a_subclass,
+    "read in compiled code": read_in_compiled_code,
+    "read uncompiled": lambda: (torch.tensor(4.0).item(), torch.tensor([8.0, 8.0]).tolist()),
     "plain": plain,
     "resumed": resumed,
     "copied": copied,

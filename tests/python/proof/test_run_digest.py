@@ -24,7 +24,7 @@ def outcomes(tmp_path_factory):
     "name",
     [
         *("resumed", "copied", "under a dead wrapper", "nested steps", "compiled step", "in a child"),
-        *("unsaved buffer", "other layout"),
+        *("unsaved buffer", "other layout", "with a subclass"),
     ],
 )
 def test_the_same_weights_have_one_digest(outcomes, name):
@@ -45,6 +45,7 @@ def test_every_part_of_the_final_state_counts(outcomes):
         ("view", "view of a dead model"),
         ("threads 1, 2", "threads 2, 1"),
         ("no workers", "workers"),
+        ("read in compiled code", "read uncompiled"),
     ],
 )
 def test_lifetimes_threads_and_workers_change_nothing(outcomes, names):

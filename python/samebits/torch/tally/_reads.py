@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
@@ -42,7 +41,8 @@ class Reads:
     def __init__(self, to: journal.Journal) -> None:
         self._journal = to
         self._is_watching = True
-        self._undo = [self._wrap(name) for name in _READERS.split()]
+        for name in _READERS.split():
+            self._wrap(name)
         self._start()
         os.register_at_fork(after_in_child=self._start)
 
@@ -52,28 +52,23 @@ class Reads:
         self._in_order = hashlib.sha256()  # the main thread's
         self._sum = 0  # the other threads', whose order is not the script's choice
 
-    def _wrap(self, name: str) -> Callable[[], None]:
-        """Returns what undoes it."""
-        read, is_inherited = getattr(torch.Tensor, name), name not in vars(torch.Tensor)
+    def _wrap(self, name: str) -> None:
+        """For good, since a tensor subclass may keep the method as a key for its `__torch_function__`."""
+        read = getattr(torch.Tensor, name)
         add = compat.skip_frames(Reads._add, callees=True)
 
         @functools.wraps(read)
         def watched(tensor: Any, /, *args: Any, **kwargs: Any) -> Any:
             result = read(tensor, *args, **kwargs)
-            if not torch.compiler.is_dynamo_compiling():
+            if not torch.compiler.is_dynamo_compiling() and self._is_watching:
                 add(self, tensor, sys._getframe().f_back)
             return result
 
-        def undo() -> None:
-            if vars(torch.Tensor).get(name) is watched:
-                delattr(torch.Tensor, name) if is_inherited else setattr(torch.Tensor, name, read)
-
         watched.__module__, watched.__qualname__ = "torch", f"Tensor.{name}"  # so that it can be pickled
         setattr(torch.Tensor, name, compat.skip_frames(watched, callees=False))
-        return undo
 
     def _add(self, tensor: Any, caller: FrameType | None) -> None:
-        if not self._is_watching or not _is_read_by_the_script(caller):
+        if not _is_read_by_the_script(caller):
             return
         try:
             found = hash_of(tensor)
@@ -87,10 +82,7 @@ class Reads:
                 self._sum = (self._sum + int(found, 16)) % 2**256
 
     def stop(self) -> None:
-        """Give PyTorch its own methods back."""
         self._is_watching = False
-        while self._undo:
-            self._undo.pop()()
 
     def report(self) -> None:
         """A worker of `multiprocessing` says nothing, since its share of the work is not the script's choice."""
