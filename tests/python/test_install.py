@@ -120,6 +120,7 @@ def check_installation(programs, demo_digest):
     files = {path.relative_to(source) for path in source.rglob("*.*") if path.suffix not in (".so", ".pyc")}
     assert {Path("py.typed"), Path("_core.pyi")} < files
     assert [path for path in files if not (package / path).is_file()] == []
+    assert sorted(path.name for path in package.glob("process/*.so")) == ["samebits-arrays.so", "samebits-libm.so"]
     assert "class Tensor" in (package / "_core.pyi").read_text()
 
     assert "Passed" in run(programs / "samebits", "selftest", cwd=elsewhere)

@@ -23,12 +23,16 @@ from samebits.process import (
 
 __all__ = ["inherit", "pin", "restart"]
 
+_RESTARTED = "SAMEBITS_RESTARTED"
+
 _is_pinned = False
 
 
 def restart(seed: int) -> None:
     """Run this process's command line again if that is needed to pin what only the start of a process can choose."""
-    if _startup.export(seed, is_new_run=True):
+    has_restarted = os.environ.pop(_RESTARTED, "") == str(os.getpid())  # and yet something may have dropped a variable
+    if _startup.export(seed, is_new_run=True) and not has_restarted:
+        os.environ[_RESTARTED] = str(os.getpid())
         sys.stdout.flush()
         sys.stderr.flush()
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

@@ -22,13 +22,15 @@ def install() -> None:
             setattr(sys.modules[module], name, start)
     execve = _with_environment(os.execve)
     os.supports_fd.add(execve)
-    vars(os).update(
-        execve=execve,
-        execv=functools.wraps(os.execv)(lambda path, argv: execve(path, argv, None)),
-        posix_spawn=_with_environment(os.posix_spawn),
-        posix_spawnp=_with_environment(os.posix_spawnp),
-        system=_with_exported_environment(os.system),
-    )
+    for function in (
+        execve,
+        functools.wraps(os.execv)(lambda path, argv: execve(path, argv, None)),
+        _with_environment(os.posix_spawn),
+        _with_environment(os.posix_spawnp),
+        _with_exported_environment(os.system),
+    ):
+        function.__module__ = "os"  # where `pickle` looks for it, as in `pool.map(os.system, commands)`
+        setattr(os, function.__name__, function)
 
 
 def _with_environment_list(fork_exec: Callable[..., int]) -> Callable[..., int]:

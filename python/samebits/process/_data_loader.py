@@ -22,7 +22,14 @@ class _Batch(NamedTuple):
 
 
 def install() -> None:
-    after_import("torch", _take_over)
+    after_import("torch", _take_over_or_note)
+
+
+def _take_over_or_note() -> None:
+    try:
+        _take_over()
+    except (AttributeError, KeyError) as error:
+        unvouched.note(f"a DataLoader's draws across numbers of workers, since this PyTorch's differs: {error}", "")
 
 
 def _take_over() -> None:

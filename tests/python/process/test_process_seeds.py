@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+import samebits
 from commands import Folder
 
 pytest.importorskip("torch")
@@ -121,6 +122,19 @@ def test_a_child_that_escapes_is_named_and_children_can_note(folder):
         f"the child process `{name} -I`, which ran outside samebits": isolated,
         f"the child process `env ... {name}`, which ran outside samebits": emptied,
     }
+
+
+def test_a_pool_can_run_commands_and_the_package_can_lie_in_a_folder_with_a_space(folder):
+    (folder / "my packages").symlink_to(samebits.__path__[0].rpartition("/")[0])
+    folder.write(
+        "pool.py",
+        """
+        import multiprocessing, os
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(pool.map(os.system, ["grep -q 'samebits-libm' /proc/self/maps", "exit 1"]))
+        """,
+    )
+    assert printed(folder, "pool.py", PYTHONPATH=str(folder / "my packages")) == [0, 256]
 
 
 def test_directory_listings_are_sorted(folder):
