@@ -66,6 +66,7 @@ def test_a_time_limit_says_how_far_it_got(folder):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("avx2" not in samebits.available_isas(), reason="the plainer kernels must differ from the usual")
 @pytest.mark.parametrize(
     ("kind", "value"),

@@ -44,6 +44,7 @@ def scandir(path: Any = None) -> _SortedEntries:
 
 def install() -> None:
     vars(os).update(listdir=listdir, scandir=scandir)
+    listdir.__module__ = scandir.__module__ = "os"  # for `pickle`
     os.supports_fd.update([listdir, scandir])
     globber: Any = getattr(sys.modules.get("glob"), "_StringGlobber", None)
     if getattr(globber, "scandir", None) is _scandir:  # Python 3.13 took it when `glob` was imported

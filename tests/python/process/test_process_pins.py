@@ -61,6 +61,7 @@ def test_lapack_is_noted_at_its_first_call_and_products_are_not(folder):
     assert printed(folder, "solve.py") == [{}, noted]
 
 
+@pytest.mark.slow
 def test_enable_pins_a_running_process_and_notes_what_it_came_too_late_for(folder):
     folder.write(
         "late.py",

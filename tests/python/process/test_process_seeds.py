@@ -124,6 +124,20 @@ def test_a_child_that_escapes_is_named_and_children_can_note(folder):
     }
 
 
+def test_a_child_that_lacks_samebits_is_pinned_and_does_not_import_it(folder):
+    folder.python("-m", "venv", "--without-pip", "bare")
+    folder.write(
+        "child.py",
+        """
+        import json, math, sys
+        print(json.dumps([hash(tuple(math.cos(i / 7) for i in range(20_000))), "samebits" in sys.modules]))
+        """,
+    )
+    folder.write("parent.py", "import subprocess; subprocess.run(['bare/bin/python', 'child.py'], env={})")
+    cosines, _ = printed(folder, "child.py")
+    assert printed(folder, "parent.py") == [cosines, False]
+
+
 def test_a_pool_can_run_commands_and_the_package_can_lie_in_a_folder_with_a_space(folder):
     (folder / "my packages").symlink_to(samebits.__path__[0].rpartition("/")[0])
     folder.write(

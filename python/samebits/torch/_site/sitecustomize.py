@@ -8,13 +8,14 @@ import importlib.util
 import json
 import os
 import sys
+import types
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _PACKAGE = os.path.dirname(os.path.dirname(_HERE))
 
 
 def _import_from(name: str, folder: str) -> None:
-    """Import a package that need not be on the path, and without its parent."""
+    """Import a package that need not be on the path."""
     spec = importlib.util.spec_from_file_location(name, os.path.join(folder, "__init__.py"))
     assert spec is not None and spec.loader is not None
     sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -23,6 +24,17 @@ def _import_from(name: str, folder: str) -> None:
     except BaseException:
         del sys.modules[name]
         raise
+
+
+def _import_process_alone() -> None:
+    """Importing its modules looks up the top package too, so an empty one stands in for the time being."""
+    empty = types.ModuleType("samebits")
+    sys.modules.setdefault("samebits", empty)
+    try:
+        _import_from("samebits.process", os.path.join(_PACKAGE, "process"))
+    finally:
+        if sys.modules["samebits"] is empty:
+            del sys.modules["samebits"]
 
 
 def _enable_bridge() -> None:
@@ -49,7 +61,7 @@ def _inherit() -> None:
         _note_old_python()
         return
     if "samebits.process" not in sys.modules:
-        _import_from("samebits.process", os.path.join(_PACKAGE, "process"))
+        _import_process_alone()
     from samebits.process import environment, inherit
     from samebits.process.imports import after_import
 
