@@ -1,4 +1,7 @@
-"""Tensors and autograd with PyTorch's API, whose results are the same bits everywhere."""
+"""Tensors and autograd with PyTorch's API, whose results are the same bits everywhere.
+
+PYTEST_DONT_REWRITE keeps pytest from warning, under `samebits run`, that its plugin's package was imported before it.
+"""
 
 # The order of the imports matters: the subpackages at the end use the names before them.
 # isort: skip_file

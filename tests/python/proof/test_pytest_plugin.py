@@ -1,7 +1,6 @@
 """`pytest --samebits`, found by the entry point that pyproject.toml declares."""
 
 import json
-import os
 import tomllib
 from pathlib import Path
 
@@ -46,8 +45,10 @@ def run(tmp_path):
     ].items()
     folder.write("site/plugin-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: plugin\nVersion: 0\n")
     folder.write("site/plugin-0.dist-info/entry_points.txt", f"[pytest11]\n{name} = {module}\n")
+    folder.write("site/plugin-0.dist-info/RECORD", "samebits/__init__.py,,\n")
+    (folder / "site/samebits").symlink_to(ROOT / "python/samebits")
     folder.write("test_job.py", TESTS)
-    path = os.pathsep.join([str(folder / "site"), str(ROOT / "python")])
+    path = str(folder / "site")
     return lambda *words, **variables: folder.python("-m", *words, "-q", PYTHONPATH=path, **variables).stdout
 
 
@@ -68,4 +69,4 @@ def test_digests_are_stored_and_then_held_in_any_order(run, tmp_path):
 def test_the_other_ways_to_start_pytest(run):
     assert "4 skipped" in run("pytest")
     assert "4 passed" in run("pytest", "--samebits-update", "-n", "1")
-    assert "4 passed" in run("samebits", "run", "pytest", "--samebits")
+    assert "4 passed in" in run("samebits", "run", "pytest", "--samebits")

@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from commands import Folder
+from samebits import _core
 from samebits._proof.audit import Audit
+from samebits._proof.outcome import Outcome
 from samebits._proof.receipt import Receipt, chain_of, hash_of_file
 from samebits.cli import main
 
@@ -143,6 +145,35 @@ def test_a_run_finds_its_place_in_the_chain(states, optimizers, run, first, matc
     for i, state in enumerate(run[1:]):
         audit.step(None if i else run[0], state)
     assert (audit.first, audit.matched, audit.has_parted) == (first, matched, has_parted)
+
+
+@pytest.mark.parametrize(
+    ("changes", "states", "digest", "status", "verdict"),
+    [
+        ({}, "abc", "d", 0, "same: all 3 steps, and the digest d"),
+        ({}, "ab", "x", 1, "DIFFERENT: step 2 differs: the run ends before it"),
+        ({}, "abcx", "x", 1, "DIFFERENT: step 3 differs: the receipt ends before it"),
+        ({"start": "other"}, "x", "x", 1, "DIFFERENT: step 0 differs: the run starts from a state that"),
+        ({"numerics": 1}, "ax", "x", 2, "cannot tell: step 1 is the first that differs"),
+        ({"start": None, "chain": []}, "", "d", 0, "same: the digest d"),
+        ({"start": None, "chain": []}, "", "x", 1, "DIFFERENT: the values that the script read differ"),
+    ],
+)
+def test_verdicts(monkeypatch, capsys, changes, states, digest, status, verdict):
+    def follow(_receipt, _words, audit, _most_steps):
+        for state in states:
+            audit.step("S", state)
+        return 0, Outcome(digest, len(states), 1, {}, {})
+
+    fields = {"start": "S", "chain": chain_of("S", "abc"), "digest": "d", "numerics": _core._numerics_version()}
+    receipt = dataclasses.replace(Receipt.load(SAMPLE), **fields | changes, versions={"torch": "1.0"})
+    monkeypatch.setattr(Receipt, "load", lambda _: receipt)
+    monkeypatch.setattr("samebits.cli._verify._follow", follow)
+    monkeypatch.setattr("samebits.cli._verify.versions", lambda: {"torch": "2.0"})
+    assert main(["verify", "receipt.json", "--", "job.py"]) == status
+    *notes, line = capsys.readouterr().out.splitlines()
+    assert line.startswith(verdict)
+    assert notes == ["note: torch is 2.0 here, and was 1.0"] * bool(status)
 
 
 @pytest.fixture
