@@ -74,7 +74,7 @@ def test_a_wrong_include_is_noticed(folder, line):
 PACKAGE = Path(__file__).resolve().parents[2] / "python" / "samebits"
 # A module belongs to the longest name here that it starts with. "__init__" is what `import samebits` runs.
 PYTHON_LAYERS = [
-    ["_core"],
+    ["_core", "process"],
     ["_numpy", "_scope", "_tree", "linalg", "special"],
     ["_types"],
     ["_files", "_functions", "_grad_mode", "_printing", "_tensor_types", "_thread_state"],
@@ -90,13 +90,15 @@ PYTHON_LAYERS = [
     ["debug.probes.samebits"],
     ["_environment", "_subset"],
     ["__init__"],
+    ["_tooling._text"],
+    ["_proof"],
     ["torch"],
     ["_tooling"],
     ["debug.probes.keras", "debug.probes.torch"],
     ["debug._frameworks"],
     ["debug._recorder", "debug.report"],
     ["debug.search"],
-    ["cli"],
+    ["cli", "pytest_plugin"],
     ["__main__"],
 ]
 PYTHON_DEPTH = {name: depth for depth, layer in enumerate(PYTHON_LAYERS) for name in layer}
@@ -152,7 +154,7 @@ def test_modules_import_only_the_layers_before_them():
         ("nn._module", "from samebits import zeros", "__init__"),
         ("nn._module", "from samebits import optim", "optim"),
         ("optim", "import samebits.utils.data", "utils"),
-        ("torch._guard", "def late(): from samebits.debug.probes.torch import attach", "debug.probes.torch"),
+        ("torch.dispatch._guard", "def late(): from samebits.debug.probes.torch import attach", "debug.probes.torch"),
         ("debug.report._html", "importlib.import_module('samebits.debug.search._check')", "debug.search"),
     ],
 )

@@ -58,7 +58,7 @@ nb::object as_rows(nb::handle x, const Sizes& sizes) {
 // The batch that two stacks of matrices broadcast to. Empty corners of them find it, so that PyTorch adds no guard on a
 // symbolic size that its own broadcasting would not.
 Sizes common_batch(nb::handle a, nb::handle b) {
-  const Sizes batch = Sizes(a).without_last(2);
+  Sizes batch = Sizes(a).without_last(2);
   if (batch.list().equal(Sizes(b).without_last(2).list())) return batch;
   const auto corner = [](nb::handle x) { return x.attr("detach")().attr("narrow")(-1, 0, 0).attr("narrow")(-2, 0, 0); };
   return Sizes(nb::object(pytorch("broadcast_tensors")(nb::make_tuple(corner(a), corner(b)))[0])).without_last(2);
