@@ -4,7 +4,6 @@ import numpy as np
 from reporting import print_digest
 from stable_baselines3 import PPO
 
-# Its default start, an orthogonal matrix, needs LAPACK's QR.
-agent = PPO("MlpPolicy", "CartPole-v1", device="cpu", policy_kwargs={"ortho_init": False}).learn(20_000)
+agent = PPO("MlpPolicy", "CartPole-v1", device="cpu").learn(20_000)
 reward = float(np.mean([episode["r"] for episode in agent.ep_info_buffer]))
 print_digest(agent.policy, steps=agent.num_timesteps, reward=reward)
