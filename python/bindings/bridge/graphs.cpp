@@ -103,8 +103,7 @@ nb::object call_on_lent_threads(std::uintptr_t launcher, int count, nb::handle f
 }  // namespace
 
 void bind_bridge_graphs(nb::module_& module) {
-  const nb::exception<table::NotCovered> registered(
-      module, "_NotCovered");  // NOLINT(bugprone-unused-raii,bugprone-throw-keyword-missing): it registers the type
+  const nb::exception<table::NotCovered> registered(module, "_NotCovered");
   nb::class_<aten::Overload>(module, "_Overload")
       .def("apply", apply_overload, nb::sig("def apply(self, arguments: list[typing.Any], /) -> list[typing.Any]"))
       .def_prop_ro("exactness", exactness)

@@ -129,7 +129,7 @@ class LoweredKernel {
   // The dispatcher leaves out arguments that have their defaults.
   Given bind(const nb::args& args, const nb::kwargs& kwargs) const {
     Given given;
-    const bool has_keywords = nb::len(kwargs) > 0;
+    const bool has_keywords = PyDict_GET_SIZE(kwargs.ptr()) > 0;
     for (std::size_t i = 0; i < names_.size(); ++i) {
       if (i < args.size()) {
         given[i] = PyTuple_GET_ITEM(args.ptr(), i);

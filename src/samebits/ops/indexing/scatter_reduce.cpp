@@ -54,7 +54,7 @@ Tensor scatter_combined(std::string_view op, T input, std::int64_t dim, T index,
     return internal::scatter_into(op, base, dim, index, values, combiner);
   };
   const Tensor start = include_self ? input : into(input, identity_of(how, input.dtype()), graph::Op::Scatter);
-  const Tensor totals = into(start, source, combiner_of(how));
+  Tensor totals = into(start, source, combiner_of(how));
   if (how != Combination::Mean) return totals;
   const Tensor counts = maximum(into(full_like(input, include_self ? 1 : 0), 1, graph::Op::Add), 1);
   return input.is_floating_point() ? totals / counts : floor_divide(totals, counts);

@@ -31,7 +31,7 @@ SAMEBITS_INLINE void sum_rows(const QueryBlock& block, const Terms& terms, doubl
       for (std::int64_t i = 0; i < kWidth; ++i) square[i] = terms(std::min(row + i, last), j);
       transpose(square);
 #pragma GCC unroll 8
-      for (std::int64_t i = 0; i < kWidth; ++i) sum += square[i];
+      for (const Vec<double>& column : square) sum += column;
     }
     store(sum, sums + row);
   }
