@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,7 @@ def test_an_expected_digest_is_always_checked(folder):
     assert not (folder / "r.json").exists()
 
 
+@pytest.mark.slow
 def test_commands_and_a_leading_python(folder):
     folder.write("show.py", "import sys\nprint(sys.argv[1:], sys.flags.optimize)")
     for words in (["python", "show.py"], ["--", "python3", "-m", "show"]):
@@ -77,7 +79,7 @@ def test_a_survey_lists_every_line(folder):
     )
 
 
-@pytest.mark.slow
+@pytest.mark.libraries  # for its length
 def test_enable_and_a_launcher_give_the_commands_digest(folder):
     job = "import torch, samebits.torch\nsamebits.torch.enable(seed=0)\nprint(torch.randn(9).sin().sum().item())"
     folder.write("job.py", job)
@@ -104,10 +106,8 @@ PyMODINIT_FUNC PyInit_mine() { return PyModule_Create(&module); }
 """
 
 
-@pytest.mark.slow
+@pytest.mark.libraries  # for its length
 def test_an_extensions_kernels_are_named_when_they_run(folder):
-    import sysconfig
-
     home = Path(torch.__file__).parent
     flags = [f"-I{home}/include", f"-I{sysconfig.get_path('include')}", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib"]
     source = folder.write("mine.cpp", EXTENSION)

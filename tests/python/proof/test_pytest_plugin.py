@@ -52,6 +52,7 @@ def run(tmp_path):
     return lambda *words, **variables: folder.python("-m", *words, "-q", PYTHONPATH=path, **variables).stdout
 
 
+@pytest.mark.slow
 def test_digests_are_stored_and_then_held_in_any_order(run, tmp_path):
     assert "3 passed" in run("pytest", "--samebits-update", "-k", "not new")
     stored = json.loads((tmp_path / "test_job.samebits.json").read_text())
