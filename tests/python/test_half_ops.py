@@ -20,7 +20,8 @@ from op_table.running import (
 )
 from samebits.autograd import forward_ad
 
-GROUPS = by_op(lambda case: "float32" in case.dtypes and case.op != "from_numpy")
+# As in PyTorch, bincount adds any weights but float32 in float64.
+GROUPS = by_op(lambda case: "float32" in case.dtypes and case.op not in ("from_numpy", "bincount"))
 
 # Code with one of these rounds between two ops, or adds up the gradients of several uses of one tensor.
 CHAINS = (
@@ -32,8 +33,7 @@ CHAINS = (
 
 def is_one_float32_op(case):
     # nan_to_num's defaults are the largest values of the tensor's own dtype, and rand must stay below 1 in that dtype.
-    # bincount adds any weights but float32 in float64.
-    is_special = case.code == "torch.nan_to_num(a)" or case.code.startswith(("torch.rand((3, 11003)", "b.bincount"))
+    is_special = case.code == "torch.nan_to_num(a)" or case.code.startswith("torch.rand((3, 11003)")
     return not is_special and not any(chain in case.code for chain in CHAINS)
 
 

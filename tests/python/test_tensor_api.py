@@ -282,5 +282,5 @@ def test_error_message(snippet, error, message):
 def test_all_lists_exactly_the_public_names(module):
     public = {name for name in vars(module) if not name.startswith("_")}
     # These subpackages appear once something has imported them.
-    incidental = {"Tensor"} if module is samebits.nn.functional else {"cli", "debug", "torch"}
+    incidental = {"cli", "debug", "process", "pytest_plugin", "torch"}
     assert public - incidental == set(module.__all__) - {"__version__"}

@@ -132,7 +132,7 @@ __forceinline__ void scatter_sorted(const P& p) {
   auto& destination = p.output[line][static_cast<Index>(target)];
   auto value = destination;
 #pragma unroll 4
-  for (Index i = P::kCombiner ? first : end - 1; i < end; ++i) {
+  for (Index i = P::kCombiner != Op::Scatter ? first : end - 1; i < end; ++i) {
     value = scattered<P::kCombiner>(value, source[static_cast<Index>(order[i])]);
   }
   destination = value;
