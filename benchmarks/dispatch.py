@@ -1,5 +1,6 @@
 """Times ops on 16 elements under the bridge and in plain PyTorch, in two processes that take turns."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -30,6 +31,7 @@ def serve(side: str) -> None:
     names = {"torch": torch, "x": torch.rand(16), "y": torch.rand(16), "m": torch.rand(4, 4)}
     for statement in sys.stdin:
         print(min(timeit.repeat(statement, number=CALLS, repeat=2, globals=names)) / CALLS * 1e6, flush=True)
+    os._exit(0)  # without the bridge's last line
 
 
 def start(side: str) -> subprocess.Popen[str]:

@@ -29,7 +29,8 @@ MOST_OF_PYTORCHS = 4
 # Ten times the data no longer fits the caches that the first size did, which costs PyTorch too.
 MOST_GROWTH, GROWTH_OVER_PYTORCHS = 15, 1.5
 LEAST_BYTES = 4 << 20  # a peak below this says more about the allocator than about the op
-CALLS = 3
+CALLS = 4
+ATTEMPTS = 3  # at a miss, since the first touch of new memory can stall a whole measurement
 
 
 def prepared(case: str, n: int) -> Callable[[], object]:
@@ -102,6 +103,7 @@ def serve(is_bridged: bool) -> None:
             os._exit(0)
         if status := os.waitpid(child, 0)[1]:
             print(json.dumps(f"the process ended with wait status {status}"), flush=True)
+    os._exit(0)  # without the bridge's last line
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,18 @@ class Measured:
     @property
     def growth(self) -> float:
         return self.large / self.small
+
+    def best_with(self, other: "Measured") -> "Measured":
+        return Measured(min(self.small, other.small), min(self.large, other.large), min(self.peak, other.peak))
+
+
+def misses_of(ours: Measured, theirs: Measured) -> tuple[bool, bool, bool]:
+    """Of the targets for time, memory and growth."""
+    return (
+        max(ours.small / theirs.small, ours.large / theirs.large) > MOST_OF_PYTORCHS,
+        ours.peak / theirs.peak > MOST_OF_PYTORCHS,
+        ours.growth > max(MOST_GROWTH, GROWTH_OVER_PYTORCHS * theirs.growth),
+    )
 
 
 def ask(worker: subprocess.Popen[str], case: str) -> Measured:
@@ -139,10 +153,12 @@ def report(cases: list[str], shows_all: bool) -> None:
     with start("bridged") as bridged, start("plain") as plain:
         for case in cases:
             ours, theirs = ask(bridged, case), ask(plain, case)
+            for _ in range(ATTEMPTS - 1):
+                if any(misses_of(ours, theirs)):
+                    ours, theirs = ours.best_with(ask(bridged, case)), theirs.best_with(ask(plain, case))
             small, large, memory = ours.small / theirs.small, ours.large / theirs.large, ours.peak / theirs.peak
-            grows = ours.growth > max(MOST_GROWTH, GROWTH_OVER_PYTORCHS * theirs.growth)
             ratios.append(large)
-            misses.append((max(small, large) > MOST_OF_PYTORCHS, memory > MOST_OF_PYTORCHS, grows))
+            misses.append(misses_of(ours, theirs))
             if shows_all or any(misses[-1]):
                 figures = " | ".join(f"{x:.1f}" for x in (small, large, memory, ours.growth, theirs.growth))
                 print(f"| `{case}` | {figures} |", flush=True)

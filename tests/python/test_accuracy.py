@@ -54,6 +54,7 @@ def test_every_op_has_a_case_or_needs_none():
     assert declared - {case.op for case in CASES} == set(NEED_NO_CASE.split())
 
 
+@pytest.mark.slow
 def test_every_case_meets_the_standard():
     ops = sorted({case.op for case in CASES})
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(HERE), str(HERE.parents[1] / "python")])}

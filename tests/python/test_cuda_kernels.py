@@ -1,7 +1,7 @@
 """The kernels without a GPU: on the stand-in they give the reference's bits, and NVRTC compiles them to exact PTX.
 
-The op table and the self-test generate over 7,000 kernels between them, which takes too long for `make test`. The
-tests marked every_kernel leave none out, and `make test-cuda` runs them.
+The op table and the self-test generate over 7,000 kernels between them, which takes too long for `make test-full`.
+The tests marked every_kernel leave none out, and `make test-cuda` runs them.
 """
 
 import functools
@@ -73,12 +73,14 @@ def covering(sources):
     return chosen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CHECKS)
 @SHARES_OUTCOMES
 def test_the_stand_in_gives_the_cpus_bits(outcome_of, name):  # the draws are pytorch/pytorch#196613
     assert_passed(outcome_of(name))
 
 
+@pytest.mark.slow
 @SHARES_OUTCOMES
 def test_the_checks_reach_every_kernel(recorded):
     headers = "".join(path.read_text() for path in (KERNELS / "kernels").glob("*.cuh"))
@@ -87,6 +89,7 @@ def test_the_checks_reach_every_kernel(recorded):
     assert set(map(kernel_of, recorded.sources)) == defined
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 @SHARES_OUTCOMES
 def test_every_kernel_and_op_in_every_type_compiles_to_exact_ptx(recorded, target):

@@ -122,7 +122,7 @@ def test_the_source_refuses_fast_math_without_cmake(flag):
 @pytest.mark.slow
 def test_kernels_built_with_contraction_fail_the_self_test(tmp_path):
     isa = samebits.available_isas()[1]
-    kernels = ROOT / "src" / "samebits" / "backend" / "cpu" / "kernels" / "rows.cpp"
+    kernels = ROOT / "src" / "samebits" / "backend" / "cpu" / "kernels" / "norm" / "rows.cpp"
     flags = [
         "-std=c++20",
         "-O2",

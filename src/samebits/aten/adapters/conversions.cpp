@@ -35,8 +35,8 @@ bool copies_exactly(Arguments arguments, Caller& /*caller*/) {
   const ScalarType to = std::get<TensorRef>(arguments[0]).type;
   if (from == to) return !from.native();  // samebits' threads are quicker for the others
   if (to.code == ScalarType::kBool || from.is_integral()) return true;
+  if (to.code == ScalarType::kComplex) return from.code == ScalarType::kFloat && to.bits == 2 * from.bits;
   const bool is_wide = from.code == ScalarType::kFloat && from.bits >= 32;
-  if (to.code == ScalarType::kComplex) return is_wide && to.bits == 2 * from.bits;
   return is_wide && to.code == ScalarType::kFloat && to.bits > from.bits;
 }
 

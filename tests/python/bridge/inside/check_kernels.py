@@ -301,3 +301,12 @@ def test_the_thread_count_is_samebits():
     torch.set_num_threads(3)
     assert torch.get_num_threads() == samebits.get_num_threads() == 3
     torch.set_num_threads(before)
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf", "ignore:Casting complex")
+def test_every_dtype_copies_to_every_other():
+    names = "bool uint8 int8 int16 int64 float16 bfloat16 float32 float64 complex32 complex64 complex128"
+    dtypes = [getattr(torch, name) for name in names.split()]
+    for first in dtypes:
+        for second in dtypes:
+            assert torch.tensor([0.0, 1.0]).to(first).to(second).to(torch.complex128).tolist() == [0, 1]
