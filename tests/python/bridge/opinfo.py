@@ -33,14 +33,14 @@ from samebits.torch.dispatch._schemas import OVERLOADS
 UNINITIALISED = re.compile(r"(new_)?empty|resize_")
 MOST_SAMPLES = 24  # of an entry, evenly spread. Entries that a PATTERN picks keep them all, or MOST.
 OTHER_DTYPES = [torch.bfloat16, torch.int8]
-# They move, select or compare, or scale by a power of two.
+# They move, select or compare, scale by a power of two, or step to the next number.
 HARMLESS_KERNELS = """
     copy fill index index_fill index_copy index_put put take flip gather scatter scatter_fill cat_serial stack_serial
     masked_fill masked_scatter masked_select masked_select_serial where eq ne lt le gt ge isposinf isneginf signbit
     and or bitwise_and bitwise_or bitwise_xor bitwise_not logical_and logical_or logical_xor logical_not copysign
     heaviside frexp nan_to_num complex conj_physical isin_default pixel_shuffle pixel_unshuffle channel_shuffle
     max_unpool2d max_unpool3d reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d
-    replication_pad3d xor_sum gather_expanded_index ldexp
+    replication_pad3d xor_sum gather_expanded_index ldexp nextafter
 """
 FORMS_CHECKED = 4  # samples of each entry that also run in place and with out=
 
