@@ -16,7 +16,21 @@ install() {
     --python-platform aarch64-manylinux_2_28 --target "$prefix/lib/python3.13/site-packages" "$@"
 }
 
-environment() {
+# The emulator looks for each absolute path under this folder first. PyTorch reads what the processor is from these
+# files, and crashes on the host's, which describe an x86.
+describe_processor() {
+  local root=$prefix/root processor registers=sys/devices/system/cpu/cpu0/regs/identification
+  mkdir -p "$root/proc" "$root/$registers"
+  ln -sfn /usr/aarch64-linux-gnu/lib "$root/lib"
+  echo 0x00000000413fd0c1 >"$root/$registers/midr_el1"
+  for processor in $(seq 0 $(($(nproc --all) - 1))); do
+    printf '%s\t: %s\n' processor "$processor" Features 'fp asimd' 'CPU implementer' 0x41 'CPU architecture' 8 \
+      'CPU variant' 0x3 'CPU part' 0xd0c 'CPU revision' 1
+    echo
+  done >"$root/proc/cpuinfo"
+}
+
+install_python() {
   local packages
   packages=$("$host" -c 'from importlib.metadata import version
 print(*(name + "==" + version(name) for name in ["numpy", "torch", "torchvision", "nanobind", "rich"]))')
@@ -27,14 +41,19 @@ print(*(name + "==" + version(name) for name in ["numpy", "torch", "torchvision"
     --override-channels -c conda-forge python=3.13 libstdcxx zlib zstd
   # shellcheck disable=SC2086
   install $packages scikit-build-core
+  echo "$packages" >"$prefix/complete"
+}
+
+environment() {
+  install_python
+  describe_processor
   # Python takes this script for its own executable, so it can start children although the kernel runs no AArch64 program.
   cat >"$python" <<SCRIPT
 #!/bin/sh
-exec qemu-aarch64 -L /usr/aarch64-linux-gnu -0 "$python" \\
+exec qemu-aarch64 -cpu neoverse-n1 -L "$prefix/root" -0 "$python" \\
   -E "LD_LIBRARY_PATH=$prefix/lib:$venv/aarch64/usr/lib/aarch64-linux-gnu" "$prefix/bin/python3.13" "\$@"
 SCRIPT
   chmod +x "$python"
-  echo "$packages" >"$prefix/complete"
 }
 
 # Only Python is emulated. CMake and the cross-compiler, which it starts, run at full speed.
