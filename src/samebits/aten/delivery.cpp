@@ -29,9 +29,21 @@ bool is_only_moved(const NodePtr& value) {
   return std::all_of(parts.begin(), parts.end(), [](auto& part) { return is_input_or_view_of_one(part.get()); });
 }
 
+// Rounding to a half type already gives each NaN the canonical bits.
+bool is_just_rounded(const graph::Node* node) {
+  while (node->op == Op::View && !node->is_evaluated()) node = node->operands()[0].get();
+  return node->op == Op::Cast && !node->is_evaluated() && node->operands()[0]->dtype != node->dtype;
+}
+
+bool may_have_other_nans(const NodePtr& value, DType dtype) {
+  if (!is_floating(dtype) || !is_floating(value->dtype)) return false;
+  if (value->dtype != dtype) return !is_half(dtype);
+  return !is_only_moved(value) && !(is_half(dtype) && is_just_rounded(value.get()));
+}
+
 // A new node, so that no two roots are the same.
 NodePtr canonical(NodePtr value, DType dtype) {
-  if (is_floating(dtype) && is_floating(value->dtype) && (value->dtype != dtype || !is_only_moved(value))) {
+  if (may_have_other_nans(value, dtype)) {
     const DType wide = compute_type(value->dtype);
     value = graph::cast(std::move(value), wide);
     const NodePtr nan = graph::scalar(std::numeric_limits<double>::quiet_NaN(), wide);

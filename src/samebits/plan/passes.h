@@ -8,6 +8,9 @@
 
 namespace samebits::plan {
 
+// Returns an equal graph in which kernels that can do so read half operands themselves, and not widened copies.
+graph::Graph skip_widening(graph::Graph graph, const Target& target);
+
 // Returns an equal graph in which a concat reads strided views themselves, and not reshapes of them, where it can.
 graph::Graph concat_views(graph::Graph graph);
 

@@ -9,6 +9,7 @@ namespace samebits::plan {
 
 Plan make_plan(graph::Graph graph, const Target& target) {
   graph = expand_composites(std::move(graph), target.has_kernel);
+  if (target.reads_halves != nullptr) graph = skip_widening(std::move(graph), target);
   graph = flatten_views(concat_views(std::move(graph)));
   if (target.recomputes) graph = recompute_operands(std::move(graph));
   Plan plan = lower(graph, fuse(graph, target));

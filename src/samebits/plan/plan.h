@@ -107,6 +107,8 @@ struct Target {
   int longest_program = 0;
   // Whether a pass over memory is so much cheaper than a product that an operand is better computed again than kept.
   bool recomputes = false;
+  // If not null, whether the op's kernel takes float16 and bfloat16 operands as they are stored, and gives float32.
+  bool (*reads_halves)(graph::Op op) = nullptr;
 };
 
 // Takes time close to linear in the graph. Steps keep the order of the graph's values as far as fusion allows.

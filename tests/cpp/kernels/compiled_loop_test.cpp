@@ -64,6 +64,22 @@ TEST_F(CompiledLoop, RunsRandomProgramsOverRowsOfAnyLength) {
   }
 }
 
+TEST_F(CompiledLoop, ReadsRoundsAndWritesBFloat16) {
+  const auto wide = [](const NodePtr& x) { return graph::cast(x, DType::Float32); };
+  const auto narrow = [](const NodePtr& x) { return graph::cast(x, DType::BFloat16); };
+  for (int trial = 0; trial < 60; ++trial) {
+    const std::int64_t length = 16 + trial;
+    const Shape shape{3, 700 / length + 1, length};
+    const Shape shapes[] = {shape, {shape[2]}, {shape[1], 1}, {}};
+    const NodePtr x = input(shape, DType::BFloat16, Layout::Contiguous, 0.1);
+    const NodePtr y = input(any_of(shapes), DType::BFloat16, Layout::Contiguous, 0.1);
+    const NodePtr rounded = narrow(wide(x) + wide(y));  // such sums often tie
+    const NodePtr other = narrow(input(shape, DType::Float32, Layout::Contiguous, 0.3));
+    const NodePtr chosen = graph::where(make(Op::Less, {wide(rounded), wide(other)}), x, y);
+    ASSERT_TRUE(matches_reference({rounded, other, chosen, wide(chosen) * wide(rounded)}, {1})) << "trial " << trial;
+  }
+}
+
 TEST_F(CompiledLoop, RunsAsAnEpilogueAndBeforeASum) {
   for (int trial = 0; trial < 12; ++trial) {
     const std::int64_t columns = trial % 2 == 0 ? 1100 : 53;

@@ -91,9 +91,11 @@ inline cpu::Kernel product_kernel(std::string_view isa, graph::Op op, DType dtyp
 // The call for a node whose operands are inputs, views of inputs, or scalars.
 class DirectCall {
  public:
-  explicit DirectCall(const graph::Node& node) : node_(node), strides_(contiguous_strides(node.shape)) {
-    input_strides_.reserve(node.operands().size());
-    for (const graph::NodePtr& operand : node.operands()) {
+  explicit DirectCall(const graph::Node& node) : DirectCall(node, node.operands()) {}
+  DirectCall(const graph::Node& node, const std::vector<graph::NodePtr>& operands)
+      : node_(node), strides_(contiguous_strides(node.shape)) {
+    input_strides_.reserve(operands.size());
+    for (const graph::NodePtr& operand : operands) {
       const bool view = operand->op == graph::Op::View;
       const graph::Node& base = view ? *operand->operands()[0] : *operand;
       const bool scalar = base.op == graph::Op::Scalar;

@@ -88,7 +88,8 @@ TEST(Matmul, FewRowsStreamALargeMatrix) {
 TEST(Matmul, FewRowsTimesATransposedMatrix) {
   for (const DType dtype : kFloatTypes) {
     RandomOperands operands{dtype};
-    for (const auto& [m, k, n] : {std::tuple{1, 512, 128}, {2, 64, 129}, {3, 257, 143}, {4, 531, 200}}) {
+    for (const auto& [m, k, n] :
+         {std::tuple{1, 512, 128}, {2, 64, 129}, {3, 257, 143}, {4, 531, 200}, {7, 65, 130}, {8, 300, 145}}) {
       EXPECT_TRUE(kernels_match_reference(product(operands, m, k, n, operands.any_layout(), MatrixLayout::Transposed),
                                           {1, 2, 7}));
     }

@@ -12,6 +12,7 @@
 
 #include "samebits/backend/cpu/backend.h"
 #include "samebits/backend/reference/backend.h"
+#include "samebits/core/convert.h"
 #include "samebits/graph/build.h"
 #include "samebits/graph/key.h"
 
@@ -30,6 +31,13 @@ graph::NodePtr make_input(const Shape& shape, const Element& element) {
 // Floats of mixed sign and magnitude, small integers, or bools. A `special_share` of the floats are NaN, infinities,
 // signed zeros or subnormals.
 inline graph::NodePtr random_input(const Shape& shape, DType dtype, std::mt19937_64& random, double special_share = 0) {
+  if (is_half(dtype)) {
+    const graph::NodePtr wide = random_input(shape, DType::Float32, random, special_share);
+    const auto narrowed = [values = reinterpret_cast<const float*>(wide->data()), &shape]<class T>(T) {
+      return make_input<T>(shape, [&](std::int64_t i) { return convert<T>(values[i]); });
+    };
+    return dtype == DType::Float16 ? narrowed(Float16{}) : narrowed(BFloat16{});
+  }
   return visit_dtype(dtype, [&]<class T>(T) {
     return make_input<T>(shape, [&](std::int64_t) {
       const std::uint64_t bits = random();
@@ -70,10 +78,11 @@ inline std::vector<BufferPtr> run_capture(const graph::Capture& capture, const b
 
 // Equal bits, with all NaNs as one value.
 inline ::testing::AssertionResult same_bits(const void* actual, const void* expected, DType dtype, std::int64_t count) {
-  return visit_dtype(dtype, [&]<class T>(T) {
+  return visit_any_dtype(dtype, [&]<class T>(T) {
+    using Wide = std::conditional_t<Half<T>, float, T>;
     for (std::int64_t i = 0; i < count; ++i) {
-      const T a = static_cast<const T*>(actual)[i];
-      const T b = static_cast<const T*>(expected)[i];
+      const auto a = convert<Wide>(static_cast<const T*>(actual)[i]);
+      const auto b = convert<Wide>(static_cast<const T*>(expected)[i]);
       const bool same = a == b ? std::signbit(a) == std::signbit(b) : std::isnan(a) && std::isnan(b);
       if (!same) {
         return ::testing::AssertionFailure() << "element " << i << " of " << count << " is " << +a << ", expected "

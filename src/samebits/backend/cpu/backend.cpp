@@ -26,7 +26,8 @@ class CpuBackend final : public backend::Backend {
 
   std::string_view name() const override { return kIsa.name; }
   std::unique_ptr<backend::Executable> compile(graph::Graph graph) const override {
-    const plan::Target target{.has_kernel = has_kernel, .has_epilogue = has_epilogue, .recomputes = true};
+    const plan::Target target{
+        .has_kernel = has_kernel, .has_epilogue = has_epilogue, .recomputes = true, .reads_halves = reads_halves};
     return make_executable(plan::make_plan(std::move(graph), target), kIsa);
   }
 
@@ -35,6 +36,7 @@ class CpuBackend final : public backend::Backend {
     return find_kernel(kIsa, composite.op, graph.values[composite.operands[0]].dtype).run != nullptr;
   }
   static bool has_epilogue(graph::Op op, DType dtype) { return find_kernel(kIsa, op, dtype).has_epilogue; }
+  static bool reads_halves(graph::Op op) { return op == graph::Op::Matmul; }
 };
 
 #define SAMEBITS_INSTRUCTION_SET(isa)                                                                                  \

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
-#include "samebits/backend/cpu/kernels/matmul/matmul_block.h"
+#include "samebits/backend/cpu/kernels/matmul/matmul_halves.h"
 #include "samebits/backend/cpu/kernels/matmul/matmul_thin.h"
 #include "samebits/core/thread_pool.h"
 
@@ -42,12 +43,13 @@ struct Products {
   bool swapped;
 };
 
-template <class T>
+// The operands are of the type Stored, and the result of T.
+template <class Stored, class T = Computed<Stored>>
 class MatmulJob {
  public:
   MatmulJob(const KernelCall& call, int threads) : call_(call), products_(call) {
     const auto [a, b] = operands(0);
-    if (products_.count == 1 && ThinProduct<T>::suits(products_.size, b)) {
+    if (products_.count == 1 && ThinProduct<Stored>::suits(products_.size, b)) {
       thin_.emplace(products_.size, a, b, threads);
     } else {
       grid_.emplace(products_.count, products_.size, threads, /*max_rows=*/1024, /*claims_rows=*/true);
@@ -67,17 +69,20 @@ class MatmulJob {
   }
 
  private:
-  std::int64_t scratch_bytes() const { return measure<BlockScratch<T>>(grid_->block_size()); }
+  using Scratch = std::conditional_t<Half<Stored>, HalfScratch, BlockScratch<T>>;
+  using Operands = std::pair<Matrix<Stored>, Matrix<Stored>>;
 
-  std::pair<Matrix<T>, Matrix<T>> operands(std::int64_t batch) const {
-    Matrix<T> a = matrix_of<T>(call_.inputs[0], batch * products_.merged);
-    Matrix<T> b = matrix_of<T>(call_.inputs[1], batch * products_.merged);
+  std::int64_t scratch_bytes() const { return measure<Scratch>(grid_->block_size()); }
+
+  Operands operands(std::int64_t batch) const {
+    Matrix<Stored> a = matrix_of<Stored>(call_.inputs[0], batch * products_.merged);
+    Matrix<Stored> b = matrix_of<Stored>(call_.inputs[1], batch * products_.merged);
     a.row_stride = products_.row_stride;
     if (products_.swapped) b = std::exchange(a, b.transposed()).transposed();
     return {a, b};
   }
 
-  std::pair<Matrix<T>, Matrix<T>> operands(const ProductBlock<T>& block) const {
+  Operands operands(const ProductBlock<T>& block) const {
     const auto [a, b] = operands(block.batch);
     return {a.from(block.row, block.k), b.from(block.k, block.column)};
   }
@@ -90,12 +95,12 @@ class MatmulJob {
     }
     const auto [a, b] = operands(block);
     WorkspaceCutter cutter(memory);
-    multiply_block(a, b, block, upcoming, BlockScratch<T>(cutter, grid_->block_size()));
+    multiply_block(a, b, block, upcoming, Scratch(cutter, grid_->block_size()));
   }
 
   const KernelCall& call_;
   Products products_;
-  std::optional<ThinProduct<T>> thin_;
+  std::optional<ThinProduct<Stored>> thin_;
   std::optional<ProductGrid<T>> grid_;  // if it is not thin
 };
 
@@ -169,7 +174,12 @@ class MaskedChainJob {
 }  // namespace
 
 Kernel matmul_kernel(graph::Op op, DType dtype) {
-  if (op == graph::Op::Matmul) return floating_kernel<MatmulJob>(dtype, /*has_epilogue=*/true);
+  if (op == graph::Op::Matmul && is_floating(dtype)) {
+    if (dtype == DType::BFloat16) return kernel_of_job<MatmulJob<BFloat16>>(/*has_epilogue=*/true);
+    if (dtype == DType::Float16) return kernel_of_job<MatmulJob<Float16>>(/*has_epilogue=*/true);
+    if (dtype == DType::Float32) return kernel_of_job<MatmulJob<float>>(/*has_epilogue=*/true);
+    return kernel_of_job<MatmulJob<double>>(/*has_epilogue=*/true);
+  }
   if (op == graph::Op::MaskedChain) return floating_kernel<MaskedChainJob>(dtype, /*has_epilogue=*/false);
   return {};
 }

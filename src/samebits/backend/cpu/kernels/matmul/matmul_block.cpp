@@ -1,43 +1,10 @@
 #include "samebits/backend/cpu/kernels/matmul/matmul_block.h"
 
-#include <array>
 #include <cstdlib>
 
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 namespace {
-
-// What the tiles of one band fetch for later, the most urgent first.
-class BandLookahead {
- public:
-  template <class T>
-  std::span<Lookahead> plan(Matrix<T> a, const ProductBlock<T>& block, const Upcoming& upcoming, std::int64_t row,
-                            std::int64_t count) {
-    const auto [rows, columns, depth] = block.size;
-    const std::int64_t next = row + count;
-    const std::int64_t next_rows = std::min(count, rows - next);
-    // Fetched any earlier, the next right operand would be pushed out again.
-    if (!nearly_done_ && rows - next < 2 * kBandRows) {
-      nearly_done_ = true;
-      ahead_.back() = upcoming.right;
-    }
-    auto first = ahead_.end() - 1;
-    *--first = next < rows ? Lookahead(block.result.from(next, 0).matrix(), next_rows, columns) : upcoming.result;
-    *--first = next < rows ? Lookahead(a.from(next, 0), next_rows, depth) : upcoming.left;
-    if (block.epilogue != nullptr) {
-      for (const auto [data, bytes] : block.epilogue->streams) {
-        if (first == ahead_.begin()) break;
-        const Matrix<std::byte> stream{data + block.position * bytes, block.result.stride * bytes, 1};
-        *--first = Lookahead(stream.from(row, 0), count, columns * bytes);
-      }
-    }
-    return {first, ahead_.end()};
-  }
-
- private:
-  std::array<Lookahead, 7> ahead_;
-  bool nearly_done_ = false;
-};
 
 // `first_tile(left, result)` may compute the block's first kTileRows rows in its own way, and says whether it did.
 template <class T, class FirstTile>
@@ -50,12 +17,7 @@ void multiply_bands(Matrix<T> a, Panels<T> b, const ProductBlock<T>& block, cons
   // A shallow product spends its time writing the result, which goes fastest a few rows at a time.
   constexpr std::int64_t kShallow = 24;
   const std::int64_t band_rows = depth < kShallow ? kTileRows : kBandRows;
-  // A tile takes hold of its part of the result between its first two stretches.
-  constexpr std::int64_t kLead = 16;
-  const Stretch split[] = {{0, 0, kLead}, {kLead * (gather ? kBandRows : a.column_stride), kLead, depth - kLead}};
-  const Stretch unsplit{0, 0, depth};
-  const auto stretches =
-      block.join == Join::Fresh && depth >= 8 * kLead ? std::span<const Stretch>(split) : std::span(&unsplit, 1);
+  const TileStretches stretches(block.join, depth, gather ? kBandRows : a.column_stride);
   BandLookahead ahead;
   for (std::int64_t row = 0, count = 0; (count = block.claim(row, band_rows)) > 0; row += count) {
     Matrix<T> left = a.from(row, 0);
@@ -65,7 +27,7 @@ void multiply_bands(Matrix<T> a, Panels<T> b, const ProductBlock<T>& block, cons
       left = gathered.matrix().transposed();
     }
     const std::int64_t done = row == 0 && first_tile(left, block.result) ? kTileRows : 0;
-    multiply_stretches(left.from(done, 0), b, stretches, {count - done, columns, depth}, block.join,
+    multiply_stretches(left.from(done, 0), b, stretches.span(), {count - done, columns, depth}, block.join,
                        block.result.from(row + done, 0), ahead.plan(a, block, upcoming, row, count));
     block.report(row, count);
   }

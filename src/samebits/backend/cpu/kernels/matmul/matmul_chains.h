@@ -1,6 +1,7 @@
 // What the inner loops of products are built from.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "samebits/backend/cpu/kernels/matmul/matmul_tile.h"
@@ -15,8 +16,16 @@ SAMEBITS_INLINE void prefetch(const T* place, std::int64_t ahead) {
       reinterpret_cast<const void*>(reinterpret_cast<std::intptr_t>(place) + ahead * std::int64_t{sizeof(T)}), 0, 2);
 }
 
+// A step of a chain.
+struct FmaStep {
+  template <class V>
+  static SAMEBITS_INLINE V take(V a, V b, V sum) {
+    return fma(a, b, sum);
+  }
+};
+
 // The chains of kRows x kVectors whole vectors of a result, in registers.
-template <class T, int kRows, int kVectors>
+template <class T, int kRows, int kVectors, class Step = FmaStep>
 struct Chains {
   SAMEBITS_INLINE Chains(Join join, const Rows<T>& result) {
 #pragma GCC unroll 24
@@ -25,11 +34,11 @@ struct Chains {
   }
 
   SAMEBITS_INLINE void step(const T* a, std::int64_t a_stride, const Vec<T>* b) {
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
       const Vec<T> factor = splat(a[r * a_stride]);
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[r * kVectors + v] = fma(factor, b[v], sums[r * kVectors + v]);
+      for (int v = 0; v < kVectors; ++v) sums[r * kVectors + v] = Step::take(factor, b[v], sums[r * kVectors + v]);
     }
   }
 
@@ -53,7 +62,7 @@ struct Chains {
 
   template <class Visit>
   SAMEBITS_INLINE void each(Rows<T> result, const Visit& visit) {
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r, result.data += result.stride) {
       // Hides the pointer's origin, or the compiler works out every address beforehand and spills them all.
       asm volatile("" : "+r"(result.data));
@@ -70,7 +79,7 @@ template <class T, class Run>
 SAMEBITS_INLINE void in_whole_vectors(std::int64_t rows, std::int64_t columns, Join join, Rows<T> result,
                                       const Run& run) {
   if (columns % kVectorWidth<T> == 0) return run(result);
-  alignas(64) T memory[kTileRows * kPanelWidth<T>];
+  alignas(64) T memory[std::max(kTileRows, kMostTransposingRows) * kPanelWidth<T>];
   const Rows<T> copy{memory, kPanelWidth<T>};
   if (join != Join::Fresh) pack_matrix(result.matrix(), rows, columns, copy);
   run(copy);

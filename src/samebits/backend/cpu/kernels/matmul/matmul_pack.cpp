@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "samebits/core/half.h"
+#include "samebits/graph/op.h"
+
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 namespace {
@@ -85,6 +88,36 @@ void pack_matrix(Matrix<T> from, std::int64_t rows, std::int64_t columns, Rows<T
   copy_matrix(from, rows, columns, to);
 }
 
+template <Half Stored>
+void copy_matrix(Matrix<Stored> from, std::int64_t rows, std::int64_t columns, Rows<float> to) {
+  for (std::int64_t r = 0; r < rows; ++r) {
+    const Stored* run = from.at(r, 0);
+    float* target = to.at(r);
+    if (from.column_stride == 1) {
+      for (std::int64_t c = 0; c < columns; ++c) target[c] = half::widen(run[c]);
+    } else {
+      for (std::int64_t c = 0; c < columns; ++c) target[c] = half::widen(run[c * from.column_stride]);
+    }
+  }
+}
+
+template <Half Stored>
+void pack_matrix(Matrix<Stored> from, std::int64_t rows, std::int64_t columns, Rows<float> to) {
+  if (!needs_transposing(from)) {
+    clear_last_vectors(rows, columns, to);
+    return copy_matrix(from, rows, columns, to);
+  }
+  // A few columns at a time are widened along their runs, and transposed from the first-level cache.
+  constexpr std::int64_t kWidth = kVectorWidth<float>;
+  alignas(64) float memory[kWidth * graph::kMatmulChunk];
+  const Rows<float> strip{memory, graph::kMatmulChunk};
+  for (std::int64_t c = 0; c < columns; c += kWidth) {
+    const std::int64_t count = std::min(kWidth, columns - c);
+    copy_matrix(from.from(0, c).transposed(), count, rows, strip);
+    pack_transposing(strip.matrix().transposed(), rows, count, to.from(0, c));
+  }
+}
+
 template <class T>
 void clear_matrix(std::int64_t rows, std::int64_t columns, Rows<T> to) {
   constexpr std::int64_t kWidth = kVectorWidth<T>;
@@ -112,8 +145,8 @@ bool all_finite(Matrix<T> values, std::int64_t rows, std::int64_t columns) {
   return !any(found);
 }
 
-template <class T>
-Panels<T> pack_panels(Matrix<T> from, std::int64_t rows, std::int64_t columns, T* to) {
+template <class Stored, class T>
+Panels<T> pack_panels(Matrix<Stored> from, std::int64_t rows, std::int64_t columns, T* to) {
   const std::int64_t width = std::min(kPanelWidth<T>, round_up(columns, kVectorWidth<T>));
   // Either way the source is read as a few long runs at a time.
   const std::int64_t band = needs_transposing(from) || columns <= width ? rows : 16;
@@ -134,6 +167,14 @@ Panels<T> pack_panels(Matrix<T> from, std::int64_t rows, std::int64_t columns, T
   template Panels<T> pack_panels(Matrix<T>, std::int64_t, std::int64_t, T*);
 SAMEBITS_INSTANTIATE(float)
 SAMEBITS_INSTANTIATE(double)
+#undef SAMEBITS_INSTANTIATE
+
+#define SAMEBITS_INSTANTIATE(Stored)                                                  \
+  template void copy_matrix(Matrix<Stored>, std::int64_t, std::int64_t, Rows<float>); \
+  template void pack_matrix(Matrix<Stored>, std::int64_t, std::int64_t, Rows<float>); \
+  template Panels<float> pack_panels(Matrix<Stored>, std::int64_t, std::int64_t, float*);
+SAMEBITS_INSTANTIATE(Float16)
+SAMEBITS_INSTANTIATE(BFloat16)
 #undef SAMEBITS_INSTANTIATE
 
 }  // namespace samebits::cpu::SAMEBITS_ISA

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "samebits/backend/cpu/simd/simd.h"
 #include "samebits/core/array_ref.h"
@@ -18,6 +19,10 @@ inline constexpr std::int64_t kTileRows = 6;
 inline constexpr std::int64_t kTileVectors = kVectorRegisters / 8;
 template <class T>
 inline constexpr std::int64_t kPanelWidth = kTileVectors* kVectorWidth<T>;
+
+// The type of a product's chains, for operands that are stored as this one.
+template <class Stored>
+using Computed = std::conditional_t<Half<Stored>, float, Stored>;
 
 template <class T>
 struct Matrix {
@@ -117,9 +122,15 @@ SAMEBITS_INLINE void load_transposed(const T* from, std::int64_t stride, std::in
 template <class T>
 void copy_matrix(Matrix<T> from, std::int64_t rows, std::int64_t columns, Rows<T> to);
 
+template <Half Stored>
+void copy_matrix(Matrix<Stored> from, std::int64_t rows, std::int64_t columns, Rows<float> to);
+
 // As copy_matrix, and fills each row up to a whole number of vectors with +0.
 template <class T>
 void pack_matrix(Matrix<T> from, std::int64_t rows, std::int64_t columns, Rows<T> to);
+// For at most kMatmulChunk rows.
+template <Half Stored>
+void pack_matrix(Matrix<Stored> from, std::int64_t rows, std::int64_t columns, Rows<float> to);
 
 template <class T>
 void clear_matrix(std::int64_t rows, std::int64_t columns, Rows<T> to);
@@ -143,8 +154,8 @@ constexpr std::int64_t panels_size(std::int64_t rows, std::int64_t columns) {
 }
 
 // Copies `from` so that each panel is one run of memory.
-template <class T>
-Panels<T> pack_panels(Matrix<T> from, std::int64_t rows, std::int64_t columns, T* to);
+template <class Stored, class T>
+Panels<T> pack_panels(Matrix<Stored> from, std::int64_t rows, std::int64_t columns, T* to);
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
 SAMEBITS_END_KERNELS

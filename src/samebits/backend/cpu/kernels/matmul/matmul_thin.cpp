@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "samebits/backend/cpu/kernels/matmul/matmul_chains.h"
+#include "samebits/core/convert.h"
+#include "samebits/core/read_ahead.h"
 #include "samebits/core/thread_pool.h"
 
 SAMEBITS_BEGIN_KERNELS
@@ -98,46 +100,57 @@ void compute_part(Matrix<T> a, Matrix<T> b, ProductSize size, bool fetches_ahead
 
 }  // namespace
 
-template <class T>
-bool ThinProduct<T>::suits(ProductSize size, Matrix<T> b) {
-  if (size.columns < 2 * kPiece<T> || size.depth < kMatmulChunk / 4) return false;
-  if (b.column_stride != 1) return b.row_stride == 1 && size.rows <= kFewRows;
+template <class Stored>
+bool ThinProduct<Stored>::suits(ProductSize size, Matrix<Stored> b) {
+  if (size.columns < 2 * kPiece<T> || size.depth < kMatmulChunk / 4 || std::is_same_v<Stored, Float16>) return false;
+  if (b.column_stride != 1) return b.row_stride == 1 && size.rows <= kMostTransposingRows;
   // Chains in registers are faster while `b` stays in the second-level caches.
   constexpr std::int64_t kCached = (1 << 20) / sizeof(T);
-  return size.rows <= kMaxThinRows && size.depth * size.columns > kCached;
+  return !Half<Stored> && size.rows <= kMaxThinRows && size.depth * size.columns > kCached;
 }
 
-template <class T>
-ThinProduct<T>::ThinProduct(ProductSize size, Matrix<T> a, Matrix<T> b, int threads)
+template <class Stored>
+ThinProduct<Stored>::ThinProduct(ProductSize size, Matrix<Stored> a, Matrix<Stored> b, int threads)
     : size_(size), a_(a), b_(b), threads_(threads_for_product<T>(1, size, threads)) {}
 
-template <class T>
-std::int64_t ThinProduct<T>::workspace_bytes() const {
-  return b_.column_stride == 1 ? (parts_size() + threads_ * kChainScratch<T>)*std::int64_t{sizeof(T)} : 0;
+template <class Stored>
+std::int64_t ThinProduct<Stored>::workspace_bytes() const {
+  const std::int64_t count =
+      b_.column_stride == 1 ? parts_size() + threads_ * kChainScratch<T> : size_.rows * size_.depth;
+  return count * std::int64_t{sizeof(T)};
 }
 
-template <class T>
-void ThinProduct<T>::run(T* result, const Launch& launch) const {
-  if (b_.column_stride != 1) return run_by_columns({result, size_.columns}, launch.epilogue);
+template <class Stored>
+void ThinProduct<Stored>::run(T* result, const Launch& launch) const {
+  if (threads_ > 1 && b_.row_stride * b_.column_stride == (b_.row_stride == 1 ? size_.depth : size_.columns))
+    note_streamed(b_.data, size_.depth * size_.columns * std::int64_t{sizeof(Stored)});
+  if (b_.column_stride != 1) return run_by_columns({result, size_.columns}, launch);
   T* parts = reinterpret_cast<T*>(launch.workspace);
   compute_chunks(parts);
   add_chunks(parts, {result, size_.columns}, launch.epilogue);
 }
 
-template <class T>
-void ThinProduct<T>::run_by_columns(Rows<T> result, const Epilogue* epilogue) const {
-  const std::int64_t width = round_up(ceil_div(size_.columns, 16 * std::int64_t{threads_}), kPiece<T>);
+template <class Stored>
+void ThinProduct<Stored>::run_by_columns(Rows<T> result, const Launch& launch) const {
+  T* const left = reinterpret_cast<T*>(launch.workspace);
+  for (std::int64_t r = 0; r < size_.rows; ++r) {
+    const Matrix<Stored> row = a_.from(r, 0);
+    for (std::int64_t k = 0; k < size_.depth; ++k) left[k * size_.rows + r] = convert<T>(*row.at(0, k));
+  }
+  const std::int64_t width = round_up(ceil_div(size_.columns, 16 * std::int64_t{threads_}), 2 * kVectorWidth<T>);
   run_tasks(threads_, ceil_div(size_.columns, width), [&](std::int64_t task, int worker) {
     const std::int64_t column = task * width;
     const ProductSize size{size_.rows, std::min(width, size_.columns - column), size_.depth};
-    multiply_transposing(a_, b_.from(0, column), size, Join::Fresh, result.from(0, column));
-    if (epilogue != nullptr) (*epilogue)(region_of(column, size.columns, size.rows, result.stride), worker);
+    if constexpr (!std::is_same_v<Stored, Float16>)
+      multiply_columns_transposing(left, b_.from(0, column), size, result.from(0, column));
+    if (launch.epilogue != nullptr)
+      (*launch.epilogue)(region_of(column, size.columns, size.rows, result.stride), worker);
   });
 }
 
 // Each thread gets whole chunks, which are runs of memory, and then an equal share of the chunks that are left over.
-template <class T>
-void ThinProduct<T>::compute_chunks(T* parts) const {
+template <class Stored>
+void ThinProduct<Stored>::compute_chunks(T* parts) const {
   const std::int64_t pieces = ceil_div(size_.columns, kPiece<T>);
   const std::int64_t each = size_.depth / kMatmulChunk / threads_;
   const std::int64_t shared = each * threads_ * pieces;
@@ -154,27 +167,29 @@ void ThinProduct<T>::compute_chunks(T* parts) const {
 }
 
 // Pieces are numbered through all the chunks.
-template <class T>
-void ThinProduct<T>::compute_pieces(std::int64_t begin, std::int64_t end, T* parts, T* scratch) const {
+template <class Stored>
+void ThinProduct<Stored>::compute_pieces(std::int64_t begin, std::int64_t end, T* parts, T* scratch) const {
   const std::int64_t pieces = ceil_div(size_.columns, kPiece<T>);
   // A smaller operand may be in the last cache, where the processor's own prefetcher does better alone.
   constexpr std::int64_t kNeverCached = (24 << 20) / sizeof(T);
-  const bool fetches_ahead = size_.depth * size_.columns > kNeverCached;
+  [[maybe_unused]] const bool fetches_ahead = size_.depth * size_.columns > kNeverCached;
   while (begin < end) {
     const std::int64_t chunk = begin / pieces;
     const std::int64_t count = std::min({end - begin, pieces - begin % pieces, kMaxPieces / size_.rows});
     const std::int64_t column = begin % pieces * kPiece<T>;
     const std::int64_t k = chunk * kMatmulChunk;
-    const ProductSize size{size_.rows, std::min(count * kPiece<T>, size_.columns - column),
-                           std::min(kMatmulChunk, size_.depth - k)};
-    compute_part(a_.from(0, k), b_.from(k, column), size, fetches_ahead, scratch,
-                 Rows<T>{parts, part_stride()}.from(chunk * size_.rows, column));
+    [[maybe_unused]] const ProductSize size{size_.rows, std::min(count * kPiece<T>, size_.columns - column),
+                                            std::min(kMatmulChunk, size_.depth - k)};
+    if constexpr (!Half<Stored>) {
+      compute_part(a_.from(0, k), b_.from(k, column), size, fetches_ahead, scratch,
+                   Rows<T>{parts, part_stride()}.from(chunk * size_.rows, column));
+    }
     begin += count;
   }
 }
 
-template <class T>
-void ThinProduct<T>::add_chunks(const T* parts, Rows<T> result, const Epilogue* epilogue) const {
+template <class Stored>
+void ThinProduct<Stored>::add_chunks(const T* parts, Rows<T> result, const Epilogue* epilogue) const {
   constexpr std::int64_t kAddsPerTask = 32768;
   const std::int64_t width = round_up(ceil_div(kAddsPerTask, chunks() * size_.rows), kPiece<T>);
   run_tasks(threads_, ceil_div(size_.columns, width), [&](std::int64_t task, int worker) {
@@ -188,6 +203,8 @@ void ThinProduct<T>::add_chunks(const T* parts, Rows<T> result, const Epilogue* 
   });
 }
 
+template class ThinProduct<Float16>;
+template class ThinProduct<BFloat16>;
 template class ThinProduct<float>;
 template class ThinProduct<double>;
 

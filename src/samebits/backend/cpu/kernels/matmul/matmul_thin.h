@@ -9,20 +9,22 @@
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 
-template <class T>
+template <class Stored>
 class ThinProduct {
  public:
-  // Only the strides of `b` count here.
-  static bool suits(ProductSize size, Matrix<T> b);
+  using T = Computed<Stored>;
 
-  ThinProduct(ProductSize size, Matrix<T> a, Matrix<T> b, int threads);
+  // Only the strides of `b` count here.
+  static bool suits(ProductSize size, Matrix<Stored> b);
+
+  ThinProduct(ProductSize size, Matrix<Stored> a, Matrix<Stored> b, int threads);
 
   std::int64_t workspace_bytes() const;
   // Fills the contiguous `result`.
   void run(T* result, const Launch& launch) const;
 
  private:
-  void run_by_columns(Rows<T> result, const Epilogue* epilogue) const;
+  void run_by_columns(Rows<T> result, const Launch& launch) const;
   void compute_chunks(T* parts) const;
   void compute_pieces(std::int64_t begin, std::int64_t end, T* parts, T* scratch) const;
   void add_chunks(const T* parts, Rows<T> result, const Epilogue* epilogue) const;
@@ -31,8 +33,8 @@ class ThinProduct {
   std::int64_t parts_size() const { return chunks() * size_.rows * part_stride(); }
 
   ProductSize size_;
-  Matrix<T> a_;
-  Matrix<T> b_;
+  Matrix<Stored> a_;
+  Matrix<Stored> b_;
   int threads_;
 };
 

@@ -102,6 +102,13 @@ inline constexpr std::int64_t kFewRows = 4;
 template <class T>
 void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result);
 
+// Up to this many rows' chains fit in the registers beside a square that is being transposed.
+inline constexpr std::int64_t kMostTransposingRows = kVectorRegisters / 4;
+
+// As multiply_transposing with Join::Fresh, for that many rows. `a` holds its columns end to end.
+template <class T, class Stored>
+void multiply_columns_transposing(const T* a, Matrix<Stored> b, ProductSize size, Rows<T> result);
+
 // Leaves out the steps where `keep`, which has a's shape, is zero. Not tiled, and so several times slower.
 template <class T>
 void multiply_kept(Matrix<T> a, Matrix<std::uint8_t> keep, Panels<T> b, ProductSize size, Join join, Rows<T> result);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "samebits/backend/cpu/kernels/matmul/matmul_chains.h"
@@ -8,6 +9,9 @@
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 namespace {
+
+template <class Stored>
+constexpr std::int64_t kStepsPerVector = sizeof(Vec<Computed<Stored>>) / sizeof(Stored);
 
 // What a tile asks for while it reads step k of column c: the element of `b` at first + k * per_step + c * per_column.
 struct Ahead {
@@ -18,77 +22,124 @@ struct Ahead {
 
 // For the chunk that starts at step `k`. Memory delivers one run faster than many side by side, so the next tile's
 // columns are asked for as one if they touch and fit in the cache.
-template <class T>
-Ahead ahead_of(Matrix<T> b, std::int64_t k, std::int64_t depth) {
-  constexpr std::int64_t kWidth = kVectorWidth<T>;
-  constexpr std::int64_t kMostAhead = (256 << 10) / sizeof(T);
-  const std::int64_t next_tile = kWidth * b.column_stride - k;
-  if (b.column_stride == depth && kWidth * depth <= kMostAhead) return {next_tile + kWidth * k, kWidth, kWidth};
+template <class Stored>
+Ahead ahead_of(Matrix<Stored> b, std::int64_t k, std::int64_t depth, std::int64_t strips) {
+  const std::int64_t width = strips * kVectorWidth<Computed<Stored>>;
+  constexpr std::int64_t kMostAhead = (256 << 10) / sizeof(Stored);
+  const std::int64_t next_tile = width * b.column_stride - k;
+  if (b.column_stride == depth && width * depth <= kMostAhead)
+    return {next_tile + width * k, width, kStepsPerVector<Stored>};
   return {k + graph::kMatmulChunk < depth ? graph::kMatmulChunk : next_tile, 1, b.column_stride};
 }
 
-// For at most a vector's worth of columns.
-template <class T, int kRows>
-void run_transposing_tile(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result, const Ahead& ahead) {
+// A vector of the elements that start at `run`. Each lane of bfloat16 holds two, and is not yet a number.
+template <class Stored>
+SAMEBITS_INLINE Vec<Computed<Stored>> load_lanes(const Stored* run) {
+  Vec<Computed<Stored>> lanes = zero<Computed<Stored>>();
+  std::memcpy(static_cast<void*>(&lanes), run, sizeof(lanes));
+  return lanes;
+}
+
+// Takes the steps that one vector of each of a strip's columns holds.
+template <bool kIsDense, class Stored, class T, int kRows>
+SAMEBITS_INLINE void take_square(Matrix<T> a, Matrix<Stored> b, const Stored* origin, std::int64_t wanted,
+                                 std::int64_t per_column, Chains<T, kRows, 1>& chains) {
   constexpr std::int64_t kWidth = kVectorWidth<T>;
-  Chains<T, kRows, 1> chains(join, result);
+  Vec<T> square[kWidth];
+  const Stored* run = b.data;
+#pragma GCC unroll 16
+  for (std::int64_t i = 0; i < kWidth; ++i, run += b.column_stride, wanted += per_column) {
+    asm("" : "+r"(run), "+r"(wanted));  // or the compiler keeps an address for each run, and spills them
+    square[i] = load_lanes(run);
+    prefetch(origin, wanted);
+  }
+  transpose(square);
+  constexpr std::int64_t kPerLane = kStepsPerVector<Stored> / kWidth;
+  const T* factors = a.data;
+#pragma GCC unroll 32
+  for (std::int64_t i = 0; i < kStepsPerVector<Stored>; ++i, factors += a.column_stride) {
+    Vec<T> row = square[i / kPerLane];
+    if constexpr (kPerLane == 2)
+      row = from_bits(i % 2 == 0 ? shift_left<16>(to_bits(row)) : to_bits(row) & 0xffff0000U);
+    if constexpr (!kIsDense) asm("" : "+r"(factors));
+    chains.step(factors, a.row_stride, &row);
+  }
+}
+
+// For kStrips vectors' worth of columns, or fewer than one. With kIsDense, a's columns lie end to end.
+template <class Stored, int kRows, bool kIsDense, int kStrips = 1, class T = Computed<Stored>>
+void run_transposing_tile(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join join, Rows<T> result,
+                          const Ahead& ahead) {
+  constexpr std::int64_t kWidth = kVectorWidth<T>;
+  constexpr std::int64_t kSteps = kStepsPerVector<Stored>;
+  if constexpr (kIsDense) a = {a.data, 1, kRows};
+  Chains<T, kRows, 1> first(join, result);
+  Chains<T, kRows, 1> second(join, result.from(0, (kStrips - 1) * kWidth));
   std::int64_t k = 0;
-  for (; size.columns == kWidth && k + kWidth <= size.depth; k += kWidth) {
-    Vec<T> square[kWidth];
-    const T* run = b.data + k;
-    std::int64_t wanted = ahead.first + k * ahead.per_step;
-#pragma GCC unroll 16
-    for (std::int64_t i = 0; i < kWidth; ++i, run += b.column_stride, wanted += ahead.per_column) {
-      asm("" : "+r"(run), "+r"(wanted));  // or the compiler keeps an address for each run, and spills them
-      square[i] = load(run);
-      prefetch(b.data, wanted);
-    }
-    transpose(square);
-    const T* factors = a.at(0, k);
-#pragma GCC unroll 16
-    for (std::int64_t i = 0; i < kWidth; ++i, factors += a.column_stride) {
-      asm("" : "+r"(factors));
-      chains.step(factors, a.row_stride, square + i);
+  for (; size.columns >= kWidth && k + kSteps <= size.depth; k += kSteps) {
+    const std::int64_t wanted = ahead.first + k * ahead.per_step;
+    take_square<kIsDense>(a.from(0, k), b.from(k, 0), b.data, wanted, ahead.per_column, first);
+    if constexpr (kStrips == 2) {
+      take_square<kIsDense>(a.from(0, k), b.from(k, kWidth), b.data, wanted + kWidth * ahead.per_column,
+                            ahead.per_column, second);
     }
   }
   for (; k < size.depth; k += kWidth) {
     const std::int64_t length = std::min(kWidth, size.depth - k);
-    T square[kWidth * kWidth];
-    pack_matrix(b.from(k, 0), length, size.columns, Rows<T>{square, kWidth});
-    Matrix<T> left = a.from(0, k);
-    Panels<T> right{square, kWidth};
+    T square[kWidth * kStrips * kWidth];
+    pack_matrix(b.from(k, 0), length, size.columns, Rows<T>{square, kStrips * kWidth});
 #pragma GCC unroll 1
-    for (std::int64_t i = 0; i < length; ++i) chains.advance(left, right);
+    for (std::int64_t i = 0; i < length; ++i) {
+      const Vec<T> rows[] = {load(square + i * kStrips * kWidth), load(square + ((i + 1) * kStrips - 1) * kWidth)};
+      first.step(a.at(0, k + i), a.row_stride, rows);
+      if constexpr (kStrips == 2) second.step(a.at(0, k + i), a.row_stride, rows + 1);
+    }
   }
-  chains.finish(join, result);
+  first.finish(join, result);
+  if constexpr (kStrips == 2) second.finish(join, result.from(0, kWidth));
 }
 
-template <class T, int... kIndex>
+template <class Stored, bool kIsDense, int... kIndex>
 constexpr auto transposing_tile_table(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{&run_transposing_tile<T, kIndex + 1>...};
+  return std::array{&run_transposing_tile<Stored, kIndex + 1, kIsDense>...};
 }
 
-}  // namespace
-
-template <class T>
-void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result) {
+template <int kMostRows, bool kIsDense, class T, class Stored>
+void run_transposing_tiles(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join join, Rows<T> result) {
   using graph::kMatmulChunk;
-  static constexpr auto kTiles = transposing_tile_table<T>(std::make_integer_sequence<int, kFewRows>());
-  for (std::int64_t c = 0; c < size.columns; c += kVectorWidth<T>) {
-    const std::int64_t columns = std::min(kVectorWidth<T>, size.columns - c);
+  static constexpr auto kTiles = transposing_tile_table<Stored, kIsDense>(std::make_integer_sequence<int, kMostRows>());
+  for (std::int64_t c = 0, columns = 0; c < size.columns; c += columns) {
+    // One chain would wait for each of its fmas.
+    const std::int64_t strips = kIsDense && size.rows == 1 && size.columns - c >= 2 * kVectorWidth<T> ? 2 : 1;
+    columns = std::min(strips * kVectorWidth<T>, size.columns - c);
     in_whole_vectors(size.rows, columns, join, result.from(0, c), [&](Rows<T> target) {
       std::int64_t k = 0;
       do {
         const std::int64_t depth = std::min(kMatmulChunk, size.depth - k);
-        const Ahead ahead = ahead_of(b, k, size.depth);
-        kTiles[size.rows - 1](a.from(0, k), b.from(k, c), {size.rows, columns, depth}, k == 0 ? join : Join::Add,
-                              target, ahead);
+        const Ahead ahead = ahead_of(b, k, size.depth, strips);
+        const auto tile = strips == 2 ? run_transposing_tile<Stored, 1, true, 2> : kTiles[size.rows - 1];
+        tile(a.from(0, k), b.from(k, c), {size.rows, columns, depth}, k == 0 ? join : Join::Add, target, ahead);
         k += depth;
       } while (k < size.depth);
     });
   }
 }
 
+}  // namespace
+
+template <class T>
+void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result) {
+  run_transposing_tiles<kFewRows, false>(a, b, size, join, result);
+}
+
+template <class T, class Stored>
+void multiply_columns_transposing(const T* a, Matrix<Stored> b, ProductSize size, Rows<T> result) {
+  run_transposing_tiles<kMostTransposingRows, true>(Matrix<T>{a, 1, size.rows}, b, size, Join::Fresh, result);
+}
+
+template void multiply_columns_transposing(const float*, Matrix<BFloat16>, ProductSize, Rows<float>);
+template void multiply_columns_transposing(const float*, Matrix<float>, ProductSize, Rows<float>);
+template void multiply_columns_transposing(const double*, Matrix<double>, ProductSize, Rows<double>);
 template void multiply_transposing(Matrix<float>, Matrix<float>, ProductSize, Join, Rows<float>);
 template void multiply_transposing(Matrix<double>, Matrix<double>, ProductSize, Join, Rows<double>);
 

@@ -51,6 +51,15 @@ Condition comparison(Op op, Floats a, Floats b) {
   return {test, a, b, op == Op::NotEqual};
 }
 
+// What half::narrow gives, as the float32 of the same value.
+Floats rounded_to_bfloat16(Floats x) {
+  const Words bits = to_bits(x);
+  const Words to_even = shift_right<16>(bits) & 1U;
+  const Words rounded = (bits + 0x7fffU + to_even) & 0xffff0000U;
+  return from_bits(select({Opcode::IfEqual, x, x}, rounded, Words(std::uint32_t{BFloat16::kNanBits} << 16)));
+}
+
+// A bfloat16 lies in the upper half of its lane, which makes it the float32 of the same value.
 class Tracer {
  public:
   explicit Tracer(bool has_scale) : notebook_{{}, has_scale} {}
@@ -62,6 +71,11 @@ class Tracer {
       const Condition result = comparison(statement.op, left, floats(statement.operands[1]));
       conditions_.emplace(statement.result.value, result);
       if (statement.is_stored) note(Opcode::StoreBools, place, select(result, 1U, Words(0U)));
+    } else if (statement.result.dtype == DType::BFloat16) {
+      const bool rounds = statement.operands.back().dtype != DType::BFloat16;
+      const Floats result = rounds ? rounded_to_bfloat16(evaluate(statement)) : evaluate(statement);
+      floats_.emplace(statement.result.value, result);
+      if (statement.is_stored) note(Opcode::StoreHalves, place, shift_right<16>(to_bits(result)));
     } else {
       const Floats result = evaluate(statement);
       floats_.emplace(statement.result.value, result);
@@ -91,8 +105,11 @@ class Tracer {
 
   Floats floats(const Operand& operand) {
     const auto known = floats_.find(operand.value);
-    return known != floats_.end() ? known->second
-                                  : Floats(read(operand.is_uniform ? Opcode::Uniform : Opcode::Load, operand));
+    if (known != floats_.end()) return known->second;
+    if (operand.dtype != DType::BFloat16)
+      return Floats(read(operand.is_uniform ? Opcode::Uniform : Opcode::Load, operand));
+    const Words low(read(operand.is_uniform ? Opcode::UniformHalf : Opcode::LoadHalves, operand));
+    return floats_.emplace(operand.value, from_bits(shift_left<16>(low))).first->second;
   }
 
   Condition condition(const Operand& operand) {
@@ -111,6 +128,10 @@ class Tracer {
 
 bool can_compile(Op op, DType operand, DType result) {
   if (operand == DType::Bool) return op == Op::Cast && result == DType::Float32;
+  if (operand == DType::BFloat16 || result == DType::BFloat16) {
+    const auto is_lane = [](DType dtype) { return dtype == DType::BFloat16 || dtype == DType::Float32; };
+    return (op == Op::Cast || op == Op::Where) && is_lane(operand) && is_lane(result);
+  }
   if (operand != DType::Float32) return false;
   if (info(op).result == graph::Result::Compare) return true;
   return result == DType::Float32 && (op == Op::Where || is_arithmetic(op));

@@ -15,11 +15,14 @@ namespace samebits::cpu::jit {
 // Arithmetic has the meaning that math/lanes.h gives it.
 enum class Opcode : std::uint8_t {
   Constant,  // `immediate` is its bits
-  Uniform,   // for this and the next five, `immediate` is the value's place
+  Uniform,   // from here to StoreBools, `immediate` is the value's place
+  UniformHalf,
   Load,
-  LoadBools,  // a byte a lane
+  LoadHalves,  // the low two bytes of each lane, with zeros above them
+  LoadBools,   // a byte a lane
   Store,
   StoreUncached,
+  StoreHalves,
   StoreBools,
   Add,
   Sub,
@@ -35,8 +38,10 @@ enum class Opcode : std::uint8_t {
   And,
   Or,
   Xor,
+  AddIntegers,
   SubIntegers,
   ShiftLeft,  // by `immediate`
+  ShiftRight,
   // These compare the first two operands, and give the third where that holds and the fourth elsewhere.
   IfLess,
   IfLessEqual,

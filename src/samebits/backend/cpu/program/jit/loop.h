@@ -1,7 +1,8 @@
 #pragma once
 
-// Consecutive float32 operations of a fused step as one loop of machine code, which keeps their values in registers.
-// It does the same IEEE operations as the tile functions that it stands for, so where there is none they serve.
+// Consecutive float32 and bfloat16 operations of a fused step as one loop of machine code, which keeps their values in
+// registers. It does the same IEEE operations as the tile functions that it stands for, so where there is none they
+// serve.
 
 #include <cstddef>
 #include <cstdint>

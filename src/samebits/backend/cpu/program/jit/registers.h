@@ -11,9 +11,7 @@ namespace samebits::cpu::jit {
 inline constexpr int kNoRegister = -1;
 
 // What does not change along a row.
-inline bool is_invariant(const VectorInstruction& instruction) {
-  return instruction.opcode == Opcode::Constant || instruction.opcode == Opcode::Uniform;
-}
+inline bool is_invariant(const VectorInstruction& instruction) { return instruction.opcode <= Opcode::UniformHalf; }
 
 // The vector registers of one instruction.
 struct Assignment {

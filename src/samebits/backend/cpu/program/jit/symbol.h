@@ -81,10 +81,15 @@ inline Floats from_bits(Words bits) { return Floats(bits); }
 inline Words operator&(Words a, Words b) { return Words(note(Opcode::And, 0, a, b)); }
 inline Words operator|(Words a, Words b) { return Words(note(Opcode::Or, 0, a, b)); }
 inline Words operator^(Words a, Words b) { return Words(note(Opcode::Xor, 0, a, b)); }
+inline Words operator+(Words a, Words b) { return Words(note(Opcode::AddIntegers, 0, a, b)); }
 inline Words operator-(Words a, Words b) { return Words(note(Opcode::SubIntegers, 0, a, b)); }
 template <int kCount>
 Words shift_left(Words x) {
   return Words(note(Opcode::ShiftLeft, kCount, x));
+}
+template <int kCount>
+Words shift_right(Words x) {
+  return Words(note(Opcode::ShiftRight, kCount, x));
 }
 
 inline constexpr std::uint32_t kSignBit = 0x80000000;

@@ -22,6 +22,7 @@ using Xbyak::Xmm;
 
 constexpr std::size_t kPageBytes = 4096;
 constexpr int kLaneBytes = 4;
+constexpr int kHalfBytes = 2;
 // How far ahead a loop's loads are fetched, in all. The processor's own prefetcher alone leaves a long loop waiting.
 constexpr int kPrefetchBytes = 2048;
 
@@ -56,7 +57,7 @@ class Generator : public Xbyak::CodeGenerator {
         assignments_(std::move(assignments)),
         is_wide_(is_wide),
         lanes_(is_wide ? 16 : 8) {
-    prefetch_distance_ /= std::clamp(count(Opcode::Load), 1, 4);
+    prefetch_distance_ /= std::clamp(count(Opcode::Load) + count(Opcode::LoadHalves), 1, 4);
   }
 
   // Returns the offset of the entry.
@@ -72,6 +73,7 @@ class Generator : public Xbyak::CodeGenerator {
     read_resident(Opcode::Constant);
     L(row);
     read_resident(Opcode::Uniform);
+    read_resident(Opcode::UniformHalf);
     xor_(at_, at_);
     test(whole_, whole_);
     jz(last, T_NEAR);
@@ -154,6 +156,7 @@ class Generator : public Xbyak::CodeGenerator {
     if (listing_[index].opcode == Opcode::Constant)
       return vbroadcastss(Xbyak::Ymm(to.getIdx(), to.getKind(), to.getBit()), ptr[rip + constants_ + offsets_[index]]);
     find(listing_[index]);
+    if (listing_[index].opcode == Opcode::UniformHalf) return vpbroadcastw(to, ptr[rax]);
     vbroadcastss(Xbyak::Ymm(to.getIdx(), to.getKind(), to.getBit()), ptr[rax]);
   }
 
@@ -189,6 +192,7 @@ class Generator : public Xbyak::CodeGenerator {
   void write_move(Opcode opcode, const Xmm& lanes, bool is_rest) {
     const bool is_store = opcode >= Opcode::Store;
     if (opcode == Opcode::LoadBools || opcode == Opcode::StoreBools) return move_bools(lanes, is_store, is_rest);
+    if (opcode == Opcode::LoadHalves || opcode == Opcode::StoreHalves) return move_halves(lanes, is_store, is_rest);
     if (opcode != Opcode::StoreUncached || is_rest) return move_floats(lanes, is_store, is_rest);
     Label unaligned;
     Label stored;
@@ -211,13 +215,33 @@ class Generator : public Xbyak::CodeGenerator {
     return is_store ? vmaskmovps(place, ymm14, lanes) : vmaskmovps(lanes, ymm14, place);
   }
 
+  void move_halves(const Xmm& lanes, bool is_store, bool is_rest) {
+    const Address place = ptr[rax + at_ * kHalfBytes];
+    if (!is_rest) prefetcht0(ptr[rax + at_ * kHalfBytes + prefetch_distance_]);
+    if (is_wide_) {
+      if (is_store) return vpmovdw(is_rest ? place | k2 : place, lanes);
+      return vpmovzxwd(is_rest ? lanes | k2 | T_z : lanes, place);
+    }
+    const Xbyak::RegExp spare = rsp - 8 * kHalfBytes;
+    const Address whole = is_rest ? ptr[spare] : place;
+    if (is_rest) lea(rax, place);
+    if (is_store) {
+      vextracti128(xmm15, Xbyak::Ymm(lanes.getIdx()), 1);
+      vpackusdw(xmm15, Xmm(lanes.getIdx()), xmm15);
+      vmovdqu(whole, xmm15);
+      if (is_rest) copy_rest(spare, rax, kHalfBytes);
+    } else {
+      if (is_rest) copy_rest(rax, spare, kHalfBytes);
+      vpmovzxwd(lanes, whole);
+    }
+  }
+
   void move_bools(const Xmm& lanes, bool is_store, bool is_rest) {
     const Address place = ptr[rax + at_];
     if (is_wide_) {
       if (is_store) return vpmovdb(is_rest ? place | k2 : place, lanes);
       return vpmovzxbd(is_rest ? lanes | k2 | T_z : lanes, place);
     }
-    // The rest goes a byte at a time through the red zone.
     const Xbyak::RegExp spare = rsp - 8;
     const Address whole = is_rest ? ptr[spare] : place;
     if (is_rest) add(rax, at_);
@@ -226,16 +250,17 @@ class Generator : public Xbyak::CodeGenerator {
       vpackusdw(xmm15, Xmm(lanes.getIdx()), xmm15);
       vpackuswb(xmm15, xmm15, xmm15);
       vmovq(whole, xmm15);
-      if (is_rest) copy_rest(spare, rax);
+      if (is_rest) copy_rest(spare, rax, 1);
     } else {
-      if (is_rest) copy_rest(rax, spare);
+      if (is_rest) copy_rest(rax, spare, 1);
       vpmovzxbd(lanes, whole);
     }
   }
 
-  void copy_rest(const Xbyak::RegExp& from, const Xbyak::RegExp& to) {
+  // AVX2 cannot mask narrow elements, so the rest goes a byte at a time through the red zone.
+  void copy_rest(const Xbyak::RegExp& from, const Xbyak::RegExp& to, int element_bytes) {
     Label next;
-    mov(r10, rest_);
+    imul(r10, rest_, element_bytes);
     L(next);
     mov(r11b, ptr[from + r10 - 1]);
     mov(ptr[to + r10 - 1], r11b);
@@ -298,10 +323,14 @@ class Generator : public Xbyak::CodeGenerator {
         return vorps(result, a, b);
       case Opcode::Xor:
         return vxorps(result, a, b);
+      case Opcode::AddIntegers:
+        return vpaddd(result, a, b);
       case Opcode::SubIntegers:
         return vpsubd(result, a, b);
       case Opcode::ShiftLeft:
         return vpslld(result, a, static_cast<std::uint8_t>(instruction.immediate));
+      case Opcode::ShiftRight:
+        return vpsrld(result, a, static_cast<std::uint8_t>(instruction.immediate));
       default:
         return write_fma(instruction.opcode, result, a, b, operands[2]);
     }

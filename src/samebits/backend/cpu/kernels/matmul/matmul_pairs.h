@@ -1,0 +1,40 @@
+// Products of bfloat16 on VDPBF16PS, which takes two steps of a chain at once.
+//
+// The instruction is two float32 fmas in turn, the upper halves of a lane first, but it takes subnormal inputs and
+// results for zero. A nonzero bfloat16 with exponent e is a multiple of 2^(e - 7). So if no input is subnormal and the
+// least exponents of the two operands add up to -112 or more, every product and every rounded sum of them is a multiple
+// of 2^-126, and none is subnormal. Packing checks that, and a band that fails it is left to the float32 tiles.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "samebits/backend/cpu/kernels/matmul/matmul_tile.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+
+// One chunk of a right operand, packed for the bands of a left one. Each packed lane holds two steps, and is typed as
+// float only because it moves like one.
+class PairProduct {
+ public:
+  // Whether this processor gains from the instruction, and the rows or the columns of each operand are runs.
+  static bool suits(Matrix<BFloat16> a, Matrix<BFloat16> b);
+
+  // `memory` has room for panels of half the depth.
+  PairProduct(Matrix<BFloat16> b, std::int64_t depth, std::int64_t columns, float* memory);
+
+  // Multiplies at most kBandRows rows, packing them in `band`. False, with the result untouched, if the bits could
+  // differ from the contract's. The join is Fresh or Add.
+  bool try_band(Matrix<BFloat16> a, std::int64_t rows, float* band, Join join, Rows<float> result,
+                std::span<Lookahead> ahead) const;
+
+ private:
+  std::int64_t depth_;
+  std::int64_t columns_;
+  Panels<float> panels_;
+  int least_exponent_ = 0;  // biased
+};
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS
