@@ -16,14 +16,15 @@
 
 #include "samebits/core/float_environment.h"
 #include "samebits/core/lent_threads.h"
+#include "samebits/core/read_ahead.h"
 
 namespace samebits {
 namespace {
 
 using Body = FunctionRef<void(std::int64_t, int)>;
 
-// Long enough to bridge the gap between two kernels, short enough to leave the core to other pools.
-constexpr std::chrono::microseconds kSpinTime{200};
+// Long enough to bridge the Python between two kernels, short enough to leave the core to other pools.
+constexpr std::chrono::microseconds kSpinTime{1000};
 
 constinit thread_local const LentThreads* lent_threads = nullptr;
 
@@ -114,6 +115,7 @@ class Pool {
 
   void work_on_own_threads() {
     caller_processor_.store(sched_getcpu(), std::memory_order_relaxed);
+    idle_workers_.store(threads_ - 1, std::memory_order_relaxed);
     ++phase_;
     wake_sleepers();
     work(0);
@@ -137,7 +139,7 @@ class Pool {
     lent.launch(member, &job, static_cast<unsigned>(lent.count), 0);
   }
 
-  std::uint64_t await_job(std::uint64_t last) {
+  std::uint64_t await_job(std::uint64_t last, int worker, ReadAhead& ahead) {
     std::uint64_t phase = 0;
     const auto opened = [&] {
       phase = phase_;
@@ -145,6 +147,8 @@ class Pool {
     };
     const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
     while (std::chrono::steady_clock::now() < deadline) {
+      while (!opened() && ahead.fetch_a_little(worker - 1, idle_workers_.load(std::memory_order_relaxed))) {
+      }
       if (spin_briefly(opened)) return phase;
     }
     std::unique_lock lock(mutex_);
@@ -156,8 +160,9 @@ class Pool {
 
   [[noreturn]] void serve(int worker) {
     const FloatEnvironmentGuard environment;
+    ReadAhead ahead;
     for (std::uint64_t phase = 0;;) {
-      phase = await_job(phase);
+      phase = await_job(phase, worker, ahead);
       move_off(caller_processor_.load(std::memory_order_relaxed), worker + 1);
       ++joined_;
       if (phase_ == phase && worker < threads_) work(worker);
@@ -171,6 +176,7 @@ class Pool {
   const Body* body_ = nullptr;
   alignas(64) std::atomic<std::uint64_t> phase_{0};  // odd while a job is open
   std::atomic<int> caller_processor_{-1};
+  std::atomic<int> idle_workers_{0};  // once the job is done
   alignas(64) std::atomic<int> joined_{0};
   std::atomic<int> sleepers_{0};
   std::mutex mutex_;
