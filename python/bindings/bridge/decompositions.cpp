@@ -9,12 +9,32 @@
 namespace samebits::python {
 namespace {
 
+// The names and functions that every linear layer needs, looked up once and never released.
+struct Frequent {
+  static nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
+  nb::handle shape = interned("shape");
+  nb::handle dim = interned("dim");
+  nb::handle reshape = interned("reshape");
+  nb::handle t = interned("t");
+  nb::handle mm = interned("mm");
+  nb::handle addmm = pytorch("addmm");
+  nb::handle unsafe_view = pytorch("unsafe_view");
+};
+
+const Frequent& frequent() {
+  static const Frequent found;
+  return found;
+}
+
 // A tensor's sizes, or some of them.
 class Sizes {
  public:
   Sizes() = default;
   explicit Sizes(nb::handle tensor) {
-    for (const nb::handle size : tensor.attr("shape")) sizes_.push_back(nb::borrow(size));
+    const auto shape = nb::borrow<nb::tuple>(tensor.attr(frequent().shape));
+    sizes_.reserve(shape.size());
+    for (const nb::handle size : shape) sizes_.push_back(nb::borrow(size));
   }
 
   std::size_t rank() const { return sizes_.size(); }
@@ -49,10 +69,10 @@ class Sizes {
   std::vector<nb::object> sizes_;
 };
 
-nb::object unsafe_view(nb::handle x, const Sizes& sizes) { return pytorch("unsafe_view")(x, sizes.list()); }
+nb::object unsafe_view(nb::handle x, const Sizes& sizes) { return frequent().unsafe_view(x, sizes.list()); }
 
 nb::object as_rows(nb::handle x, const Sizes& sizes) {
-  return x.attr("reshape")((sizes.without_last(1).merged() + sizes.last(1)).list());
+  return x.attr(frequent().reshape)((sizes.without_last(1).merged() + sizes.last(1)).list());
 }
 
 // The batch that two stacks of matrices broadcast to. Empty corners of them find it, so that PyTorch adds no guard on a
@@ -71,10 +91,11 @@ nb::object decomposed_matmul(nb::handle a, nb::handle b) {
                  "both arguments to matmul need to be at least 1D, but they are {}D and {}D", left.rank(),
                  right.rank());
   if (right.rank() == 1 && left.rank() <= 2) return a.attr(left.rank() == 1 ? "dot" : "mv")(b);
-  if (left.rank() == 2 && right.rank() == 2) return a.attr("mm")(b);
+  if (left.rank() == 2 && right.rank() == 2) return a.attr(frequent().mm)(b);
   const nb::object columns = right.rank() == 1 ? b.attr("unsqueeze")(1) : nb::borrow(b);
   const Sizes width = right.last(right.rank() > 1 ? 1 : 0);
-  if (right.rank() <= 2) return unsafe_view(as_rows(a, left).attr("mm")(columns), left.without_last(1) + width);
+  if (right.rank() <= 2)
+    return unsafe_view(as_rows(a, left).attr(frequent().mm)(columns), left.without_last(1) + width);
 
   const nb::object rows = left.rank() == 1 ? a.attr("unsqueeze")(0) : nb::borrow(a);
   const Sizes batch = common_batch(rows, columns);
@@ -90,13 +111,14 @@ nb::object decomposed_matmul(nb::handle a, nb::handle b) {
 nb::object decomposed_linear(nb::handle x, nb::handle weight, nb::handle bias) {
   const Sizes input(x);
   const Sizes weights(weight);
-  if (bias.is_none() || nb::cast<int>(bias.attr("dim")()) > 1 || weights.rank() != 2 || input.rank() == 0) {
-    nb::object product = decomposed_matmul(x, weight.attr("t")());
+  if (bias.is_none() || nb::cast<int>(bias.attr(frequent().dim)()) > 1 || weights.rank() != 2 || input.rank() == 0) {
+    nb::object product = decomposed_matmul(x, weight.attr(frequent().t)());
     return bias.is_none() ? product : product.attr("add")(bias);
   }
-  if (input.rank() == 2) return pytorch("addmm")(bias, x, weight.attr("t")());
+  if (input.rank() == 2) return frequent().addmm(bias, x, weight.attr(frequent().t)());
   const nb::object rows = as_rows(x, input);
-  return unsafe_view(pytorch("addmm")(bias, rows, weight.attr("t")()), input.without_last(1) + weights.first(1));
+  return unsafe_view(frequent().addmm(bias, rows, weight.attr(frequent().t)()),
+                     input.without_last(1) + weights.first(1));
 }
 
 nb::object decomposed_dropout(nb::handle x, nb::handle probability, bool train) {

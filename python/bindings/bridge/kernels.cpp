@@ -108,9 +108,9 @@ class LoweredKernel {
     std::optional<std::size_t> count;
     try {
       if (is_copy_ && PyComplex_Check(given[1].ptr())) return copied_indirectly(given);
-      std::vector<aten::Argument> arguments;
-      arguments.reserve(names_.size());
-      for (std::size_t i = 0; i < names_.size(); ++i) arguments.push_back(load_argument(given[i]));
+      std::array<aten::Argument, kMostArguments> loaded;
+      const std::span arguments(loaded.data(), names_.size());
+      for (std::size_t i = 0; i < names_.size(); ++i) arguments[i] = load_argument(given[i]);
       const bool is_exact =
           !original_.is_none() && (kernel_.is_exact(arguments, caller) || (is_clone_ && has_negative_bit(given[0])));
       if (!is_exact && is_copy_ && is_unusual_copy(given, arguments)) return copied_indirectly(given);

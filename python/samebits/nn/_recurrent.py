@@ -199,17 +199,24 @@ class _Stack(_Recurrent):
     def flatten_parameters(self) -> None:
         """Does nothing. PyTorch's packs the weights for cuDNN, which samebits does not use."""
 
-    def _step(self, input_gates: Tensor, hidden_gates: Tensor, state: _State, suffix: str) -> _State:
+    def _step(self, input_gates: Tensor, hidden_gates: Tensor, state: _State) -> _State:
         raise NotImplementedError
 
     def _run_direction(self, sequence: Tensor, state: _State, suffix: str, reverse: bool) -> tuple[Tensor, _State]:
         weight_ih, weight_hh, bias_ih, bias_hh = (
             getattr(self, name + suffix) for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
         )
+        # Aliases, which add up the steps' gradients before they meet those of the parameters' other uses.
+        weight_hh = weight_hh.view_as(weight_hh)
+        bias_hh, projection = (
+            x if x is None else x.view_as(x) for x in (bias_hh, getattr(self, f"weight_hr{suffix}", None))
+        )
         steps = F.linear(sequence, weight_ih, bias_ih).unbind(0)  # one product serves every time step
         outputs = []
         for input_gates in reversed(steps) if reverse else steps:
-            state = self._step(input_gates, F.linear(state[0], weight_hh, bias_hh), state, suffix)
+            state = self._step(input_gates, F.linear(state[0], weight_hh, bias_hh), state)
+            if projection is not None:
+                state = (F.linear(state[0], projection), *state[1:])
             outputs.append(state[0])
         return _core.stack(outputs[::-1] if reverse else outputs), state
 
@@ -248,9 +255,8 @@ class LSTM(_Stack):
 
     _gate_count = 4
 
-    def _step(self, input_gates: Tensor, hidden_gates: Tensor, state: _State, suffix: str) -> _State:
-        hidden, cell = lstm_step(input_gates, hidden_gates, state[1])
-        return (F.linear(hidden, getattr(self, f"weight_hr{suffix}")) if self.proj_size else hidden), cell
+    def _step(self, input_gates: Tensor, hidden_gates: Tensor, state: _State) -> _State:
+        return lstm_step(input_gates, hidden_gates, state[1])
 
     def forward(self, input: Tensor, hx: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         output, (hidden, cell) = self._run(input, hx, self.proj_size or self.hidden_size, self.hidden_size)
@@ -265,7 +271,7 @@ class GRU(_Stack):
 
     _gate_count = 3
 
-    def _step(self, input_gates: Tensor, hidden_gates: Tensor, state: _State, suffix: str) -> _State:
+    def _step(self, input_gates: Tensor, hidden_gates: Tensor, state: _State) -> _State:
         return (gru_step(input_gates, hidden_gates, state[0]),)
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> tuple[Tensor, Tensor]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 
+from samebits import _core
 from samebits.torch import compat
 
 
@@ -26,27 +27,6 @@ _passes: list[_Pass] = []  # those under way in any thread, oldest first
 _changed = threading.Condition()
 
 
-def post_order(roots: Iterable[Any]) -> list[Any]:
-    """The nodes under `roots`, operands first and from left to right. Leaves need no number, and are left out."""
-    order: list[Any] = []
-    seen = {None}
-    path = []
-    node, edges = None, iter([(root, 0) for root in roots])
-    while True:
-        for child, _ in edges:
-            if child not in seen:
-                seen.add(child)
-                if operands := child.next_functions:
-                    path.append((node, edges))
-                    node, edges = child, iter(operands)
-                    break
-        else:
-            if not path:
-                return order
-            order.append(node)
-            node, edges = path.pop()
-
-
 def creation_number(node: Any) -> int:
     """The sequence number that the node has outside a pass."""
     for running in _passes.copy():
@@ -56,7 +36,7 @@ def creation_number(node: Any) -> int:
 
 
 def _begin(outputs: Iterable[Any]) -> _Pass:
-    nodes = post_order(x.grad_fn if isinstance(x, torch.Tensor) else getattr(x, "node", None) for x in outputs)
+    nodes = _core._post_order([x.grad_fn if isinstance(x, torch.Tensor) else getattr(x, "node", None) for x in outputs])
     with _changed:
         # A node has one number, so passes that share nodes take turns. One inside another has its turn already.
         if _passes and not compat.is_in_backward():

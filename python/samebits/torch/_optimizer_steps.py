@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from samebits.torch import compat
+from samebits.torch.dispatch import _custom_ops
 
 Loop = Callable[..., None]  # takes lists with an entry for each parameter, and then options by name
 Tensors = list[Any]
@@ -26,7 +27,7 @@ def _picked(options: dict[str, Any], numbers: str, flags: str) -> dict[str, Any]
 
 def _adam(*lists: Tensors, **options: Any) -> None:
     params, grads, averages, squares, largest_squares, counts = lists
-    compat.count_step(counts)
+    _custom_ops.count_step_(counts)
     compat.fused_kernel("adamw" if options["decoupled_weight_decay"] else "adam")(
         *map(_real, (params, grads, averages, squares, largest_squares if options["amsgrad"] else [], counts)),
         **_picked(options, "lr beta1 beta2 weight_decay eps", "amsgrad maximize"),
@@ -46,7 +47,7 @@ def _sgd(params: Tensors, grads: Tensors, buffers: Tensors, **options: Any) -> N
 
 
 def _adagrad(*lists: Tensors, **options: Any) -> None:
-    compat.count_step(lists[-1])
+    _custom_ops.count_step_(lists[-1])
     compat.fused_kernel("adagrad")(*map(_real, lists), **_picked(options, "lr lr_decay weight_decay eps", "maximize"))
 
 
@@ -64,11 +65,23 @@ def _suits_kernel(row: Sequence[Any]) -> bool:
     )
 
 
+def _is_one_batch(lists: Sequence[Tensors]) -> bool:
+    """A quick test for the usual step, in which every row suits the kernel."""
+    params, grads, *state = lists
+    if torch.is_grad_enabled() or not params or not compat.are_simple([*params, *grads]):
+        return False
+    dtypes = {x is not None and x.dtype for column in (params, grads, *state) for x in column}
+    return len(dtypes) == 1 and len({x.untyped_storage().data_ptr() for x in params}) == len(params)
+
+
 def _batches(lists: Sequence[Tensors], may_use_kernel: bool) -> Iterator[tuple[slice, bool]]:
     """Runs of parameters that one call can update, and whether the kernel takes them.
 
     Parameters that share memory go in turn, so that each sees the updates before it.
     """
+    if may_use_kernel and _is_one_batch(lists):
+        yield slice(None), True
+        return
     start, kind = 0, None
     storages: set[int | None] = set()
     for i, row in enumerate(zip(*filter(len, lists), strict=False)):

@@ -6,10 +6,11 @@ once something else has imported it.
 
 import functools
 import inspect
+import math
 import pkgutil
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -34,8 +35,9 @@ TOTAL_NORM = "torch.nn.utils.clip_grad:_get_total_norm"
 CLIP_WITH_NORM = "torch.nn.utils.clip_grad:_clip_grads_with_norm_"
 CLIP = "torch.nn.utils.clip_grad:clip_grad_norm_"
 RUN_BACKWARD = ("torch.autograd.graph:_engine_run_backward", "torch.autograd:_engine_run_backward")
+_SIMPLE_KINDS = {(kind, torch.strided, True, False, True) for kind in (torch.Tensor, torch.nn.Parameter)}
 _CALLED = """
-    _disable_dynamo _fused_adam_ _fused_adamw_ _fused_sgd_ _fused_adagrad_ _foreach_add_
+    _disable_dynamo _fused_adam_ _fused_adamw_ _fused_sgd_ _fused_adagrad_
     _C._are_functorch_transforms_active _C._current_graph_task_id autograd.forward_ad._current_level
     _C._FunctionBase._sequence_nr _C._FunctionBase._set_sequence_nr
     _C._dynamo.eval_frame.set_code_exec_strategy _C._dynamo.eval_frame._FrameAction
@@ -161,6 +163,8 @@ def names_for_kernels() -> dict[str, Any]:
     public = "Tensor dtype default_generator addmm as_tensor native_dropout result_type scalar_tensor"
     return {name: getattr(torch, name) for name in (*public.split(), "view_as_complex", "view_as_real")} | {
         "Parameter": torch.nn.Parameter,
+        "strided": torch.strided,
+        "cpu": torch.device("cpu"),
         "dtypes": dtypes | {torch.bool: (6, 8)},
         "memory_formats": [torch.contiguous_format, torch.preserve_format, torch.channels_last, torch.channels_last_3d],
         "dlpack_exchange": torch.Tensor.__dlpack_c_exchange_api__,
@@ -266,17 +270,25 @@ def registered_kernel(name: str, key: str) -> Any:
     return torch._C._dispatch_get_computed_kernel_for_dispatch_key(name, torch._C._dispatch_key_parse(key)).call_boxed
 
 
+def uninitialized(shape: Sequence[int], dtype: Any) -> Any:
+    """A contiguous tensor for a kernel to fill, without the zeros that `torch.empty` gives under the bridge."""
+    strides = [math.prod(shape[d + 1 :]) for d in range(len(shape))]
+    return torch._C._dynamo.guards._empty_strided_cpu(tuple(shape), tuple(strides), dtype)
+
+
 def fused_kernel(optimizer: str) -> Any:
     return getattr(torch, f"_fused_{optimizer}_")
-
-
-def count_step(counts: list[Any]) -> None:
-    torch._foreach_add_(counts, 1)
 
 
 def is_ordinary(tensor: Any) -> bool:
     """Whether ops on it go straight to the kernels for dense CPU tensors."""
     return tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested and not is_wrapper(tensor)
+
+
+def are_simple(tensors: Iterable[Any]) -> bool:
+    """A quick test for a list: no subclass, and real, dense elements on the CPU."""
+    kinds = {(type(x), x.layout, x.is_cpu, x.is_nested, x.is_floating_point()) for x in tensors}
+    return kinds <= _SIMPLE_KINDS
 
 
 def is_wrapper(tensor: Any) -> bool:

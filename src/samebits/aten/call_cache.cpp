@@ -13,11 +13,8 @@
 namespace samebits::aten {
 namespace {
 
-// Bounds on the time that a key takes, and on the memory of the cache. A call beyond them is large enough not to need
-// it.
-constexpr std::size_t kMostTensors = 16;
-constexpr std::size_t kMostNodes = 512;
-constexpr std::size_t kMostCalls = 4096;
+// The cache starts again when its calls and their plans take this much.
+constexpr std::size_t kMostBytes = std::size_t{64} << 20;
 
 struct KeyHash {
   std::size_t operator()(const CallKey& key) const {
@@ -65,7 +62,26 @@ bool overlap(const TensorRef& a, const TensorRef& b) {
   return std::less{}(a.data, b.data + b.span_bytes()) && std::less{}(b.data, a.data + a.span_bytes());
 }
 
+// In the order of their addresses, a tensor overlaps an earlier one if it starts before the furthest end so far.
+bool many_write_to_overlapped_memory(std::span<const CallTensor> tensors) {
+  std::vector<const CallTensor*> by_start;
+  by_start.reserve(tensors.size());
+  for (const CallTensor& tensor : tensors) by_start.push_back(&tensor);
+  std::sort(by_start.begin(), by_start.end(), [](auto* a, auto* b) { return std::less{}(a->ref->data, b->ref->data); });
+  const std::byte* end_of_any = nullptr;
+  const std::byte* end_of_written = nullptr;
+  for (const CallTensor* tensor : by_start) {
+    if (std::less{}(tensor->ref->data, tensor->is_written ? end_of_any : end_of_written)) return true;
+    const std::byte* end = tensor->ref->data + tensor->ref->span_bytes();
+    end_of_any = std::max(end_of_any, end, std::less{});
+    if (tensor->is_written) end_of_written = std::max(end_of_written, end, std::less{});
+  }
+  return false;
+}
+
 bool writes_to_overlapped_memory(std::span<const CallTensor> tensors) {
+  constexpr std::size_t kFew = 16;
+  if (tensors.size() > kFew) return many_write_to_overlapped_memory(tensors);
   for (const CallTensor& written : tensors) {
     if (!written.is_written) continue;
     for (const CallTensor& other : tensors) {
@@ -88,7 +104,7 @@ thread_local std::unique_ptr<RunLists> spare_run_lists;
 
 std::optional<CallKey> key_of(const void* kernel, Arguments arguments, std::span<const CallTensor> tensors) {
   std::optional<CallKey> key;
-  if (tensors.size() > kMostTensors || runtime::is_observed() || writes_to_overlapped_memory(tensors)) return key;
+  if (runtime::is_observed() || writes_to_overlapped_memory(tensors)) return key;
   key.emplace({reinterpret_cast<std::intptr_t>(kernel), reinterpret_cast<std::intptr_t>(&runtime::current_backend())});
   for (const CallTensor& tensor : tensors) {
     if (tensor.ref->data == nullptr) return std::nullopt;
@@ -103,13 +119,15 @@ std::optional<CallKey> key_of(const void* kernel, Arguments arguments, std::span
 
 std::shared_ptr<const CachedCall> CachedCall::from(Redelivery delivery, std::span<const BufferPtr> memory,
                                                    std::vector<NewResult> results, std::size_t result_count) {
-  if (delivery.rerun.plan == nullptr || delivery.rerun.arguments.size() > kMostNodes) return nullptr;
+  if (delivery.rerun.plan == nullptr) return nullptr;
+  std::unordered_map<const Buffer*, std::size_t> positions;
+  for (std::size_t i = 0; i < memory.size(); ++i) positions.emplace(memory[i].get(), i);
   bool knows_all = true;
   const auto forget = [&](BufferPtr& buffer) {
     if (buffer == nullptr) return kNone;
-    const auto found = std::find(memory.begin(), memory.end(), std::exchange(buffer, nullptr));
-    knows_all = knows_all && found != memory.end();
-    return static_cast<std::size_t>(found - memory.begin());
+    const auto found = positions.find(std::exchange(buffer, nullptr).get());
+    knows_all = knows_all && found != positions.end();
+    return found != positions.end() ? found->second : kNone;
   };
   auto call = std::make_shared<CachedCall>();
   for (backend::Argument& argument : delivery.rerun.arguments) call->inputs_.push_back(forget(argument.buffer));
@@ -148,13 +166,24 @@ std::size_t CachedCall::run(std::span<const CallTensor> tensors, Caller& caller)
   return result_count_;
 }
 
+std::size_t CachedCall::footprint() const {
+  return sizeof(*this) + delivery_.rerun.plan->footprint() +
+         inputs_.size() * (sizeof(backend::Argument) + sizeof(std::size_t));
+}
+
 std::shared_ptr<const CachedCall> find_call(const CallKey& key) {
   const auto found = cached_calls().find(key);
   return found == cached_calls().end() ? nullptr : found->second;
 }
 
 void remember_call(const CallKey& key, std::shared_ptr<const CachedCall> call) {
-  if (cached_calls().size() >= kMostCalls) cached_calls().clear();
+  static std::size_t bytes = 0;
+  const std::size_t added = sizeof(CallKey) + key.size() * sizeof(std::int64_t) + call->footprint();
+  if (added > kMostBytes) return;
+  if ((bytes += added) > kMostBytes) {
+    cached_calls().clear();
+    bytes = added;
+  }
   cached_calls().emplace(key, std::move(call));
 }
 

@@ -45,6 +45,8 @@ class CachedCall {
 
   // Returns the number of the call's results.
   std::size_t run(std::span<const CallTensor> tensors, Caller& caller) const;
+  // The memory that it keeps alive.
+  std::size_t footprint() const;
 
  private:
   static constexpr std::size_t kNone = SIZE_MAX;

@@ -262,6 +262,7 @@ bool Kernel::is_exact(Arguments arguments, Caller& caller) const {
 }
 
 std::size_t Kernel::run(Arguments arguments, Caller& caller) const {
+  if (overload_.shortcut != nullptr && overload_.shortcut(arguments, caller)) return 0;
   const CallTensors tensors(arguments, form_, overload_);
   const std::optional<CallKey> key = key_of(this, arguments, tensors.span());
   if (const std::shared_ptr<const CachedCall> cached = key ? find_call(*key) : nullptr)

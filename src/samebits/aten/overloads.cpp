@@ -149,9 +149,9 @@ const Overloads& overloads() {
         found->add(mapping.names, {mapping.traits, mapping.function, mapping.is_backward});
       }
     }
-    for (const auto add :
-         {add_attention_adapters, add_conversion_adapters, add_indexing_adapters, add_loss_adapters, add_norm_adapters,
-          add_optimizer_adapters, add_pointwise_adapters, add_random_adapters, add_window_adapters}) {
+    for (const auto add : {add_attention_adapters, add_conversion_adapters, add_indexing_adapters, add_loss_adapters,
+                           add_norm_adapters, add_optimizer_adapters, add_pointwise_adapters, add_random_adapters,
+                           add_recurrent_adapters, add_window_adapters}) {
       add(*found);
     }
     return found;

@@ -24,6 +24,8 @@ struct Overload {
   // Arguments that it changes although the schema may not say so. Their new values follow the results.
   std::vector<std::size_t> writes = {};
   bool is_eager_only = false;  // a compiled graph calls the eager kernel
+  // For an overload without results: may do an eager call in a quicker way, and says whether it did.
+  bool (*shortcut)(Arguments arguments, Caller& caller) = nullptr;
 
   // How many of the schema's arguments it takes, and as what.
   std::size_t argument_count() const { return function.parameters.size() + (is_backward ? 1 : 0); }
@@ -78,6 +80,7 @@ Caller& caller();
 [[gnu::cold]] void add_optimizer_adapters(Overloads& all);
 [[gnu::cold]] void add_pointwise_adapters(Overloads& all);
 [[gnu::cold]] void add_random_adapters(Overloads& all);
+[[gnu::cold]] void add_recurrent_adapters(Overloads& all);
 [[gnu::cold]] void add_window_adapters(Overloads& all);
 
 // What adapters are written in.

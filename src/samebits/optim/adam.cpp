@@ -7,29 +7,22 @@
 #include "samebits/tensor/widening.h"
 
 namespace samebits::optim {
-namespace {
 
-struct Coefficients {
-  double gradient_share;
-  double square_share;
-  double step_size;
-  double root_correction;
-  double decay;
-};
-
-Coefficients coefficients_at(double steps, const AdamOptions& options) {
+AdamFactors<double> adam_factors(double step, const AdamOptions& options) {
   return in_default_float_environment([&] {
-    return Coefficients{
+    return AdamFactors<double>{
+        .beta1 = options.betas[0],
         .gradient_share = 1 - options.betas[0],
+        .beta2 = options.betas[1],
         .square_share = 1 - options.betas[1],
-        .step_size = options.lr / (1 - math::pow(options.betas[0], steps)),
-        .root_correction = 1 / math::sqrt(1 - math::pow(options.betas[1], steps)),
+        .weight_decay = options.weight_decay,
         .decay = 1 - options.lr * options.weight_decay,
+        .eps = options.eps,
+        .root_correction = 1 / math::sqrt(1 - math::pow(options.betas[1], step)),
+        .negative_step_size = -(options.lr / (1 - math::pow(options.betas[0], step))),
     };
   });
 }
-
-}  // namespace
 
 void check_options(const AdamOptions& options) {
   const std::string_view name = name_of(options);
@@ -43,22 +36,30 @@ void check_options(const AdamOptions& options) {
 }
 
 AdamValues adam_formula(const AdamValues& old, const Tensor& grad, double step, const AdamOptions& options) {
-  const Coefficients now = coefficients_at(step, options);
+  const AdamFactors<double> now = adam_factors(step, options);
+  return adam_formula(old, grad,
+                      {now.beta1, now.gradient_share, now.beta2, now.square_share, now.weight_decay, now.decay, now.eps,
+                       now.root_correction, now.negative_step_size},
+                      options);
+}
+
+AdamValues adam_formula(const AdamValues& old, const Tensor& grad, const AdamFactors<Operand>& now,
+                        const AdamOptions& options) {
   Tensor gradient = widened(options.maximize ? -grad : grad);
   Tensor decayed = widened(old.param);
   if (options.weight_decay != 0 && options.decoupled_weight_decay) {
     decayed = now.decay * decayed;
   } else if (options.weight_decay != 0) {
-    gradient = fma(options.weight_decay, old.param, gradient);
+    gradient = fma(now.weight_decay, old.param, gradient);
   }
 
   AdamValues next;
-  next.exp_avg = fma(options.betas[0], old.exp_avg, now.gradient_share * gradient);
-  next.exp_avg_sq = fma(now.square_share * gradient, gradient, options.betas[1] * widened(old.exp_avg_sq));
+  next.exp_avg = fma(now.beta1, old.exp_avg, now.gradient_share * gradient);
+  next.exp_avg_sq = fma(now.square_share * gradient, gradient, now.beta2 * widened(old.exp_avg_sq));
   if (options.amsgrad) next.max_exp_avg_sq = maximum(old.max_exp_avg_sq, next.exp_avg_sq);
   const Tensor& square_average = options.amsgrad ? next.max_exp_avg_sq : next.exp_avg_sq;
-  const Tensor denominator = fma(now.root_correction, sqrt(square_average), options.eps);
-  next.param = fma(-now.step_size, next.exp_avg / denominator, decayed);
+  const Tensor denominator = fma(now.root_correction, sqrt(square_average), now.eps);
+  next.param = fma(now.negative_step_size, next.exp_avg / denominator, decayed);
   return next;
 }
 

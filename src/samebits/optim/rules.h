@@ -28,6 +28,16 @@ struct AdamValues {
 // Steps count from 1.
 AdamValues adam_formula(const AdamValues& old, const Tensor& grad, double step, const AdamOptions& options);
 
+// The numbers in Adam's formula. As tensors, they let one recorded graph serve every step.
+template <class Number>
+struct AdamFactors {
+  Number beta1, gradient_share, beta2, square_share, weight_decay, decay, eps, root_correction, negative_step_size;
+};
+AdamFactors<double> adam_factors(double step, const AdamOptions& options);
+// Of the options it reads only the flags, and whether there is weight decay.
+AdamValues adam_formula(const AdamValues& old, const Tensor& grad, const AdamFactors<Operand>& now,
+                        const AdamOptions& options);
+
 inline std::string_view name_of(const SGDOptions& /*options*/) { return "SGD"; }
 void check_options(const SGDOptions& options);
 void update(Step& step, const Tensor& param, const SGDOptions& options);

@@ -348,6 +348,7 @@ COMPOSED = [
     *each("$(x(35), c(35).sign())", "F.hinge_embedding_loss F.multilabel_soft_margin_loss F.poisson_nll_loss"),
     *each("F.$(x(5, 7))", "softsign tanhshrink"),
     "after(lambda w: (setattr(w, 'grad', c(5, 7)), torch.nn.utils.clip_grad_norm_(w, 0.5), w.grad)[1:], c(5, 7))",
+    "after(lambda w: (setattr(w, 'grad', c(5, 7)), torch.optim.AdamW([w], lr=0.25).step(), w)[2], c(5, 7))",
     *each("$(x(5, 9))", "cov corrcoef special.ndtr deg2rad trapezoid cumulative_trapezoid diff square"),
     *each("torch.$_window(19, dtype=dtype)", "hann hamming blackman bartlett"),
     *lines(f"""

@@ -11,6 +11,7 @@ MEANT = [
     r"^(mode|topk|kthvalue)\(q.* values",  # ties are broken by position, not by PyTorch's unstable selection
     r"^F.max_pool2d\(odd.* values",  # the first NaN of a window is its maximum, not the last
     r"^F.(hard(swish|shrink|tanh)|softshrink|relu6)\(odd.* backward values",  # PyTorch's at NaN depends on the length
+    r"^F.gelu\(odd.* forward values: \[inf\], not \[nan\]",  # PyTorch's is NaN at infinity, with AVX-512
     r"^digamma\(odd.* backward values",  # the poles are infinite, not merely large
     r"^special.log_ndtr\(odd.* backward values",  # PyTorch's formula cancels at -41.75
     r"^F.hardsigmoid.* float64 backward values",  # PyTorch's 1/6 is a float32

@@ -15,7 +15,7 @@ from samebits.torch.dispatch import _decompositions, _derivatives, _guard
 
 # Their Python decompositions round. The others in PyTorch move data, name another form of the op, or are refused.
 _KEPT_WHOLE = """
-    hardshrink softshrink multi_margin_loss multilabel_margin_loss_forward lstm.input lstm.data gru.input gru.data
+    hardshrink softshrink multi_margin_loss multilabel_margin_loss_forward lstm.data gru.data
     rnn_relu.input rnn_relu.data rnn_tanh.input rnn_tanh.data
 """
 _LOSSES_AND_SHRINKS = ("hardshrink", "softshrink", "multi_margin_loss", "multilabel_margin_loss")

@@ -41,51 +41,54 @@ def _logits_loss_shapes(*arguments: Any) -> Any:
     return tensors[0].new_empty(() if reduction else tensors[0].shape, dtype=_joint_dtype(tensors))
 
 
-def _define(schema: str, shapes: Any, tags: tuple[Any, ...] = ()) -> Any:
-    """`shapes` makes results without elements, for tracing."""
+def define(schema: str, shapes: Any = None, tags: tuple[Any, ...] = ()) -> Any:
+    """`shapes` makes results without elements, for tracing. An op that is never traced needs none."""
     name = _library.define(schema, tags=tags)
     _library.impl(name, lowered_kernel(f"samebits::{name}", f"samebits::{name}", None), "CPU")
-    torch.library.register_fake(f"samebits::{name}", shapes, lib=_library)
+    if shapes is not None:
+        torch.library.register_fake(f"samebits::{name}", shapes, lib=_library)
     return getattr(torch.ops.samebits, name).default
 
 
-_attention = _define(
+attention = define(
     f"attention(Tensor query, Tensor key, Tensor value, Tensor? mask, {_ATTENTION}) -> (Tensor, Tensor)",
     _attention_shapes,
     (torch.Tag.nondeterministic_seeded,),
 )
-_attention_derivative = _define(
+_attention_derivative = define(
     f"attention_derivative({_DERIVATIVE}, Tensor state, {_ATTENTION}) -> Tensor[]", _attention_derivative_shapes
 )
-_logits_loss = _define(
+_logits_loss = define(
     "logits_loss(Tensor logits, Tensor target, Tensor? weight, Tensor? pos_weight, int reduction) -> Tensor",
     _logits_loss_shapes,
 )
-_logits_loss_derivative = _define(
+_logits_loss_derivative = define(
     f"logits_loss_derivative({_DERIVATIVE}, int reduction) -> Tensor[]",
     lambda operands, _order, needed, _reduction: [x.new_empty(x.shape) for x in itertools.compress(operands, needed)],
 )
-_pointwise_derivative = _define(
+_pointwise_derivative = define(
     f"pointwise_derivative({_DERIVATIVE}, str overload, Scalar? first, Scalar? second) -> Tensor[]",
     lambda operands, _order, needed, *_options: [torch.empty_like(x) for x in itertools.compress(operands, needed)],
 )
-total_norm = _define(
+total_norm = define(
     "total_norm(Tensor[] tensors, float order) -> Tensor",
     lambda tensors, _order: tensors[0].new_empty((), dtype=_joint_dtype(tensors, torch.float32)),
 )
-clip_factor = _define(
+clip_factor = define(
     "clip_factor(Tensor norm, float max_norm) -> Tensor",
     lambda norm, _max_norm: torch.empty_like(norm, dtype=_joint_dtype([norm], torch.float32)),
 )
-_max_pool = _define(
+count_step_ = define("count_step_(Tensor(a!)[] counts) -> ()")
+scale_ = define("scale_(Tensor(a!)[] gradients, Tensor factor) -> ()")
+_max_pool = define(
     f"max_pool(Tensor images, {_WINDOW}) -> Tensor",
     lambda *arguments: torch.ops.aten.max_pool2d_with_indices(*arguments)[0],
 )
-max_pool_backward = _define(
+max_pool_backward = define(
     f"max_pool_backward(Tensor gradient, Tensor images, {_WINDOW}) -> Tensor",
     lambda _gradient, images, *_: torch.empty_like(images),
 )
-rectified_norm = _define(
+rectified_norm = define(
     "rectified_norm(Tensor x, Tensor weight, Tensor bias, Tensor mean, Tensor inverse_deviation) -> Tensor",
     lambda x, *_: torch.empty_like(x),
 )
@@ -160,7 +163,7 @@ class LogitsLoss(torch.autograd.Function):  # type: ignore[misc]
 class Attention(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, *arguments: Any) -> Any:
-        result, state = _attention(*arguments)
+        result, state = attention(*arguments)
         context.save_for_backward(*arguments[:4], state)
         context.options = arguments[4:]
         return result

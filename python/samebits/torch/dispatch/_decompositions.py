@@ -14,7 +14,8 @@ import torch
 
 from samebits import _core
 from samebits.torch import compat
-from samebits.torch.dispatch._custom_ops import Attention, LogitsLoss, MaxPool
+from samebits.torch.dispatch import _recurrent
+from samebits.torch.dispatch._custom_ops import Attention, LogitsLoss, MaxPool, attention
 
 aten = torch.ops.aten
 
@@ -50,8 +51,10 @@ def _attention(
         raise RuntimeError(
             f"Expected query, key, and value to have the same dtype, got {query.dtype}, {key.dtype} and {value.dtype}"
         )
-    result = Attention.apply(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)
-    return result if _suits_flash(query, key, value, attn_mask, enable_gqa) else result.contiguous()
+    given = query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa
+    result = Attention.apply(*given) if torch.is_grad_enabled() else attention(*given)[0]
+    keeps_layout = (type(result) is torch.Tensor and result.is_contiguous()) or _suits_flash(*given[:4], enable_gqa)
+    return result if keeps_layout else result.contiguous()
 
 
 def _logits_loss(x: Any, target: Any, weight: Any = None, pos_weight: Any = None, reduction: int = 1) -> Any:
@@ -83,6 +86,8 @@ DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "aten::dropout": _core._decomposed_dropout,
     "aten::max_pool2d": _max_pool2d,
     "aten::max_pool1d": _max_pool1d,
+    "aten::lstm.input": _recurrent.layers,
+    "aten::gru.input": _recurrent.layers,
 }
 
 

@@ -10,7 +10,14 @@ import torch
 from samebits.torch import _refusals, compat
 from samebits.torch._overriding import quietly
 from samebits.torch.dispatch import _decompositions, _derivatives, _half_numbers
-from samebits.torch.dispatch._kernels import Kernel, lowered_kernel, original_kernel, refusing_kernel, zeroing_kernel
+from samebits.torch.dispatch._kernels import (
+    Kernel,
+    converting_kernel,
+    lowered_kernel,
+    original_kernel,
+    refusing_kernel,
+    zeroing_kernel,
+)
 from samebits.torch.dispatch._schemas import OVERLOADS, derive_forms
 
 # By the name that `--allow` takes, the dispatch key of each other device.
@@ -113,6 +120,8 @@ def install() -> None:
         for name, key, kernel in kernels:
             namespace, _, overload = name.partition("::")
             _library(namespace).impl(overload, kernel, key, allow_override=True)
+        copy = cpu_kernels()["aten::copy_"]
+        _library("aten").impl("_to_copy", converting_kernel(copy), "CPU", allow_override=True)
         _decompositions.register(_library("aten"))
         _derivatives.register(_library("aten"))
         if compat.VERSION < (2, 16):

@@ -42,6 +42,12 @@ def refusing_kernel(name: str, key: str, reason: str = "") -> Kernel:
     return compat.skip_frames(refuse, callees=True)
 
 
+def converting_kernel(copy: Kernel) -> Kernel:
+    """A kernel for `_to_copy`, which spares the zeros of the `empty` that PyTorch's own would call before `copy`."""
+    kernel: Kernel = _core._converting_kernel(copy, original_kernel("aten::_to_copy"))
+    return kernel
+
+
 def zeroing_kernel(name: str) -> Kernel:
     """A kernel for an op that obtains memory, which writes zeros to the new part of it."""
     kernel: Kernel = _core._zeroing_kernel(original_kernel(name), name == "aten::resize_")

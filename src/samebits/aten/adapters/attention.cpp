@@ -27,9 +27,23 @@ Tensor like_heads(T result, T model) {
   return heads_inside ? arranged(result, {0, 2, 1, 3}) : with_strides(result, contiguous_strides(result.shape()));
 }
 
+// In decoding, the heads that share a key and a value can be rows of one head, which spares copies of the cache. A
+// row's result does not depend on the other rows.
+bool suits_heads_as_rows(T q, T k, T v, T mask) {
+  if (q.dim() != 4 || k.dim() != 4 || v.dim() != 4 || q.size(2) != 1 || k.size(1) != v.size(1)) return false;
+  const bool is_mask_shared = !mask.defined() || (mask.dim() == 4 && mask.size(1) == 1 && mask.size(2) == 1);
+  return is_mask_shared && k.size(1) > 0 && q.size(1) > k.size(1) && q.size(1) % k.size(1) == 0;
+}
+
 // Also returns the state that the dropout was drawn from. The layout is that of PyTorch's choice of kernel.
 Tensors attention_forward(T q, T k, T v, Optional mask, double p, bool causal, std::optional<double> scale,
                           bool shares_heads) {
+  if (shares_heads && !causal && p == 0 && suits_heads_as_rows(q, k, v, mask)) {
+    const Tensor rows = reshape(q, {q.size(0), k.size(1), q.size(1) / k.size(1), q.size(3)});
+    Tensors results = attention_forward(rows, k, v, mask, 0, false, scale, false);
+    results[0] = like_heads(reshape(results[0], {results[0].size(0), q.size(1), 1, v.size(3)}), q);
+    return results;
+  }
   const auto attend = [&](const Generator& generator) {
     const AttentionOptions options{widened(mask), p, causal, scale,
                                    shares_heads};  // which may have another dtype than the query

@@ -68,6 +68,7 @@ Tensor power_of_scalar(const Tensor& base, Scalar exponent, DType dtype) {
   }
   return run_op("pow_scalar", {base}, internal::NamedNumber{"exponent", value}, [&] {
     const Tensor x = to(base, dtype);
+    if (value == 1) return x * 1;  // as in the gradient of a square. The general formula is exact there too
     if (value == 3) return x * x * x;
     if (value == 0.5) return sqrt(x);
     if (value == -1) return 1 / x;

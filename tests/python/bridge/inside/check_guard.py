@@ -73,8 +73,12 @@ def test_the_ways_round_are_refused(attempt):
 
 
 def test_switching_mkldnn_back_on_slips_nothing_through():
-    with torch.backends.mkldnn.flags(enabled=True, allow_tf32=None), pytest.raises(UnsupportedOpError):
-        torch.nn.LSTM(2, 2)(x[None])
+    layer = torch.nn.LSTM(2, 2)
+    expected = layer(x[None])[0]
+    with torch.backends.mkldnn.flags(enabled=True, allow_tf32=None):
+        assert torch.equal(layer(x[None])[0], expected)
+        with pytest.raises(UnsupportedOpError):
+            x.to_mkldnn()
 
 
 def test_subnormals_cannot_be_flushed():

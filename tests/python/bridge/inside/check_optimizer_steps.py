@@ -74,6 +74,23 @@ def test_a_compiled_step_has_the_same_bits(name, options):
     assert trained(torch, name, options, torch.compile) == trained(torch, name, options)
 
 
+def test_many_parameters_and_parameters_at_other_steps():
+    """Calls with one step count share a plan whose factors are a tensor, and the others have their own."""
+    found = []
+    for runtime in (torch, samebits):
+        runtime.manual_seed(0)
+        parameters = [runtime.nn.Parameter(runtime.randn(1 + i * i * 7)) for i in range(20)]
+        optimizer = runtime.optim.AdamW(parameters, lr=0.1)
+        for step in range(6):
+            for i, x in enumerate(parameters):
+                x.grad = None if (i, step) == (3, 3) else runtime.randn(x.shape)
+            runtime.nn.utils.clip_grad_norm_(parameters, 1000.0 if step % 2 else 1.0)
+            optimizer.param_groups[0]["lr"] *= 0.9
+            optimizer.step()
+        found.append(samebits.digest(parameters))
+    assert found[0] == found[1]
+
+
 def test_options_may_be_tensors():
     given = {"lr": torch.tensor([0.125]), "betas": (torch.tensor(0.25), torch.tensor(0.5))}
     assert trained(torch, "Adam", given) == trained(samebits, "Adam", {"lr": 0.125, "betas": (0.25, 0.5)})

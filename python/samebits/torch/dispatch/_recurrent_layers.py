@@ -1,0 +1,156 @@
+"""One direction of an LSTM or GRU layer, as single ops and as one autograd node over samebits' plans.
+
+Both have the same bits. The plans take a few steps each, so that sequences of every length share them.
+"""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.nn import functional as F
+
+from samebits.torch import compat
+from samebits.torch.dispatch._custom_ops import define
+
+State = tuple[Any, ...]  # the hidden state, and for an LSTM the cell state
+
+_STEPS_PER_PLAN = 16
+_untraced = functools.partial(compat.skip_frames, callees=True)
+_lstm_steps = define(
+    "lstm_steps(Tensor input_gates, Tensor hidden, Tensor cell, Tensor transposed_weight, Tensor? bias, bool reverse, "
+    "Tensor(a!) all_hidden, Tensor(b!)? all_gates, Tensor(c!)? all_cells) -> Tensor"
+)
+_lstm_steps_backward = define(
+    "lstm_steps_backward(Tensor? all_gradients, Tensor? hidden_gradient, Tensor? cell_gradient, Tensor all_gates, "
+    "Tensor all_cells, Tensor first_cell, Tensor weight, bool reverse, Tensor(a!) gate_gradients) -> (Tensor, Tensor)"
+)
+_gru_steps = define(
+    "gru_steps(Tensor input_gates, Tensor hidden, Tensor transposed_weight, Tensor? bias, bool reverse, "
+    "Tensor(a!) all_hidden, Tensor(b!)? all_gates) -> ()"
+)
+_gru_steps_backward = define(
+    "gru_steps_backward(Tensor? all_gradients, Tensor? direct, Tensor? through_gates, Tensor input_gates, "
+    "Tensor all_gates, Tensor earlier_hidden, Tensor weight, bool reverse, Tensor(a!) input_gate_gradients, "
+    "Tensor(b!) hidden_gate_gradients) -> (Tensor, Tensor)"
+)
+_weight_steps = define(
+    "recurrent_weight_steps(Tensor gate_gradients, Tensor earlier_hidden, Tensor? weight_total, Tensor? bias_total, "
+    "bool reverse) -> (Tensor, Tensor)"
+)
+
+
+def _cell(input_gates: Any, hidden_gates: Any, state: State) -> State:
+    if len(state) == 2:
+        input_gate, forget, candidate, output = (hidden_gates + input_gates).chunk(4, 1)
+        cell = forget.sigmoid() * state[1] + input_gate.sigmoid() * candidate.tanh()
+        return output.sigmoid() * cell.tanh(), cell
+    from_input, from_hidden = input_gates.chunk(3, 1), hidden_gates.chunk(3, 1)
+    reset, update = ((from_hidden[i] + from_input[i]).sigmoid() for i in range(2))
+    candidate = (from_input[2] + from_hidden[2] * reset).tanh()
+    return ((state[0] - candidate) * update + candidate,)
+
+
+def by_single_ops(
+    reverse: bool, input_gates: Any, weight: Any, bias: Any, *state: Any, projection: Any = None
+) -> State:
+    """Every step's hidden state, and then the last states."""
+    outputs = []
+    for gates in input_gates.unbind(0)[:: -1 if reverse else 1]:
+        state = _cell(gates, F.linear(state[0].to(weight.dtype), weight, bias), state)
+        if projection is not None:
+            state = (F.linear(state[0], projection), *state[1:])
+        outputs.append(state[0])
+    return torch.stack(outputs[:: -1 if reverse else 1]), *state
+
+
+def _spans(length: int, from_the_end: bool) -> Iterator[slice]:
+    starts = range(0, length, _STEPS_PER_PLAN)
+    return (slice(start, min(start + _STEPS_PER_PLAN, length)) for start in starts[:: -1 if from_the_end else 1])
+
+
+def _part(sequence: Any, span: slice) -> Any:
+    return None if sequence is None else sequence[span]
+
+
+def by_plans(reverse: bool, input_gates: Any, weight: Any, bias: Any, *state: Any, saves: bool = False) -> State:
+    """As `by_single_ops`. With `saves`, each step's gates and cell states follow."""
+    length, (hidden, *cell) = len(input_gates), state
+    all_hidden = compat.uninitialized((length, *hidden.shape), hidden.dtype)
+    all_gates = compat.uninitialized(input_gates.shape, input_gates.dtype) if saves else None
+    all_cells = compat.uninitialized(all_hidden.shape, hidden.dtype) if saves and cell else None
+    transposed = weight.t().contiguous() if length > 4 else weight.t()  # few steps do not repay the copy
+    for span in _spans(length, reverse):
+        written = all_hidden[span], _part(all_gates, span)
+        if cell:
+            cell = [
+                _lstm_steps(
+                    input_gates[span], hidden, *cell, transposed, bias, reverse, *written, _part(all_cells, span)
+                )
+            ]
+        else:
+            _gru_steps(input_gates[span], hidden, transposed, bias, reverse, *written)
+        hidden = all_hidden[span.start if reverse else span.stop - 1]
+    return all_hidden, hidden.clone(), *cell, *((all_gates, all_cells) if saves else ())
+
+
+def _before(sequence: Any, first: Any, span: slice, reverse: bool) -> Any:
+    """The states that the span's steps start from."""
+    start, stop = (span.start + 1, span.stop + 1) if reverse else (span.start - 1, span.stop - 1)
+    inside = sequence[max(start, 0) : stop]
+    if len(inside) == stop - start:
+        return inside
+    return torch.cat([inside, first[None]] if reverse else [first[None], inside])
+
+
+class Layer(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, reverse: bool, *inputs: Any) -> Any:
+        *results, all_gates, all_cells = by_plans(reverse, *inputs, saves=True)
+        context.reverse = reverse
+        context.set_materialize_grads(False)
+        # The caller may change its result in place, as it may PyTorch's.
+        context.save_for_backward(results[0].clone(), all_gates, all_cells, *inputs)
+        return tuple(results)
+
+    @staticmethod
+    @_untraced
+    def backward(context: Any, *gradients: Any) -> Any:
+        (all_hidden, all_gates, all_cells, *inputs), reverse = context.saved_tensors, context.reverse
+        if all(gradient is None for gradient in gradients):
+            return (None,) * (1 + len(inputs))
+        if torch.is_grad_enabled() or not all(x is None or compat.is_plain(x) for x in gradients):
+            return None, *_through_single_ops(reverse, inputs, gradients)
+        input_gates, weight, bias, first_hidden, *first_cell = inputs
+        # `other` is for an LSTM's cell state, and for a GRU the part of `for_hidden` that comes through the gates.
+        from_outputs, for_hidden = gradients[:2]
+        other: Any = gradients[2] if first_cell else None
+        for_input_gates = compat.uninitialized(all_gates.shape, all_gates.dtype)
+        totals = None, None
+        for span in _spans(len(all_gates), not reverse):
+            given = _part(from_outputs, span), for_hidden, other
+            earlier, for_gates = _before(all_hidden, first_hidden, span, reverse), for_input_gates[span]
+            if first_cell:
+                at = span.stop if reverse else span.start - 1
+                saved = all_gates[span], all_cells[span], all_cells[at] if 0 <= at < len(all_cells) else first_cell[0]
+                for_hidden, other = _lstm_steps_backward(*given, *saved, weight, reverse, for_gates)
+            else:
+                written = for_gates, (for_gates := compat.uninitialized(for_gates.shape, for_gates.dtype))
+                saved = input_gates[span], all_gates[span], earlier
+                for_hidden, other = _gru_steps_backward(*given, *saved, weight, reverse, *written)
+            if any(context.needs_input_grad[2:4]):
+                totals = _weight_steps(for_gates, earlier, *totals, reverse)
+        for_state = (for_hidden, other) if first_cell else (for_hidden + other,)
+        return None, for_input_gates, totals[0], None if bias is None else totals[1], *for_state
+
+
+def _through_single_ops(reverse: bool, inputs: list[Any], gradients: tuple[Any, ...]) -> list[Any]:
+    """The same gradients, with derivatives and batching rules of their own."""
+    keeps_history = torch.is_grad_enabled()
+    with torch.enable_grad(), torch.autocast("cpu", enabled=False):
+        aliases = [x if x is None else x.view_as(x) for x in inputs]  # one tensor may have two roles
+        results = by_single_ops(reverse, *aliases)
+    outputs, seeds = zip(*(pair for pair in zip(results, gradients, strict=True) if pair[1] is not None), strict=True)
+    wanted = [x for x in aliases if x is not None and x.requires_grad]
+    found = iter(torch.autograd.grad(outputs, wanted, seeds, create_graph=keeps_history, allow_unused=True))
+    return [next(found) if x is not None and x.requires_grad else None for x in aliases]

@@ -1,0 +1,118 @@
+"""Whole LSTM and GRU layers have the bits of the single ops that PyTorch composes them from."""
+
+import itertools
+
+import pytest
+import torch
+from torch import nn
+
+import samebits
+
+
+def composed(layer, x, state):
+    """PyTorch's own composition, which the bridge's decomposition hides."""
+    op = torch.ops.aten.lstm.input if isinstance(layer, nn.LSTM) else torch.ops.aten.gru.input
+    options = layer.bias, layer.num_layers, layer.dropout, layer.training, layer.bidirectional, layer.batch_first
+    return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, x, state, layer._flat_weights, *options)
+
+
+def whole(layer, x, state):
+    output, last = layer(x, state)
+    return output, *(last if isinstance(last, tuple) else [last])
+
+
+def make(kind, length, batch=3, width=5, dtype=torch.float32, **options):
+    torch.manual_seed(length)
+    layer = kind(4, width, dtype=dtype, **options)
+    count = layer.num_layers * (1 + layer.bidirectional)
+    x = torch.randn((batch, length, 4) if layer.batch_first else (length, batch, 4), dtype=dtype, requires_grad=True)
+    widths = [layer.proj_size or width, width][: 1 + (kind is nn.LSTM)]
+    state = [torch.randn(count, batch, size, dtype=dtype, requires_grad=True) for size in widths]
+    return layer, x, tuple(state) if kind is nn.LSTM else state[0]
+
+
+def digests(run, layer, x, state, used=(0, 1, 2), autocast=False, order=1):
+    torch.manual_seed(1)
+    with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
+        results = run(layer, x, state)
+    leaves = [x, *(state if isinstance(state, tuple) else [state]), *layer.parameters()]
+    # The rectifier leaves gradients of -0, whose sign a stray term of +0 would change.
+    loss = sum((result * torch.randn_like(result).relu()).sum() for i, result in enumerate(results) if i in used)
+    gradients = torch.autograd.grad(-loss, leaves, create_graph=order > 1)
+    return [(y.dtype, y.shape, samebits.digest(y)) for y in (*results, *gradients)]
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+@pytest.mark.parametrize(
+    ("length", "options"),
+    [
+        (1, {}),
+        (16, {"bias": False, "dtype": torch.float64}),
+        (17, {"bidirectional": True, "batch_first": True}),
+        (35, {"num_layers": 2, "dropout": 0.3, "bidirectional": True}),
+        (18, {"dtype": torch.bfloat16}),
+        (6, {"width": 200, "batch": 40}),
+    ],
+)
+def test_layers_have_the_bits_of_their_cells(kind, length, options):
+    case = make(kind, length, **options)
+    assert digests(whole, *case) == digests(composed, *case)
+    case[0].eval()
+    with torch.no_grad():
+        assert list(map(samebits.digest, whole(*case))) == list(map(samebits.digest, composed(*case)))
+
+
+@pytest.mark.parametrize(("kind", "used"), [*itertools.product([nn.LSTM, nn.GRU], [(0,), (1,)]), (nn.LSTM, (2,))])
+def test_results_that_the_loss_leaves_out(kind, used):
+    case = make(kind, 18, bidirectional=True)
+    assert digests(whole, *case, used) == digests(composed, *case, used)
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_under_autocast(kind):
+    case = make(kind, 18, num_layers=2)
+    assert digests(whole, *case, autocast=True) == digests(composed, *case, autocast=True)
+
+
+def test_a_projection():
+    case = make(nn.LSTM, 4, proj_size=2, num_layers=2)
+    assert digests(whole, *case) == digests(composed, *case)
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_higher_derivatives(kind):
+    layer, x, state = make(kind, 3, batch=2, width=2, dtype=torch.float64)
+    assert digests(whole, layer, x, state, order=2) == digests(composed, layer, x, state)
+    assert torch.autograd.gradgradcheck(lambda y: whole(layer, y, state), [x])
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_a_layer_is_one_node_whose_result_may_be_changed(kind):
+    case = make(kind, 5)
+    assert whole(*case)[0].grad_fn.name() == "LayerBackward"
+
+    def rectified(run):
+        return lambda *arguments: [run(*arguments)[0].relu_()]
+
+    assert digests(rectified(whole), *case) == digests(rectified(composed), *case)
+
+
+@pytest.mark.parametrize("name", ["LSTM", "GRU"])
+def test_a_layer_that_runs_twice_has_the_native_gradients(name):
+    found = []
+    for runtime in (torch, samebits):
+        runtime.manual_seed(0)
+        layer = getattr(runtime.nn, name)(4, 5)
+        (layer(runtime.randn(6, 3, 4))[0].sum() * layer(runtime.randn(5, 3, 4))[0].sum()).backward()
+        found.append([samebits.digest(x.grad) for x in layer.parameters()])
+    assert found[0] == found[1]
+
+
+def test_mistakes_have_messages():
+    layer, x, state = make(nn.GRU, 2)
+    with pytest.raises(RuntimeError, match="larger than 0"):
+        layer(x[:0])
+    with pytest.raises(RuntimeError, match="dtype"):
+        layer(x, state.double())
+    with pytest.raises(RuntimeError, match="expected 4 parameters"):
+        torch.gru(x, state, layer._flat_weights[:3], True, 1, 0.0, True, False, False)
