@@ -78,7 +78,7 @@ test-exhaustive: build-tests ## Measure each one-argument float32 function's err
 	build/release/tests/exhaustive/samebits_exhaustive
 
 bench: build ## Measure samebits beside its peers (10 minutes), or only BENCH="gpt2 jobs/mlp", into build/bench.json
-	@scripts/setup.sh test bench
+	@scripts/setup.sh test bench libraries
 	$(PYTHON) benchmarks/compare.py --output build/bench.json $(BENCH)
 
 bench-docs: ## Put the tables and the chart of build/bench.json into docs/internals/performance.md

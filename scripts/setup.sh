@@ -6,8 +6,8 @@
 # With no argument, only what the build and the examples need. `torch` and `test` bring PyTorch, and `cross` Clang
 # and what it takes to build for AArch64 and run there. `conda` makes .venv/conda-forge, with conda-forge's newest
 # compilers and libraries. `older` makes a second Python environment, with the oldest PyTorch that the bridge supports,
-# and `keras` another, .venv/tensorflow, with TensorFlow and Keras. `bench` makes .venv/peers, with JAX, OpenBLAS and
-# MKL. `libraries` makes .venv/libraries, which adds libraries built on PyTorch to what .venv has.
+# and `keras` another, .venv/tensorflow, with TensorFlow and Keras. `bench` makes .venv/peers, with JAX, OpenBLAS,
+# MKL and llama.cpp. `libraries` makes .venv/libraries, which adds libraries built on PyTorch to what .venv has.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -150,6 +150,9 @@ create_peers_environment() {
   # PyTorch can use it in place of MKL, and it shares PyTorch's OpenMP threads.
   if has micromamba && [[ -d $venv/conda-meta && ! -d $peers/openblas/conda-meta ]]; then
     micromamba create -y -q -p "$peers/openblas" -c conda-forge 'libopenblas=0.3.34=*openmp*'
+  fi
+  if has micromamba && [[ ! -d $peers/llama.cpp/conda-meta ]]; then
+    micromamba create -y -q -p "$peers/llama.cpp" -c conda-forge 'llama.cpp=*=cpu*'
   fi
   cp "$requirements" "$peers/complete"
 }

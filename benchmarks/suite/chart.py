@@ -20,7 +20,6 @@ TICKS = (0.5, 0.7, 1, 1.4, 2, 3, 4)
 GROUPS = {
     ("jobs", "samebits", "seconds"): "A training step",
     ("jobs", "backend", "seconds"): "A step through torch.compile",
-    ("jobs", "bridge-backend", "seconds"): "The same under the bridge",
     ("matmul", "samebits", "seconds"): "Matrix products",
     ("gpt2", "samebits", "seconds"): "Inference",
     ("ops", "samebits", "seconds"): "Large tensors",

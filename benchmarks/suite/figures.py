@@ -49,7 +49,7 @@ class Figure:
 
 def figure_of(row: Row, claim: Claim, record: Record) -> Figure:
     measured = record[claim.quantity]
-    values = {name: Spread.of(measured[name]) for name in (claim.subject, *claim.peers) if name in measured}
+    values = {name: Spread.of(measured[name]) for name in claim.runtimes if name in measured}
     best = min((name for name in claim.peers if name in values), key=lambda name: values[name].middle, default=None)
     ratio = share = None
     if ours := measured.get(claim.subject):

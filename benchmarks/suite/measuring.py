@@ -18,16 +18,15 @@ from suite.runtimes import ROOT, RUNTIMES
 
 Record = dict[str, Any]
 
-TOLERANCE = 2e-3  # of a result's largest sampled element
 GROWTH_ROUNDS = 5
 WARM_UP_PAIRS = 3
 
 
 def check_agreement(row: Row, samples: Mapping[str, list[list[float]]]) -> None:
-    (first, expected), *others = samples.items()
+    (first, expected), *others = [(name, found) for name, found in samples.items() if found] or [("", [])]
     for name, found in others:
         for call, (ours, theirs) in enumerate(zip(np.array(expected), np.array(found), strict=True), 1):
-            if ours.shape != theirs.shape or not np.abs(ours - theirs).max() <= TOLERANCE * np.abs(ours).max():
+            if ours.shape != theirs.shape or not np.abs(ours - theirs).max() <= row.tolerance * np.abs(ours).max():
                 raise BenchmarkError(
                     f"{row.name}: {first} and {name} compute different things in call {call}: {ours[:4]}, {theirs[:4]}"
                 )
@@ -54,7 +53,7 @@ class Bench(contextlib.ExitStack):
         self._workers, self._peaks = {}, None
 
     def runtimes_of(self, row: Row) -> list[str]:
-        names = dict.fromkeys(name for claim in row.claims for name in (claim.subject, *claim.peers))
+        names = dict.fromkeys(name for claim in row.claims for name in claim.runtimes)
         return [name for name in names if name in self._runtimes]
 
     def _worker(self, name: str) -> Worker:

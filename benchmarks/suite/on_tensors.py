@@ -140,12 +140,9 @@ class Torch(Tensors):
         self,
         threads: int,
         backend: str | None = None,
-        bridged: bool = False,
         fused: bool = False,
         channels_last: bool = False,
     ) -> None:
-        if bridged:
-            importlib.import_module("samebits.torch").enable()
         super().__init__("torch", threads)
         self._dynamo = importlib.import_module("torch._dynamo")  # the first optimizer would, and it is no work
         self._backend, self._fused, self._channels_last = backend, fused, channels_last

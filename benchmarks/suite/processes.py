@@ -83,10 +83,11 @@ class Worker(Process):
             "SAMEBITS_THREADS": str(threads),
             "PYTHONPATH": os.pathsep.join(str(ROOT / folder) for folder in ("benchmarks", "examples")),
             "TORCHINDUCTOR_COMPILE_THREADS": "1",  # or it would leave a pool of processes behind
+            "HF_HUB_DISABLE_TELEMETRY": "1",
             "JAX_PLATFORMS": "cpu",
             "JAX_ENABLE_COMPILATION_CACHE": "false",
         }
-        super().__init__(runtime.title, [runtime.python, "-P", "-m", "suite.worker"], environment)
+        super().__init__(runtime.title, [runtime.python, "-P", *runtime.launcher, "-m", "suite.worker"], environment)
         self._start = runtime.maker, runtime.settings | {"threads": threads}
         self.version: str | None = None
 

@@ -21,6 +21,11 @@ class Claim:
     peers: tuple[str, ...]
     target: float | None = None
     quantity: str = "seconds"  # or, from fresh processes, "first_extra" or "bytes"
+    beside: tuple[str, ...] = ()  # shown, but not compared with
+
+    @property
+    def runtimes(self) -> tuple[str, ...]:
+        return self.subject, *self.peers, *self.beside
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Row:
     turn: float = 0.08  # seconds
     fresh: bool = False  # whether each round starts new processes
     parts: int = 1  # of a call, for a row that shows the time of one
+    tolerance: float = 2e-3  # between the runtimes' results, as a share of the largest
 
 
 @dataclass(frozen=True)
@@ -84,10 +90,69 @@ def job_rows() -> Iterator[Row]:
     for model, target in JOB_TARGETS.items():
         for name, title, spec, share in job_sizes(model):
             claims = [Claim("samebits", FRAMEWORKS, target * share)]
-            claims += [Claim(subject, TORCHES, 1.2 * share) for subject in ("backend", "bridge-backend")]
-            claims += [Claim("bridge", EAGER)] if share == 1 else []
+            claims += [Claim("backend", TORCHES, 1.2)] if share == 1 else []
             rounds = 9 if share == 1 else 7
             yield Row(f"jobs/{name}", title, "job", asdict(spec), tuple(claims), "fma", job_flops(spec), rounds)
+
+
+# By name in library_models.py: the title and the batch.
+LIBRARY_MODELS = {
+    "llama": ("Llama, 4 layers of 576", 4),
+    "bert": ("BERT, 4 layers of 384", 16),
+    "vit": ("ViT-Tiny", 8),
+    "resnet": ("ResNet-18", 8),
+    "mobilenet": ("MobileNetV3", 8),
+    "convnext": ("ConvNeXt-Atto", 8),
+    "lstm": ("LSTM, 2 layers of 256", 32),
+    "policy": ("PPO actor and critic", 64),
+}
+# Nothing is tuned for these: other batch sizes, and other models of the same families.
+OTHER_MODELS = {
+    **{f"{name}-b{batch * 5 // 8}": (name, title, batch * 5 // 8) for name, (title, batch) in LIBRARY_MODELS.items()},
+    "deit": ("deit", "DeiT-Small", 4),
+    "resnet50": ("resnet50", "ResNet-50", 4),
+    "efficientnet": ("efficientnet", "EfficientNet-B0", 8),
+    "gru": ("gru", "GRU, 2 layers of 256", 32),
+}
+LANGUAGE_MODEL, PROMPT, GENERATED = "HuggingFaceTB/SmolLM2-135M", 128, 8
+LIBRARY_EAGER = ("library-eager", "library-eager-openblas")
+
+
+def training_row(name: str, model: str, title: str, batch: int, *claims: Claim, bfloat16: bool = False) -> Row:
+    # Dropout draws differ between the runtimes, and bfloat16 rounds at other places.
+    tolerance = 0.2 if model == "bert" else 0.05 if bfloat16 else 5e-3
+    sizes = {"model": model, "batch": batch, "bfloat16": bfloat16}
+    return Row(name, title, "training", sizes, claims, rounds=5, turn=0.1, tolerance=tolerance)
+
+
+def library_rows() -> Iterator[Row]:
+    def peers_for(model: str) -> tuple[str, ...]:
+        """BERT crashes in PyTorch on OpenBLAS."""
+        return LIBRARY_EAGER[: 1 if model == "bert" else 2]
+
+    for model, (title, batch) in LIBRARY_MODELS.items():
+        eager, inductor = peers_for(model), "library-inductor-mkl" if model == "bert" else "library-inductor"
+        claims: tuple[Claim, ...] = Claim("run", eager, 0.9), Claim("run-compiled", (*eager, inductor), 1.0)
+        yield training_row(f"models/{model}", model, title, batch, *claims)
+        yield training_row(f"models-bfloat16/{model}", model, title, batch, Claim("run", eager, 0.8), bfloat16=True)
+        memory = training_row(f"models-memory/{model}", model, title, batch, Claim("run", eager[:1], 1.0, "bytes"))
+        yield replace(memory, fresh=True, rounds=1)
+    for name, (model, title, batch) in OTHER_MODELS.items():
+        claim = Claim("run", peers_for(model), 0.9 * OTHER_SIZES)
+        yield training_row(f"other-models/{name}", model, f"{title}, batch {batch}", batch, claim)
+    for dtype in ("float32", "bfloat16"):
+        tolerance, claims = 2e-3 if dtype == "float32" else 0.1, (Claim("run", LIBRARY_EAGER, 1.0),)
+        sizes: dict[str, Any] = {"side": 1024, "dtype": dtype}
+        yield Row(f"products/{dtype}", f"1,024 x 1,024 x 1,024, {dtype}", "product", sizes, claims, tolerance=tolerance)
+        claims = (Claim("run", LIBRARY_EAGER, 1.3, beside=("llama.cpp",)),)
+        for name, title, batch, tokens in (
+            ("prefill", f"prefill of {PROMPT} tokens", 1, 0),
+            ("token", "a token", 1, GENERATED),
+            ("tokens", "a token for each of 8", 8, GENERATED),
+        ):
+            sizes = {"dtype": dtype, "batch": batch, "tokens": tokens}
+            row = Row(f"generate/{name}-{dtype}", f"{title}, {dtype}", "generation", sizes, claims, rounds=5)
+            yield replace(row, parts=max(tokens, 1), tolerance=tolerance)
 
 
 # m, k, n and the layouts that such a product has in training or inference.
@@ -189,7 +254,7 @@ def growths() -> Iterator[Growth]:
     yield Growth("growth/attention", "attention, context", "attention", {"context": 512}, "context", work=100)
 
 
-ROWS = [*job_rows(), *matmul_rows(), *gpt2_rows(), *op_rows(), *small_rows(), *fresh_rows()]
+ROWS = [*library_rows(), *job_rows(), *matmul_rows(), *gpt2_rows(), *op_rows(), *small_rows(), *fresh_rows()]
 GROWTHS = list(growths())
 # Habits that could defeat the plan cache, as options of jobs.py, which repeats each step without the habit.
 HABITS = {

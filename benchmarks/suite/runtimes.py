@@ -2,13 +2,15 @@
 
 import platform
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / ".venv/peers"
 PEERS_PYTHON = PEERS / "bin/python"
+LIBRARIES_PYTHON = ROOT / ".venv/libraries/bin/python"
+LLAMA_CPP = PEERS / "llama.cpp"
 
 # glibc keeps what is freed and asks for huge pages, so that a steady step has no page faults and few TLB misses.
 KEEP_MEMORY = {
@@ -33,6 +35,7 @@ class Runtime:
     settings: dict[str, Any] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
     python: Path = Path(sys.executable)
+    launcher: tuple[str, ...] = ()  # what stands between Python and the worker
 
 
 TORCH = "on_tensors.Torch"
@@ -49,11 +52,25 @@ RUNTIMES = {
     "mkl": Runtime("MKL", "on_blas.Blas", {"library": "mkl"}, OPENMP, PEERS_PYTHON),
     # Here the optimizer is PyTorch's own code, so it is the one that the peers have.
     "backend": Runtime("back end alone", TORCH, {"backend": "samebits", "fused": True}),
-    # The bridge gets no tuning: it is measured as an unchanged script meets it.
-    "bridge-backend": Runtime("back end under the bridge", TORCH, {"backend": "samebits", "bridged": True}),
-    "bridge": Runtime("bridge, not compiled", TORCH, {"bridged": True}),
 }
+
+
+def for_libraries(runtime: Runtime) -> Runtime:
+    return replace(runtime, maker="on_libraries.Libraries", python=LIBRARIES_PYTHON)
+
+
+# `samebits run` gets no tuning: it is measured as an unchanged script meets it.
+RUN = Runtime("`samebits run`", TORCH, launcher=("-m", "samebits", "run"))
+RUNTIMES |= {
+    "run": for_libraries(RUN),
+    "run-compiled": for_libraries(replace(RUN, settings={"backend": "inductor"})),
+    **{f"library-{name}": for_libraries(RUNTIMES[name]) for name in ("eager", "eager-openblas", "inductor")},
+    "library-inductor-mkl": for_libraries(replace(RUNTIMES["inductor"], title="Inductor on MKL", environment=OPENMP)),
+    "llama.cpp": Runtime("llama.cpp", "on_llama_cpp.LlamaCpp", python=LIBRARIES_PYTHON),
+}
+if not LLAMA_CPP.exists():
+    del RUNTIMES["llama.cpp"]
 if platform.machine() != "x86_64":
     del RUNTIMES["mkl"]
 if not OPENBLAS:
-    del RUNTIMES["eager-openblas"]
+    del RUNTIMES["eager-openblas"], RUNTIMES["library-eager-openblas"]

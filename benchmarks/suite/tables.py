@@ -48,7 +48,7 @@ def table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
 
 
 def comparison(figures: Sequence[Figure], titles: Mapping[str, str] | None = None) -> str:
-    names = list(dict.fromkeys(name for figure in figures for name in (figure.claim.subject, *figure.claim.peers)))
+    names = list(dict.fromkeys(name for figure in figures for name in figure.claim.runtimes))
     header = [(titles or {}).get(name, RUNTIMES[name].title) if name in RUNTIMES else name for name in names]
 
     def line(figure: Figure) -> list[str]:
@@ -58,6 +58,30 @@ def comparison(figures: Sequence[Figure], titles: Mapping[str, str] | None = Non
         return [figure.row.title, *values, ratio, verdict(f"{figure.claim.target or 0:.2f}", figure.met), share]
 
     return table(["", *header, "Ratio", "Target", "Of the peak"], map(line, figures))
+
+
+def against_the_best(figures: Sequence[Figure]) -> str:
+    """For users: PyTorch in its fastest setting, and no targets."""
+
+    def line(figure: Figure) -> list[str]:
+        names = figure.claim.subject, figure.best_peer or "", "llama.cpp"
+        ours, theirs, beside = (amount(figure.values.get(name), figure.claim.quantity) for name in names)
+        return [figure.row.title, ours, theirs, ranged(figure.ratio) if figure.ratio else "", beside]
+
+    return table(["", "`samebits run`", "PyTorch", "Ratio", "llama.cpp"], map(line, figures))
+
+
+def side_by_side(columns: Mapping[str, Sequence[Figure]]) -> str:
+    """A line for each model, with its step's time in the first column's setting and its ratio in each."""
+    ratios = {name: {f.row.title: f.ratio for f in figures if f.ratio} for name, figures in columns.items()}
+    times = {f.row.title: amount(f.values[f.claim.subject], "seconds") for f in next(iter(columns.values()))}
+    titles = dict.fromkeys(title for column in ratios.values() for title in column)
+    lines = [
+        [title, times.get(title, ""), *(ranged(column[title]) if title in column else "" for column in ratios.values())]
+        for title in titles
+    ]
+    means = [f"**{mean_ratio(columns[name]).middle:.2f}**" if column else "" for name, column in ratios.items()]
+    return table(["", "A step", *columns], [*lines, ["**Geometric mean**", "", *means]] if lines else [])
 
 
 def matmul_summary(figures: Sequence[Figure]) -> str:
@@ -112,10 +136,20 @@ def all_tables(records: Records) -> dict[str, str]:
         chosen = [f for f in figures if f.row.name.startswith(f"{section}/") and f.claim.quantity == quantity]
         return [f for f in chosen if f.claim.subject == subject and (subject == "samebits" or subject in f.values)]
 
+    steps = {
+        "float32": of("models", "run"),
+        "`torch.compile`": of("models", "run-compiled"),
+        "bfloat16": of("models-bfloat16", "run"),
+        "Peak memory": of("models-memory", "run", "bytes"),
+    }
     tables = {
+        "models": side_by_side(steps),
+        "other-models": against_the_best(of("other-models", "run")),
+        "generate": against_the_best(of("generate", "run")),
+        "products": against_the_best(of("products", "run")),
         "peaks": table(["Peak", "Measured"], peak_lines(records)),
         "jobs": comparison(of("jobs")),
-        **{subject: comparison(of("jobs", subject)) for subject in ("backend", "bridge-backend", "bridge")},
+        "backend": comparison(of("jobs", "backend")),
         "matmul": comparison(of("matmul")),
         "matmul-summary": matmul_summary(of("matmul")),
         "gpt2": comparison(of("gpt2"), {"eager": "`transformers`", "eager-openblas": "on OpenBLAS"}),

@@ -30,6 +30,8 @@ class Work:
 
     run: Callable[[], Any]
     checked_calls: int = 1
+    counts_its_model: bool = True  # in its peak memory. If not, the peak is of what the calls add
+    times_itself: bool = False  # and `run` returns the seconds
 
 
 def empty(*shape: int) -> Floats:

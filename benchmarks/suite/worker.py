@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import sys
+from pathlib import Path
 from statistics import median
 from time import perf_counter
 from typing import Any
@@ -17,6 +18,7 @@ from suite.work import Work, sample
 LONG_CALL = 0.1  # seconds from which a call is a whole turn, and gains nothing from a warm-up
 ATTEMPTS, STEADY_BYTES = 5, 8 << 20
 PR_SET_PDEATHSIG = 1
+RESET_PEAK = "5"
 
 
 class Worker:
@@ -33,6 +35,12 @@ class Worker:
         self._runtime.reset()
         gc.collect()
         work = self._work = getattr(self._runtime, kind)(**sizes)
+        if work.times_itself:
+            return {"first": 0, "samples": []}
+        if not work.counts_its_model:
+            ctypes.CDLL(None).malloc_trim(0)
+            Path("/proc/self/clear_refs").write_text(RESET_PEAK)
+            self._imported = jobs.memory_bytes("VmRSS")
         start = perf_counter()
         result = work.run()
         first, samples = perf_counter() - start, [sample(result)]
@@ -52,6 +60,8 @@ class Worker:
         """After a warm-up that wakes the threads and refills the caches."""
         assert self._work is not None
         run = self._work.run
+        if self._work.times_itself:
+            return float(run())
 
         def calls(budget: float) -> list[float]:
             times: list[float] = []

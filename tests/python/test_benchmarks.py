@@ -106,14 +106,17 @@ def made_up_records():
 
 
 def test_the_manual_has_a_place_for_every_table_and_shows_losses(tmp_path, capsys):
-    page, results = tmp_path / "performance.md", Results("A machine", 2, {}, made_up_records())
-    page.write_text((ROOT / "docs/internals/performance.md").read_text())
-    report.write_report(results, page)
+    results = Results("A machine", 2, {"eager": "2", "library-eager": "2"}, made_up_records())
+    pages = for_users, page = tmp_path / "users.md", tmp_path / "details.md"
+    for copy, original in zip(pages, report.PAGES, strict=True):
+        copy.write_text(original.read_text())
+    report.write_report(results, pages)
     assert capsys.readouterr().err == ""
+    assert "| **Geometric mean** |  | **1.25** | **1.25** | **1.25** | **1.25** |" in for_users.read_text()
     written = page.read_text()
     assert "| 1.25 | 1.20 met |" in written and "| 1.25 | 1.70 **missed** |" in written
     labels = [element.text for element in ElementTree.parse(page.with_suffix(".svg")).iter()]
     assert {"cnn", "1.25x"} <= set(labels)
 
-    report.write_report(replace(results, records={}), page)
+    report.write_report(replace(results, records={}), pages)
     assert page.read_text() == written
