@@ -27,16 +27,14 @@ nb::handle only_dtype(const nb::kwargs& options) {
   return dtype;
 }
 
-bool is_real_float(aten::ScalarType type) {
-  return type.code == aten::ScalarType::kFloat || type.code == aten::ScalarType::kBFloat;
-}
+bool is_real(aten::ScalarType type) { return type.native() && type.code != aten::ScalarType::kComplex; }
 
 bool has_no_gaps(const aten::TensorRef& tensor) {
   const Layout layout{tensor.shape, tensor.strides};
   return numel(tensor.shape) > 0 && layout.permuted(layout.memory_order()).is_contiguous();
 }
 
-// Null unless the call converts a dense floating-point tensor, whose strides the result then takes.
+// Null unless the call converts a dense real tensor, whose strides the result then takes.
 nb::object converted(nb::handle copy, nb::handle source, nb::handle dtype) {
   if (!dtype || !is_known_dtype(dtype) || !is_pytorch_tensor(source)) return {};
   aten::TensorRef from;
@@ -45,10 +43,10 @@ nb::object converted(nb::handle copy, nb::handle source, nb::handle dtype) {
   } catch (const table::NotCovered&) {
     return {};
   }
-  if (!is_real_float(from.type) || from.data == nullptr || !has_no_gaps(from)) return {};
+  if (!is_real(from.type) || from.data == nullptr || !has_no_gaps(from)) return {};
   nb::object result = allocate_tensor(from.shape, from.strides, dtype, from.device);
   const aten::TensorRef to = describe_tensor(result);
-  if (!is_real_float(to.type)) return {};
+  if (!is_real(to.type)) return {};
   aten::ask_for_huge_pages(to.data, to.span_bytes());
   copy(result, source);
   return result;

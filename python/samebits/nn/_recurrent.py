@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import warnings
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from samebits import _core
 from samebits._core import Tensor
@@ -35,6 +35,17 @@ def gru_step(input_gates: Tensor, hidden_gates: Tensor, hidden: Tensor) -> Tenso
     update = (hidden_update + input_update).sigmoid()
     candidate = (input_candidate + hidden_candidate * reset).tanh()
     return (hidden - candidate) * update + candidate
+
+
+def _for_one_layer(parameter: Any) -> Any:
+    """An alias that adds up the steps' gradients, in float32 at least, before they meet those of other calls."""
+    if parameter is None:
+        return None
+    return parameter.float() if parameter.element_size() == 2 else parameter.view_as(parameter)
+
+
+def _step_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return F.linear(x.to(weight.dtype), weight, bias).to(x.dtype)
 
 
 class _Recurrent(Module):
@@ -206,17 +217,15 @@ class _Stack(_Recurrent):
         weight_ih, weight_hh, bias_ih, bias_hh = (
             getattr(self, name + suffix) for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
         )
-        # Aliases, which add up the steps' gradients before they meet those of the parameters' other uses.
-        weight_hh = weight_hh.view_as(weight_hh)
-        bias_hh, projection = (
-            x if x is None else x.view_as(x) for x in (bias_hh, getattr(self, f"weight_hr{suffix}", None))
+        weight_hh, bias_hh, projection = map(
+            _for_one_layer, (weight_hh, bias_hh, getattr(self, f"weight_hr{suffix}", None))
         )
         steps = F.linear(sequence, weight_ih, bias_ih).unbind(0)  # one product serves every time step
         outputs = []
         for input_gates in reversed(steps) if reverse else steps:
-            state = self._step(input_gates, F.linear(state[0], weight_hh, bias_hh), state)
+            state = self._step(input_gates, _step_linear(state[0], weight_hh, bias_hh), state)
             if projection is not None:
-                state = (F.linear(state[0], projection), *state[1:])
+                state = (_step_linear(state[0], projection), *state[1:])
             outputs.append(state[0])
         return _core.stack(outputs[::-1] if reverse else outputs), state
 

@@ -32,6 +32,7 @@ NodePtr make(Op op, std::vector<NodePtr> operands, Attrs attrs = {});
 // A node whose result is declared. `attrs` is a Window or AttentionOptions.
 //
 //   TopK               x -> the first indices of ArgSort, with its attrs, but with the two zeros equal
+//   MatmulSum          a [T, M, K], b [T, K, N], with T > 0 and K <= kMatmulChunk -> the T products, added in order
 //   Conv               x [N, C, H, W], weight [O, C / groups, KH, KW] -> [N, O, OH, OW]
 //   ConvInputGrad      gradient, weight -> x's shape
 //   ConvWeightGrad     gradient, x -> weight's shape

@@ -12,6 +12,15 @@ NodePtr decompose_topk(NodePtr x, const Attrs& attrs, const Shape& shape) {
   return view(make(Op::ArgSort, {std::move(x)}, attrs), shape, strides);
 }
 
+NodePtr decompose_matmul_sum(const NodePtr& a, const NodePtr& b) {
+  const NodePtr products = make(Op::Matmul, {a, b});
+  const Shape shape{products->shape[1], products->shape[2]};
+  const auto product = [&](std::int64_t i) { return view(products, shape, {shape[1], 1}, i * numel(shape)); };
+  NodePtr total = product(0);
+  for (std::int64_t i = 1; i < products->shape[0]; ++i) total = make(Op::Add, {total, product(i)});
+  return total;
+}
+
 }  // namespace
 
 NodePtr decompose(Op op, Operands operands, const Attrs& attrs, const Shape& shape) {
@@ -20,6 +29,8 @@ NodePtr decompose(Op op, Operands operands, const Attrs& attrs, const Shape& sha
   switch (op) {
     case Op::TopK:
       return decompose_topk(operands[0], attrs, shape);
+    case Op::MatmulSum:
+      return decompose_matmul_sum(operands[0], operands[1]);
     case Op::Softmax:
     case Op::SoftmaxGrad:
     case Op::LogSoftmax:

@@ -87,6 +87,7 @@
   X(Cumsum, cumsum, Kernel, 1, Number, LikeFirst)                     \
   X(ArgSort, argsort, Kernel, 1, Any, IndexLikeFirst)                 \
   X(TopK, topk, Composite, 1, Any, Declared)                          \
+  X(MatmulSum, matmul_sum, Composite, 2, Float, Declared)             \
   X(Softmax, softmax, Composite, 1, Float, LikeFirst)                 \
   X(SoftmaxGrad, softmax_grad, Composite, 2, Float, LikeFirst)        \
   X(LogSoftmax, log_softmax, Composite, 1, Float, LikeFirst)          \

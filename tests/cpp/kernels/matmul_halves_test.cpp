@@ -131,6 +131,21 @@ TEST(HalfMatmul, SpecialValuesAndOverflow) {
   EXPECT_TRUE(matches_widened(bfloat16_matrix(20, 9, 61, false, random), bfloat16_matrix(9, 20, 62, false, random)));
 }
 
+TEST(HalfMatmul, ASumOfProducts) {
+  for (const DType dtype : kHalfTypes) {
+    RandomOperands operands{dtype};
+    const NodePtr a = operands.make({9, 70, 5}, MatrixLayout::Transposed);
+    const NodePtr b = operands.make({9, 5, 33});
+    const NodePtr sum = graph::make(Op::MatmulSum, DType::Float32, {70, 33},
+                                    {graph::cast(a, DType::Float32), graph::cast(b, DType::Float32)});
+    const BufferPtr expected = run_capture(graph::capture(std::vector{sum}), reference::backend(), 1).back();
+    for (const backend::Backend* backend : cpu::backends()) {
+      EXPECT_TRUE(kernel_gives(product_kernel(backend->name(), Op::MatmulSum, dtype), DirectCall(*sum, {a, b}), 2, *sum,
+                               expected->data()));
+    }
+  }
+}
+
 TEST(HalfMatmul, APlanWidensNothingBeforehand) {
   RandomOperands operands{DType::BFloat16};
   const auto product = [&] {

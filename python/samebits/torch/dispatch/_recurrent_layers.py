@@ -16,6 +16,7 @@ from samebits.torch.dispatch._custom_ops import define
 State = tuple[Any, ...]  # the hidden state, and for an LSTM the cell state
 
 _STEPS_PER_PLAN = 16
+_MATMUL_CHUNK = 256  # of the numerics contract
 _untraced = functools.partial(compat.skip_frames, callees=True)
 _lstm_steps = define(
     "lstm_steps(Tensor input_gates, Tensor hidden, Tensor cell, Tensor transposed_weight, Tensor? bias, bool reverse, "
@@ -34,10 +35,13 @@ _gru_steps_backward = define(
     "Tensor all_gates, Tensor earlier_hidden, Tensor weight, bool reverse, Tensor(a!) input_gate_gradients, "
     "Tensor(b!) hidden_gate_gradients) -> (Tensor, Tensor)"
 )
-_weight_steps = define(
-    "recurrent_weight_steps(Tensor gate_gradients, Tensor earlier_hidden, Tensor? weight_total, Tensor? bias_total, "
-    "bool reverse) -> (Tensor, Tensor)"
+_weight_gradients = define(
+    "recurrent_weight_gradients(Tensor gate_gradients, Tensor earlier_hidden, bool reverse) -> (Tensor, Tensor)"
 )
+
+
+def _widened(x: Any) -> Any:
+    return x.float() if x is not None and x.element_size() == 2 else x
 
 
 def _cell(input_gates: Any, hidden_gates: Any, state: State) -> State:
@@ -55,12 +59,15 @@ def by_single_ops(
     reverse: bool, input_gates: Any, weight: Any, bias: Any, *state: Any, projection: Any = None
 ) -> State:
     """Every step's hidden state, and then the last states."""
-    outputs = []
-    for gates in input_gates.unbind(0)[:: -1 if reverse else 1]:
-        state = _cell(gates, F.linear(state[0].to(weight.dtype), weight, bias), state)
-        if projection is not None:
-            state = (F.linear(state[0], projection), *state[1:])
-        outputs.append(state[0])
+    outputs, narrow = [], weight.dtype
+    # A sum of many steps' gradients would stall in a half type. Each product is rounded as the half op would round it.
+    weight, bias, projection = map(_widened, (weight, bias, projection))
+    with torch.autocast("cpu", enabled=False):
+        for gates in input_gates.unbind(0)[:: -1 if reverse else 1]:
+            state = _cell(gates, F.linear(_widened(state[0].to(narrow)), weight, bias).to(narrow), state)
+            if projection is not None:
+                state = (F.linear(_widened(state[0].to(narrow)), projection).to(narrow), *state[1:])
+            outputs.append(state[0])
     return torch.stack(outputs[:: -1 if reverse else 1]), *state
 
 
@@ -94,13 +101,15 @@ def by_plans(reverse: bool, input_gates: Any, weight: Any, bias: Any, *state: An
     return all_hidden, hidden.clone(), *cell, *((all_gates, all_cells) if saves else ())
 
 
-def _before(sequence: Any, first: Any, span: slice, reverse: bool) -> Any:
-    """The states that the span's steps start from."""
-    start, stop = (span.start + 1, span.stop + 1) if reverse else (span.start - 1, span.stop - 1)
-    inside = sequence[max(start, 0) : stop]
-    if len(inside) == stop - start:
-        return inside
-    return torch.cat([inside, first[None]] if reverse else [first[None], inside])
+def _parameter_gradients(for_gates: Any, earlier: Any, reverse: bool) -> Any:
+    """Of the hidden weight and its bias."""
+    earlier = earlier.to(for_gates.dtype)
+    if for_gates.shape[1] <= _MATMUL_CHUNK:
+        return _weight_gradients(for_gates, earlier, reverse)
+    steps = zip(*(_widened(x).unbind(0)[:: 1 if reverse else -1] for x in (for_gates, earlier)), strict=True)
+    terms = ((gradient.t().mm(hidden), gradient.sum(0)) for gradient, hidden in steps)
+    with torch.autocast("cpu", enabled=False):
+        return functools.reduce(lambda totals, more: [x.add_(y) for x, y in zip(totals, more, strict=True)], terms)
 
 
 class Layer(torch.autograd.Function):  # type: ignore[misc]
@@ -109,37 +118,40 @@ class Layer(torch.autograd.Function):  # type: ignore[misc]
         *results, all_gates, all_cells = by_plans(reverse, *inputs, saves=True)
         context.reverse = reverse
         context.set_materialize_grads(False)
-        # The caller may change its result in place, as it may PyTorch's.
-        context.save_for_backward(results[0].clone(), all_gates, all_cells, *inputs)
+        # The state that each step starts from. As a copy, it lets the caller change the result in place.
+        first, later = inputs[3][None], results[0][1:] if reverse else results[0][:-1]
+        context.save_for_backward(
+            torch.cat([later, first] if reverse else [first, later]), all_gates, all_cells, *inputs
+        )
         return tuple(results)
 
     @staticmethod
     @_untraced
     def backward(context: Any, *gradients: Any) -> Any:
-        (all_hidden, all_gates, all_cells, *inputs), reverse = context.saved_tensors, context.reverse
+        (earlier, all_gates, all_cells, *inputs), reverse = context.saved_tensors, context.reverse
         if all(gradient is None for gradient in gradients):
             return (None,) * (1 + len(inputs))
         if torch.is_grad_enabled() or not all(x is None or compat.is_plain(x) for x in gradients):
             return None, *_through_single_ops(reverse, inputs, gradients)
-        input_gates, weight, bias, first_hidden, *first_cell = inputs
+        input_gates, weight, bias, _, *first_cell = inputs
         # `other` is for an LSTM's cell state, and for a GRU the part of `for_hidden` that comes through the gates.
         from_outputs, for_hidden = gradients[:2]
         other: Any = gradients[2] if first_cell else None
         for_input_gates = compat.uninitialized(all_gates.shape, all_gates.dtype)
         totals = None, None
+        for_hidden_gates = for_input_gates if first_cell else compat.uninitialized(all_gates.shape, all_gates.dtype)
         for span in _spans(len(all_gates), not reverse):
             given = _part(from_outputs, span), for_hidden, other
-            earlier, for_gates = _before(all_hidden, first_hidden, span, reverse), for_input_gates[span]
             if first_cell:
                 at = span.stop if reverse else span.start - 1
                 saved = all_gates[span], all_cells[span], all_cells[at] if 0 <= at < len(all_cells) else first_cell[0]
-                for_hidden, other = _lstm_steps_backward(*given, *saved, weight, reverse, for_gates)
+                for_hidden, other = _lstm_steps_backward(*given, *saved, weight, reverse, for_input_gates[span])
             else:
-                written = for_gates, (for_gates := compat.uninitialized(for_gates.shape, for_gates.dtype))
-                saved = input_gates[span], all_gates[span], earlier
+                saved = input_gates[span], all_gates[span], earlier[span]
+                written = for_input_gates[span], for_hidden_gates[span]
                 for_hidden, other = _gru_steps_backward(*given, *saved, weight, reverse, *written)
-            if any(context.needs_input_grad[2:4]):
-                totals = _weight_steps(for_gates, earlier, *totals, reverse)
+        if any(context.needs_input_grad[2:4]):
+            totals = _parameter_gradients(for_hidden_gates, earlier, reverse)
         for_state = (for_hidden, other) if first_cell else (for_hidden + other,)
         return None, for_input_gates, totals[0], None if bias is None else totals[1], *for_state
 
@@ -147,7 +159,7 @@ class Layer(torch.autograd.Function):  # type: ignore[misc]
 def _through_single_ops(reverse: bool, inputs: list[Any], gradients: tuple[Any, ...]) -> list[Any]:
     """The same gradients, with derivatives and batching rules of their own."""
     keeps_history = torch.is_grad_enabled()
-    with torch.enable_grad(), torch.autocast("cpu", enabled=False):
+    with torch.enable_grad():
         aliases = [x if x is None else x.view_as(x) for x in inputs]  # one tensor may have two roles
         results = by_single_ops(reverse, *aliases)
     outputs, seeds = zip(*(pair for pair in zip(results, gradients, strict=True) if pair[1] is not None), strict=True)

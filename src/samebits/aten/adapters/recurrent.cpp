@@ -7,6 +7,8 @@
 #include <algorithm>
 
 #include "samebits/aten/overloads.h"
+#include "samebits/core/check.h"
+#include "samebits/graph/build.h"
 #include "samebits/ops/elementwise/activation.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/functions.h"
@@ -15,6 +17,7 @@
 #include "samebits/ops/shape/arrange.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
+#include "samebits/tensor/impl.h"
 
 namespace samebits::aten {
 namespace {
@@ -167,25 +170,22 @@ Tensors gru_steps_backward(Optional all_gradients, Optional last_direct, Optiona
   return {direct, through_gates, stack(for_input_gates), stack(for_hidden_gates)};
 }
 
-// Carries the sums for the hidden weight and its bias on over these steps, from the layer's last to its first.
-Tensors recurrent_weight_steps(T gate_gradients, T earlier_hidden, Optional weight_total, Optional bias_total,
-                               bool is_reversed) {
-  // A few of the weight's rows at a time, whose sums then stay in the cache from one step to the next.
-  constexpr std::int64_t kCachedElements = 64 << 10;
-  const std::int64_t rows = round_up(ceil_div(kCachedElements, earlier_hidden.size(2)), 64);
-  const Shape times = times_of(gate_gradients, !is_reversed);
-  const Tensor hidden = to(earlier_hidden, gate_gradients.dtype());
-  const Tensors gradients = split(gate_gradients, rows, 2);
-  Tensors for_weight = weight_total.defined() ? split(weight_total, rows, 0) : Tensors(gradients.size());
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
-    for (const std::int64_t time : times) {
-      for_weight[i] = accumulated(for_weight[i], mm(t(at_time(gradients[i], time)), at_time(hidden, time)));
-    }
-  }
-  const Tensor sums = sum(gate_gradients, {1});
-  Tensor for_bias = bias_total;
-  for (const std::int64_t time : times) for_bias = accumulated(for_bias, at_time(sums, time));
-  return {cat(for_weight, 0), for_bias};
+// The gradients of the hidden weight and its bias: each step's in float32 at least, added from the layer's last step.
+Tensors recurrent_weight_gradients(T gate_gradients, T earlier_hidden, bool is_reversed) {
+  SAMEBITS_CHECK(gate_gradients.dim() == 3 && earlier_hidden.dim() == 3 && gate_gradients.numel() > 0 &&
+                     gate_gradients.size(0) == earlier_hidden.size(0) &&
+                     gate_gradients.size(1) == earlier_hidden.size(1) &&
+                     gate_gradients.size(1) <= graph::kMatmulChunk && gate_gradients.dtype() == earlier_hidden.dtype(),
+                 "recurrent_weight_gradients: got gradients of {} for states of {}", to_string(gate_gradients.shape()),
+                 to_string(earlier_hidden.shape()));
+  const auto from_last_step = [&](T sequence) { return is_reversed ? sequence : flip(sequence, {0}); };
+  const auto summed_products = [](T a, T b) {
+    return wrap(graph::make(graph::Op::MatmulSum, a.dtype(), {a.size(1), b.size(2)}, {node_of(a), node_of(b)}));
+  };
+  const Tensor sums = from_last_step(sum(gate_gradients, {1}));
+  Tensor for_bias;
+  for (T step : unbind(sums, 0)) for_bias = accumulated(for_bias, step);
+  return {summed_products(transpose(from_last_step(gate_gradients), 1, 2), from_last_step(earlier_hidden)), for_bias};
 }
 
 }  // namespace
@@ -195,7 +195,7 @@ void add_recurrent_adapters(Overloads& all) {
   all.add("samebits::lstm_steps_backward", {.traits = kStored, .function = lstm_steps_backward, .writes = {8}});
   all.add("samebits::gru_steps", {.traits = kStored, .function = gru_steps, .writes = {5, 6}});
   all.add("samebits::gru_steps_backward", {.traits = kStored, .function = gru_steps_backward, .writes = {8, 9}});
-  all.add("samebits::recurrent_weight_steps", kStored, recurrent_weight_steps);
+  all.add("samebits::recurrent_weight_gradients", kPlain, recurrent_weight_gradients);
 }
 
 }  // namespace samebits::aten

@@ -36,7 +36,7 @@ class CpuBackend final : public backend::Backend {
     return find_kernel(kIsa, composite.op, graph.values[composite.operands[0]].dtype).run != nullptr;
   }
   static bool has_epilogue(graph::Op op, DType dtype) { return find_kernel(kIsa, op, dtype).has_epilogue; }
-  static bool reads_halves(graph::Op op) { return op == graph::Op::Matmul; }
+  static bool reads_halves(graph::Op op) { return op == graph::Op::Matmul || op == graph::Op::MatmulSum; }
 };
 
 #define SAMEBITS_INSTRUCTION_SET(isa)                                                                                  \

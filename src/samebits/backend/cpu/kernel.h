@@ -90,7 +90,7 @@ struct Kernel {
   TileFunction tile_function(graph::Op op, DType operand, DType result);                                    \
   SourceFunction source_function(graph::Op op, DType result);                                               \
   RowReducer row_reducer(graph::Op op, DType dtype);  /* Sum, Prod, Max and Min of floats */                \
-  Kernel matmul_kernel(graph::Op op, DType dtype);    /* Matmul, MaskedChain */                             \
+  Kernel matmul_kernel(graph::Op op, DType dtype);    /* Matmul, MatmulSum, MaskedChain */                  \
   Kernel conv_kernel(graph::Op op, DType dtype);      /* Conv and its gradients */                          \
   Kernel attention_kernel(graph::Op op, DType dtype); /* Attention, AttentionGrad */                        \
   Kernel row_kernel(graph::Op op, DType dtype);       /* Softmax, LogSoftmax, Normalize, their gradients */ \

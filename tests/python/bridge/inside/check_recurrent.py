@@ -50,7 +50,7 @@ def digests(run, layer, x, state, used=(0, 1, 2), autocast=False, order=1):
         (16, {"bias": False, "dtype": torch.float64}),
         (17, {"bidirectional": True, "batch_first": True}),
         (35, {"num_layers": 2, "dropout": 0.3, "bidirectional": True}),
-        (18, {"dtype": torch.bfloat16}),
+        (2, {"batch": 300}),
         (6, {"width": 200, "batch": 40}),
     ],
 )
@@ -69,9 +69,26 @@ def test_results_that_the_loss_leaves_out(kind, used):
 
 
 @pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
-def test_under_autocast(kind):
-    case = make(kind, 18, num_layers=2)
-    assert digests(whole, *case, autocast=True) == digests(composed, *case, autocast=True)
+@pytest.mark.parametrize(("autocast", "batch"), [(True, 3), (False, 3), (False, 260)])
+def test_halves_differ_from_the_cells_only_in_the_sums_over_steps(kind, autocast, batch):
+    case = make(kind, 18, batch, dtype=torch.float32 if autocast else torch.bfloat16)
+    found = digests(whole, *case, autocast=autocast)
+    assert found == digests(whole, *case, autocast=autocast, order=2)  # through the single ops
+    expected = digests(composed, *case, autocast=autocast)
+    for parameter in (-1, -2):  # the hidden bias, and then the hidden weight
+        del found[parameter], expected[parameter]
+    assert found == expected
+
+
+@pytest.mark.parametrize("runtime", [torch, samebits])
+def test_a_long_sum_of_halves_does_not_stall(runtime):
+    gradients = []
+    for dtype in (runtime.bfloat16, runtime.float64):
+        runtime.manual_seed(0)
+        layer = runtime.nn.LSTM(2, 4).to(runtime.bfloat16).to(dtype)
+        layer(runtime.ones(1500, 1, 2, dtype=dtype))[0].sum().backward()
+        gradients.append(runtime.cat([layer.weight_hh_l0.grad.flatten(), layer.bias_hh_l0.grad]).double())
+    assert (gradients[0] - gradients[1]).abs().max() < 0.03 * gradients[1].abs().max()
 
 
 def test_a_projection():

@@ -25,7 +25,10 @@ struct AttentionSizes {
         value_width(call.inputs[graph::AttentionOptions::kValue].shape[3]),
         seen_keys(options.causal ? std::min(keys, queries) : keys),
         // Short blocks skip more under a causal mask; tall ones reread long keys and values less often.
-        block_rows(std::clamp<std::int64_t>(queries, 1, seen_keys < 512 ? 32 : 64)) {}
+        block_rows(std::clamp<std::int64_t>(queries, 1,
+                                            seen_keys >= 512 ? 64
+                                            : options.causal ? 32
+                                                             : 48)) {}
 
   std::int64_t blocks() const { return ceil_div(queries, block_rows); }
   QueryBlock block(std::int64_t head, std::int64_t index) const {

@@ -1,4 +1,4 @@
-// Matmul and MaskedChain.
+// Matmul, MatmulSum and MaskedChain.
 
 #include <algorithm>
 #include <optional>
@@ -43,8 +43,11 @@ struct Products {
   bool swapped;
 };
 
+template <class Stored>
+using Scratch = std::conditional_t<Half<Stored>, HalfScratch, BlockScratch<Computed<Stored>>>;
+
 // The operands are of the type Stored, and the result of T.
-template <class Stored, class T = Computed<Stored>>
+template <class Stored, class T>
 class MatmulJob {
  public:
   MatmulJob(const KernelCall& call, int threads) : call_(call), products_(call) {
@@ -69,10 +72,9 @@ class MatmulJob {
   }
 
  private:
-  using Scratch = std::conditional_t<Half<Stored>, HalfScratch, BlockScratch<T>>;
   using Operands = std::pair<Matrix<Stored>, Matrix<Stored>>;
 
-  std::int64_t scratch_bytes() const { return measure<Scratch>(grid_->block_size()); }
+  std::int64_t scratch_bytes() const { return measure<Scratch<Stored>>(grid_->block_size()); }
 
   Operands operands(std::int64_t batch) const {
     Matrix<Stored> a = matrix_of<Stored>(call_.inputs[0], batch * products_.merged);
@@ -95,13 +97,51 @@ class MatmulJob {
     }
     const auto [a, b] = operands(block);
     WorkspaceCutter cutter(memory);
-    multiply_block(a, b, block, upcoming, Scratch(cutter, grid_->block_size()));
+    multiply_block(a, b, block, upcoming, Scratch<Stored>(cutter, grid_->block_size()));
   }
 
   const KernelCall& call_;
   Products products_;
   std::optional<ThinProduct<Stored>> thin_;
   std::optional<ProductGrid<T>> grid_;  // if it is not thin
+};
+
+// The grid adds up chunks in order, and here each product takes the place of one.
+template <class Stored, class T>
+class MatmulSumJob {
+ public:
+  MatmulSumJob(const KernelCall& call, int threads)
+      : call_(call),
+        grid_(1, {call.output.shape[0], call.output.shape[1], call.inputs[0].shape[0] * graph::kMatmulChunk}, threads,
+              /*max_rows=*/4 * kBandRows) {}
+
+  std::int64_t workspace_bytes() const { return grid_.workspace_bytes(scratch_bytes()); }
+
+  void run(const Launch& launch) const {
+    const std::int64_t depth = call_.inputs[0].shape[2];
+    const auto operand = [&](std::size_t i, const ProductBlock<T>& block) {
+      const Matrix<Stored> whole = matrix_of<Stored>(call_.inputs[i], block.k / graph::kMatmulChunk);
+      return i == 0 ? whole.from(block.row, 0) : whole.from(0, block.column);
+    };
+    grid_.run(call_.output.as<T>(), launch.workspace, scratch_bytes(), launch.epilogue,
+              [&](ProductBlock<T> block, const ProductBlock<T>& next, std::byte* memory) {
+                Upcoming upcoming;
+                if (next.size.rows > 0) {
+                  upcoming.right = {operand(1, next), depth, next.size.columns};
+                  upcoming.left = {operand(0, next), std::min(kBandRows, next.size.rows), depth};
+                }
+                block.size.depth = depth;
+                WorkspaceCutter cutter(memory);
+                multiply_block(operand(0, block), operand(1, block), block, upcoming,
+                               Scratch<Stored>(cutter, grid_.block_size()));
+              });
+  }
+
+ private:
+  std::int64_t scratch_bytes() const { return measure<Scratch<Stored>>(grid_.block_size()); }
+
+  const KernelCall& call_;
+  ProductGrid<T> grid_;
 };
 
 // Only derivatives of attention's gradient and of its mask come here, so it goes row by row and is not tiled.
@@ -171,15 +211,19 @@ class MaskedChainJob {
   int threads_;
 };
 
+template <template <class, class> class Job>
+Kernel kernel_for_stored(DType dtype) {
+  if (dtype == DType::BFloat16) return kernel_of_job<Job<BFloat16, float>>(/*has_epilogue=*/true);
+  if (dtype == DType::Float16) return kernel_of_job<Job<Float16, float>>(/*has_epilogue=*/true);
+  if (dtype == DType::Float32) return kernel_of_job<Job<float, float>>(/*has_epilogue=*/true);
+  return dtype == DType::Float64 ? kernel_of_job<Job<double, double>>(/*has_epilogue=*/true) : Kernel{};
+}
+
 }  // namespace
 
 Kernel matmul_kernel(graph::Op op, DType dtype) {
-  if (op == graph::Op::Matmul && is_floating(dtype)) {
-    if (dtype == DType::BFloat16) return kernel_of_job<MatmulJob<BFloat16>>(/*has_epilogue=*/true);
-    if (dtype == DType::Float16) return kernel_of_job<MatmulJob<Float16>>(/*has_epilogue=*/true);
-    if (dtype == DType::Float32) return kernel_of_job<MatmulJob<float>>(/*has_epilogue=*/true);
-    return kernel_of_job<MatmulJob<double>>(/*has_epilogue=*/true);
-  }
+  if (op == graph::Op::Matmul) return kernel_for_stored<MatmulJob>(dtype);
+  if (op == graph::Op::MatmulSum) return kernel_for_stored<MatmulSumJob>(dtype);
   if (op == graph::Op::MaskedChain) return floating_kernel<MaskedChainJob>(dtype, /*has_epilogue=*/false);
   return {};
 }
