@@ -77,11 +77,11 @@ test-exhaustive: build-tests ## Measure each one-argument float32 function's err
 	$(BUILD) --target samebits_exhaustive
 	build/release/tests/exhaustive/samebits_exhaustive
 
-bench: build ## Measure samebits beside its peers (10 minutes), or only BENCH="gpt2 jobs/mlp", into build/bench.json
+bench: build ## Measure samebits beside its peers (40 minutes), or only BENCH="models/llama gpt2", into build/bench.json
 	@scripts/setup.sh test bench libraries
 	$(PYTHON) benchmarks/compare.py --output build/bench.json $(BENCH)
 
-bench-docs: ## Put the tables and the chart of build/bench.json into docs/internals/performance.md
+bench-docs: ## Put the tables and the chart of build/bench.json into the docs
 	$(PYTHON) benchmarks/report.py build/bench.json
 
 generate: ## Write the names, the C++ methods and the reference pages that follow from the op table

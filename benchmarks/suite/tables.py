@@ -1,4 +1,4 @@
-"""The Markdown tables, each under the name of its place in docs/internals/performance.md."""
+"""The Markdown tables, each under the name of its place in the docs."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
