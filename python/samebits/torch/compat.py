@@ -53,6 +53,7 @@ _CALLED = """
 """
 # PyTorch's namespaces of compiled ops that only call other ops, move data or measure time.
 PLUMBING_NAMESPACES = "_c10d_functional _c10d_functional_autograd _dtensor _native_aot _test fsdp profiler symm_mem"
+ALLOCATING_LIBRARY = "libc10.so"
 SYMBOL_OF_LIBTORCH = "aoti_torch_get_data_ptr"
 
 LOGITS_LOSS_FORMULA = "torch._decomp.decompositions:binary_cross_entropy_with_logits"

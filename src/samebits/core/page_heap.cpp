@@ -18,6 +18,15 @@ constexpr std::size_t kLargestRecentBytes = std::size_t{256} << 10;
 // The extra cache lines keep equally sized neighbours from falling into the same cache sets.
 std::size_t padded(std::size_t bytes) { return (bytes / kBufferAlignment + 5) * kBufferAlignment; }
 
+constexpr std::size_t kMostIdleBytes = std::size_t{1} << 30;
+
+// Pages that the system does not take stay as they are, and cost nothing to use again. Huge ones are not split.
+void offer_to_system(std::byte* data, std::size_t bytes) {
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(data) % kHugePage;
+  if (bytes >= skipped + kHugePage) madvise(data + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_FREE);
+}
+
 }  // namespace
 
 PageHeap& PageHeap::instance() {
@@ -41,6 +50,7 @@ std::byte* PageHeap::allocate(std::size_t bytes) {
     for (Segment& segment : segments_) {
       if (const auto start = segment.free.take(bytes)) {
         segment.used += bytes;
+        most_used_ = std::max(most_used_, used_ += bytes);
         return segment.base + *start;
       }
     }
@@ -58,12 +68,21 @@ void PageHeap::release(std::byte* data, std::size_t bytes) {
   }
 }
 
+bool PageHeap::holds(const void* address) {
+  if (reinterpret_cast<std::uintptr_t>(address) < lowest_.load(std::memory_order_relaxed)) return false;
+  const std::lock_guard lock(mutex_);
+  return std::any_of(segments_.begin(), segments_.end(), [&](const Segment& segment) {
+    return address >= segment.base && address < segment.base + segment.size;
+  });
+}
+
 void PageHeap::give_back(Block block) {
   const auto [data, bytes] = block;
   for (Segment& segment : segments_) {
     if (data >= segment.base && data < segment.base + segment.size) {
       segment.free.give(static_cast<std::size_t>(data - segment.base), bytes);
       segment.used -= bytes;
+      if (most_used_ - (used_ -= bytes) > kMostIdleBytes) offer_to_system(data, bytes);
       return;
     }
   }
@@ -77,6 +96,7 @@ bool PageHeap::add_segment(std::size_t bytes) {
     void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (base == MAP_FAILED) continue;
     madvise(base, size, MADV_HUGEPAGE);
+    lowest_ = std::min(lowest_.load(), reinterpret_cast<std::uintptr_t>(base));
     segments_.push_back({static_cast<std::byte*>(base), size, 0, {}});
     segments_.back().free.give(0, size);
     return true;

@@ -178,14 +178,21 @@ Tensors recurrent_weight_gradients(T gate_gradients, T earlier_hidden, bool is_r
                      gate_gradients.size(1) <= graph::kMatmulChunk && gate_gradients.dtype() == earlier_hidden.dtype(),
                  "recurrent_weight_gradients: got gradients of {} for states of {}", to_string(gate_gradients.shape()),
                  to_string(earlier_hidden.shape()));
-  const auto from_last_step = [&](T sequence) { return is_reversed ? sequence : flip(sequence, {0}); };
-  const auto summed_products = [](T a, T b) {
-    return wrap(graph::make(graph::Op::MatmulSum, a.dtype(), {a.size(1), b.size(2)}, {node_of(a), node_of(b)}));
+  const auto from_last_step = [&](T sequence, const Shape& order) {
+    Layout layout = Layout::contiguous(sequence.shape()).permuted(order);
+    if (!is_reversed) {
+      layout.offset = (layout.shape[0] - 1) * layout.strides[0];
+      layout.strides[0] = -layout.strides[0];
+    }
+    return graph::view(node_of(sequence), layout.shape, layout.strides, layout.offset);
   };
-  const Tensor sums = from_last_step(sum(gate_gradients, {1}));
+  const graph::NodePtr for_weight =
+      graph::make(graph::Op::MatmulSum, gate_gradients.dtype(), {gate_gradients.size(2), earlier_hidden.size(2)},
+                  {from_last_step(gate_gradients, {0, 2, 1}), from_last_step(earlier_hidden, {0, 1, 2})});
+  const Tensor sums = sum(gate_gradients, {1});
   Tensor for_bias;
-  for (T step : unbind(sums, 0)) for_bias = accumulated(for_bias, step);
-  return {summed_products(transpose(from_last_step(gate_gradients), 1, 2), from_last_step(earlier_hidden)), for_bias};
+  for (const std::int64_t t : times_of(sums, !is_reversed)) for_bias = accumulated(for_bias, at_time(sums, t));
+  return {wrap(for_weight), for_bias};
 }
 
 }  // namespace
