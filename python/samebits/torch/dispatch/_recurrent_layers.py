@@ -109,7 +109,7 @@ def _parameter_gradients(for_gates: Any, earlier: Any, reverse: bool) -> Any:
     steps = zip(*(_widened(x).unbind(0)[:: 1 if reverse else -1] for x in (for_gates, earlier)), strict=True)
     terms = ((gradient.t().mm(hidden), gradient.sum(0)) for gradient, hidden in steps)
     with torch.autocast("cpu", enabled=False):
-        return functools.reduce(lambda totals, more: [x.add_(y) for x, y in zip(totals, more, strict=True)], terms)
+        return functools.reduce(lambda totals, more: (totals[0].add_(more[0]), totals[1].add_(more[1])), terms)
 
 
 class Layer(torch.autograd.Function):  # type: ignore[misc]
