@@ -57,7 +57,7 @@ void note_streamed(const void* start, std::int64_t bytes) {
   stream.end.set(begin + bytes);
   last_time.set(position);
   history.last.set(position);
-  history.expected.set(recurs ? earlier + 1 : 0);
+  history.expected.set(recurs && earlier + 1 < position ? earlier + 1 : 0);  // a repeated one is in the cache
 }
 
 bool ReadAhead::fetch_a_little(int part, int parts) {

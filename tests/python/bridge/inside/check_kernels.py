@@ -310,3 +310,20 @@ def test_every_dtype_copies_to_every_other():
     for first in dtypes:
         for second in dtypes:
             assert torch.tensor([0.0, 1.0]).to(first).to(second).to(torch.complex128).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_first_power_has_the_general_formulas_bits(dtype):
+    bits = np.random.RandomState(0).bytes(800_000)
+    values = torch.frombuffer(bytearray(bits), dtype=dtype)
+    assert samebits.digest(values.pow(1)) == samebits.digest(values.pow(torch.ones_like(values)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_decoding_grouped_heads_has_the_bits_of_repeated_ones(dtype, is_masked):
+    query, key, value = (torch.randn(2, heads, rows, 16).to(dtype) for heads, rows in ((6, 1), (2, 300), (2, 300)))
+    mask = torch.rand(2, 1, 1, 300) < 0.9 if is_masked else None
+    attend = torch.nn.functional.scaled_dot_product_attention
+    expected = attend(query, key.repeat_interleave(3, 1), value.repeat_interleave(3, 1), mask)
+    assert samebits.digest(attend(query, key, value, mask, enable_gqa=True)) == samebits.digest(expected)

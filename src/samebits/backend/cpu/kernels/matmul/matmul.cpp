@@ -7,6 +7,7 @@
 
 #include "samebits/backend/cpu/kernels/matmul/matmul_halves.h"
 #include "samebits/backend/cpu/kernels/matmul/matmul_thin.h"
+#include "samebits/core/read_ahead.h"
 #include "samebits/core/thread_pool.h"
 
 SAMEBITS_BEGIN_KERNELS
@@ -64,6 +65,7 @@ class MatmulJob {
   }
 
   void run(const Launch& launch) const {
+    note_weights();
     if (thin_) return thin_->run(call_.output.as<T>(), launch);
     grid_->run(call_.output.as<T>(), launch.workspace, scratch_bytes(), launch.epilogue,
                [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
@@ -75,6 +77,19 @@ class MatmulJob {
   using Operands = std::pair<Matrix<Stored>, Matrix<Stored>>;
 
   std::int64_t scratch_bytes() const { return measure<Scratch<Stored>>(grid_->block_size()); }
+
+  // With few rows, waiting for a large right operand is much of a product's time.
+  void note_weights() const {
+    constexpr std::int64_t kMostRows = 256;
+    constexpr std::int64_t kLeastBytes = 128 << 10;
+    const auto [rows, columns, depth] = products_.size;
+    const std::int64_t bytes = depth * columns * std::int64_t{sizeof(Stored)};
+    if (products_.count != 1 || rows > kMostRows || bytes < kLeastBytes) return;
+    const Matrix<Stored> b = operands(0).second;
+    const bool is_dense =
+        (b.row_stride == 1 && b.column_stride == depth) || (b.column_stride == 1 && b.row_stride == columns);
+    if (is_dense) note_streamed(b.data, bytes);
+  }
 
   Operands operands(std::int64_t batch) const {
     Matrix<Stored> a = matrix_of<Stored>(call_.inputs[0], batch * products_.merged);

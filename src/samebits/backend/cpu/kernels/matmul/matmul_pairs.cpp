@@ -68,50 +68,81 @@ class LeastExponent {
   hn::Vec<Halves> least_;
 };
 
-// Up to 32 consecutive steps as 16 lanes, with +0 for those that are missing.
-SAMEBITS_INLINE PairWords pairs_along(const BFloat16* run, std::int64_t count) {
-  const __mmask32 present = count >= 2 * kPairLanes ? ~0U : (1U << count) - 1;
+// 32 consecutive steps as 16 lanes. Unless kIsWhole, only `count` are there, and +0 stands for the rest.
+template <bool kIsWhole>
+SAMEBITS_INLINE PairWords pairs_along(const BFloat16* run, std::int64_t count = 0) {
+  const __mmask32 present = kIsWhole || count >= 2 * kPairLanes ? ~0U : (1U << count) - 1;
   return PairWords::Raw{_mm512_maskz_rol_epi32(0xFFFF, _mm512_maskz_loadu_epi16(present, run), 16)};
 }
 
-// Up to 16 elements of one step, each in the lower half of its lane.
-SAMEBITS_INLINE PairWords step_across(const BFloat16* run, __mmask16 present) {
+// The same for 16 elements of one step, each in the lower half of its lane.
+template <bool kIsWhole>
+SAMEBITS_INLINE PairWords step_across(const BFloat16* run, std::int64_t count = 0) {
+  const auto present = static_cast<__mmask16>(kIsWhole || count >= kPairLanes ? 0xFFFF : (1U << count) - 1);
   return PairWords::Raw{_mm512_maskz_cvtepu16_epi32(0xFFFF, _mm256_maskz_loadu_epi16(present, run))};
 }
 
-// For a matrix with a row for each step, whose rows are runs. `place(pair, column)` is where a vector goes.
-template <class Place>
-SAMEBITS_INLINE int pack_across(Matrix<BFloat16> from, std::int64_t depth, std::int64_t columns, const Place& place) {
+// Where packed lanes go: a row for each pair of steps, in panels.
+struct PairTarget {
+  float* at(std::int64_t pair, std::int64_t column) const {
+    const auto place = static_cast<std::uint64_t>(column);
+    return data + pair * row_stride + place / kPanelWidth<float> * panel_stride + place % kPanelWidth<float>;
+  }
+
+  float* data;
+  std::int64_t row_stride;
+  std::int64_t panel_stride;
+};
+
+// For a matrix with a row for each step, whose rows are runs.
+int pack_across(Matrix<BFloat16> from, std::int64_t depth, std::int64_t columns, PairTarget to) {
   LeastExponent least;
   for (std::int64_t k = 0; k < depth; k += 2) {
+    const bool has_second = k + 1 < depth;
     const BFloat16* first = from.at(k, 0);
-    const BFloat16* second = k + 1 < depth ? from.at(k + 1, 0) : first;
-    for (std::int64_t c = 0; c < columns; c += kPairLanes) {
-      const auto present = static_cast<__mmask16>(columns - c >= kPairLanes ? 0xFFFF : (1U << (columns - c)) - 1);
-      const PairWords upper = shift_left<16>(step_across(first + c, present));
-      store(least.note(upper | step_across(second + c, k + 1 < depth ? present : 0)), place(k / 2, c));
+    const BFloat16* second = has_second ? from.at(k + 1, 0) : first;
+    std::int64_t c = 0;
+    for (; has_second && c + kPairLanes <= columns; c += kPairLanes) {
+      store(least.note(shift_left<16>(step_across<true>(first + c)) | step_across<true>(second + c)), to.at(k / 2, c));
+    }
+    for (; c < columns; c += kPairLanes) {
+      const PairWords upper = shift_left<16>(step_across<false>(first + c, columns - c));
+      store(least.note(upper | step_across<false>(second + c, has_second ? columns - c : 0)), to.at(k / 2, c));
     }
   }
   return least.found();
 }
 
-// The same for one whose columns are runs.
-template <class Place>
-SAMEBITS_INLINE int pack_along(Matrix<BFloat16> from, std::int64_t depth, std::int64_t columns, const Place& place) {
+// Transposes 32 steps of 16 columns, or the `depth` and `columns` that are left.
+template <bool kIsWhole>
+SAMEBITS_INLINE void pack_square(Matrix<BFloat16> from, std::int64_t depth, std::int64_t columns, Rows<float> to,
+                                 LeastExponent& least) {
+  Vec<float> square[kPairLanes];
+  const BFloat16* run = from.data;
+#pragma GCC unroll 16
+  for (std::int64_t i = 0; i < kPairLanes; ++i) {
+    asm("" : "+r"(run));  // or the compiler keeps an address for each run, and spills them
+    square[i] = least.note(pairs_along<kIsWhole>(run, i < columns ? depth : 0));
+    if (kIsWhole || i + 1 < columns) run += from.column_stride;
+  }
+  transpose(square);
+#pragma GCC unroll 16
+  for (std::int64_t i = 0; i < kPairLanes; ++i, to.data += to.stride) {
+    asm("" : "+r"(to.data));
+    if (kIsWhole || 2 * i < depth) store(square[i], to.data);
+  }
+}
+
+// As pack_across, for a matrix whose columns are runs.
+int pack_along(Matrix<BFloat16> from, std::int64_t depth, std::int64_t columns, PairTarget to) {
   LeastExponent least;
   for (std::int64_t c = 0; c < columns; c += kPairLanes) {
-    for (std::int64_t k = 0; k < depth; k += 2 * kPairLanes) {
-      Vec<float> square[kPairLanes];
-#pragma GCC unroll 16
-      for (std::int64_t i = 0; i < kPairLanes; ++i) {
-        const bool exists = c + i < columns;
-        square[i] = least.note(pairs_along(from.at(k, exists ? c + i : c), exists ? depth - k : 0));
-      }
-      transpose(square);
-#pragma GCC unroll 16
-      for (std::int64_t i = 0; i < kPairLanes; ++i) {
-        if (k + 2 * i < depth) store(square[i], place(k / 2 + i, c));
-      }
+    std::int64_t k = 0;
+    for (; c + kPairLanes <= columns && k + 2 * kPairLanes <= depth; k += 2 * kPairLanes) {
+      pack_square<true>(from.from(k, c), 0, 0, {to.at(k / 2, c), to.row_stride}, least);
+    }
+    for (; k < depth; k += 2 * kPairLanes) {
+      pack_square<false>(from.from(k, c), depth - k, columns - c, {to.at(k / 2, c), to.row_stride}, least);
     }
   }
   return least.found();
@@ -120,9 +151,13 @@ SAMEBITS_INLINE int pack_along(Matrix<BFloat16> from, std::int64_t depth, std::i
 int pack_rows_along(Matrix<BFloat16> a, std::int64_t rows, std::int64_t depth, Rows<float> to) {
   LeastExponent least;
   for (std::int64_t r = 0; r < rows; ++r) {
-    for (std::int64_t k = 0; k < depth; k += 2 * kPairLanes) {
-      store(least.note(pairs_along(a.at(r, k), depth - k)), to.at(r, k / 2));
+    const BFloat16* run = a.at(r, 0);
+    float* target = to.at(r);
+    std::int64_t left = depth;
+    for (; left >= 2 * kPairLanes; left -= 2 * kPairLanes, run += 2 * kPairLanes, target += kPairLanes) {
+      store(least.note(pairs_along<true>(run)), target);
     }
+    if (left > 0) store(least.note(pairs_along<false>(run, left)), target);
   }
   return least.found();
 }
@@ -136,13 +171,10 @@ bool PairProduct::suits(Matrix<BFloat16> a, Matrix<BFloat16> b) {
 
 PairProduct::PairProduct(Matrix<BFloat16> b, std::int64_t depth, std::int64_t columns, float* memory)
     : depth_(depth), columns_(columns) {
-  constexpr std::int64_t kPanel = kPanelWidth<float>;
-  const std::int64_t width = std::min(kPanel, round_up(columns, kPairLanes));
+  const std::int64_t width = std::min(kPanelWidth<float>, round_up(columns, kPairLanes));
   panels_ = {memory, width, ceil_div(depth, 2) * width};
-  const auto place = [&](std::int64_t pair, std::int64_t column) {
-    return memory + column / kPanel * panels_.panel_stride + pair * width + column % kPanel;
-  };
-  least_exponent_ = b.column_stride == 1 ? pack_across(b, depth, columns, place) : pack_along(b, depth, columns, place);
+  const auto pack = b.column_stride == 1 ? pack_across : pack_along;
+  least_exponent_ = pack(b, depth, columns, {memory, width, panels_.panel_stride});
 }
 
 bool PairProduct::try_band(Matrix<BFloat16> a, std::int64_t rows, float* band, Join join, Rows<float> result,
@@ -152,9 +184,9 @@ bool PairProduct::try_band(Matrix<BFloat16> a, std::int64_t rows, float* band, J
   const std::int64_t pairs = ceil_div(depth_, 2);
   const bool is_along = a.column_stride == 1;
   const Rows<float> packed{band, is_along ? round_up(pairs, kPairLanes) : kBandRows};
-  const auto place = [&](std::int64_t pair, std::int64_t row) { return packed.at(pair, row); };
-  const int least =
-      is_along ? pack_rows_along(a, rows, depth_, packed) : pack_across(a.transposed(), depth_, rows, place);
+  static_assert(kBandRows <= kPanelWidth<float>, "a band is one panel");
+  const int least = is_along ? pack_rows_along(a, rows, depth_, packed)
+                             : pack_across(a.transposed(), depth_, rows, {band, kBandRows, 0});
   if (least == 0 || least + least_exponent_ < kLeastBiasedSum) return false;
   const Matrix<float> left = is_along ? packed.matrix() : packed.matrix().transposed();
   run_tiles<PairStep>(left, panels_, TileStretches(join, pairs, left.column_stride).span(), {rows, columns_, pairs},

@@ -4,7 +4,6 @@
 
 #include "samebits/backend/cpu/kernels/matmul/matmul_chains.h"
 #include "samebits/core/convert.h"
-#include "samebits/core/read_ahead.h"
 #include "samebits/core/thread_pool.h"
 
 SAMEBITS_BEGIN_KERNELS
@@ -122,8 +121,6 @@ std::int64_t ThinProduct<Stored>::workspace_bytes() const {
 
 template <class Stored>
 void ThinProduct<Stored>::run(T* result, const Launch& launch) const {
-  if (threads_ > 1 && b_.row_stride * b_.column_stride == (b_.row_stride == 1 ? size_.depth : size_.columns))
-    note_streamed(b_.data, size_.depth * size_.columns * std::int64_t{sizeof(Stored)});
   if (b_.column_stride != 1) return run_by_columns({result, size_.columns}, launch);
   T* parts = reinterpret_cast<T*>(launch.workspace);
   compute_chunks(parts);
