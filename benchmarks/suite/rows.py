@@ -267,6 +267,7 @@ HABITS = {
 PROGRAMS = {
     "programs/dispatch": "dispatch.py",
     "programs/sweep": "sweep.py",
+    "programs/linalg": "linear_algebra.py",
     "programs/recording": "recording.py",
     "programs/diffing": "diffing.py",
     "programs/ranks": "ranks.py",

@@ -5,6 +5,7 @@
 
 #include "registry.h"
 #include "samebits/core/check.h"
+#include "samebits/ops/linalg/error.h"
 
 namespace samebits::python {
 namespace {
@@ -87,6 +88,22 @@ nb::object invoke_entry(const void* erased, const Arguments& arguments) {
   return result_to_python(function(values));
 }
 
+// A declaration that ends in " -> Name" gives its tensors as that named tuple of samebits._results.
+constexpr std::string_view kArrow = " -> ";
+
+struct NamedResults {
+  const table::Function& function;
+  std::string type_name;
+  mutable nb::handle type = {};  // found at the first call
+};
+
+nb::object invoke_named(const void* erased, const Arguments& arguments) {
+  const auto& entry = *static_cast<const NamedResults*>(erased);
+  if (!entry.type)
+    entry.type = nb::getattr(nb::module_::import_("samebits._results"), entry.type_name.c_str()).release();
+  return entry.type(*invoke_entry<kMaxParameters>(&entry.function, arguments));
+}
+
 std::string docstring_of(const table::Op& op) {
   const auto& [summary, value, gradient] = op.documentation;
   return fmt::format("{}{}{}{}{}", summary, value.empty() ? "" : "\n\nValue: ", value,
@@ -114,7 +131,7 @@ nb::dict describe(const table::Signature& signature) {
     types.append(fmt::format("{}{}", name_of(type), is_optional ? "?" : ""));
   }
   nb::dict facts;
-  facts["declaration"] = signature.declaration;
+  facts["declaration"] = signature.declaration.substr(0, signature.declaration.find(kArrow));
   facts["forms"] = forms;
   facts["types"] = types;
   facts["result"] = name_of(signature.function.result);
@@ -145,6 +162,9 @@ nb::list describe_table() {
 }  // namespace
 
 void bind_op_table(Registry& registry) {
+  const nb::exception<LinAlgError> error(registry.module(), "LinAlgError", PyExc_RuntimeError);
+  error.attr("__doc__") =
+      "A matrix is singular, not positive-definite or not finite, where the op needs it to be otherwise.";
   for (const table::Op& op : table::op_table().ops()) {
     const std::string docstring = docstring_of(op);
     for (const auto& [forms, declaration, function] : op.signatures) {
@@ -153,7 +173,14 @@ void bind_op_table(Registry& registry) {
                         {},
                         result_annotation(function.result)};
       for (const ValueType parameter : function.parameters) callable.types.push_back(parameter_type(parameter));
-      registry.add(forms, declaration, callable, docstring);
+      std::string annotated = declaration;
+      if (const std::size_t arrow = declaration.find(kArrow); arrow != std::string::npos) {
+        // Never destroyed, like the function that holds it.
+        callable.function = new NamedResults{function, declaration.substr(arrow + kArrow.size())};
+        callable.invoke = invoke_named;
+        annotated.insert(arrow + kArrow.size(), "samebits._results.");
+      }
+      registry.add(forms, annotated, callable, docstring);
     }
   }
   registry.module().def("_op_table", describe_table, nb::sig("def _op_table() -> list[dict[str, typing.Any]]"));

@@ -5,6 +5,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/ops/in_place.h"
+#include "samebits/ops/linalg/error.h"
 
 namespace samebits::python {
 
@@ -33,6 +34,8 @@ struct Registry::Overloads {
       rethrow_named(error);
     } catch (const OutOfMemoryError& error) {
       rethrow_named(error);
+    } catch (const LinAlgError&) {
+      throw;  // with PyTorch's words, which programs look for
     } catch (const Error& error) {
       rethrow_named(error);
     }

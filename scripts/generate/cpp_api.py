@@ -150,8 +150,8 @@ def files(table: list[Op]) -> dict[Path, str]:
     for form, module in MODULES.items():
         scope = module.replace(".", "::")
         functions = [f for f in _functions(signatures_with(form, table)) if f.name not in NAMESPACES]
-        new = [function for function in functions if function.name not in in_samebits]
-        shared = sorted({function.name for function in functions} & in_samebits) if scope else []
+        new = [function for function in functions if function.name not in in_samebits or function.signature.prefix]
+        shared = sorted({function.name for function in functions if function not in new}) if scope else []
         namespace = f"samebits::{scope}".removesuffix("::")
         lines = [f"using samebits::{name};" for name in shared] + [_declaration(function) for function in new]
         declarations.append("\n".join([f"namespace {namespace} {{", *lines, f"}}  // namespace {namespace}\n"]))

@@ -31,6 +31,8 @@ class Signature:
     parameters: list[Parameter]
     forms: list[str]
     result: str
+    # `_core` has all functions side by side, so samebits.linalg.norm is declared as linalg_norm.
+    prefix: str
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ def _read_signature(op: str, position: int, facts: dict[str, Any]) -> Signature:
     for item, type_name in zip(declared, facts["types"], strict=True):
         name, _, default = item.partition("=")
         parameters.append(Parameter(name, type_name.rstrip("?"), type_name.endswith("?"), default or None))
-    return Signature(op, position, names.split("|"), text, parameters, facts["forms"], facts["result"])
+    prefix = "linalg_" if names.startswith("linalg_") else ""
+    public = names.removeprefix(prefix).split("|")
+    return Signature(op, position, public, text, parameters, facts["forms"], facts["result"], prefix)
 
 
 def read_table() -> list[Op]:

@@ -13,6 +13,7 @@ MODULES = {
     "special": ("special.py", "Special functions."),
     "linalg": ("linalg.py", "Linear algebra."),
 }
+OTHER_NAMES = {"linalg": ["LinAlgError"]}
 
 
 def _wrapped(items: list[str]) -> str:
@@ -20,8 +21,12 @@ def _wrapped(items: list[str]) -> str:
 
 
 def _lists(form: str, table: list[Op]) -> str:
-    names = sorted({name for signature in signatures_with(form, table) for name in signature.names})
-    imports = f"from samebits._core import (\n{_wrapped(names)}\n)  # fmt: skip\n"
+    prefixes = {name: signature.prefix for signature in signatures_with(form, table) for name in signature.names}
+    prefixes |= dict.fromkeys(OTHER_NAMES.get(form, []), "")
+    names = sorted(prefixes)
+    plain = [name for name in names if not prefixes[name]]
+    imports = f"from samebits._core import (\n{_wrapped(plain)}\n)  # fmt: skip\n"
+    imports += "".join(f"from samebits._core import {prefixes[n]}{n} as {n}\n" for n in names if prefixes[n])
     quoted = _wrapped([f'"{name}"' for name in names])
     return f"{imports}\n__all__ = [  # noqa: RUF022, RUF100\n{quoted}\n{END}"
 

@@ -29,6 +29,7 @@
 #include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/in_place.h"
 #include "samebits/ops/indexing/indexing.h"
+#include "samebits/ops/linalg/error.h"
 #include "samebits/ops/linalg/matmul.h"
 #include "samebits/ops/nn/attention.h"
 #include "samebits/ops/nn/convolution.h"

@@ -25,6 +25,10 @@ KEYWORDS = {
     **dict.fromkeys(["addmm", "addmv", "addr", "baddbmm"], (3, "beta", "alpha")),
     **dict.fromkeys(["fractional_max_pool2d", "fractional_max_pool3d"], (3, "_random_samples")),
     **dict.fromkeys(["scatter_reduce", "index_reduce"], (5, "include_self")),
+    "linalg_cholesky_ex": (1, "upper"),
+    "linalg_lstsq": (3, "driver"),
+    "linalg_solve_ex": (2, "left"),
+    "linalg_solve_triangular": (2, "upper"),
     "aminmax": (1, "dim"),
     "embedding_bag": (3, "mode"),
     "logspace": (4, "dtype"),
@@ -195,6 +199,10 @@ def job_twins(runtime):
     }
 
 
+def dominant(a):
+    return a * 0.0625 + torch.eye(*a.shape[-2:], dtype=a.dtype) * torch.arange(2, a.shape[-1] + 2, dtype=a.dtype)
+
+
 class OracleGenerator:
     def fork(self, path):
         return oracle.forked(SEED, *path)
@@ -241,6 +249,10 @@ TWINS = {
         name: initialiser(name) for name in ("xavier_uniform_", "xavier_normal_", "kaiming_uniform_", "kaiming_normal_")
     },
     "trunc_normal_": truncated_normal,
+    "dominant": dominant,
+    "definite": lambda a: dominant(a) + dominant(a).mT,
+    "regular": lambda a: dominant(a).roll(2, -2),
+    "magnitudes": lambda tensors: [x.abs() for x in tensors],
     "sgd": functools.partial(stepped, torch.optim.SGD),
     "adam": functools.partial(stepped, torch.optim.Adam),
     "adamw": functools.partial(stepped, torch.optim.AdamW),

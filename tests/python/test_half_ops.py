@@ -7,6 +7,7 @@ import pytest
 import samebits
 from op_table import by_op
 from op_table.case import EXTREME, ORDINARY, SPECIAL, TIES
+from op_table.products import LINEAR_ALGEBRA
 from op_table.running import (
     Failures,
     Outcome,
@@ -20,8 +21,9 @@ from op_table.running import (
 )
 from samebits.autograd import forward_ad
 
-# As in PyTorch, bincount adds any weights but float32 in float64.
-GROUPS = by_op(lambda case: "float32" in case.dtypes and case.op not in ("from_numpy", "bincount"))
+# As in PyTorch, bincount adds any weights but float32 in float64, and the factorisations take no storage type.
+LEFT_OUT = {"from_numpy", "bincount", *(case.op for case in LINEAR_ALGEBRA)}
+GROUPS = by_op(lambda case: "float32" in case.dtypes and case.op not in LEFT_OUT)
 
 # Code with one of these rounds between two ops, or adds up the gradients of several uses of one tensor.
 CHAINS = (

@@ -67,6 +67,7 @@ def compare(position, dtype):
 
 def test_every_op_is_in_the_self_test():
     called = {name for _, text, _ in CASES for name in re.findall(r"(\w+)\(", text)}
+    called |= {f"linalg_{name}" for _, text, _ in CASES for name in re.findall(r"linalg::(\w+)\(", text)}
     assert declared_ops() - called == {"from_array", "from_bytes", "tensor"}  # which only copy, and make the inputs
     for entry in _core._op_table():
         public = [signature["declaration"] for signature in entry["signatures"] if signature["forms"]]

@@ -66,7 +66,12 @@ nb::list apply_overload(const aten::Overload& overload, const nb::list& argument
   }
   PyTorchCaller caller(generator);
   nb::list results;
-  for (Tensor& result : aten::apply(overload, std::move(values), caller)) results.append(to_python(std::move(result)));
+  try {
+    for (Tensor& result : aten::apply(overload, std::move(values), caller))
+      results.append(to_python(std::move(result)));
+  } catch (const LinAlgError& error) {
+    raise_as_pytorchs(error);
+  }
   return results;
 }
 

@@ -119,6 +119,8 @@ class LoweredKernel {
       if (!is_exact) count = kernel_.run(arguments, caller);
     } catch (const table::NotCovered& reason) {
       return refuse_(reason.what(), args, kwargs);
+    } catch (const LinAlgError& error) {
+      raise_as_pytorchs(error);
     }
     return count ? results(given, caller, *count) : call_with(original_, args, kwargs);
   }

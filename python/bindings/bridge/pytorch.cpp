@@ -98,6 +98,11 @@ nb::handle pytorch(const char* name) {
   return found;
 }
 
+void raise_as_pytorchs(const LinAlgError& error) {
+  PyErr_SetString(pytorch("LinAlgError").ptr(), error.what());
+  nb::raise_python_error();
+}
+
 bool is_pytorch_tensor(nb::handle value) { return PyObject_TypeCheck(value.ptr(), known.tensor_type) != 0; }
 
 aten::TensorRef describe_tensor(nb::handle tensor) {

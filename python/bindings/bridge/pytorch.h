@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "samebits/aten/argument.h"
+#include "samebits/ops/linalg/error.h"
 
 namespace samebits::python {
 
@@ -15,6 +16,8 @@ namespace nb = nanobind;
 
 // An object that compat.py has handed over under this name. It is never released.
 nb::handle pytorch(const char* name);
+
+[[noreturn]] void raise_as_pytorchs(const LinAlgError& error);
 
 bool is_pytorch_tensor(nb::handle value);
 // Throws NotCovered for a tensor that DLPack cannot describe.

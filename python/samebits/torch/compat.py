@@ -166,6 +166,7 @@ def names_for_kernels() -> dict[str, Any]:
         "Parameter": torch.nn.Parameter,
         "strided": torch.strided,
         "cpu": torch.device("cpu"),
+        "LinAlgError": torch.linalg.LinAlgError,
         "dtypes": dtypes | {torch.bool: (6, 8)},
         "memory_formats": [torch.contiguous_format, torch.preserve_format, torch.channels_last, torch.channels_last_3d],
         "dlpack_exchange": torch.Tensor.__dlpack_c_exchange_api__,

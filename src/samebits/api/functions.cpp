@@ -1487,6 +1487,58 @@ Tensor addr(const Tensor& input, const Tensor& vec1, const Tensor& vec2, Scalar 
   static const table::Function& entry = table::function_of("addr", 0);
   return call<Tensor>(entry, input, vec1, vec2, beta, alpha);
 }
+std::vector<Tensor> triangular_solve(const Tensor& b, const Tensor& A, bool upper, bool transpose, bool unitriangular) {
+  static const table::Function& entry = table::function_of("triangular_solve", 0);
+  return call<std::vector<Tensor>>(entry, b, A, upper, transpose, unitriangular);
+}
+Tensor cholesky_solve(const Tensor& input, const Tensor& input2, bool upper) {
+  static const table::Function& entry = table::function_of("cholesky_solve", 0);
+  return call<Tensor>(entry, input, input2, upper);
+}
+Tensor cholesky_inverse(const Tensor& input, bool upper) {
+  static const table::Function& entry = table::function_of("cholesky_inverse", 0);
+  return call<Tensor>(entry, input, upper);
+}
+std::vector<Tensor> lu_unpack(const Tensor& LU_data, const Tensor& LU_pivots, bool unpack_data, bool unpack_pivots) {
+  static const table::Function& entry = table::function_of("lu_unpack", 0);
+  return call<std::vector<Tensor>>(entry, LU_data, LU_pivots, unpack_data, unpack_pivots);
+}
+Tensor inverse(const Tensor& input) {
+  static const table::Function& entry = table::function_of("inv", 1);
+  return call<Tensor>(entry, input);
+}
+Tensor det(const Tensor& A) {
+  static const table::Function& entry = table::function_of("det", 0);
+  return call<Tensor>(entry, A);
+}
+std::vector<Tensor> slogdet(const Tensor& A) {
+  static const table::Function& entry = table::function_of("slogdet", 0);
+  return call<std::vector<Tensor>>(entry, A);
+}
+Tensor logdet(const Tensor& input) {
+  static const table::Function& entry = table::function_of("logdet", 0);
+  return call<Tensor>(entry, input);
+}
+std::vector<Tensor> geqrf(const Tensor& input) {
+  static const table::Function& entry = table::function_of("geqrf", 0);
+  return call<std::vector<Tensor>>(entry, input);
+}
+Tensor ormqr(const Tensor& input, const Tensor& tau, const Tensor& other, bool left, bool transpose) {
+  static const table::Function& entry = table::function_of("ormqr", 0);
+  return call<Tensor>(entry, input, tau, other, left, transpose);
+}
+Tensor pinverse(const Tensor& input, double rcond) {
+  static const table::Function& entry = table::function_of("pinv", 1);
+  return call<Tensor>(entry, input, rcond);
+}
+Tensor matrix_exp(const Tensor& A) {
+  static const table::Function& entry = table::function_of("matrix_exp", 0);
+  return call<Tensor>(entry, A);
+}
+Tensor matrix_power(const Tensor& A, std::int64_t n) {
+  static const table::Function& entry = table::function_of("matrix_power", 0);
+  return call<Tensor>(entry, A, n);
+}
 Tensor cdist(const Tensor& x1, const Tensor& x2, double p) {
   static const table::Function& entry = table::function_of("cdist", 0);
   return call<Tensor>(entry, x1, x2, p);
@@ -1643,9 +1695,125 @@ Tensor linalg::cross(const Tensor& input, const Tensor& other, std::int64_t dim)
   static const table::Function& entry = table::function_of("cross", 0);
   return call<Tensor>(entry, input, other, dim);
 }
+Tensor linalg::solve_triangular(const Tensor& A, const Tensor& B, bool upper, bool left, bool unitriangular) {
+  static const table::Function& entry = table::function_of("solve_triangular", 0);
+  return call<Tensor>(entry, A, B, upper, left, unitriangular);
+}
+Tensor linalg::cholesky(const Tensor& A, bool upper) {
+  static const table::Function& entry = table::function_of("cholesky", 0);
+  return call<Tensor>(entry, A, upper);
+}
+std::vector<Tensor> linalg::cholesky_ex(const Tensor& A, bool upper, bool check_errors) {
+  static const table::Function& entry = table::function_of("cholesky_ex", 0);
+  return call<std::vector<Tensor>>(entry, A, upper, check_errors);
+}
+std::vector<Tensor> linalg::lu_factor(const Tensor& A, bool pivot) {
+  static const table::Function& entry = table::function_of("lu_factor", 0);
+  return call<std::vector<Tensor>>(entry, A, pivot);
+}
+std::vector<Tensor> linalg::lu_factor_ex(const Tensor& A, bool pivot, bool check_errors) {
+  static const table::Function& entry = table::function_of("lu_factor_ex", 0);
+  return call<std::vector<Tensor>>(entry, A, pivot, check_errors);
+}
+std::vector<Tensor> linalg::lu(const Tensor& A, bool pivot) {
+  static const table::Function& entry = table::function_of("lu", 0);
+  return call<std::vector<Tensor>>(entry, A, pivot);
+}
+Tensor linalg::lu_solve(const Tensor& LU, const Tensor& pivots, const Tensor& B, bool left, bool adjoint) {
+  static const table::Function& entry = table::function_of("lu_solve", 0);
+  return call<Tensor>(entry, LU, pivots, B, left, adjoint);
+}
+Tensor linalg::solve(const Tensor& A, const Tensor& B, bool left) {
+  static const table::Function& entry = table::function_of("solve", 0);
+  return call<Tensor>(entry, A, B, left);
+}
+std::vector<Tensor> linalg::solve_ex(const Tensor& A, const Tensor& B, bool left, bool check_errors) {
+  static const table::Function& entry = table::function_of("solve_ex", 0);
+  return call<std::vector<Tensor>>(entry, A, B, left, check_errors);
+}
+Tensor linalg::inv(const Tensor& A) {
+  static const table::Function& entry = table::function_of("inv", 0);
+  return call<Tensor>(entry, A);
+}
+std::vector<Tensor> linalg::inv_ex(const Tensor& A, bool check_errors) {
+  static const table::Function& entry = table::function_of("inv_ex", 0);
+  return call<std::vector<Tensor>>(entry, A, check_errors);
+}
+Tensor linalg::tensorinv(const Tensor& A, std::int64_t ind) {
+  static const table::Function& entry = table::function_of("tensorinv", 0);
+  return call<Tensor>(entry, A, ind);
+}
+Tensor linalg::tensorsolve(const Tensor& A, const Tensor& B, const IntList& dims) {
+  static const table::Function& entry = table::function_of("tensorsolve", 0);
+  return call<Tensor>(entry, A, B, none_if_empty(dims));
+}
+std::vector<Tensor> linalg::ldl_factor(const Tensor& A, bool hermitian) {
+  static const table::Function& entry = table::function_of("ldl_factor", 0);
+  return call<std::vector<Tensor>>(entry, A, hermitian);
+}
+std::vector<Tensor> linalg::ldl_factor_ex(const Tensor& A, bool hermitian, bool check_errors) {
+  static const table::Function& entry = table::function_of("ldl_factor_ex", 0);
+  return call<std::vector<Tensor>>(entry, A, hermitian, check_errors);
+}
+Tensor linalg::ldl_solve(const Tensor& LD, const Tensor& pivots, const Tensor& B, bool hermitian) {
+  static const table::Function& entry = table::function_of("ldl_solve", 0);
+  return call<Tensor>(entry, LD, pivots, B, hermitian);
+}
 std::vector<Tensor> linalg::qr(const Tensor& A, std::string_view mode) {
   static const table::Function& entry = table::function_of("qr", 0);
   return call<std::vector<Tensor>>(entry, A, mode);
+}
+Tensor linalg::householder_product(const Tensor& A, const Tensor& tau) {
+  static const table::Function& entry = table::function_of("householder_product", 0);
+  return call<Tensor>(entry, A, tau);
+}
+std::vector<Tensor> linalg::eigh(const Tensor& A, std::string_view UPLO) {
+  static const table::Function& entry = table::function_of("eigh", 0);
+  return call<std::vector<Tensor>>(entry, A, UPLO);
+}
+Tensor linalg::eigvalsh(const Tensor& A, std::string_view UPLO) {
+  static const table::Function& entry = table::function_of("eigvalsh", 0);
+  return call<Tensor>(entry, A, UPLO);
+}
+std::vector<Tensor> linalg::svd(const Tensor& A, bool full_matrices) {
+  static const table::Function& entry = table::function_of("svd", 0);
+  return call<std::vector<Tensor>>(entry, A, full_matrices);
+}
+Tensor linalg::svdvals(const Tensor& A) {
+  static const table::Function& entry = table::function_of("svdvals", 0);
+  return call<Tensor>(entry, A);
+}
+Tensor linalg::matrix_rank(const Tensor& A, const std::optional<Operand>& atol, const std::optional<Operand>& rtol, bool hermitian) {
+  static const table::Function& entry = table::function_of("matrix_rank", 0);
+  return call<Tensor>(entry, A, atol, rtol, hermitian);
+}
+Tensor linalg::pinv(const Tensor& A, const std::optional<Operand>& atol, const std::optional<Operand>& rtol, bool hermitian) {
+  static const table::Function& entry = table::function_of("pinv", 0);
+  return call<Tensor>(entry, A, atol, rtol, hermitian);
+}
+std::vector<Tensor> linalg::lstsq(const Tensor& A, const Tensor& B, const std::optional<double>& rcond, const std::optional<std::string_view>& driver) {
+  static const table::Function& entry = table::function_of("lstsq", 0);
+  return call<std::vector<Tensor>>(entry, A, B, rcond, driver);
+}
+Tensor linalg::matrix_sqrth(const Tensor& A) {
+  static const table::Function& entry = table::function_of("matrix_sqrth", 0);
+  return call<Tensor>(entry, A);
+}
+std::vector<Tensor> linalg::polar(const Tensor& A) {
+  static const table::Function& entry = table::function_of("linalg_polar", 0);
+  return call<std::vector<Tensor>>(entry, A);
+}
+Tensor linalg::matrix_norm(const Tensor& A, std::string_view ord, const IntList& dim, bool keepdim, const std::optional<DType>& dtype) {
+  static const table::Function& entry = table::function_of("matrix_norm", 0);
+  return call<Tensor>(entry, A, ord, none_if_empty(dim), keepdim, dtype);
+}
+Tensor linalg::norm(const Tensor& A, const std::optional<double>& ord, const IntList& dim, bool keepdim, const std::optional<DType>& dtype) {
+  static const table::Function& entry = table::function_of("linalg_norm", 0);
+  return call<Tensor>(entry, A, ord, none_if_empty(dim), keepdim, dtype);
+}
+Tensor linalg::cond(const Tensor& A, const std::optional<double>& p) {
+  static const table::Function& entry = table::function_of("cond", 0);
+  return call<Tensor>(entry, A, p);
 }
 }  // namespace samebits
 // NOLINTEND

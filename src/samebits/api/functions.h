@@ -10,6 +10,7 @@
 #include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/in_place.h"
 #include "samebits/ops/indexing/indexing.h"
+#include "samebits/ops/linalg/error.h"
 #include "samebits/ops/linalg/matmul.h"
 #include "samebits/ops/nn/attention.h"
 #include "samebits/ops/nn/convolution.h"
@@ -78,6 +79,19 @@ Tensor addmv(const Tensor& input, const Tensor& mat, const Tensor& vec, Scalar b
 Tensor baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, Scalar beta = 1, Scalar alpha = 1);
 Tensor addbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, Scalar beta = 1, Scalar alpha = 1);
 Tensor addr(const Tensor& input, const Tensor& vec1, const Tensor& vec2, Scalar beta = 1, Scalar alpha = 1);
+std::vector<Tensor> triangular_solve(const Tensor& b, const Tensor& A, bool upper = true, bool transpose = false, bool unitriangular = false);
+Tensor cholesky_solve(const Tensor& input, const Tensor& input2, bool upper = false);
+Tensor cholesky_inverse(const Tensor& input, bool upper = false);
+std::vector<Tensor> lu_unpack(const Tensor& LU_data, const Tensor& LU_pivots, bool unpack_data = true, bool unpack_pivots = true);
+Tensor inverse(const Tensor& input);
+Tensor det(const Tensor& A);
+std::vector<Tensor> slogdet(const Tensor& A);
+Tensor logdet(const Tensor& input);
+std::vector<Tensor> geqrf(const Tensor& input);
+Tensor ormqr(const Tensor& input, const Tensor& tau, const Tensor& other, bool left = true, bool transpose = false);
+Tensor pinverse(const Tensor& input, double rcond = 1e-15);
+Tensor matrix_exp(const Tensor& A);
+Tensor matrix_power(const Tensor& A, std::int64_t n);
 Tensor cdist(const Tensor& x1, const Tensor& x2, double p = 2.0);
 Tensor renorm(const Tensor& input, double p, std::int64_t dim, double maxnorm);
 }  // namespace samebits
@@ -181,8 +195,41 @@ Tensor log_ndtr(const Tensor& input);
 }  // namespace samebits::special
 
 namespace samebits::linalg {
+using samebits::det;
+using samebits::matrix_exp;
+using samebits::matrix_power;
+using samebits::slogdet;
 Tensor vector_norm(const Tensor& x, const std::optional<double>& ord = 2, const IntList& dim = {}, bool keepdim = false, const std::optional<DType>& dtype = {});
 Tensor cross(const Tensor& input, const Tensor& other, std::int64_t dim = -1);
+Tensor solve_triangular(const Tensor& A, const Tensor& B, bool upper, bool left = true, bool unitriangular = false);
+Tensor cholesky(const Tensor& A, bool upper = false);
+std::vector<Tensor> cholesky_ex(const Tensor& A, bool upper = false, bool check_errors = false);
+std::vector<Tensor> lu_factor(const Tensor& A, bool pivot = true);
+std::vector<Tensor> lu_factor_ex(const Tensor& A, bool pivot = true, bool check_errors = false);
+std::vector<Tensor> lu(const Tensor& A, bool pivot = true);
+Tensor lu_solve(const Tensor& LU, const Tensor& pivots, const Tensor& B, bool left = true, bool adjoint = false);
+Tensor solve(const Tensor& A, const Tensor& B, bool left = true);
+std::vector<Tensor> solve_ex(const Tensor& A, const Tensor& B, bool left = true, bool check_errors = false);
+Tensor inv(const Tensor& A);
+std::vector<Tensor> inv_ex(const Tensor& A, bool check_errors = false);
+Tensor tensorinv(const Tensor& A, std::int64_t ind = 2);
+Tensor tensorsolve(const Tensor& A, const Tensor& B, const IntList& dims = {});
+std::vector<Tensor> ldl_factor(const Tensor& A, bool hermitian = false);
+std::vector<Tensor> ldl_factor_ex(const Tensor& A, bool hermitian = false, bool check_errors = false);
+Tensor ldl_solve(const Tensor& LD, const Tensor& pivots, const Tensor& B, bool hermitian = false);
 std::vector<Tensor> qr(const Tensor& A, std::string_view mode = "reduced");
+Tensor householder_product(const Tensor& A, const Tensor& tau);
+std::vector<Tensor> eigh(const Tensor& A, std::string_view UPLO = "L");
+Tensor eigvalsh(const Tensor& A, std::string_view UPLO = "L");
+std::vector<Tensor> svd(const Tensor& A, bool full_matrices = true);
+Tensor svdvals(const Tensor& A);
+Tensor matrix_rank(const Tensor& A, const std::optional<Operand>& atol = {}, const std::optional<Operand>& rtol = {}, bool hermitian = false);
+Tensor pinv(const Tensor& A, const std::optional<Operand>& atol = {}, const std::optional<Operand>& rtol = {}, bool hermitian = false);
+std::vector<Tensor> lstsq(const Tensor& A, const Tensor& B, const std::optional<double>& rcond = {}, const std::optional<std::string_view>& driver = {});
+Tensor matrix_sqrth(const Tensor& A);
+std::vector<Tensor> polar(const Tensor& A);
+Tensor matrix_norm(const Tensor& A, std::string_view ord = "fro", const IntList& dim = {}, bool keepdim = false, const std::optional<DType>& dtype = {});
+Tensor norm(const Tensor& A, const std::optional<double>& ord = {}, const IntList& dim = {}, bool keepdim = false, const std::optional<DType>& dtype = {});
+Tensor cond(const Tensor& A, const std::optional<double>& p = {});
 }  // namespace samebits::linalg
 // NOLINTEND

@@ -105,6 +105,7 @@ void add_elementwise_cases(CaseList& list);
 void add_function_cases(CaseList& list);
 void add_movement_cases(CaseList& list);
 void add_reduction_cases(CaseList& list);
+void add_linalg_cases(CaseList& list);
 void add_network_cases(CaseList& list);
 void add_window_cases(CaseList& list);
 void add_random_cases(CaseList& list);

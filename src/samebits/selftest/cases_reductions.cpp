@@ -49,7 +49,6 @@ void add_reduction_cases(CaseList& list) {
            {SAMEBITS_CASE(baddbmm(a, b, c, 0.3, 1.7)), SAMEBITS_CASE(addbmm(a, b, c))});
   list.add(kFloats, {{real({7, 19}), real({7}), real({19})}}, {SAMEBITS_CASE(addr(a, b, c, 0.3, 1.7))});
   list.add(kFloats, {{real({7, 3}), real({7, 3})}}, {SAMEBITS_CASE(linalg::cross(a, b))});
-  list.add(kWideFloats, {{constant(real({2, 7, 5}))}}, {SAMEBITS_CASE(linalg::qr(a))});
   list.add(kWideFloats, {{real({5, 19}), real({7, 19})}},
            {SAMEBITS_CASE(cdist(a, b)), SAMEBITS_CASE(cdist(a, b, 1.5)), SAMEBITS_CASE(F::pdist(cat({a, b})))});
   list.add(kWideFloats, {{real({5, 7}), indices({9, 7}, 5), real({9, 7})}},

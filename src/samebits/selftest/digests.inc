@@ -316,7 +316,6 @@ baddbmm(a, b, c, 0.3, 1.7) of real[5, 9], real[3, 5, 7], real[3, 7, 9]	 float16=
 addbmm(a, b, c) of real[5, 9], real[3, 5, 7], real[3, 7, 9]	 float16=ff3d9c5e796d bfloat16=5cc252aef988 float32=dae04f6c9780 float64=63b7bb5fdc1e
 addr(a, b, c, 0.3, 1.7) of real[7, 19], real[7], real[19]	 float16=70722a648869 bfloat16=270aa6e95f4f float32=c5fc7ae43e53 float64=179528fc0869
 linalg::cross(a, b) of real[7, 3], real[7, 3]	 float16=ec5b09c94c15 bfloat16=656bfe8be6d0 float32=54b523b2733c float64=c7220cfb5981
-linalg::qr(a) of real[2, 7, 5]	 float32=d2d83abb1aa9 float64=fdac9e1c0a70
 cdist(a, b) of real[5, 19], real[7, 19]	 float32=63562f7bebbd float64=9d7f33658dc2
 cdist(a, b, 1.5) of real[5, 19], real[7, 19]	 float32=e32bf3ae024d float64=48f7a470ef91
 F::pdist(cat({a, b})) of real[5, 19], real[7, 19]	 float32=2d97dc8d03ef float64=2c285eada5d5
@@ -324,6 +323,59 @@ scatter_reduce(a, 0, b, c, "prod") of real[5, 7], indices[9, 7], real[9, 7]	 flo
 scatter_reduce(a, 0, b, c, "amax") of real[5, 7], indices[9, 7], real[9, 7]	 float32=24a909b3a964 float64=b0a17f5a9ee5
 scatter_reduce(a, 0, b, c, "mean", false) of real[5, 7], indices[9, 7], real[9, 7]	 float32=b881ef28bfdd float64=9044654aed9b
 index_reduce(a, 0, select(b, 1, 0), c, "amin") of real[5, 7], indices[9, 7], real[9, 7]	 float32=a45856d99147 float64=de593f87a59f
+linalg::cholesky(definite(a)) of real[2, 5, 5]	 float32=8d290840c182 float64=cbd7c8a9e0d4
+linalg::cholesky_ex(definite(a), true) of real[2, 5, 5]	 float32=b0ef3f2e8861 float64=6bce2e56b422
+cholesky_inverse(tril(dominant(a))) of real[2, 5, 5]	 float32=b3dd564552d0 float64=1a3bba9d6669
+linalg::inv(regular(a)) of real[2, 5, 5]	 float32=a4da96842e18 float64=a8ca41d2400a
+linalg::inv_ex(regular(a)) of real[2, 5, 5]	 float32=01353b1ce009 float64=13b40b8b8031
+linalg::det(regular(a)) of real[2, 5, 5]	 float32=40e4a25175e1 float64=bce8cc2f542a
+linalg::slogdet(regular(a))[1] of real[2, 5, 5]	 float32=090bd352e89e float64=9d71182d3f74
+logdet(definite(a)) of real[2, 5, 5]	 float32=2b4ed86649f4 float64=660ee5932652
+linalg::lu_factor(regular(a)) of real[2, 5, 5]	 float32=dd25f6b4c8f6 float64=15cc36b78ac5
+linalg::eigvalsh(definite(a)) of real[2, 5, 5]	 float32=bf2378d9c4f7 float64=9f19af0385f4
+magnitudes(linalg::eigh(definite(a))) of real[2, 5, 5]	 float32=925dd3425738 float64=77dbcd7ac2b4
+linalg::matrix_exp(a) of real[2, 5, 5]	 float32=e8c0cd57de42 float64=ab5f03c7ddbe
+linalg::matrix_power(a, 5) of real[2, 5, 5]	 float32=e72c3cd8dc83 float64=0432b9651665
+linalg::matrix_sqrth(definite(a)) of real[2, 5, 5]	 float32=967841eed7cc float64=fdaab239cbd8
+linalg::cond(regular(a)) of real[2, 5, 5]	 float32=1a670966e2dc float64=624d6d7933ab
+linalg::lu(regular(a)) of real[2, 7, 4]	 float32=53b8201a7c36 float64=5e35fbb2523f
+linalg::lu(regular(a)) of real[4, 7]	 float32=1171f12f0c63 float64=ad77fc7db224
+linalg::qr(a) of real[2, 7, 4]	 float32=3bbc9f9db25b float64=1041f9109c12
+linalg::qr(a) of real[4, 7]	 float32=b14b08edcee3 float64=cb9384cebac0
+linalg::svdvals(a) of real[2, 7, 4]	 float32=7fd95469bac4 float64=467971880ac5
+linalg::svdvals(a) of real[4, 7]	 float32=3dac1be682b1 float64=89b7fe61f20b
+magnitudes(linalg::svd(regular(a), false)) of real[2, 7, 4]	 float32=0fe2e3bd62fb float64=0d45f137d53c
+magnitudes(linalg::svd(regular(a), false)) of real[4, 7]	 float32=2337077fa88c float64=affe0859df7d
+linalg::pinv(regular(a)) of real[2, 7, 4]	 float32=dcf46f0c584e float64=0537df3ba393
+linalg::pinv(regular(a)) of real[4, 7]	 float32=5b5d6bf0649d float64=88139a0a0d17
+linalg::matrix_norm(a, "nuc") of real[2, 7, 4]	 float32=bd98b78e0974 float64=64bf4b7be244
+linalg::matrix_norm(a, "nuc") of real[4, 7]	 float32=d673fe6567be float64=8af770d7bd96
+linalg::norm(a, -1.0, {0, 1}) of real[2, 7, 4]	 float32=64c4563f79b7 float64=0184b0a3633c
+linalg::norm(a, -1.0, {0, 1}) of real[4, 7]	 float32=c98d34485f0d float64=45920cff49e7
+linalg::solve(regular(a), b) of real[2, 5, 5], real[5, 3]	 float32=16a5dc890762 float64=a921ef89ac90
+linalg::solve_ex(regular(a), t(b), false) of real[2, 5, 5], real[5, 3]	 float32=436b99d00fec float64=1166da359e4a
+linalg::solve_triangular(dominant(a), b, true) of real[2, 5, 5], real[5, 3]	 float32=9e9663006ad5 float64=bbfd134a4483
+triangular_solve(b, dominant(a), false)[0] of real[2, 5, 5], real[5, 3]	 float32=07ab1de37c30 float64=46f514d3879f
+cholesky_solve(b, tril(dominant(a))) of real[2, 5, 5], real[5, 3]	 float32=b8c8fc81e1af float64=c55ebc0616ae
+linalg::lu_solve(linalg::lu_factor(regular(a))[0], linalg::lu_factor(regular(a))[1], b) of real[2, 5, 5], real[5, 3]	 float32=7b1f86c846ea float64=8d27aa3f02d3
+linalg::lstsq(regular(a), b, {}, "gelsd")[0] of real[7, 4], real[7, 3]	 float32=3946edb6c350 float64=bd156e8c0aa0
+linalg::lstsq(regular(a), b, {}, "gels")[0] of real[7, 4], real[7, 3]	 float32=955c09e00655 float64=2f08840f2850
+ormqr(a * 0.25, b, c) of real[7, 4], unit[4], real[7, 3]	 float32=2faaf4a3eacb float64=0fee00f0ed6a
+linalg::householder_product(a * 0.25, b) of real[7, 4], unit[4]	 float32=cc31286407ff float64=b802baebbb42
+linalg::tensorsolve(reshape(regular(a), {2, 3, 6}), b) of real[6, 6], real[2, 3]	 float32=1e6995844e91 float64=a7d5aa1c4d8e
+linalg::tensorinv(reshape(regular(a), {2, 3, 6})) * b of real[6, 6], real[2, 3]	 float32=bdc1ed666d25 float64=cedd4b513e65
+linalg::polar(regular(a)) of real[7, 4]	 float32=45d107d5c20b float64=1959ddfe22e6
+geqrf(a) of real[7, 7], real[7, 3]	 float32=f2ffaa0d8c41 float64=222c9dda5137
+linalg::cond(regular(a), 1.0) of real[7, 7], real[7, 3]	 float32=3c703426d4a8 float64=e1c6727a8027
+linalg::matrix_rank(matmul(b, t(b))) of real[7, 7], real[7, 3]	 float32=a8f15595b148 float64=a8f15595b148
+linalg::ldl_factor_ex(a + t(a)) of real[7, 7], real[7, 3]	 float32=32f70fd7c4e8 float64=0ee5354e74bf
+linalg::ldl_solve(linalg::ldl_factor(a + t(a))[0], linalg::ldl_factor(a + t(a))[1], b) of real[7, 7], real[7, 3]	 float32=6ab9866f4869 float64=d0683809bbd1
+lu_unpack(a, linalg::lu_factor_ex(a)[1]) of real[7, 7], real[7, 3]	 float32=5d1d68ab56cc float64=7c886f9db2c0
+linalg::cholesky(definite(a)) of real[70, 70]	 float32=d8ddf9dc71e3 float64=06b04d13423a
+linalg::solve(regular(a), a) of real[70, 70]	 float32=8f60b18b5a06 float64=86360d03158c
+sum(abs(linalg::qr(regular(a))[0]), {1}) of real[70, 70]	 float32=bfdc4f074ede float64=a371f0c2f706
+linalg::eigvalsh(definite(a)) of real[70, 70]	 float32=a0fec47da5f7 float64=ffdd332aeef1
+linalg::svdvals(a) of real[70, 70]	 float32=5a7d599f08a8 float64=e54463b74f27
 softmax(a, 1) of real[5, 37]	 float16=29d8c32a8740 bfloat16=2f3b0c44975c float32=5eb77b64a413 float64=f1460903d8a6
 softmax(a, 0) of real[5, 37]	 float16=d7529898a9eb bfloat16=f5589ba46a21 float32=eb32232ed744 float64=952d524f151b
 log_softmax(a, 1) of real[5, 37]	 float16=93d944339d10 bfloat16=a8a0501fca17 float32=69af7ef8452d float64=82e17b1f22c1

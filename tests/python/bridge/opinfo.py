@@ -78,11 +78,22 @@ def tensors_in(value):
     return [x for x in tree_leaves(value) if isinstance(x, torch.Tensor)]
 
 
+def determined_part(op, results):
+    """Takes from eigenvectors and singular vectors what each implementation chooses: their signs, and the vectors
+    that only complete a basis."""
+    if op.name in ("linalg.eigh", "linalg.eig"):
+        return results[0], results[1].abs()
+    if op.name in ("svd", "linalg.svd"):
+        u, s, v = results
+        return u[..., : s.shape[-1]].abs(), s, (v if op.name == "svd" else v.mT)[..., : s.shape[-1]].abs()
+    return results
+
+
 def results_of(op, arguments):
     """The results, and the gradients of the inputs for a fixed weighting of the results."""
     first, args, kwargs = copied(arguments)
     leaves = [x for x in tensors_in((first, args, kwargs)) if x.requires_grad]
-    results = op(first, *args, **kwargs)
+    results = determined_part(op, op(first, *args, **kwargs))
     roots = [x for x in tensors_in(results) if x.requires_grad and x.layout is torch.strided]
     gradients = []
     if leaves and roots:
@@ -171,10 +182,10 @@ def check_forms(op, arguments, functional):
     first, args, kwargs = tree_map(lambda x: x.detach() if isinstance(x, torch.Tensor) else x, copied(arguments))
     takes_out = op.supports_out and not kwargs.get("as_tuple") and op.name != "_batch_norm_with_update"
     if takes_out and functional and all(isinstance(x, torch.Tensor) for x in functional):
-        outs = [torch.empty(0, dtype=x.dtype) for x in functional]
-        is_one = isinstance(op(first, *args, **kwargs), torch.Tensor)
+        results = op(first, *args, **kwargs)
+        outs, is_one = [torch.empty(0, dtype=x.dtype) for x in tree_leaves(results)], isinstance(results, torch.Tensor)
         op(first, *args, **kwargs, out=outs[0] if is_one else tuple(outs))
-        assert list(map(bits, outs)) == list(map(bits, functional)), "out= differs"
+        assert list(map(bits, determined_part(op, outs))) == list(map(bits, functional)), "out= differs"
     fits = op.inplace_variant and isinstance(first, torch.Tensor) and len(functional) == 1
     if fits and (first.shape, first.dtype) == (functional[0].shape, functional[0].dtype):
         assert bits(op.inplace_variant(first.clone(), *args, **kwargs)) == bits(functional[0]), "in place differs"

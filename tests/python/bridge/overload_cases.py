@@ -371,11 +371,44 @@ COMPOSED = [
     """),
 ]  # fmt: skip
 
+# Well conditioned, with values that lie apart. The signs of vectors are not PyTorch's, so `abs` takes them away.
+SQUARE = "(x(2, 4, 4) / 8 + diag(T([2, 4, 6, 8.0], dtype=dtype)))"
+DEFINITE = f"(lambda a: a + a.mT){SQUARE}"
+PIVOTED = f"{SQUARE}.roll(1, 1)"
+TALL = "(x(2, 5, 3) / 8 + eye(5, 3, dtype=dtype).roll(1, 0) * T([2, 4, 6]))"
+LINEAR_ALGEBRA = [
+    *each("linalg.qr(c($)", ["5, 3)", "2, 3, 5)", "5, 3), 'complete'", "5, 3), 'r'"]),
+    *each(f"linalg.$({PIVOTED})", "inv det slogdet matrix_exp"),
+    *each(f"linalg.$({PIVOTED}.mT)", "det slogdet"),
+    *each(f"$({DEFINITE})", "linalg.cholesky linalg.eigvalsh logdet"),
+    *crossed([f"linalg.$({TALL})", f"linalg.$({TALL}.mT)"], "lu lu_factor qr svdvals pinv"),
+    *each(f"linalg.solve({PIVOTED}$)", [", x(2, 4, 3)", ".mT, x(2, 4, 3)", ", x(2, 4)", ", x(3, 4), left=False"]),
+    *each(f"linalg.solve_triangular({SQUARE}, $)", ["x(4, 3), upper=True", "x(3, 4), upper=False, left=False"]),
+    *each(f"linalg.lu_solve(*linalg.lu_factor({PIVOTED}), $)", ["x(4, 3)", "x(3, 4), left=False, adjoint=True"]),
+    *each(f"linalg.lstsq({TALL}, x(2, 5, 2), driver='$')", "gels gelsd"),
+    *lines(f"""
+        linalg.cholesky_ex({DEFINITE}, upper=True)
+        cholesky_solve(x(4, 3), {SQUARE}.tril())
+        cholesky_inverse({SQUARE}.triu(), upper=True)
+        triangular_solve(x(4, 3), {SQUARE})
+        lu_unpack(*linalg.lu_factor({TALL}))
+        linalg.ldl_factor_ex({PIVOTED}.detach())
+        linalg.ldl_solve(*linalg.ldl_factor({DEFINITE}.detach()), c(4, 3))
+        geqrf(c(2, 5, 3))
+        linalg.householder_product(x(2, 5, 3) / 4, u(2, 3))
+        ormqr(x(2, 5, 3) / 4, u(2, 3), x(2, 2, 5), left=False)
+        [y.abs() for y in linalg.eigh({DEFINITE})]
+        [y.abs() for y in linalg.svd({TALL}, full_matrices=False)]
+        [y.abs() for y in linalg.svd({TALL}.mT, full_matrices=False)]
+        linalg.pinv({DEFINITE}, hermitian=True)
+    """),
+]  # fmt: skip
+
 MODES = ("bilinear", "nearest", "bicubic")
 # PyTorch's bfloat16 kernels for these are missing or coarse, so its float32 ones are the oracle for bfloat16 too.
 COARSE = [
     *each(f"A._scaled_dot_product_flash_attention_for_cpu({QKV}$)[0]", ["", ", 0, True", ", attn_mask=c(5, 7)"]),
-    *each("linalg.qr(c($)", ["5, 3)", "2, 3, 5)", "5, 3), 'complete'", "5, 3), 'r'"]),
+    *LINEAR_ALGEBRA,
     *crossed(["cdist(x(2, 5, 7), x(4, 7), $)", "pdist(x(5, 7), $)"], "2 1 3 inf"),
     *each("histc(c(99), 7$)", ["", ", -1, 2"]),
     *crossed([f"F.grid_sample(x{IMAGE}, x(2, 4, 5, 2) / 2, '{mode}', $)" for mode in MODES],
@@ -419,6 +452,8 @@ RANDOM = [
 NEWER = {
     "_upsample_lanczos2d_aa": f"A._upsample_lanczos2d_aa(x{IMAGE}, [11, 4], False)",
     "linalg__powsum": "A.linalg__powsum(c(5, 19), 3, [1])",
+    "linalg_matrix_sqrth": f"linalg.matrix_sqrth({DEFINITE})",
+    "linalg_polar": f"linalg.polar({TALL})",
 }
 
 CASES = [

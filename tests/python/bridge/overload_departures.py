@@ -17,6 +17,8 @@ MEANT = [
     r"^F.hardsigmoid.* float64 backward values",  # PyTorch's 1/6 is a float32
     r"^(digamma|polygamma).* float64 \w+ values",  # PyTorch's trigamma has nine digits
     r"^F.ctc_loss.*'mean'.* bfloat16 bridged error",  # PyTorch has no such loss, and its code for the mean raises
+    r"^(linalg.det|logdet).* bfloat16 bridged error",  # PyTorch's own code above the kernels refuses it
+    r"^linalg.lstsq.* forward strides",  # PyTorch's solution is part of a larger matrix
 ]
 # What PyTorch 2.10 gives, and 2.16 does not.
 OLDER = [

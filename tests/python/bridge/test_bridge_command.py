@@ -51,19 +51,19 @@ def test_workers_of_every_kind_get_the_bridge_and_an_allowed_op_is_reported(fold
                 loader = torch.utils.data.DataLoader(Noise(), 2, True, num_workers=1, multiprocessing_context=method)
                 epochs.append(torch.cat(list(loader)).tolist())
             x = torch.tensor([[2.0, 0], [0, 4]], requires_grad=True)
-            torch.linalg.inv(x).sum().backward()
+            torch.fake_quantize_per_tensor_affine(x, 1.0, 0, 0, 3).sum().backward()
             product = torch.view_as_real(torch.tensor([1j]) * 2).tolist()
             print(json.dumps([first, epochs, x.grad.tolist(), product]))
         """,
     )
-    allow = ["--allow", "aten::i0,linalg_inv", "--allow=mul.Tensor", "--allow", "fft_fft"]
+    allow = ["--allow", "aten::i0,fake_quantize_per_tensor_affine", "--allow=mul.Tensor", "--allow", "fft_fft"]
     done = folder.samebits("run", *allow, "load.py", status=0, PYTHONPATH=f"{folder / 'mine'}:{ROOT / 'python'}")
     first, (forked, spawned), gradient, product = json.loads(done.stdout)
     assert first == samebits.rand(2, generator=samebits.Generator()).tolist()
     assert forked == spawned
     assert len(set(forked)) == 4
-    assert (gradient, product) == ([[-0.25, -0.125], [-0.125, -0.0625]], [[0, 2]])
-    calls = {"i0": ".i0()", "linalg_inv": ".inv(", "mul": "[1j]"}
+    assert (gradient, product) == ([[1, 1], [1, 0]], [[0, 2]])
+    calls = {"i0": ".i0()", "fake_quantize_per_tensor_affine": ".fake_quantize", "mul": "[1j]"}
     ops = ", ".join(f"{op} (load.py:{folder.line_of('load.py', call)})" for op, call in calls.items())
     assert done.stderr.endswith(f"; the guarantee did not hold: PyTorch's own kernels ran for {ops}\n")
     assert done.stderr.count("\n") == 1

@@ -19,6 +19,7 @@ DEPARTURES = [
     r"(fmod|remainder|__rmod__)/(special|torch.bfloat16)",  # PyTorch's vector kernel gives NaN for a tiny divisor
     r"(special\.)?polygamma\S*/",  # the poles are infinite, not merely large
     r"grid_sampler_.d/torch.bfloat16",  # positions are worked out in float32
+    r"matrix_exp/torch.bfloat16",  # PyTorch's is NaN
 ]
 
 

@@ -65,4 +65,17 @@ add("baddbmm addbmm", "torch.$(a, b, c, beta=0.5, alpha=2)", (real(5, 9), real(3
 add("addr", "torch.$(a, b, c, beta=0.5, alpha=2)", (real(7, 9), real(7), real(9)))
 add("cross", "torch.linalg.$(a, b)", (real(5, 3), real(1, 3)))
 add("cdist", ["torch.$(a, b)", "torch.$(a, b, 1.5)"], (real(2, 5, 7), real(4, 7)))
-add("qr", "torch.linalg.$(a)", real(2, 7, 5, constant=True, bounded=True))
+
+# tests/python/linalg has the hard cases. These take each algorithm through the checks that all ops share.
+LINEAR_ALGEBRA = Table()
+MATRICES, SIDES = real(2, 3, 3, bounded=True), real(3, 2, bounded=True)
+REGULAR = "r = a / 8 + torch.diag(torch.tensor([2.0, 4, 6], dtype=dtype)); "
+LINEAR_ALGEBRA.add("cholesky eigvalsh", REGULAR + "torch.linalg.$(r + r.mT)", MATRICES)
+LINEAR_ALGEBRA.add(
+    "qr lu_factor inv det slogdet svdvals pinv matrix_exp polar", REGULAR + "torch.linalg.$(r)", MATRICES
+)
+LINEAR_ALGEBRA.add("solve", REGULAR + "torch.linalg.$(r, b)", (MATRICES, SIDES))
+LINEAR_ALGEBRA.add("lstsq", REGULAR + "torch.linalg.$(r, b[None]).solution", (MATRICES, SIDES))
+LINEAR_ALGEBRA.add("solve_triangular", REGULAR + "torch.linalg.$(r, b, upper=True)", (MATRICES, SIDES))
+LINEAR_ALGEBRA.add("ormqr", "torch.$(a[0] / 4, b[:, 0] / 4, b, transpose=True)", (MATRICES, SIDES))
+CASES += LINEAR_ALGEBRA

@@ -1,4 +1,6 @@
-"""Gives ops samebits' own derivative where the formula that PyTorch composes has changed between its versions."""
+"""Gives ops samebits' own derivative where the formula that PyTorch composes has changed between its versions,
+or depends on strides.
+"""
 
 from typing import Any
 
@@ -14,6 +16,7 @@ _BEFORE_2_16 = """
     clamp clamp_ clamp.Tensor clamp_.Tensor clamp_min clamp_min_ clamp_min.Tensor clamp_min_.Tensor
     clamp_max clamp_max_ clamp_max.Tensor clamp_max_.Tensor fmax fmin
 """
+_FROM_LU_FACTORS = "_linalg_solve_ex _linalg_det _linalg_slogdet"
 
 
 def _kernel(name: str) -> Kernel:
@@ -34,6 +37,19 @@ def _kernel(name: str) -> Kernel:
     return compat.skip_frames(differentiable, callees=True)
 
 
+def _by_columns(name: str) -> Kernel:
+    """PyTorch's derivatives take the saved LU factors of a contiguous matrix for those of its transpose, in some
+    versions. Ours are always the matrix's own, so the op never gets a contiguous one."""
+    original = compat.registered_kernel(f"aten::{name}", "AutogradCPU")
+
+    def rearranged(keys: Any, a: Any, *others: Any, **options: Any) -> Any:
+        return original(keys, a.mT.contiguous().mT if a.dim() >= 2 else a, *others, **options)
+
+    return compat.skip_frames(rearranged, callees=True)
+
+
 def register(library: Any) -> None:
     for name in (_ALWAYS + _BEFORE_2_16 if compat.VERSION < (2, 16) else _ALWAYS).split():
         library.impl(name, _kernel(name), "AutogradCPU", with_keyset=True, allow_override=True)
+    for name in _FROM_LU_FACTORS.split():
+        library.impl(name, _by_columns(name), "AutogradCPU", with_keyset=True, allow_override=True)

@@ -1,70 +1,164 @@
+// QR, and products with its reflectors.
+
 #include <algorithm>
 
-#include "samebits/core/check.h"
-#include "samebits/ops/elementwise/arithmetic.h"
-#include "samebits/ops/elementwise/functions.h"
-#include "samebits/ops/elementwise/logic.h"
-#include "samebits/ops/linalg/matmul.h"
-#include "samebits/ops/reduction/reduction.h"
-#include "samebits/ops/shape/creation.h"
-#include "samebits/ops/shape/views.h"
-#include "samebits/ops/table/table.h"
+#include "samebits/ops/internal/operands.h"
+#include "samebits/ops/linalg/decompositions.h"
 
 namespace samebits::table {
 namespace {
 
 enum class QrMode : std::uint8_t { Reduced, Complete, OnlyR };
 
-// I - column @ row, which zeroes what lies below the diagonal in one column.
-struct Reflection {
-  Tensor column;
-  Tensor row;
+struct Transposed {
+  bool is_set;
 
-  Tensor operator()(T matrices) const { return matrices - column * matmul(row, matrices); }
+  std::string text(const Tensor& /*result*/) const { return tracing::format_arguments("transpose={}", Scalar(is_set)); }
 };
 
-// With LAPACK's signs. A column that needs none gets the identity.
-Reflection householder(T r, std::int64_t k) {
-  const Tensor rows = unsqueeze(arange(r.size(-2)), 1);
-  const Tensor column = narrow(r, -1, k, 1);
-  const Tensor head = narrow(column, -2, k, 1);
-  const Tensor tail = where(rows > k, column, 0);
-  const Tensor rest = sum(square(tail), {-2}, true);
-  const Tensor pivot = sqrt(fma(head, head, rest)) * where(head < 0, 1, -1);
-  const Tensor v = where(eq(rows, k), 1, where(eq(rest, 0), 0, tail / (head - pivot)));
-  return {v * where(eq(rest, 0), 0, (pivot - head) / pivot), transpose(v, -2, -1)};
+TensorList reflectors_of(T a) {
+  check_matrices("geqrf", a);
+  const OpCall call{"geqrf", {&a, 1}};
+  return with_history(call, run_without_history(call, [&] {
+                        const Shape batch = batch_of(a);
+                        const auto matrices = HostArray::read(a, batch);
+                        const auto packed = HostArray::allocate(a.dtype(), batch, {a.size(-2), a.size(-1)});
+                        const auto tau = HostArray::allocate(a.dtype(), batch, {std::min(a.size(-2), a.size(-1))});
+                        return compute_each_typed(batch, a, {packed, tau},
+                                                  [&]<class E>(E, std::int64_t i, host::Context& context) {
+                                                    host::copy(context, matrices.at<E>(i), packed.at<E>(i));
+                                                    host::factor_qr(context, packed.at<E>(i), tau.at<E>(i));
+                                                  });
+                      }));
 }
 
-// As LAPACK leaves its results.
-Tensor column_major(T matrices) { return transpose(contiguous(transpose(matrices, -2, -1)), -2, -1); }
+void check_reflectors(std::string_view op, T reflectors, T tau) {
+  check_matrices(op, reflectors);
+  internal::check_same_dtype(op, "a tau", tau, reflectors);
+  const std::int64_t most = std::min(reflectors.size(-2), reflectors.size(-1));
+  SAMEBITS_CHECK(tau.dim() >= 1 && batch_of(tau, 1) == batch_of(reflectors) && tau.size(-1) <= most,
+                 "{}: expected at most {} elements of tau for each matrix of shape {}, got shape {}", op, most,
+                 to_string(reflectors.shape()), to_string(tau.shape()));
+}
 
-std::vector<Tensor> qr_factors(T a, std::string_view mode_name) {
-  SAMEBITS_CHECK(a.dim() >= 2 && a.is_floating_point(), "qr: expected matrices of floats, got {}{}",
-                 to_string(a.dtype()), to_string(a.shape()));
-  const auto mode = choose<QrMode>("mode", mode_name, {"reduced", "complete", "r"});
-  const DeviceGuard placed(a.device());
-  const std::int64_t steps = std::min(a.size(-2), a.size(-1));
-  Tensor r = to(a, DType::Float64);
-  std::vector<Reflection> reflections;
-  for (std::int64_t k = 0; k < steps; ++k) r = reflections.emplace_back(householder(r, k))(r);
+Tensor first_columns_of_q(T reflectors, T tau, std::int64_t count) {
+  const Shape batch = batch_of(reflectors);
+  const auto vectors = HostArray::read(reflectors, batch);
+  const auto factors = HostArray::read(tau, batch, 1);
+  const auto q = HostArray::allocate(tau.dtype(), batch, {reflectors.size(-2), count});
+  return compute_each_typed(batch, reflectors, {q}, [&]<class E>(E, std::int64_t i, host::Context& context) {
+    host::form_q(context, vectors.at<E>(i), factors.at<E>(i), q.at<E>(i));
+  })[0];
+}
 
-  const std::int64_t kept = mode == QrMode::Complete ? a.size(-2) : steps;
-  const Tensor upper = column_major(to(triu(narrow(r, -2, 0, kept)), a.dtype()));
-  if (mode == QrMode::OnlyR) return {empty({0}, a.dtype()), upper};
-  Shape shape = a.shape();
-  shape.back() = kept;
-  Tensor q = expand(eye(a.size(-2), kept, DType::Float64), shape);
-  for (std::size_t k = reflections.size(); k-- > 0;) q = reflections[k](q);
-  return {column_major(to(q, a.dtype())), upper};
+Tensor product_of_reflectors(T reflectors, T tau) {
+  check_reflectors("householder_product", reflectors, tau);
+  SAMEBITS_CHECK(reflectors.size(-2) >= reflectors.size(-1),
+                 "householder_product: expected at least as many rows as columns, got shape {}",
+                 to_string(reflectors.shape()));
+  return run_op("householder_product", {reflectors, tau},
+                [&] { return first_columns_of_q(reflectors, tau, reflectors.size(-1)); });
+}
+
+Tensor multiplied_by_q(T reflectors, T tau, T other, bool left, bool transposed) {
+  check_reflectors("ormqr", reflectors, tau);
+  internal::check_same_dtype("ormqr", "another matrix", other, reflectors);
+  SAMEBITS_CHECK(
+      other.dim() >= 2 && batch_of(other) == batch_of(reflectors) && other.size(left ? -2 : -1) == reflectors.size(-2),
+      "ormqr: cannot multiply shape {} from the {} by the Q of shape {}", to_string(other.shape()),
+      left ? "left" : "right", to_string(reflectors.shape()));
+  if (!left) return column_major(flipped(multiplied_by_q(reflectors, tau, flipped(other), true, !transposed)));
+  return run_op("ormqr", {reflectors, tau, other}, Transposed{transposed}, [&] {
+    const Shape batch = batch_of(other);
+    const auto vectors = HostArray::read(reflectors, batch);
+    const auto factors = HostArray::read(tau, batch, 1);
+    const auto matrices = HostArray::read(other, batch);
+    const auto result = HostArray::allocate(other.dtype(), batch, {other.size(-2), other.size(-1)});
+    return compute_each_typed(batch, other, {result}, [&]<class E>(E, std::int64_t i, host::Context& context) {
+      host::copy(context, matrices.at<E>(i), result.at<E>(i));
+      host::apply_q(context, vectors.at<E>(i), factors.at<E>(i), transposed, result.at<E>(i));
+    })[0];
+  });
+}
+
+// For the derivatives: Q = I - V F V^T, where F = (I + diag(tau) triu(V^T V, 1))^-1 diag(tau).
+Tensor q_times_by_formula(T reflectors, T tau, T other, bool transposed) {
+  const std::int64_t count = tau.size(-1);
+  const Tensor v = tril(narrow(reflectors, -1, 0, count), -1) + identity_like(tau, reflectors.size(-2), count);
+  const Tensor factor = triangular_left(unsqueeze(tau, -1) * matmul(flipped(v), v), diagonal_matrices(tau),
+                                        Triangle::Upper, Diagonal::Unit);
+  return other - matmul(v, matmul(transposed ? flipped(factor) : factor, matmul(flipped(v), other)));
+}
+
+Tensor householder_formula(Inputs in, C /*context*/) {
+  return q_times_by_formula(in[0], in[1], identity_like(in[0], in[0].size(-2), in[0].size(-1)), false);
+}
+
+Tensor ormqr_formula(Inputs in, C c) {
+  return q_times_by_formula(in[0], in[1], in[2], c.attributes<Transposed>().is_set);
+}
+
+TensorList qr_with_history(T a, T q, T r) {
+  const std::array inputs{a, q, r};
+  return with_history({"qr", inputs}, {q, r});
+}
+
+// The columns of a wide matrix beside the leading square only give R's, as Q^T A.
+void qr_gradient(C c, std::span<Tensor> gradients) {
+  const Tensor& a = c.input(0);
+  const std::int64_t k = std::min(a.size(-2), a.size(-1));
+  SAMEBITS_CHECK(c.input(1).dim() > 1 && c.input(1).size(-1) == k,
+                 "qr: the derivative needs mode='reduced', or mode='complete' for a matrix that is not tall");
+  const TensorList factors = qr_with_history(a, c.input(1), c.input(2));
+  const Tensor& q = factors[0];
+  const Tensor r = narrow(factors[1], -1, 0, k);
+  const Tensor for_r = or_zeros(c.grads()[1], factors[1]);
+  const Tensor for_beside = slice(for_r, -1, k, {});
+  Tensor for_q = or_zeros(c.grads()[0], q);
+  if (a.size(-1) > k) for_q = for_q + matmul(slice(a, -1, k, {}), flipped(for_beside));
+  const Tensor lower = tril(matmul(r, flipped(narrow(for_r, -1, 0, k))) - matmul(flipped(for_q), q));
+  const Tensor leading =
+      triangular_right(flipped(r), for_q + matmul(q, lower + flipped(tril(lower, -1))), Triangle::Lower);
+  gradients[0] = a.size(-1) > k ? cat({leading, matmul(q, for_beside)}, -1) : leading;
 }
 
 }  // namespace
 
-void declare_decompositions(Table& ops) {
-  ops.add(kLinalg, "qr(A, mode='reduced')", qr_factors)
-      .doc("The factors Q and R, as a plain tuple. `mode` may also be `'complete'` or `'r'`.",
-           "in float64, Householder's reflections one column at a time, with LAPACK's signs")
+TensorList qr_factors(T a, std::string_view mode_name) {
+  check_matrices("qr", a);
+  const auto mode = choose<QrMode>("mode", mode_name, {"reduced", "complete", "r"});
+  tracing::arguments("mode='{}'", mode_name);
+  const TensorList factors = run_without_history({"qr", {&a, 1}}, [&] {
+    const TensorList packed = reflectors_of(a);
+    const std::int64_t kept = mode == QrMode::Complete ? a.size(-2) : packed[1].size(-1);
+    const Tensor r = flipped(contiguous(tril(flipped(narrow(packed[0], -2, 0, kept)))));
+    return TensorList{mode == QrMode::OnlyR ? not_computed(a) : first_columns_of_q(packed[0], packed[1], kept), r};
+  });
+  return qr_with_history(a, factors[0], factors[1]);
+}
+
+void declare_qr(Table& ops) {
+  ops.add(kLinalg, "qr(A, mode='reduced') -> QrFactors", qr_factors)
+      .doc("The factors of `A = Q @ R`, with LAPACK's signs. `mode` may also be `'complete'` or `'r'`.",
+           "[Householder's reflectors, in blocks](linalg.md#qr)",
+           "`(gQ + Q @ M) @ R^-T`, where `M` is the lower triangle of `R @ gR.mT - gQ.mT @ Q`, mirrored")
+      .derivative(joint_rule(kAllInputs, qr_gradient))
       .aten("linalg_qr", kArranged);
+  ops.add(kFunction, "geqrf(input) -> Reflectors", reflectors_of)
+      .doc("R and the reflectors of `linalg.qr` in one matrix, and their factors `tau`. It has no gradient.")
+      .derivative(no_derivative())
+      .traced()
+      .aten("geqrf", kArranged);
+  ops.add(kLinalg, "householder_product(A, tau)", product_of_reflectors)
+      .doc("The first columns of Q, from the results of `geqrf`.")
+      .derivative(by_decomposition<householder_formula>())
+      .traced()
+      .aten("linalg_householder_product", kArranged);
+  ops.add(kFunction, "ormqr(input, tau, other, left=True, transpose=False)", multiplied_by_q)
+      .doc("Multiplies `other` by the whole Q, from the results of `geqrf`.")
+      .derivative(by_decomposition<ormqr_formula>())
+      .traced()
+      .aten("ormqr", kArranged);
 }
 
 }  // namespace samebits::table

@@ -22,7 +22,10 @@ def test_every_overload_that_could_run_is_taken_over_or_listed_as_harmless():
 def test_every_mapped_overload_exists_and_has_the_arguments_that_its_function_takes():
     known = set(torch._C._dispatch_get_all_op_names())
     newer = {"aten::_upsample_lanczos2d_aa", "aten::_upsample_lanczos2d_aa_backward", "aten::linalg__powsum"}
-    assert set(OVERLOADS) - known <= (newer if torch.__version__ < "2.14" else set())
+    newest = {"aten::linalg_matrix_sqrth", "aten::linalg_polar"}
+    assert set(OVERLOADS) - known <= (newer if torch.__version__ < "2.14" else set()) | (
+        newest if torch.__version__ < "2.16" else set()
+    )
     for name in set(OVERLOADS) & known:
         assert OVERLOADS[name].required_count <= len(compat.schema_of(name).arguments), name
 
@@ -37,10 +40,10 @@ def test_no_op_with_a_generator_is_left_to_a_kernel_of_pytorchs():
 
 def test_a_refusal_names_the_op_the_line_and_the_way_out():
     with pytest.raises(UnsupportedOpError) as refusal:
-        torch.linalg.inv(x)
+        torch.fake_quantize_per_tensor_affine(x, 0.5, 0, 0, 3)
     line = refusal.traceback[0].lineno + 1
-    assert f"aten::linalg_inv, called at {__file__}:{line}." in str(refusal.value)
-    assert "--allow linalg_inv" in str(refusal.value)
+    assert f"aten::fake_quantize_per_tensor_affine, called at {__file__}:{line}." in str(refusal.value)
+    assert "--allow fake_quantize_per_tensor_affine" in str(refusal.value)
 
 
 @pytest.mark.parametrize(

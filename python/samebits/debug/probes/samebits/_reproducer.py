@@ -53,6 +53,11 @@ _CALLS = {
         "argmax argmin": "{0}.$(*({dim} if len({dim}) == 1 else [None]), {keepdim})",
         "argsort": "{0}.argsort({dim}, {descending})",
         "einsum": "samebits.einsum({equation}, {inputs})",
+        "lu_factor": "samebits.linalg.lu_factor_ex({0}, pivot={pivot})",
+        "linalg_polar": "samebits.linalg.polar({0})",
+        "pinv": "samebits.linalg.pinv({0}, atol={1}, rtol={2}, hermitian={hermitian})",
+        "lstsq": "(lambda x, _, *rest: (x, *rest))(*samebits.linalg.lstsq({0}, {1}, float({2}), "
+        "driver='gels' if {driver} == 'gels' else 'gelsd'))",
         "dropout": "samebits.where({1}, {0} * {scale}, 0)",
         "conv1d conv2d": "F.$({inputs}, {stride}, {padding}, {dilation}, {groups})",
         "layer_norm": "F.layer_norm({0}, {normalized_shape}, {1}, {2}, {eps})",
