@@ -9,6 +9,7 @@
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
+#include "samebits/tensor/impl.h"
 #include "samebits/tensor/widening.h"
 
 namespace samebits::aten {
@@ -39,11 +40,17 @@ Tensors call_function(const Overload& overload, std::vector<Value> arguments) {
   if (!overload.is_backward) return as_list(overload.function(arguments));
   Tensors both{table::Unbox<Tensor>::from(arguments[0]), table::Unbox<Tensor>::from(arguments[1])};
   if (is_pointwise(overload) && both[0].shape() != both[1].shape()) both = broadcast_tensors(both);
+  // Autograd hands out contiguous gradients, so a pointwise one is taken in the order that its input has in memory.
+  const bool is_reordered =
+      is_pointwise(overload) && !both[1].is_contiguous() && !both[1].impl().layout.overlaps_itself();
+  const Shape order = is_reordered ? both[1].impl().layout.memory_order() : Shape{};
+  if (is_reordered) both = {permute(both[0], order), permute(both[1], order)};
   const auto forward = [&](const Tensors& leaves) {
     arguments[1] = leaves[0];
     return std::get<Tensor>(overload.function(std::span(arguments).subspan(1)));
   };
-  return gradients(forward, both[0], {both[1]}, {1});
+  const Tensors found = gradients(forward, both[0], {both[1]}, {1});
+  return is_reordered ? Tensors{permute(found[0], inverse_permutation(order))} : found;
 }
 
 // What the arguments of a call say about the dtypes of its results.

@@ -38,7 +38,7 @@ NodePtr decompose(Op op, Operands operands, const Attrs& attrs, const Shape& sha
       return decompose_softmax(op, operands);
     case Op::Normalize:
     case Op::NormalizeGrad:
-      return decompose_normalize(op, operands, attrs[0] != 0);
+      return decompose_normalize(op, operands, attrs);
     case Op::Conv:
     case Op::ConvInputGrad:
     case Op::ConvWeightGrad:

@@ -10,6 +10,17 @@ using Operands = std::span<const NodePtr>;
 
 // What stands between a BatchNorm's result and the value whose gradient BatchNormGrad is given.
 enum class AfterNorm : std::uint8_t { Nothing, Relu, ReluAndPool };
+// Whether a BatchNormGrad of this shape and these attrs leaves out x's gradient.
+inline bool is_only_sums(ShapeView shape, ShapeView attrs) { return shape[0] == 2 * attrs[2]; }
+// As a second attr, it makes Normalize and NormalizeGrad give a few numbers for each row, and not the row:
+//
+//   Normalize      x [R, L], epsilon [] -> [R, 3]: the mean's estimate, its correction, and 1 / deviation
+//   NormalizeGrad  gradient, x, 1 / deviation [R, 1] -> [R, 4]: the estimate, the correction, the gradient's mean, and
+//                  the mean of its product with the normalized x
+//
+// Only the CPU's back ends take that form.
+inline constexpr std::int64_t kOnlyRowStatistics = 1;
+inline bool is_only_row_statistics(ShapeView attrs) { return attrs.size() > 1; }
 // NormReluPool's window.
 inline constexpr Window kHalvingWindow{.size = {2, 2}, .stride = {2, 2}};
 
@@ -18,7 +29,7 @@ NodePtr decompose(Op op, Operands operands, const Attrs& attrs, const Shape& sha
 
 // The families behind decompose.
 NodePtr decompose_softmax(Op op, Operands operands);
-NodePtr decompose_normalize(Op op, Operands operands, bool centered);
+NodePtr decompose_normalize(Op op, Operands operands, const Attrs& attrs);
 NodePtr decompose_conv(Op op, Operands operands, const Window& window, const Shape& shape);
 NodePtr decompose_max_pool(Op op, Operands operands, const Window& window, const Shape& shape);
 NodePtr decompose_batch_norm(Op op, Operands operands, const Attrs& attrs, const Shape& shape);

@@ -19,7 +19,7 @@ NodePtr end_to_end(std::vector<NodePtr> parts) {
   return make(Op::Concat, std::move(parts), {0});
 }
 
-NodePtr batch_norm_gradients(Operands operands, AfterNorm after) {
+NodePtr batch_norm_gradients(Operands operands, AfterNorm after, bool only_sums) {
   NodePtr gradient = operands[0];
   const NodePtr& x = operands[1];
   const NodePtr& mean = operands[2];
@@ -33,6 +33,7 @@ NodePtr batch_norm_gradients(Operands operands, AfterNorm after) {
   }
   const NodePtr of_bias = channel_sum(gradient);
   const NodePtr of_weight = channel_sum(gradient * (x - mean)) * inverse;
+  if (only_sums) return end_to_end({of_bias, of_weight});
   const NodePtr shift = of_bias / channel_count(x);
   const NodePtr slope = of_weight * inverse / channel_count(x);
   const NodePtr of_x = (gradient - shift - (x - mean) * slope) * scale;
@@ -42,7 +43,9 @@ NodePtr batch_norm_gradients(Operands operands, AfterNorm after) {
 }  // namespace
 
 NodePtr decompose_batch_norm(Op op, Operands operands, const Attrs& attrs, const Shape& shape) {
-  if (op == Op::BatchNormGrad) return batch_norm_gradients(operands, static_cast<AfterNorm>(attrs[0]));
+  if (op == Op::BatchNormGrad) {
+    return batch_norm_gradients(operands, static_cast<AfterNorm>(attrs[0]), is_only_sums(shape, attrs));
+  }
   const NodePtr& x = operands[0];
   if (op == Op::NormReluPool) {
     return decompose_max_pool(Op::MaxPool, {{rectified_norm(x, operands.subspan(1))}}, kHalvingWindow, shape);

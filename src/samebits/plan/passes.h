@@ -11,6 +11,9 @@ namespace samebits::plan {
 // Returns an equal graph in which kernels that can do so read half operands themselves, and not widened copies.
 graph::Graph skip_widening(graph::Graph graph, const Target& target);
 
+// Returns an equal graph in which kernels do the work that kernel_extras.h describes, where they can.
+graph::Graph finish_in_kernels(graph::Graph graph, const Target& target);
+
 // Returns an equal graph in which a concat reads strided views themselves, and not reshapes of them, where it can.
 graph::Graph concat_views(graph::Graph graph);
 
@@ -19,6 +22,9 @@ graph::Graph flatten_views(graph::Graph graph);
 
 // Returns an equal graph in which large products compute a cheap operand again instead of keeping it for long.
 graph::Graph recompute_operands(graph::Graph graph);
+
+// The values that the outputs need, in their present order.
+graph::Graph without_unused_values(graph::Graph graph);
 
 // The value whose memory `index` reads: a view's operand, or else itself.
 inline int holder_of(const graph::Graph& graph, int index) {

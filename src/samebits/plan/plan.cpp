@@ -1,5 +1,6 @@
 #include "samebits/plan/plan.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "samebits/core/check.h"
@@ -7,9 +8,23 @@
 
 namespace samebits::plan {
 
+graph::Graph without_unused_values(graph::Graph graph) {
+  std::vector<bool> is_used(graph.values.size());
+  for (const int output : graph.outputs) is_used[output] = true;
+  std::vector<int> order;
+  for (auto index = static_cast<int>(graph.values.size()); index-- > 0;) {
+    if (!is_used[index]) continue;
+    order.push_back(index);
+    for (const int operand : graph.values[index].operands) is_used[operand] = true;
+  }
+  std::reverse(order.begin(), order.end());
+  return reorder(std::move(graph), order);
+}
+
 Plan make_plan(graph::Graph graph, const Target& target) {
   graph = expand_composites(std::move(graph), target.has_kernel);
-  if (target.reads_halves != nullptr) graph = skip_widening(std::move(graph), target);
+  if (target.half_operands != nullptr) graph = skip_widening(std::move(graph), target);
+  if (target.extras_of != nullptr) graph = finish_in_kernels(std::move(graph), target);
   graph = flatten_views(concat_views(std::move(graph)));
   if (target.recomputes) graph = recompute_operands(std::move(graph));
   Plan plan = lower(graph, fuse(graph, target));

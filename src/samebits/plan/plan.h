@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "samebits/graph/graph.h"
+#include "samebits/plan/kernel_extras.h"
 
 namespace samebits::plan {
 
@@ -107,8 +108,11 @@ struct Target {
   int longest_program = 0;
   // Whether a pass over memory is so much cheaper than a product that an operand is better computed again than kept.
   bool recomputes = false;
-  // If not null, whether the op's kernel takes float16 and bfloat16 operands as they are stored, and gives float32.
-  bool (*reads_halves)(graph::Op op) = nullptr;
+  // If not null, how many of the value's operands, from the first on, its kernel takes as they are stored if all of
+  // those are of type `half`. Its result keeps its type.
+  std::size_t (*half_operands)(const graph::Graph& graph, const graph::Value& value, DType half) = nullptr;
+  // If not null, what the value's kernel can do to its result besides.
+  KernelExtras (*extras_of)(const graph::Graph& graph, const graph::Value& value) = nullptr;
 };
 
 // Takes time close to linear in the graph. Steps keep the order of the graph's values as far as fusion allows.

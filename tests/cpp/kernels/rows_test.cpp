@@ -1,4 +1,5 @@
 #include "kernels/layouts.h"
+#include "samebits/graph/composite.h"
 #include "samebits/graph/expression.h"
 
 namespace samebits::testing {
@@ -43,6 +44,20 @@ TEST_F(Rows, TakeAnyLayoutAndSpecialValues) {
 TEST_F(Rows, ShareRowsBetweenThreads) {
   const Shape shape{500, 67};
   EXPECT_TRUE(matches_reference(every_op(input(shape, DType::Float32, Layout::Sliced), input(shape)), kThreadCounts));
+}
+
+TEST_F(Rows, GiveTheirStatisticsAlone) {
+  const graph::Attrs attrs{1, graph::kOnlyRowStatistics};
+  for (const Shape& shape : {Shape{1, 1}, Shape{700, 3}, Shape{17, 32}, Shape{500, 41}, Shape{3, 4100}}) {
+    for (const Layout layout : kLayouts) {
+      const DType dtype = any_of(kFloatTypes);
+      const NodePtr x = input(shape, dtype, layout, 0.002);
+      const NodePtr scales = input({shape[0], 1}, dtype, layout);
+      ASSERT_TRUE(matches_reference(
+          {make(Op::Normalize, dtype, {shape[0], 3}, {x, graph::constant(1e-5, x)}, attrs),
+           make(Op::NormalizeGrad, dtype, {shape[0], 4}, {input(shape, dtype), x, scales}, attrs) * scales}));
+    }
+  }
 }
 
 TEST_F(Rows, FuseALayerNormsWeightAndBias) {

@@ -37,7 +37,7 @@ def lowered_overloads():
     from samebits.torch.dispatch._schemas import OVERLOADS
 
     names = {name for name, overload in OVERLOADS.items() if overload.exactness != "always"} - {
-        "samebits::rectified_norm"
+        "samebits::channel_norm"
     }
     return names & set(torch._C._dispatch_get_all_op_names())
 

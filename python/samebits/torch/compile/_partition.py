@@ -1,6 +1,7 @@
 """Splits the joint graph of `torch.compile` into forward and backward, and so decides what is saved between them.
 
-The ReLU of a BatchNorm is not: the kernel for the norm's gradient computes it again from the norm's input.
+A BatchNorm's result is not, nor its ReLU, if only the gradient of an activation or of a pooling would read it. Those
+compute it again from the norm's input, which the norm's own gradient reads next anyway.
 """
 
 import operator
@@ -14,8 +15,17 @@ from samebits.torch.dispatch import _custom_ops
 
 aten = torch.ops.aten
 # Gradients whose second argument is a value from the forward pass.
-_READERS = (aten.threshold_backward.default, _custom_ops.max_pool_backward)
-_ALIASES = (aten.detach.default, aten.alias.default)
+_READERS = (
+    aten.threshold_backward.default,
+    aten.hardtanh_backward.default,
+    aten.hardswish_backward.default,
+    aten.silu_backward.default,
+    aten.gelu_backward.default,
+    aten.mish_backward.default,
+    aten.leaky_relu_backward.default,
+    _custom_ops.max_pool_backward,
+)
+_ALIASES = (aten.detach.default, aten.alias.default, aten.clone.default)
 
 
 def _unaliased(node: Node) -> Node:
@@ -25,16 +35,32 @@ def _unaliased(node: Node) -> Node:
 
 
 def _norm_operands(y: Node) -> tuple[Node, ...] | None:
-    """The arguments of `rectified_norm` that give `y`, if it is the ReLU of a BatchNorm of float32 in training."""
-    if y.target is not aten.relu.default or y.args[0].target is not operator.getitem:
+    """The arguments of `channel_norm` that give `y`, if it is a BatchNorm in training with statistics of float32."""
+    if y.target is not operator.getitem:
         return None
-    norm, position = y.args[0].args
+    norm, position = y.args
     if norm.target is not aten._native_batch_norm_legit_functional.default or position != 0 or not norm.args[5]:
         return None
     results = {user.args[1]: user for user in norm.users if user.target is operator.getitem}
     operands: tuple[Any, ...] = (*norm.args[:3], results.get(1), results.get(2))
-    is_plain = all(x is not None and x.meta["val"].dtype == torch.float32 for x in operands)
+    is_plain = None not in operands and all(x.meta["val"].dtype == torch.float32 for x in operands[1:3])
     return operands if is_plain and operands[0].meta["val"].dim() == 4 else None
+
+
+def _computed_again(y: Node, reader: Node) -> Node | None:
+    """New nodes before `reader` that give `y`, if it is such a norm or its ReLU."""
+    is_rectified = y.target is aten.relu.default
+    operands = _norm_operands(y.args[0] if is_rectified else y)
+    if operands is None:
+        return None
+    graph = reader.graph
+    with graph.inserting_before(reader):
+        nodes = [graph.call_function(_custom_ops.channel_norm, operands)]
+        if is_rectified:
+            nodes.append(graph.call_function(aten.relu.default, (nodes[0],)))
+    for node in nodes:
+        node.meta = reader.meta | {"val": y.meta["val"]}
+    return nodes[-1]
 
 
 def split(joint: Any, *args: Any, **kwargs: Any) -> Any:
@@ -44,10 +70,8 @@ def split(joint: Any, *args: Any, **kwargs: Any) -> Any:
     for reader in readers:
         saved = reader.args[1]
         y = _unaliased(saved)
-        if y not in again and (operands := _norm_operands(y)) is not None:
-            with graph.inserting_before(reader):
-                again[y] = graph.call_function(_custom_ops.rectified_norm, operands)
-            again[y].meta = reader.meta | {"val": y.meta["val"]}
+        if y not in again and (copy := _computed_again(y, reader)) is not None:
+            again[y] = copy
         if y in again:
             reader.update_arg(1, again[y])
             while saved is not y and not saved.users:

@@ -88,8 +88,8 @@ max_pool_backward = define(
     f"max_pool_backward(Tensor gradient, Tensor images, {_WINDOW}) -> Tensor",
     lambda _gradient, images, *_: torch.empty_like(images),
 )
-rectified_norm = define(
-    "rectified_norm(Tensor x, Tensor weight, Tensor bias, Tensor mean, Tensor inverse_deviation) -> Tensor",
+channel_norm = define(
+    "channel_norm(Tensor x, Tensor weight, Tensor bias, Tensor mean, Tensor inverse_deviation) -> Tensor",
     lambda x, *_: torch.empty_like(x),
 )
 

@@ -1,17 +1,14 @@
 // Layer, group, batch and weight normalisation, whose overloads hand statistics from the forward pass to the backward.
 
-#include <numeric>
-
 #include "samebits/aten/gradients.h"
 #include "samebits/aten/layouts.h"
 #include "samebits/aten/overloads.h"
 #include "samebits/core/check.h"
-#include "samebits/ops/elementwise/activation.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/functions.h"
 #include "samebits/ops/internal/composites.h"
-#include "samebits/ops/internal/moments.h"
 #include "samebits/ops/internal/operands.h"
+#include "samebits/ops/internal/row_statistics.h"
 #include "samebits/ops/nn/normalization.h"
 #include "samebits/ops/reduction/reduction.h"
 #include "samebits/ops/shape/creation.h"
@@ -21,31 +18,6 @@ namespace samebits::aten {
 namespace {
 
 using internal::BatchStatistics;
-
-// The rows that a norm works on: the last `rank` dimensions.
-class Rows {
- public:
-  Rows(T x, std::int64_t rank) : x_(x), axes_(static_cast<std::size_t>(rank), 0) {
-    SAMEBITS_CHECK(rank > 0 && rank <= x.dim(), "expected {} dimensions or more, got shape {}", rank,
-                   to_string(x.shape()));
-    std::iota(axes_.begin(), axes_.end(), x.dim() - rank);
-    center_ = internal::center_of(x, axes_);
-  }
-
-  Tensor mean() const { return center_.estimate + center_.correction; }
-  // The saved mean is rounded, so the gradients find these again.
-  Tensor deviations() const { return x_ - center_.estimate - center_.correction; }
-  Tensor inverse_deviation(double eps) const { return rsqrt(row_mean(square(deviations())) + eps); }
-  // The input's gradient, from the gradient `h` of the normalised values `z`.
-  Tensor backward(T h, T z, T inverse) const { return ((h - row_mean(h)) - z * row_mean(h * z)) * inverse; }
-
- private:
-  Tensor row_mean(T values) const { return samebits::mean(values, axes_, true); }
-
-  Tensor x_;
-  Shape axes_;
-  internal::Center center_;
-};
 
 Tensor scaled_and_shifted(T z, T weight, T bias) {
   const Tensor scaled = weight.defined() ? z * weight : z;
@@ -59,19 +31,18 @@ Tensors only_needed(Tensors results, const Shape& needed) {
   return results;
 }
 
+Tensor mean_of(const internal::RowStatistics& rows) { return rows.center.estimate + rows.center.correction; }
+
 Tensors layer_norm_forward(T x, const Shape& shape, Optional weight, Optional bias, double eps) {
-  const Tensor result = layer_norm(x, shape, weight, bias, std::max(eps, 0.0));
-  const Rows rows(x, std::ssize(shape));
-  const Tensor inverse = rows.inverse_deviation(eps);
-  return {eps >= 0 ? result : scaled_and_shifted(rows.deviations() * inverse, weight, bias), rows.mean(), inverse};
+  layer_norm(x, shape, weight, bias, std::max(eps, 0.0));  // checks the arguments
+  const internal::RowStatistics rows = internal::row_statistics(x, std::ssize(shape), eps);
+  return {scaled_and_shifted(rows.normalized(x), weight, bias), mean_of(rows), rows.inverse_deviation};
 }
 
 Tensors layer_norm_backward(T g, T x, const Shape& shape, Ignored /*mean*/, T inverse, Optional weight,
                             Ignored /*bias*/, const Shape& needed) {
-  const Rows rows(x, std::ssize(shape));
-  const Tensor h = scaled_and_shifted(g, weight, {});
-  const Tensor z = rows.deviations() * inverse;
-  return only_needed({rows.backward(h, z, inverse), sum_to_size(g * z, shape), sum_to_size(g, shape)}, needed);
+  const auto [of_x, z] = internal::row_gradients(scaled_and_shifted(g, weight, {}), x, std::ssize(shape), inverse);
+  return only_needed({of_x, sum_to_size(g * z, shape), sum_to_size(g, shape)}, needed);
 }
 
 Tensor as_column(T vector) { return vector.defined() ? unsqueeze(vector, 1) : vector; }
@@ -79,24 +50,22 @@ Tensor as_column(T vector) { return vector.defined() ? unsqueeze(vector, 1) : ve
 Tensors group_norm_forward(T x, Optional weight, Optional bias, std::int64_t batch, std::int64_t channels,
                            std::int64_t plane, std::int64_t groups, double eps) {
   group_norm(reshape(x, {batch, channels, plane}), groups, weight, bias);  // checks the arguments
-  const Rows rows(reshape(x, {batch, groups, channels / groups * plane}), 1);
-  const Tensor inverse = rows.inverse_deviation(eps);
-  const Tensor z = reshape(rows.deviations() * inverse, {batch, channels, plane});
-  return {reshape(scaled_and_shifted(z, as_column(weight), as_column(bias)), x.shape()), squeeze(rows.mean(), {2}),
-          squeeze(inverse, {2})};
+  const Tensor grouped = reshape(x, {batch, groups, channels / groups * plane});
+  const internal::RowStatistics rows = internal::row_statistics(grouped, 1, eps);
+  const Tensor z = reshape(rows.normalized(grouped), {batch, channels, plane});
+  return {reshape(scaled_and_shifted(z, as_column(weight), as_column(bias)), x.shape()), squeeze(mean_of(rows), {2}),
+          squeeze(rows.inverse_deviation, {2})};
 }
 
 Tensors group_norm_backward(T gradient, T x, Ignored /*mean*/, T saved_inverse, Optional weight, std::int64_t batch,
                             std::int64_t channels, std::int64_t plane, std::int64_t groups, const Shape& needed) {
   SAMEBITS_CHECK(groups > 0, "group_norm: expected a number of groups above 0, got {}", groups);
   const Shape shape{batch, groups, channels / groups, plane};
-  const Rows rows(reshape(x, shape), 2);
   const Tensor g = reshape(gradient, shape);
   const Tensor inverse = reshape(saved_inverse, {batch, groups, 1, 1});
-  const Tensor z = rows.deviations() * inverse;
   const Tensor h = weight.defined() ? g * reshape(weight, {groups, shape[2], 1}) : g;
-  return only_needed(
-      {reshape(rows.backward(h, z, inverse), x.shape()), flatten(sum(g * z, {0, 3})), flatten(sum(g, {0, 3}))}, needed);
+  const auto [of_x, z] = internal::row_gradients(h, reshape(x, shape), 2, inverse);
+  return only_needed({reshape(of_x, x.shape()), flatten(sum(g * z, {0, 3})), flatten(sum(g, {0, 3}))}, needed);
 }
 
 // PyTorch takes a value for each channel in any shape.
@@ -192,9 +161,9 @@ void add_batch_norm_adapters(Overloads& all) {
   all.add("_batch_norm_with_update", {.traits = kLikeInput, .function = with_reserve, .writes = {3, 4}});
   all.add("native_batch_norm_backward batch_norm_backward", table::like_saved_images(), batch_norm_backward);
   // What a compiled graph's backward pass computes in place of saving it.
-  all.add("samebits::rectified_norm", kArranged, [](T x, T weight, T bias, T mean, T inverse) {
+  all.add("samebits::channel_norm", kArranged, [](T x, T weight, T bias, T mean, T inverse) {
     check_batch(x);
-    return relu(internal::normalized_by_channel(x, weight, bias, {mean, inverse, {}}));
+    return internal::normalized_by_channel(x, weight, bias, {mean, inverse, {}});
   });
 }
 

@@ -9,6 +9,7 @@
 
 #include "samebits/backend/cpu/execution/executable.h"
 #include "samebits/backend/cpu/instruction_set.h"
+#include "samebits/backend/cpu/kernels/shared/stored_forms.h"
 #include "samebits/math/target.h"
 #include "samebits/plan/plan.h"
 
@@ -26,8 +27,11 @@ class CpuBackend final : public backend::Backend {
 
   std::string_view name() const override { return kIsa.name; }
   std::unique_ptr<backend::Executable> compile(graph::Graph graph) const override {
-    const plan::Target target{
-        .has_kernel = has_kernel, .has_epilogue = has_epilogue, .recomputes = true, .reads_halves = reads_halves};
+    const plan::Target target{.has_kernel = has_kernel,
+                              .has_epilogue = has_epilogue,
+                              .recomputes = true,
+                              .half_operands = half_operands,
+                              .extras_of = extras_of};
     return make_executable(plan::make_plan(std::move(graph), target), kIsa);
   }
 
@@ -36,7 +40,6 @@ class CpuBackend final : public backend::Backend {
     return find_kernel(kIsa, composite.op, graph.values[composite.operands[0]].dtype).run != nullptr;
   }
   static bool has_epilogue(graph::Op op, DType dtype) { return find_kernel(kIsa, op, dtype).has_epilogue; }
-  static bool reads_halves(graph::Op op) { return op == graph::Op::Matmul || op == graph::Op::MatmulSum; }
 };
 
 #define SAMEBITS_INSTRUCTION_SET(isa)                                                                                  \

@@ -1,5 +1,6 @@
 #include "samebits/ops/internal/fused_norm.h"
 
+#include <numeric>
 #include <utility>
 
 #include "samebits/graph/build.h"
@@ -77,7 +78,18 @@ Tensor trailing_vector(const NodePtr& gradients, std::int64_t channels, std::int
 
 bool has_fused_norm(const Tensor& x) {
   const bool has_planes = x.dim() > 2 && x.numel() > x.size(0) * x.size(1);
-  return has_planes && !is_half(x.dtype()) && x.is_contiguous() && x.device() == Device::Cpu && !tracing::wants_ops();
+  if (!has_planes || is_half(x.dtype()) || x.device() != Device::Cpu || tracing::wants_ops()) return false;
+  Shape channels_last(x.shape().size(), 0);
+  std::iota(channels_last.begin() + 1, channels_last.end(), 2);
+  channels_last.back() = 1;
+  return x.is_contiguous() || x.impl().layout.permuted(channels_last).is_contiguous();
+}
+
+bool prefers_fused_gradient(const Tensor& gradient, const Tensor& x) {
+  const NodePtr& given = gradient.impl().storage->value();
+  const bool is_borrowed = given->op == Op::Input && given->buffer()->is_borrowed();
+  const Nodes widening = operands_if(Op::Cast, x.impl().storage->value());
+  return x.is_contiguous() && !is_borrowed && (widening.empty() || !is_half(widening[0]->dtype));
 }
 
 Tensor batch_moments(const Tensor& x) {
@@ -98,6 +110,21 @@ std::array<Tensor, 3> batch_norm_grads(const Tensor& gradient, const Tensor& x, 
     results[1] = trailing_vector(all, channels, 2);
     results[2] = trailing_vector(all, channels, 3);
     return wrap(all, Layout::contiguous(x.shape()));
+  });
+  return results;
+}
+
+std::array<Tensor, 2> batch_norm_sums(const Tensor& gradient, const Tensor& x, const Tensor& mean,
+                                      const Tensor& inverse_deviation) {
+  const std::int64_t channels = x.size(1);
+  std::array<Tensor, 2> results;
+  results[0] = run_op("batch_norm_grad", {gradient, x}, [&] {
+    const NodePtr inverse = images_of(inverse_deviation);  // also stands for the scale, which is not used
+    const NodePtr both = graph::make(Op::BatchNormGrad, x.dtype(), {2 * channels},
+                                     {images_of(gradient), images_of(x), images_of(mean), inverse, inverse},
+                                     {static_cast<std::int64_t>(AfterNorm::Nothing), x.size(0), channels});
+    results[1] = trailing_vector(both, channels, 2);
+    return trailing_vector(both, channels, 1);
   });
   return results;
 }

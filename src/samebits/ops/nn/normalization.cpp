@@ -79,15 +79,19 @@ std::array<Tensor, 3> internal::batch_norm_backward(const Tensor& g, const Tenso
                                                     const BatchStatistics& used, bool training, bool needs_input) {
   const Tensor& inverse = used.inverse_deviation;
   const auto scale = [&] { return weight.defined() ? inverse * weight : inverse; };
-  if (training && needs_input && g.dtype() == x.dtype() && has_fused_norm(x) &&
-      !is_recorded(std::array{g, x, weight})) {
+  const bool is_fused = g.dtype() == x.dtype() && used.mean.dtype() == x.dtype() && inverse.dtype() == x.dtype() &&
+                        has_fused_norm(x) && !is_recorded(std::array{g, x, weight});
+  if (is_fused && training && needs_input && prefers_fused_gradient(g, x)) {
     return batch_norm_grads(g, x, used.mean, scale(), inverse);
   }
   // Each use subtracts anew: that is cheaper than storing the difference.
   const auto centered = [&] { return x - per_channel(used.mean, x); };
   const Shape axes = batch_axes(x);
-  const Tensor of_bias = sum(g, axes);
-  const Tensor of_weight = sum(g * centered(), axes) * inverse;
+  const auto by_formula = [&] {
+    const Tensor of_bias = sum(g, axes);
+    return std::array{sum(g * centered(), axes) * inverse, of_bias};
+  };
+  const auto [of_weight, of_bias] = is_fused ? batch_norm_sums(g, x, used.mean, inverse) : by_formula();
   if (!needs_input) return {Tensor(), of_weight, of_bias};
 
   const Tensor factor = per_channel(scale(), x);

@@ -1,8 +1,10 @@
 #include "samebits/ops/reduction/reduction.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
@@ -70,6 +72,38 @@ Shape axes_of(std::string_view op, const Tensor& input, const Shape& dims) {
   return axes;
 }
 
+// Whether `order` lists the reduced axes one after another, and keeps their order and that of the others.
+bool keeps_reduced_axes_together(const Shape& order, const Shape& shape, const Shape& axes) {
+  std::array<std::int64_t, 2> latest{-1, -1};  // among the kept axes, and among the reduced
+  bool was_reduced = false;
+  for (const std::int64_t axis : order) {
+    if (shape[axis] == 1) continue;
+    const bool is_reduced = std::binary_search(axes.begin(), axes.end(), axis);
+    if (is_reduced && !was_reduced && latest[1] >= 0) return false;
+    if (std::exchange(latest[is_reduced ? 1 : 0], axis) > axis) return false;
+    was_reduced = is_reduced;
+  }
+  return true;
+}
+
+// An order of the input's axes that gives the same result and is quicker to reduce, or else an empty one. That is its
+// order in memory for a sum over all but the channels of images that have them last. For small windows, as in average
+// pooling, it has the reduced axes first, so that whole rows are added.
+Shape order_for_reducing(const Layout& layout, const Shape& axes) {
+  if (axes.empty()) return {};
+  Shape order(layout.shape.size(), 0);
+  std::iota(order.begin(), order.end(), 0);
+  if (!layout.is_contiguous() && !layout.overlaps_itself()) {
+    Shape in_memory = layout.memory_order();
+    if (keeps_reduced_axes_together(in_memory, layout.shape, axes)) return in_memory;
+  }
+  if (reduced_count(layout.shape, axes) > graph::kSumLanes || keeps_reduced_axes_together(order, layout.shape, axes))
+    return {};
+  std::stable_partition(order.begin(), order.end(),
+                        [&](std::int64_t axis) { return std::binary_search(axes.begin(), axes.end(), axis); });
+  return order;
+}
+
 Tensor reduce(std::string_view op, Op primitive, const Tensor& input, const Shape& dims, bool keepdim, DType dtype) {
   const Shape axes = axes_of(op, input, dims);
   const bool has_identity = primitive == Op::Sum || primitive == Op::Prod;
@@ -78,17 +112,23 @@ Tensor reduce(std::string_view op, Op primitive, const Tensor& input, const Shap
                     to_string(axes));
   SAMEBITS_CHECK(accepts(primitive, compute_type(dtype)), "{}: not defined for {}, expected a numeric dtype", op,
                  to_string(dtype));
-  return run_op({.name = op, .inputs = {&input, 1}, .attributes = internal::Reduced{axes, keepdim}, .dtype = dtype},
-                [&] {
-                  graph::NodePtr values = graph::cast(node_of(input), compute_type(dtype));
-                  if (info(primitive).result == graph::Result::ReduceToIndex)
-                    values = internal::as_sort_keys(std::move(values));
-                  graph::NodePtr result = axes.empty() ? graph::make(primitive, {graph::reshape(values, {1})}, {0})
-                                                       : graph::make(primitive, {std::move(values)}, axes);
-                  Shape shape = internal::kept_shape(input.shape(), axes);
-                  for (std::size_t i = axes.size(); !keepdim && i-- > 0;) shape.erase_at(axes[i]);
-                  return wrap(std::move(result), Layout::contiguous(shape));
-                });
+  return run_op(
+      {.name = op, .inputs = {&input, 1}, .attributes = internal::Reduced{axes, keepdim}, .dtype = dtype}, [&] {
+        const Layout& layout = input.impl().layout;
+        const Shape order = order_for_reducing(layout, axes);
+        Shape reduced = order.empty() ? axes : Shape{};
+        for (std::int64_t d = 0; d < std::ssize(order); ++d) {
+          if (std::binary_search(axes.begin(), axes.end(), order[d])) reduced.push_back(d);
+        }
+        graph::NodePtr values =
+            graph::cast(order.empty() ? node_of(input) : node_of(input, layout.permuted(order)), compute_type(dtype));
+        if (info(primitive).result == graph::Result::ReduceToIndex) values = internal::as_sort_keys(std::move(values));
+        graph::NodePtr result = axes.empty() ? graph::make(primitive, {graph::reshape(values, {1})}, {0})
+                                             : graph::make(primitive, {std::move(values)}, reduced);
+        Shape shape = internal::kept_shape(input.shape(), axes);
+        for (std::size_t i = axes.size(); !keepdim && i-- > 0;) shape.erase_at(axes[i]);
+        return wrap(std::move(result), Layout::contiguous(shape));
+      });
 }
 
 DType accumulator_type(const Tensor& input, std::optional<DType> dtype) {

@@ -47,20 +47,6 @@ std::optional<Value> joined_from_views(const Graph& graph, const Value& concat) 
   return joined;
 }
 
-// In their present order.
-std::vector<int> needed_values(const Graph& graph) {
-  std::vector<bool> needed(graph.values.size());
-  for (const int output : graph.outputs) needed[output] = true;
-  std::vector<int> order;
-  for (int index = static_cast<int>(graph.values.size()); index-- > 0;) {
-    if (!needed[index]) continue;
-    order.push_back(index);
-    for (const int operand : graph.values[index].operands) needed[operand] = true;
-  }
-  std::reverse(order.begin(), order.end());
-  return order;
-}
-
 }  // namespace
 
 Graph concat_views(Graph graph) {
@@ -81,9 +67,7 @@ Graph concat_views(Graph graph) {
     order.push_back(index);
   }
   if (std::ssize(order) == count) return graph;
-  graph = reorder(std::move(graph), order);
-  order = needed_values(graph);
-  return reorder(std::move(graph), order);
+  return without_unused_values(reorder(std::move(graph), order));
 }
 
 }  // namespace samebits::plan

@@ -22,11 +22,13 @@ DType stored_type(const Graph& graph, int index) {
   return is_half(source.dtype) && source.shape == value->shape ? source.dtype : value->dtype;
 }
 
-bool can_skip(const Graph& graph, const Value& value, const Target& target) {
-  if (value.operands.empty() || !target.reads_halves(value.op)) return false;
+// How many of the value's operands, from the first on, its kernel is to read as they are stored.
+std::size_t count_skipped(const Graph& graph, const Value& value, const Target& target) {
+  if (value.operands.empty() || value.op == Op::View) return 0;
   const DType dtype = stored_type(graph, value.operands[0]);
-  return is_half(dtype) && std::all_of(value.operands.begin(), value.operands.end(),
-                                       [&](int operand) { return stored_type(graph, operand) == dtype; });
+  const std::size_t count = is_half(dtype) ? target.half_operands(graph, value, dtype) : 0;
+  const auto is_alike = [&](int operand) { return stored_type(graph, operand) == dtype; };
+  return std::all_of(value.operands.begin(), value.operands.begin() + count, is_alike) ? count : 0;
 }
 
 // Appends the same views of what was widened, and returns the last.
@@ -43,31 +45,17 @@ int before_widening(Graph& graph, int index) {
   return index;
 }
 
-Graph without_unused_values(Graph graph) {
-  std::vector<bool> is_used(graph.values.size());
-  for (const int output : graph.outputs) is_used[output] = true;
-  std::vector<int> order;
-  for (auto index = static_cast<int>(graph.values.size()); index-- > 0;) {
-    if (!is_used[index]) continue;
-    order.push_back(index);
-    for (const int operand : graph.values[index].operands) is_used[operand] = true;
-  }
-  std::reverse(order.begin(), order.end());
-  return reorder(std::move(graph), order);
-}
-
 }  // namespace
 
 Graph skip_widening(Graph graph, const Target& target) {
-  const auto gains = [&](const Value& value) { return can_skip(graph, value, target); };
+  const auto gains = [&](const Value& value) { return count_skipped(graph, value, target) > 0; };
   if (std::none_of(graph.values.begin(), graph.values.end(), gains)) return graph;
   Graph result;
   std::vector<int> new_index;
   for (Value& value : graph.values) {
     for (int& operand : value.operands) operand = new_index[operand];
-    if (can_skip(result, value, target)) {
-      for (int& operand : value.operands) operand = before_widening(result, operand);
-    }
+    const std::size_t count = count_skipped(result, value, target);
+    for (std::size_t i = 0; i < count; ++i) value.operands[i] = before_widening(result, value.operands[i]);
     new_index.push_back(static_cast<int>(result.values.size()));
     result.values.push_back(std::move(value));
   }

@@ -161,6 +161,21 @@ def test_a_rectified_norm_is_computed_again_and_not_saved(memory_format):
     assert shapes.count((4, 3, 7, 6)) == 1
 
 
+@pytest.mark.parametrize(("activation", "is_mixed"), [(functional.hardswish, False), (functional.silu, True)])
+def test_a_norm_is_not_saved_for_its_activation(activation, is_mixed):
+    def stage(x, kernel, weight, bias):
+        y = functional.batch_norm(functional.conv2d(x, kernel), torch.zeros(5), torch.ones(5), weight, bias, True)
+        return (activation(y, inplace=True).float(),)
+
+    inputs = torch.randn(4, 2, 9, 8), torch.randn(5, 2, 3, 3), *torch.randn(2, 5)
+    shapes = []
+    with torch.autocast("cpu", enabled=is_mixed):
+        assert_compiles_alike(stage, *inputs)
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: shapes.append(x.shape) or x, lambda x: x):
+            torch.compile(stage)(*(x.clone().requires_grad_() for x in inputs))
+    assert shapes.count((4, 5, 7, 6)) == 1
+
+
 def test_sizes_can_vary():
     def normalised(x):
         return (functional.layer_norm(x.transpose(0, 1).reshape(-1, 4), [4]).mean(0) / x.shape[0],)

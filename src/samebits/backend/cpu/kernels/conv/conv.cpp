@@ -7,8 +7,11 @@
 #include "samebits/backend/cpu/kernels/conv/conv_direct.h"
 #include "samebits/backend/cpu/kernels/conv/conv_patches.h"
 #include "samebits/backend/cpu/kernels/conv/conv_weight.h"
+#include "samebits/backend/cpu/kernels/conv/driver/conv_shape.h"
+#include "samebits/backend/cpu/kernels/images/image_copy.h"
 #include "samebits/backend/cpu/kernels/matmul/matmul_block.h"
 #include "samebits/core/thread_pool.h"
+#include "samebits/plan/kernel_extras.h"
 
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
@@ -65,12 +68,8 @@ class PatchJob {
 
   // Writes the weights of one result channel in the order of the sum.
   void order_weights(std::int64_t channel, Rows<T> weights) const {
-    const T* first = call_.inputs[1].template as<const T>() + channel % sum_.results * sum_.result_stride;
-    for (std::int64_t tap = 0; tap < sum_.taps; tap += sum_.tap_run) {
-      const Matrix<T> from{first + sum_.weight_offset(channel / sum_.results, tap), sum_.weight_strides[3],
-                           sum_.summed_stride};
-      copy_matrix(from, sum_.tap_run, sum_.summed, Rows<T>{weights.at(channel, tap * sum_.summed), sum_.summed});
-    }
+    const Box box = sum_.weights_of(channel / sum_.results, {channel % sum_.results, 1}, {0, sum_.summed});
+    read_box(sum_.weight, box, weights.at(channel), {1, 1, sum_.window.size[1] * sum_.summed, sum_.summed});
   }
 
   Upcoming upcoming(const ProductBlock<T>& next, Matrix<T> weights) const {
@@ -164,6 +163,7 @@ class WeightJob {
               [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
                 compute(block, next, memory);
               });
+    if (launch.epilogue != nullptr) (*launch.epilogue)({0, numel(call_.output.shape)}, 0);
   }
 
  private:
@@ -203,39 +203,49 @@ class WeightJob {
   ProductGrid<T> grid_;
 };
 
-// Picks the way that takes fewer vector fmas for each step of the sum, counting other work at its rough worth.
+// Compares the vector fmas that each way takes for a step of the sum, counting other work at its rough worth.
 template <class T>
-Kernel image_kernel(const KernelCall& call) {
-  const ImageSum sum(call);
-  const std::int64_t area = call.output.shape[2] * call.output.shape[3];
+bool prefers_patches(const ConvShape& shape) {
+  constexpr std::int64_t kWidth = kVectorWidth<T>;
   const auto ratio = [](std::int64_t a, std::int64_t b) { return static_cast<double>(a) / static_cast<double>(b); };
-  const Kernel by_patches = kernel_of_job<PatchJob<T>>(/*has_epilogue=*/true);
-  if (sum.depth() == 0) return by_patches;
-  const Window::Pair phases = sum.backwards ? sum.window.stride : Window::Pair{1, 1};
-  const std::int64_t gathering = sum.window.stride[1] != 1 ? 30 : sum.taps > 1 ? 16 : 6;
-  const double patch_cost = ratio(ceil_div(area, kVectorWidth<T>) * (sum.results + gathering), area);
+  const std::int64_t taps = numel(shape.window.size);
+  if (shape.op == Op::ConvWeightGrad) {
+    // Either way transposes what it puts in the lanes, and patches are gathered first.
+    const std::int64_t reads = shape.inputs * taps;
+    return (reads + 8) * ceil_div(shape.outputs, kWidth) > (shape.outputs + 24) * ceil_div(reads, kWidth);
+  }
+  const bool backwards = shape.op == Op::ConvInputGrad;
+  const std::int64_t results = backwards ? shape.inputs : shape.outputs;
+  const std::int64_t depth = taps * (backwards ? shape.outputs : shape.inputs);
+  const std::int64_t area = numel(backwards ? shape.input_plane : shape.output_plane);
+  const std::int64_t gathering = shape.window.stride[1] != 1 ? 30 : taps > 1 ? 16 : 6;
+  const double patch_cost = ratio(ceil_div(area, kWidth) * (results + gathering), area);
 
   // The direct way transposes each result, and copies the source.
-  const double direct_cost = static_cast<double>(ceil_div(sum.results, kVectorWidth<T>)) *
-                                 (ratio(1, phases[0] * phases[1]) + ratio(8, sum.depth())) +
-                             ratio(8, sum.taps * kVectorWidth<T>);
-  return direct_cost < patch_cost ? direct_conv_kernel(dtype_of<T>()) : by_patches;
+  const std::int64_t phases = backwards ? numel(shape.window.stride) : 1;
+  const double direct_cost =
+      static_cast<double>(ceil_div(results, kWidth)) * (ratio(1, phases) + ratio(8, depth)) + ratio(8, taps * kWidth);
+  return patch_cost <= direct_cost;
 }
 
-// The same choice for ConvWeightGrad. Either way transposes what it puts in the lanes, and patches are gathered first.
+// Whether the plan has left the kernel nothing to convert, rearrange or add.
 template <class T>
-Kernel weight_kernel(const KernelCall& call) {
-  const std::int64_t outputs = call.output.shape[0] / Window::from(call.attrs).groups;
-  const std::int64_t reads = numel(call.output.shape.last(3));
-  const bool direct =
-      (reads + 8) * ceil_div(outputs, kVectorWidth<T>) <= (outputs + 24) * ceil_div(reads, kVectorWidth<T>);
-  return direct ? direct_weight_kernel(dtype_of<T>()) : kernel_of_job<WeightJob<T>>(/*has_epilogue=*/false);
+bool is_plain_convolution(const KernelCall& call) {
+  const auto is_of_t = [](const ArrayRef& array) { return array.dtype == dtype_of<T>(); };
+  return call.inputs.size() == 2 && is_of_t(call.inputs[0]) && is_of_t(call.inputs[1]) && is_of_t(call.output) &&
+         plan::channels_last_shape(call.attrs).empty();
 }
 
 template <class T>
 Kernel choose_kernel(const KernelCall& call) {
-  if (const Kernel kernel = depthwise_conv_kernel(call); kernel.run != nullptr) return kernel;
-  return call.op == Op::ConvWeightGrad ? weight_kernel<T>(call) : image_kernel<T>(call);
+  const ConvShape shape(call);
+  const bool for_weight = call.op == Op::ConvWeightGrad;
+  if (shape.is_depthwise()) return (for_weight ? depthwise_weight_kernel : depthwise_conv_kernel)(dtype_of<T>());
+  if (!is_plain_convolution<T>(call) || (shape.allows_direct() && !prefers_patches<T>(shape))) {
+    return (for_weight ? direct_weight_kernel : direct_conv_kernel)(dtype_of<T>());
+  }
+  return for_weight ? kernel_of_job<WeightJob<T>>(/*has_epilogue=*/true)
+                    : kernel_of_job<PatchJob<T>>(/*has_epilogue=*/true);
 }
 
 template <class T>
@@ -255,9 +265,8 @@ class ChosenJob {
 }  // namespace
 
 Kernel conv_kernel(Op op, DType dtype) {
-  if (op == Op::Conv || op == Op::ConvInputGrad) return floating_kernel<ChosenJob>(dtype, /*has_epilogue=*/true);
-  if (op == Op::ConvWeightGrad) return floating_kernel<ChosenJob>(dtype, /*has_epilogue=*/false);
-  return {};
+  if (op != Op::Conv && op != Op::ConvInputGrad && op != Op::ConvWeightGrad) return {};
+  return floating_kernel<ChosenJob>(compute_type(dtype), /*has_epilogue=*/true);
 }
 
 }  // namespace samebits::cpu::SAMEBITS_ISA

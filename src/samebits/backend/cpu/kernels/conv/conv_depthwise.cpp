@@ -1,250 +1,232 @@
+// Depthwise Conv and ConvInputGrad, whose taps are one chunk.
+
 #include "samebits/backend/cpu/kernels/conv/conv_depthwise.h"
 
 #include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
 
-#include "samebits/backend/cpu/kernels/conv/conv_blocks.h"
+#include "samebits/backend/cpu/kernels/conv/conv_tile.h"
+#include "samebits/backend/cpu/kernels/conv/driver/conv_blocks.h"
+#include "samebits/backend/cpu/kernels/images/image_copy.h"
+#include "samebits/backend/cpu/kernels/matmul/matmul_grid.h"
 #include "samebits/core/thread_pool.h"
 
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 namespace {
 
-using graph::kMatmulChunk;
-using graph::Op;
-using graph::Window;
+// Positions whose chains advance together, to hide the latency of an fma.
+constexpr int kMostWindows = 8;
 
-constexpr std::int64_t kDepthwiseBlockPositions = 1024;
-// Chains that advance together, to hide the latency of an fma.
-constexpr std::int64_t kChains = 5;
-
-// What both jobs share. In the scratch memory an element is a vector of channels, and offsets count such elements.
+// Evenly spaced positions that read through the same taps.
 template <class T>
-class Depthwise {
- protected:
-  static constexpr std::int64_t kWidth = kVectorWidth<T>;
+struct WindowSums {
+  std::span<const ChainStep> taps;
+  const T* weights;
+  const T* addend;  // a vector, never -0
+  std::int64_t source_step;
+  std::int64_t sum_step;
+};
 
-  struct Scratch {
-    Scratch(WorkspaceCutter& cutter, const Depthwise& job)
-        : source(cutter.take<T>(job.blocks_.copy_area() * kWidth)),
-          by_position(cutter.take<T>(job.blocks_.block_area() * kWidth)),
-          by_tap(cutter.take<T>(job.padded_taps_ * kWidth)),
-          chains(cutter.take<T>(job.padded_taps_ * kWidth)),
-          offsets(cutter.take<std::int64_t>(job.padded_taps_)) {}
+template <class T, int kCount>
+void sum_windows(const WindowSums<T>& windows, const T* source, T* sums) {
+  Vec<T> chains[kCount];
+  const T* corners[kCount];
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i) {
+    chains[i] = zero<T>();
+    corners[i] = source + i * windows.source_step;
+    asm("" : "+r"(corners[i]));  // a pointer for each window, and one index for all
+  }
+  const T* const weights = windows.weights;
+#pragma GCC unroll 1
+  for (const ChainStep& tap : windows.taps) {
+    const Vec<T> weight = load(weights + tap.right);
+    const std::int64_t at = tap.left;
+#pragma GCC unroll 8
+    for (int i = 0; i < kCount; ++i) chains[i] = fma(load(corners[i] + at), weight, chains[i]);
+  }
+  const Vec<T> addend = load(windows.addend);
+  const std::int64_t step = windows.sum_step;
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i) store(chains[i] + addend, sums + i * step);
+}
 
-    T* source;
-    T* by_position;
-    T* by_tap;
-    T* chains;
-    std::int64_t* offsets;
-  };
+template <class T, int... kIndex>
+constexpr auto window_sums_table(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{&sum_windows<T, kIndex + 1>...};
+}
 
-  Depthwise(const KernelCall& call, const ArrayRef& positions, const ArrayRef& source, std::int64_t tasks_per_vector,
-            int threads)
+// A task takes one block of one image through some vectors of channels. For each it makes a padded copy of the source
+// with the channels last, and likewise has the sums.
+template <class T>
+class DepthwiseJob {
+ public:
+  DepthwiseJob(const KernelCall& call, int threads)
       : call_(call),
-        source_(source),
-        window_(Window::from(call.attrs)),
-        blocks_(window_, call.op == Op::ConvInputGrad, positions, source, kDepthwiseBlockPositions),
-        taps_(window_.size[0] * window_.size[1]),
-        padded_taps_(round_up(taps_, kChains)),
-        vectors_(ceil_div(window_.groups, kWidth)),
-        tasks_(vectors_ * tasks_per_vector) {
-    const double work = static_cast<double>(numel(positions.shape)) / kWidth * static_cast<double>(taps_ + 16);
-    threads_ = static_cast<int>(std::min<std::int64_t>(threads_for_work(work, threads), tasks_));
+        sum_(call),
+        blocks_(sum_, kCopiedPositions / (sum_.backwards ? 1 : std::min<std::int64_t>(sum_.window.stride[0], 4))),
+        width_(blocks_.columns.span_size(blocks_.columns.block_size)),
+        vectors_(ceil_div(sum_.window.groups, kWidth)) {
+    const double work = static_cast<double>(numel(sum_.result.shape)) / kWidth * static_cast<double>(sum_.taps + 16);
+    threads_ = threads_for_work(work, threads);
+    // Channels that are last in memory share cache lines and pages, and so they share tasks.
+    const std::int64_t places = sum_.result.shape[0] * blocks_.count();
+    const std::int64_t wanted = ceil_div(8 * std::int64_t{threads_}, places);
+    const std::int64_t small = ceil_div(vectors_ * blocks_.block_area(), kTaskVectors);
+    parts_ =
+        std::min(vectors_, sum_.result.has_channels_last() ? std::max(wanted, small / 4) : std::max(wanted, small));
+    threads_ = static_cast<int>(std::min<std::int64_t>(threads_, places * parts_));
   }
 
-  // Calls `compute(task / vectors, channels, scratch, worker)` for each task.
-  template <class Compute>
-  void share(const Launch& launch, const Compute& compute) const {
-    run_tasks(threads_, tasks_, [&](std::int64_t task, int worker) {
-      WorkspaceCutter cutter(launch.workspace + worker * measure<Scratch>(*this));
-      const std::int64_t first = task % vectors_ * kWidth;
-      compute(task / vectors_, IndexRange{first, std::min(kWidth, window_.groups - first)}, Scratch(cutter, *this),
-              worker);
+  std::int64_t workspace_bytes() const { return weight_bytes() + threads_ * measure<Scratch>(*this); }
+
+  void run(const Launch& launch) const {
+    T* const weights = reinterpret_cast<T*>(launch.workspace);
+    pack_weights(weights);
+    run_tasks(threads_, tasks(), [&](std::int64_t index, int worker) {
+      WorkspaceCutter cutter(launch.workspace + weight_bytes() + worker * measure<Scratch>(*this));
+      const Scratch scratch(cutter, *this);
+      const Task task = task_at(index);
+      for (std::int64_t vector = task.vectors.first; vector < task.vectors.end(); ++vector) {
+        Prefetcher ahead;
+        ahead.add(sum_.result, result_box(task, {vector, 1}));
+        if (vector + 1 < task.vectors.end()) {
+          ahead.add(sum_.source, sum_.source.inside(source_box(task, vector + 1)));
+        } else if (index + 1 < tasks()) {
+          const Task next = task_at(index + 1);
+          ahead.add(sum_.source, sum_.source.inside(source_box(next, next.vectors.first)));
+        }
+        compute(task, vector, weights + vector * (sum_.taps + 1) * kWidth, scratch, ahead);
+        if (!sum_.result.has_channels_last())
+          sum_.result.report(result_box(task, {vector, 1}), launch.epilogue, worker);
+      }
+      if (sum_.result.has_channels_last()) sum_.result.report(result_box(task, task.vectors), launch.epilogue, worker);
     });
   }
 
-  void copy_source(const PlaneBlock& block, std::int64_t image, IndexRange channels, T* copy) const {
-    std::fill_n(copy, (blocks_.zeros_offset(block) + blocks_.width) * kWidth, T{0});
-    blocks_.for_each_source_row<T>(
-        block, source_, image, channels.first, [&](Matrix<T> run, std::int64_t length, std::int64_t offset) {
-          pack_matrix(run.transposed(), length, channels.count, Rows<T>{copy + offset * kWidth, kWidth});
-        });
+ private:
+  static constexpr std::int64_t kWidth = kVectorWidth<T>;
+  static constexpr std::int64_t kCopiedPositions = 1024;
+  static constexpr std::int64_t kTaskVectors = 1024;  // of results, where blocks are small
+
+  struct Scratch {
+    Scratch(WorkspaceCutter& cutter, const DepthwiseJob& job)
+        : source(cutter.take<T>(job.blocks_.rows.span_size(job.blocks_.rows.block_size) * job.width_ * kWidth)),
+          sums(cutter.take<T>(job.blocks_.block_area() * kWidth)),
+          taps(cutter.take<ChainStep>(job.sum_.taps)) {}
+
+    T* source;
+    T* sums;
+    ChainStep* taps;
+  };
+  struct Task {
+    std::int64_t image;
+    PlaneBlock block;
+    IndexRange vectors;
+  };
+
+  std::int64_t tasks() const { return sum_.result.shape[0] * blocks_.count() * parts_; }
+  std::int64_t weight_bytes() const {
+    return round_up(vectors_ * (sum_.taps + 1) * kWidth * std::int64_t{sizeof(T)}, 64);
   }
 
-  // Where a position of the block reads through each tap.
-  void list_offsets(const PlaneBlock& block, std::int64_t row, std::int64_t column, std::int64_t* offsets) const {
-    std::fill_n(offsets, padded_taps_, blocks_.zeros_offset(block));
-    for (std::int64_t i = 0; i < window_.size[0]; ++i) {
-      const std::optional<std::int64_t> down = blocks_.row_offset(block, row, i);
-      for (std::int64_t j = 0; down && j < window_.size[1]; ++j) {
-        if (const auto across = blocks_.column_offset(block, column, j))
-          offsets[i * window_.size[1] + j] = *down + *across;
+  // Tasks follow each other as their results do in memory.
+  Task task_at(std::int64_t index) const {
+    const std::int64_t own = index % (blocks_.count() * parts_);
+    const bool channels_last = sum_.result.has_channels_last();
+    return {index / (blocks_.count() * parts_), blocks_.at(channels_last ? own / parts_ : own % blocks_.count()),
+            even_part(vectors_, parts_, channels_last ? own % parts_ : own / blocks_.count())};
+  }
+  IndexRange channels_of(IndexRange vectors) const {
+    return IndexRange{vectors.first * kWidth, vectors.count * kWidth}.within(sum_.window.groups);
+  }
+  Box result_box(const Task& task, IndexRange vectors) const {
+    return {{task.image, 1}, channels_of(vectors), task.block.rows, task.block.columns};
+  }
+  Box source_box(const Task& task, std::int64_t vector) const {
+    return {{task.image, 1}, channels_of({vector, 1}), task.block.source_rows, task.block.source_columns};
+  }
+
+  // For each vector of channels its taps, and then its bias or +0.
+  void pack_weights(T* weights) const {
+    const std::optional<Images> bias = bias_of(call_);
+    const auto [height, width] = sum_.window.size;
+    for (std::int64_t vector = 0; vector < vectors_; ++vector, weights += (sum_.taps + 1) * kWidth) {
+      const IndexRange channels = channels_of({vector, 1});
+      clear_matrix(sum_.taps + 1, kWidth, Rows<T>{weights, kWidth});
+      read_box(sum_.weight, {channels, {0, 1}, {0, height}, {0, width}}, weights, {1, 0, width * kWidth, kWidth});
+      if (bias) read_box(*bias, {{0, 1}, channels, {0, 1}, {0, 1}}, weights + sum_.taps * kWidth, {0, 1, 0, 0});
+    }
+  }
+
+  // Lists the taps of the block's position at `row` and `column`. Backwards, a stride makes some fall between two
+  // elements. What those would add, which is +0 or NaN, goes to `addend` with the bias.
+  std::span<const ChainStep> list_taps(const PlaneBlock& block, std::int64_t row, std::int64_t column, const T* weights,
+                                       ChainStep* taps, T* addend) const {
+    Vec<T> left_out = zero<T>();
+    ChainStep* next = taps;
+    for (std::int64_t i = 0, weight = 0; i < sum_.window.size[0]; ++i) {
+      const std::optional<std::int64_t> down = blocks_.rows.source(block.rows.first + row, i);
+      for (std::int64_t j = 0; j < sum_.window.size[1]; ++j, weight += kWidth) {
+        const auto across = down ? blocks_.columns.source(block.columns.first + column, j) : std::nullopt;
+        if (down && across) {
+          const std::int64_t offset = (*down - block.source_rows.first) * width_ + *across - block.source_columns.first;
+          *next++ = {offset * kWidth, weight};
+        } else {
+          left_out = left_out + load(weights + weight) * T{0};
+        }
       }
     }
+    store(left_out + load(weights + sum_.taps * kWidth), addend);
+    return {taps, next};
+  }
+
+  void compute(const Task& task, std::int64_t vector, const T* weights, const Scratch& scratch,
+               Prefetcher& ahead) const {
+    static constexpr auto kLoops = window_sums_table<T>(std::make_integer_sequence<int, kMostWindows>());
+    const PlaneBlock& block = task.block;
+    const PlaneAxis& down = blocks_.rows;
+    const PlaneAxis& across = blocks_.columns;
+    read_padded_vectors(sum_.source, source_box(task, vector), scratch.source, width_);
+    ahead.spread_over(ceil_div(block.area(), kMostWindows));
+    const std::int64_t row_size = block.columns.count * kWidth;
+    T addend[kWidth];
+    WindowSums<T> windows{{}, weights, addend, across.step * kWidth, across.phases * kWidth};
+    for (std::int64_t top = 0; top < std::min(down.phases, block.rows.count); ++top) {
+      for (std::int64_t left = 0; left < std::min(across.phases, block.columns.count); ++left) {
+        windows.taps = list_taps(block, top, left, weights, scratch.taps, addend);
+        const std::int64_t count = ceil_div(block.columns.count - left, across.phases);
+        const std::int64_t most = ceil_div(count, ceil_div(count, kMostWindows));
+        const T* source = scratch.source;
+        for (std::int64_t row = top; row < block.rows.count;
+             row += down.phases, source += down.step * width_ * kWidth) {
+          T* const sums = scratch.sums + row * row_size + left * kWidth;
+          for (std::int64_t i = 0; i < count; i += most) {
+            ahead.advance();
+            kLoops[std::min(most, count - i) - 1](windows, source + i * windows.source_step,
+                                                  sums + i * windows.sum_step);
+          }
+        }
+      }
+    }
+    write_box(scratch.sums, {0, 1, row_size, kWidth}, sum_.result, result_box(task, {vector, 1}));
   }
 
   const KernelCall& call_;
-  const ArrayRef& source_;
-  Window window_;
+  ImageSum sum_;
   PlaneBlocks blocks_;
-  std::int64_t taps_;
-  std::int64_t padded_taps_;
+  std::int64_t width_;  // of the copy
   std::int64_t vectors_;
-  std::int64_t tasks_;
+  std::int64_t parts_;  // tasks that share the vectors of one block
   int threads_;
-
- public:
-  std::int64_t workspace_bytes() const { return threads_ * measure<Scratch>(*this); }
-};
-
-// Conv and ConvInputGrad, whose taps are one chunk.
-template <class T>
-class ImageJob : public Depthwise<T> {
-  using Scratch = typename Depthwise<T>::Scratch;
-  using Depthwise<T>::kWidth, Depthwise<T>::call_, Depthwise<T>::window_, Depthwise<T>::blocks_, Depthwise<T>::taps_;
-
- public:
-  ImageJob(const KernelCall& call, int threads)
-      : Depthwise<T>(call, call.output, call.inputs[0], call.output.shape[0], threads) {}
-
-  void run(const Launch& launch) const {
-    this->share(launch, [&](std::int64_t image, IndexRange channels, const Scratch& scratch, int worker) {
-      pack_weights(channels, scratch.by_tap);
-      for (std::int64_t index = 0; index < blocks_.count(); ++index) {
-        const PlaneBlock block = blocks_.at(index);
-        this->copy_source(block, image, channels, scratch.source);
-        for (std::int64_t row = 0; row < block.rows.count; ++row) sum_row(block, row, scratch);
-        blocks_.finish(block, Matrix<T>{scratch.by_position, kWidth, 1},
-                       {image * window_.groups + channels.first, channels.count}, call_.output.template as<T>(),
-                       launch.epilogue, worker);
-      }
-    });
-  }
-
- private:
-  void pack_weights(IndexRange channels, T* weights) const {
-    const ArrayRef& weight = call_.inputs[1];
-    for (std::int64_t i = 0; i < window_.size[0]; ++i) {
-      const Matrix<T> row{weight.as<const T>() + i * weight.strides[2], weight.strides[3], weight.strides[0]};
-      pack_matrix(row.from(0, channels.first), window_.size[1], channels.count,
-                  Rows<T>{weights + i * window_.size[1] * kWidth, kWidth});
-    }
-  }
-
-  void sum_row(const PlaneBlock& block, std::int64_t row, const Scratch& scratch) const {
-    const std::int64_t phases = blocks_.columns.phases;
-    const std::int64_t step = blocks_.columns.step * kWidth;
-    for (std::int64_t phase = 0; phase < std::min(phases, block.columns.count); ++phase) {
-      this->list_offsets(block, row, phase, scratch.offsets);
-      T* const sums = scratch.by_position + (row * block.columns.count + phase) * kWidth;
-      const std::int64_t count = ceil_div(block.columns.count - phase, phases);
-      std::int64_t i = 0;
-      for (; i + kChains <= count; i += kChains) sum<kChains>(scratch, i * step, step, sums + i * phases * kWidth);
-      for (; i < count; ++i) sum<1>(scratch, i * step, step, sums + i * phases * kWidth);
-    }
-  }
-
-  template <std::int64_t kCount>
-  SAMEBITS_INLINE void sum(const Scratch& scratch, std::int64_t first, std::int64_t step, T* sums) const {
-    Vec<T> chains[kCount];
-#pragma GCC unroll 8
-    for (Vec<T>& chain : chains) chain = zero<T>();
-    for (std::int64_t tap = 0; tap < taps_; ++tap) {
-      const Vec<T> weight = load(scratch.by_tap + tap * kWidth);
-      const T* source = scratch.source + scratch.offsets[tap] * kWidth + first;
-#pragma GCC unroll 8
-      for (std::int64_t i = 0; i < kCount; ++i) chains[i] = fma(load(source + i * step), weight, chains[i]);
-    }
-    const std::int64_t stride = blocks_.columns.phases * kWidth;
-#pragma GCC unroll 8
-    for (std::int64_t i = 0; i < kCount; ++i) store(zero<T>() + chains[i], sums + i * stride);
-  }
-};
-
-// ConvWeightGrad. A task takes its channels through all the images, in order.
-template <class T>
-class DepthwiseWeightJob : public Depthwise<T> {
-  using Scratch = typename Depthwise<T>::Scratch;
-  using Depthwise<T>::kWidth, Depthwise<T>::call_, Depthwise<T>::blocks_, Depthwise<T>::taps_,
-      Depthwise<T>::padded_taps_;
-
- public:
-  DepthwiseWeightJob(const KernelCall& call, int threads)
-      : Depthwise<T>(call, call.inputs[0], call.inputs[1], 1, threads) {}
-
-  void run(const Launch& launch) const {
-    this->share(launch, [&](std::int64_t /*task*/, IndexRange channels, const Scratch& scratch, int /*worker*/) {
-      std::fill_n(scratch.by_tap, padded_taps_ * kWidth, T{0});
-      std::fill_n(scratch.chains, padded_taps_ * kWidth, T{0});
-      std::int64_t k = 0;
-      for (std::int64_t image = 0; image < call_.inputs[0].shape[0]; ++image) {
-        for (std::int64_t index = 0; index < blocks_.count(); ++index)
-          add_block(blocks_.at(index), image, channels, scratch, k);
-      }
-      end_chunk(scratch);
-      copy_matrix(Matrix<T>{scratch.by_tap, 1, kWidth}, channels.count, taps_,
-                  Rows<T>{call_.output.template as<T>() + channels.first * taps_, taps_});
-    });
-  }
-
- private:
-  // `k` counts the positions so far.
-  void add_block(const PlaneBlock& block, std::int64_t image, IndexRange channels, const Scratch& scratch,
-                 std::int64_t& k) const {
-    this->copy_source(block, image, channels, scratch.source);
-    const std::int64_t columns = block.columns.count;
-    for (std::int64_t row = 0; row < block.rows.count; ++row) {
-      const Matrix<T> gradients = PlaneBlocks::row_of<T>(call_.inputs[0], image, block.rows.first + row);
-      pack_matrix(gradients.from(channels.first, block.columns.first).transposed(), columns, channels.count,
-                  Rows<T>{scratch.by_position, kWidth});
-      this->list_offsets(block, row, 0, scratch.offsets);
-      for (std::int64_t column = 0; column < columns;) {
-        const IndexRange run{column, std::min(columns - column, kMatmulChunk - k % kMatmulChunk)};
-        for (std::int64_t tap = 0; tap < padded_taps_; tap += kChains) extend_chains(scratch, tap, run);
-        column += run.count;
-        k += run.count;
-        if (k % kMatmulChunk == 0) end_chunk(scratch);
-      }
-    }
-  }
-
-  SAMEBITS_INLINE void extend_chains(const Scratch& scratch, std::int64_t tap, IndexRange columns) const {
-    const std::int64_t step = blocks_.columns.step * kWidth;
-    Vec<T> chains[kChains];
-#pragma GCC unroll 8
-    for (std::int64_t i = 0; i < kChains; ++i) chains[i] = load(scratch.chains + (tap + i) * kWidth);
-    for (std::int64_t column = columns.first; column < columns.end(); ++column) {
-      const Vec<T> gradient = load(scratch.by_position + column * kWidth);
-      const T* source = scratch.source + column * step;
-#pragma GCC unroll 8
-      for (std::int64_t i = 0; i < kChains; ++i) {
-        chains[i] = fma(gradient, load(source + scratch.offsets[tap + i] * kWidth), chains[i]);
-      }
-    }
-#pragma GCC unroll 8
-    for (std::int64_t i = 0; i < kChains; ++i) store(chains[i], scratch.chains + (tap + i) * kWidth);
-  }
-
-  void end_chunk(const Scratch& scratch) const {
-    for (std::int64_t i = 0; i < padded_taps_ * kWidth; i += kWidth) {
-      store(load(scratch.by_tap + i) + load(scratch.chains + i), scratch.by_tap + i);
-      store(zero<T>(), scratch.chains + i);
-    }
-  }
 };
 
 }  // namespace
 
-Kernel depthwise_conv_kernel(const KernelCall& call) {
-  const Window window = Window::from(call.attrs);
-  const bool for_weight = call.op == Op::ConvWeightGrad;
-  const ShapeView weight = for_weight ? call.output.shape : call.inputs[1].shape;
-  const bool depthwise = weight[0] == window.groups && weight[1] == 1;
-  const bool fills_lanes = 2 * window.groups * size_of(call.output.dtype) > sizeof(Vec<float>);
-  if (!depthwise || !fills_lanes || numel(weight.last(2)) > kMatmulChunk || numel(call.inputs[0].shape) == 0) return {};
-  return for_weight ? floating_kernel<DepthwiseWeightJob>(call.output.dtype, /*has_epilogue=*/false)
-                    : floating_kernel<ImageJob>(call.output.dtype, /*has_epilogue=*/true);
-}
+Kernel depthwise_conv_kernel(DType dtype) { return floating_kernel<DepthwiseJob>(dtype, /*has_epilogue=*/true); }
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
 SAMEBITS_END_KERNELS

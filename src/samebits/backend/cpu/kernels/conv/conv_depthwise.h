@@ -7,8 +7,9 @@
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 
-// For Conv or either gradient. Empty unless the call is such a convolution, with enough groups to fill the lanes.
-Kernel depthwise_conv_kernel(const KernelCall& call);
+// For a ConvShape that is depthwise. `dtype` is the one that they compute in.
+Kernel depthwise_conv_kernel(DType dtype);
+Kernel depthwise_weight_kernel(DType dtype);
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
 SAMEBITS_END_KERNELS

@@ -1,13 +1,11 @@
 #include "samebits/backend/cpu/kernels/conv/conv_direct.h"
 
 #include <algorithm>
-#include <atomic>
-#include <iterator>
 #include <optional>
 
-#include "samebits/backend/cpu/kernels/conv/conv_blocks.h"
-#include "samebits/backend/cpu/kernels/conv/conv_tile.h"
-#include "samebits/core/thread_pool.h"
+#include "samebits/backend/cpu/kernels/conv/conv_pairs.h"
+#include "samebits/backend/cpu/kernels/conv/conv_panels.h"
+#include "samebits/backend/cpu/kernels/conv/driver/conv_blocks.h"
 
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
@@ -15,170 +13,163 @@ namespace {
 
 using graph::kMatmulChunk;
 
-// A task computes up to this many positions. It takes several small planes, to use each weight often enough.
-constexpr std::int64_t kMostPositions = 512;
-constexpr std::int64_t kFewPositions = 128;
-// More weights than this do not stay in a second-level cache.
-constexpr std::int64_t kCachedWeightBytes = 256 << 10;
-constexpr std::int64_t kLinesPer16Steps = 8;
-
 // For each image and group, [position, (tap, summed channel)] times [(tap, summed channel), result channel].
+//
+// A place is a block of one plane, or several small planes. A task takes one place through some of the panels.
 template <class T>
 class DirectJob {
  public:
-  DirectJob(const KernelCall& call, int threads)
+  // An odd channel is paired with +0, which must not move the end of a chunk.
+  static bool suits_pairs(const KernelCall& call) {
+    const ImageSum sum(call);
+    return sum.results > kVectorWidth<T> && sum.summed > 1 && (sum.summed % 2 == 0 || sum.depth() <= kMatmulChunk);
+  }
+
+  DirectJob(const KernelCall& call, int threads, bool in_pairs)
       : call_(call),
         sum_(call),
-        blocks_(sum_.window, sum_.backwards, call.output, call.inputs[0], kMostPositions),
-        panels_(sum_.results),
-        group_size_(sum_.depth() * round_up(sum_.results, kVectorWidth<T>)) {
-    const std::int64_t batch = call.output.shape[0];
-    const auto vectors = static_cast<double>(numel(call.output.shape)) / kVectorWidth<T>;
-    threads_ = threads_for_work(vectors * static_cast<double>(sum_.depth()), threads);
-    const std::int64_t area = blocks_.block_area();
-    const std::int64_t wanted = std::max(ceil_div(kFewPositions, area), batch / (32 * std::int64_t{threads_}));
-    images_ = ceil_div(batch, ceil_div(batch, std::min(wanted, std::max<std::int64_t>(kMostPositions / area, 1))));
-    places_ = ceil_div(batch, images_) * sum_.window.groups * blocks_.count();
-    if (places_ % threads_ != 0) parts_ = std::min(panels_.count(), ceil_div(8 * std::int64_t{threads_}, places_));
+        weights_(sum_, in_pairs),
+        chunk_(!in_pairs              ? kMatmulChunk
+               : sum_.summed % 2 == 0 ? kMatmulChunk / 2
+                                      : weights_.depth),
+        blocks_(sum_, positions_in_cache()),
+        reads_in_place_(sum_.source.has_channels_last() && sum_.source.dtype == dtype_of<T>()),
+        writes_in_place_(sum_.result.has_channels_last() && sum_.result.dtype == dtype_of<T>() &&
+                         sum_.results % kVectorWidth<T> == 0) {
+    const std::int64_t batch = sum_.result.shape[0];
+    const auto vectors = static_cast<double>(numel(sum_.result.shape)) / kVectorWidth<T>;
+    threads_ = threads_for_work(vectors * static_cast<double>(sum_.depth() + 8), threads);
+    const std::int64_t fitting = std::max<std::int64_t>(positions_in_cache() / blocks_.block_area(), 1);
+    image_parts_ = blocks_.count() > 1 ? batch : std::min(batch, round_up(ceil_div(batch, fitting), threads_));
+    images_ = ceil_div(batch, image_parts_);
+    places_ = image_parts_ * sum_.window.groups * blocks_.count();
+    if (threads_ > 1) parts_ = std::min(weights_.channels.count(), ceil_div(8 * std::int64_t{threads_}, places_));
     threads_ = static_cast<int>(std::min<std::int64_t>(threads_, places_ * parts_));
-    plane_stride_ = spread_stride<T>(images_ * blocks_.rows.most_read() * blocks_.columns.most_read());
   }
 
   std::int64_t workspace_bytes() const { return weight_bytes() + threads_ * measure<Scratch>(*this); }
 
   void run(const Launch& launch) const {
     T* const weights = reinterpret_cast<T*>(launch.workspace);
-    const bool finite = pack_weights(weights);
-    run_tasks(threads_, places_ * parts_, [&](std::int64_t index, int worker) {
+    const bool may_skip = weights_.pack(weights, bias_of(call_), threads_);
+    const auto scratch_of = [&](int worker) {
       WorkspaceCutter cutter(launch.workspace + weight_bytes() + worker * measure<Scratch>(*this));
-      compute(index, {weights, finite, Scratch(cutter, *this), launch.epilogue, worker});
+      return Scratch(cutter, *this);
+    };
+    for (int worker = 0; worker < threads_; ++worker) *scratch_of(worker).prepared = {};
+    run_tasks(threads_, places_ * parts_, [&](std::int64_t task, int worker) {
+      compute(task, {weights, may_skip, scratch_of(worker), launch.epilogue, worker});
     });
   }
 
  private:
-  // Positions that read through the same taps: `places`, the first of which is at `row` and `column` of its plane.
+  // Positions that read through the same taps: `rows`, the first of which is at `row` and `column` of its plane.
   struct Family {
     std::int64_t row;
     std::int64_t column;
-    std::span<const RowPlace> places;
+    std::span<const RowPlace> rows;
+  };
+  // The place whose source and families a worker's scratch memory holds.
+  struct Prepared {
+    std::int64_t place = -1;
+    std::span<const Family> families;
   };
   struct Scratch {
     Scratch(WorkspaceCutter& cutter, const DirectJob& job)
-        : source(cutter.take<T>(job.sum_.summed * job.plane_stride_)),
-          sums(cutter.take<T>(job.images_ * job.blocks_.block_area() * kPanelWidth<T>)),
-          places(cutter.take<RowPlace>(job.images_ * job.blocks_.block_area())),
+        : prepared(cutter.take<Prepared>(1)),
+          source(cutter.take<T>(job.copy_size())),
+          sums(cutter.take<T>(job.writes_in_place_ ? 0 : job.place_area() * job.weights_.width)),
+          rows(cutter.take<RowPlace>(job.place_area())),
           families(cutter.take<Family>(job.blocks_.block_area())) {}
 
-    T* source;  // [summed channel, image, row, column], without the padding
+    Prepared* prepared;
+    T* source;  // without the padding
     T* sums;    // [image, position, result channel]
-    RowPlace* places;
+    RowPlace* rows;
     Family* families;
   };
   struct Context {
     const T* weights;
-    bool finite;  // all weights are, so that leaving out a product with +0 changes nothing
+    bool may_skip;  // products with +0
     Scratch scratch;
     const Epilogue* epilogue;
     int worker;
   };
   struct Place {
-    IndexRange images;
     std::int64_t group;
-    PlaneBlock block;
-    IndexRange source_columns;  // those inside the source
-
-    std::int64_t source_area() const { return block.source_rows.count * source_columns.count; }
+    Box source;
+    Box result;            // with all of the group's channels
+    PerAxis read_strides;  // of the source or its copy, where a channel is a term
+    PerAxis sum_strides;
   };
 
-  std::int64_t weight_bytes() const { return round_up(sum_.window.groups * group_size_ * std::int64_t{sizeof(T)}, 64); }
+  // Enough to use each weight often, and few enough that their source and results stay in a second-level cache.
+  std::int64_t positions_in_cache() const {
+    constexpr std::int64_t kCachedElements = (384 << 10) / sizeof(T);
+    constexpr std::int64_t kFewest = 200;
+    constexpr std::int64_t kMost = 512;
+    const auto [down, across] = sum_.window.stride;
+    const std::int64_t spread = sum_.backwards ? 1 : std::min(down, kMatmulChunk) * std::min(across, kMatmulChunk);
+    return std::clamp<std::int64_t>(kCachedElements / (weights_.terms * spread), kFewest, kMost);
+  }
+
+  std::int64_t weight_bytes() const { return round_up(weights_.size() * std::int64_t{sizeof(T)}, 64); }
+  std::int64_t place_area() const { return images_ * blocks_.block_area(); }
+  std::int64_t source_area() const { return images_ * blocks_.rows.most_read() * blocks_.columns.most_read(); }
+  std::int64_t copy_size() const {
+    if (reads_in_place_) return 0;
+    return weights_.terms * (sum_.source.has_channels_last() ? source_area() : spread_stride<T>(source_area()));
+  }
 
   Place place_at(std::int64_t index) const {
     const std::int64_t plane = index / blocks_.count();
-    const std::int64_t image = plane / sum_.window.groups * images_;
+    const std::int64_t group = plane % sum_.window.groups;
+    const IndexRange images = even_part(sum_.result.shape[0], image_parts_, plane / sum_.window.groups);
     const PlaneBlock block = blocks_.at(index % blocks_.count());
-    return {{image, std::min(images_, call_.output.shape[0] - image)},
-            plane % sum_.window.groups,
-            block,
-            blocks_.columns.inside(block.source_columns)};
-  }
-
-  // Returns whether they are all finite.
-  bool pack_weights(T* weights) const {
-    const int threads = threads_for_work(static_cast<double>(sum_.window.groups * group_size_), threads_);
-    std::atomic<bool> finite{true};
-    run_tasks(threads, sum_.window.groups * panels_.count(), [&](std::int64_t task, int /*worker*/) {
-      const std::int64_t group = task / panels_.count();
-      const auto [first, count] = panels_[task % panels_.count()];
-      const Rows<T> panel{weights + group * group_size_ + first * sum_.depth(), round_up(count, kVectorWidth<T>)};
-      for (std::int64_t tap = 0; tap < sum_.taps; tap += sum_.tap_run) {
-        const T* run =
-            call_.inputs[1].template as<const T>() + sum_.weight_offset(group, tap) + first * sum_.result_stride;
-        const Matrix<T> by_channel{run, sum_.summed_stride, sum_.result_stride};
-        const Rows<T> target = panel.from(tap * sum_.summed, 0);
-        if (sum_.tap_run == 1) {
-          pack_matrix(by_channel, sum_.summed, count, target);
-          continue;
-        }
-        for (std::int64_t channel = 0; channel < sum_.summed; ++channel) {
-          pack_matrix(Matrix<T>{by_channel.at(channel, 0), sum_.weight_strides[3], sum_.result_stride}, sum_.tap_run,
-                      count, Rows<T>{target.at(channel), sum_.summed * panel.stride});
-        }
-      }
-      if (!all_finite(panel.matrix(), sum_.depth(), count)) finite = false;
-    });
-    return finite;
-  }
-
-  // [channel, column] of the first row that the place reads of one of its images.
-  Matrix<T> source_of(const Place& place, std::int64_t image) const {
-    return PlaneBlocks::row_of<T>(call_.inputs[0], place.images.first + image, place.block.source_rows.first)
-        .from(place.group * sum_.summed, place.source_columns.first);
-  }
-  bool reads_one_run(const Place& place) const {
-    const ShapeView strides = call_.inputs[0].strides;
-    return place.block.source_rows.count == 1 || strides[2] == place.source_columns.count * strides[3];
+    Place place{group,
+                blocks_.source_box(block, images, {group * sum_.summed, sum_.summed}),
+                {images, {group * sum_.results, sum_.results}, block.rows, block.columns},
+                sum_.source.strides,
+                sum_.result.strides};
+    if (!reads_in_place_) {
+      // The copy keeps the source's layout.
+      const bool channels_last = sum_.source.has_channels_last();
+      const std::int64_t across = channels_last ? weights_.terms : 1;
+      const std::int64_t down = place.source.columns.count * across;
+      place.read_strides = {place.source.rows.count * down, channels_last ? 1 : spread_stride<T>(source_area()), down,
+                            across};
+    }
+    const std::int64_t width = weights_.width;
+    if (!writes_in_place_) place.sum_strides = {block.area() * width, 1, block.columns.count * width, width};
+    return place;
   }
 
   void copy_source(const Place& place, T* copy) const {
-    if (place.source_area() == 0) return;
-    const std::int64_t runs = reads_one_run(place) ? 1 : place.block.source_rows.count;
-    const std::int64_t length = place.source_area() / runs;
-    for (std::int64_t image = 0; image < place.images.count; ++image) {
-      Matrix<T> run = source_of(place, image);
-      for (std::int64_t i = 0; i < runs; ++i, run.data += call_.inputs[0].strides[2], copy += length) {
-        copy_matrix(run, sum_.summed, length, Rows<T>{copy, plane_stride_});
-      }
+    if (reads_in_place_ || numel(place.source.shape()) == 0) return;
+    if constexpr (std::is_same_v<T, float>) {
+      if (weights_.in_pairs) return read_box_in_pairs(sum_.source, place.source, 1, copy, place.read_strides);
     }
+    read_box(sum_.source, place.source, copy, place.read_strides);
   }
 
-  // Several images are foreseen only where they are one run of planes.
-  Lookahead source_lookahead(std::int64_t index) const {
-    if (index >= places_) return {};
-    const Place place = place_at(index);
-    if (place.source_area() == 0 || !reads_one_run(place)) return {};
-    const ShapeView strides = call_.inputs[0].strides;
-    const std::int64_t images = strides[0] == sum_.summed * strides[1] ? place.images.count : 1;
-    return {source_of(place, 0), images * sum_.summed, place.source_area()};
-  }
-
-  // A place's `result` counts positions, at kPanelWidth<T> elements each.
   std::span<const Family> list_families(const Place& place, const Scratch& scratch) const {
-    const PlaneBlock& block = place.block;
     const PlaneAxis& down = blocks_.rows;
     const PlaneAxis& across = blocks_.columns;
+    const PerAxis& reads = place.read_strides;
+    const PerAxis& sums = place.sum_strides;
     Family* family = scratch.families;
-    RowPlace* next = scratch.places;
-    down.for_each_alike(block.rows, [&](std::int64_t row, std::int64_t rows) {
-      across.for_each_alike(block.columns, [&](std::int64_t column, std::int64_t columns) {
+    RowPlace* next = scratch.rows;
+    down.for_each_alike(place.result.rows, [&](std::int64_t row, std::int64_t rows) {
+      across.for_each_alike(place.result.columns, [&](std::int64_t column, std::int64_t columns) {
         const RowPlace* first = next;
-        for (std::int64_t image = 0; image < place.images.count; ++image) {
+        const std::int64_t corner =
+            (row - place.result.rows.first) * sums[2] + (column - place.result.columns.first) * sums[3];
+        const RowPlace step{across.step * reads[3], across.phases * sums[3]};
+        for (std::int64_t image = 0; image < place.result.images.count; ++image) {
           for (std::int64_t i = 0; i < rows; ++i) {
-            const std::int64_t left = image * place.source_area() + i * down.step * place.source_columns.count;
-            const std::int64_t position = image * block.area() + column - block.columns.first +
-                                          (row - block.rows.first + i * down.phases) * block.columns.count;
-            for (std::int64_t j = 0; j < columns; ++j) {
-              *next++ = {left + j * across.step, (position + j * across.phases) * sums_stride()};
-            }
+            RowPlace at{image * reads[0] + i * down.step * reads[2],
+                        corner + image * sums[0] + i * down.phases * sums[2]};
+            for (std::int64_t j = 0; j < columns; ++j, at.left += step.left, at.result += step.result) *next++ = at;
           }
         }
         *family++ = {row, column, {first, next}};
@@ -187,91 +178,111 @@ class DirectJob {
     return {scratch.families, family};
   }
 
-  // The widest panel's width.
-  std::int64_t sums_stride() const {
-    return ceil_div(ceil_div(sum_.results, kVectorWidth<T>), panels_.count()) * kVectorWidth<T>;
+  // The steps within `depth` at which the family reads the source, or else those at which it reads `padding`.
+  std::span<const ChainStep> list_steps(const Place& place, const Family& family, IndexRange depth, bool padding,
+                                        ChainStep* steps) const {
+    const std::int64_t terms = weights_.terms;
+    const std::int64_t row_depth = sum_.window.size[1] * terms;
+    const PerAxis& reads = place.read_strides;
+    ChainStep* next = steps;
+    for (std::int64_t i = depth.first / row_depth; i * row_depth < depth.end(); ++i) {
+      const std::optional<std::int64_t> row = blocks_.rows.source_inside(family.row, i);
+      const std::int64_t first_tap = std::max<std::int64_t>(depth.first - i * row_depth, 0) / terms;
+      for (std::int64_t j = first_tap; j < sum_.window.size[1] && i * row_depth + j * terms < depth.end(); ++j) {
+        const std::optional<std::int64_t> column = blocks_.columns.source_inside(family.column, j);
+        if (padding == (row && column)) continue;
+        const std::int64_t origin = i * row_depth + j * terms;
+        const std::int64_t k = std::max(origin, depth.first);
+        const std::int64_t offset = (row.value_or(0) - place.source.rows.first) * reads[2] +
+                                    (column.value_or(0) - place.source.columns.first) * reads[3];
+        next = append_steps(next, {offset + (k - origin) * reads[1], k * weights_.width}, {reads[1], weights_.width},
+                            std::min(origin + terms, depth.end()) - k);
+      }
+    }
+    return {steps, next};
   }
 
   void compute(std::int64_t task, const Context& context) const {
-    const Place place = place_at(task / parts_);
+    const std::int64_t index = task / parts_;
+    const Place place = place_at(index);
     const Scratch& scratch = context.scratch;
-    copy_source(place, scratch.source);
-    const std::span<const Family> families = list_families(place, scratch);
-    T* const result = call_.output.as<T>();
-    const std::int64_t stride = sums_stride();
-    Lookahead ahead[] = {{}, {}, source_lookahead(task / parts_ + 1)};
-    Stretch stretches[kMatmulChunk];
-    for (std::int64_t index = task % parts_; index < panels_.count(); index += parts_) {
-      const IndexRange channels = panels_[index];
-      const auto planes_of = [&](std::int64_t image) {
-        const std::int64_t group = (place.images.first + image) * sum_.window.groups + place.group;
-        return IndexRange{group * sum_.results + channels.first, channels.count};
-      };
-      const T* const panel = context.weights + place.group * group_size_ + channels.first * sum_.depth();
-      const std::int64_t width = round_up(channels.count, kVectorWidth<T>);
-      const Matrix<T> written{result + blocks_.position_of(place.block, planes_of(0).first),
-                              numel(call_.output.shape.last(2)), 1};
-      const bool is_one_run = channels.count == call_.output.shape[1];
-      ahead[1] = {written, (is_one_run ? place.images.count : 1) * channels.count, place.block.area()};
-      for (std::int64_t k = 0; k < sum_.depth(); k += kMatmulChunk) {
-        const IndexRange depth{k, std::min(kMatmulChunk, sum_.depth() - k)};
-        if (weight_bytes() > kCachedWeightBytes) {
-          ahead[0] = {Matrix<T>{panel + depth.end() * width, width, 1},
-                      std::min(kMatmulChunk, sum_.depth() - depth.end()), width};
-        }
-        FetchList fetches{std::begin(ahead), std::end(ahead), kLinesPer16Steps};
-        for (const Family& family : families) {
-          PanelProduct<T> product{scratch.source, plane_stride_, panel, width, {}, k == 0, scratch.sums};
-          product.stretches = list_stretches(place, family, depth, false, stretches);
-          multiply_rows(product, family.places, fetches);
-          if (context.finite) continue;
-          product.stretches = list_stretches(place, family, depth, true, stretches);
-          multiply_padding(product, family.places);
-        }
-      }
-      for (std::int64_t image = 0; image < place.images.count; ++image) {
-        blocks_.finish(place.block, Matrix<T>{scratch.sums + image * place.block.area() * stride, stride, 1},
-                       planes_of(image), result, context.epilogue, context.worker);
-      }
+    if (scratch.prepared->place != index) {
+      copy_source(place, scratch.source);
+      *scratch.prepared = {index, list_families(place, scratch)};
     }
+    const auto box_of = [&](IndexRange channels) {
+      Box box = place.result;
+      box.channels = {box.channels.first + channels.first, channels.count};
+      return box;
+    };
+    const IndexRange panels = even_part(weights_.channels.count(), parts_, task % parts_);
+    for (std::int64_t panel = panels.first; panel < panels.end(); ++panel) {
+      const Box box = box_of(weights_.channels[panel]);
+      Prefetcher ahead;
+      ahead.add(sum_.result, box);
+      if (panel + 1 == weights_.channels.count() && index + 1 < places_) {
+        ahead.add(sum_.source, place_at(index + 1).source);
+      }
+      T* const sums =
+          writes_in_place_ ? reinterpret_cast<T*>(sum_.result.data) + sum_.result.offset_of(box) : scratch.sums;
+      multiply_panel(place, panel, sums, context, ahead);
+      if (!writes_in_place_) write_box(sums, place.sum_strides, sum_.result, box);
+      if (!sum_.result.has_channels_last()) sum_.result.report(box, context.epilogue, context.worker);
+    }
+    if (!sum_.result.has_channels_last()) return;
+    sum_.result.report(box_of(weights_.channels.channels_of(panels)), context.epilogue, context.worker);
   }
 
-  // One stretch for each tap within `depth` through which the family reads the source, or else reads `padding`.
-  std::span<const Stretch> list_stretches(const Place& place, const Family& family, IndexRange depth, bool padding,
-                                          Stretch* stretches) const {
-    const std::int64_t row_depth = sum_.window.size[1] * sum_.summed;
-    std::size_t count = 0;
-    for (std::int64_t i = depth.first / row_depth; i * row_depth < depth.end(); ++i) {
-      const std::optional<std::int64_t> row = blocks_.rows.source_inside(family.row, i);
-      for (std::int64_t j = 0, origin = i * row_depth; j < sum_.window.size[1]; ++j, origin += sum_.summed) {
-        const std::int64_t k = std::max(origin, depth.first);
-        const std::int64_t steps = std::min(origin + sum_.summed, depth.end()) - k;
-        if (steps <= 0) continue;
-        const std::optional<std::int64_t> column = blocks_.columns.source_inside(family.column, j);
-        if (padding == (row && column)) continue;
-        const std::int64_t offset = (row.value_or(0) - place.block.source_rows.first) * place.source_columns.count +
-                                    column.value_or(0) - place.source_columns.first;
-        stretches[count++] = {offset + (k - origin) * plane_stride_, k, steps};
+  void multiply_panel(const Place& place, std::int64_t panel, T* sums, const Context& context,
+                      Prefetcher& ahead) const {
+    const T* const source = reads_in_place_
+                                ? reinterpret_cast<const T*>(sum_.source.data) + sum_.source.offset_of(place.source)
+                                : context.scratch.source;
+    PanelProduct<T> product{source,
+                            context.weights + weights_.offset_of(place.group, panel),
+                            weights_.channels[panel].count,
+                            {},
+                            weights_.in_pairs,
+                            /*fresh=*/true,
+                            sums};
+    const std::int64_t positions = numel(place.result.shape()) / sum_.results;
+    ahead.spread_over(count_tiles<T>(positions, product.channels) * ceil_div(weights_.depth, chunk_));
+    ChainStep steps[kMatmulChunk];
+    for (std::int64_t k = 0; k < weights_.depth; k += chunk_, product.fresh = false) {
+      const IndexRange depth = IndexRange{k, chunk_}.within(weights_.depth);
+      if (call_.inputs.size() > 2 && depth.end() == weights_.depth) {
+        product.bias = product.panel + weights_.depth * weights_.width;
+      }
+      for (const Family& family : context.scratch.prepared->families) {
+        product.steps = list_steps(place, family, depth, false, steps);
+        multiply_rows(product, family.rows, ahead);
+        if (context.may_skip) continue;
+        product.steps = list_steps(place, family, depth, true, steps);
+        multiply_padding(product, family.rows);
       }
     }
-    return {stretches, count};
   }
 
   const KernelCall& call_;
   ImageSum sum_;
+  WeightPanels<T> weights_;
+  std::int64_t chunk_;  // in steps
   PlaneBlocks blocks_;
-  ChannelPanels<T> panels_;
-  std::int64_t group_size_;    // of the packed weights
-  std::int64_t images_;        // in a place
-  std::int64_t plane_stride_;  // of the source's copy
+  bool reads_in_place_;
+  bool writes_in_place_;
+  std::int64_t image_parts_;  // that the batch is cut into
+  std::int64_t images_;       // in a place, at most
   std::int64_t places_;
   std::int64_t parts_ = 1;  // tasks that share the panels of one place
   int threads_;
 };
 
+template <class T>
+using DirectJobInPairs = InPairsIfExact<DirectJob<T>>;
+
 }  // namespace
 
-Kernel direct_conv_kernel(DType dtype) { return floating_kernel<DirectJob>(dtype, /*has_epilogue=*/true); }
+Kernel direct_conv_kernel(DType dtype) { return floating_kernel<DirectJobInPairs>(dtype, /*has_epilogue=*/true); }
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
 SAMEBITS_END_KERNELS

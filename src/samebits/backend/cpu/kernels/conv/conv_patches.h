@@ -4,29 +4,12 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "samebits/backend/cpu/kernels/images/driver/images.h"
 #include "samebits/backend/cpu/kernels/matmul/matmul_tile.h"
 #include "samebits/graph/attrs.h"
 
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
-
-struct IndexRange {
-  std::int64_t first;
-  std::int64_t count;
-
-  std::int64_t end() const { return first + count; }
-};
-
-// The i in [0, count) for which origin + i * step lies in [begin, end).
-inline IndexRange steps_within(std::int64_t origin, std::int64_t step, std::int64_t count, std::int64_t begin,
-                               std::int64_t end) {
-  const auto steps_to = [&](std::int64_t place) {
-    const std::int64_t distance = std::max<std::int64_t>(place - origin, 0);
-    return std::min(count, step == 1 ? distance : ceil_div(distance, step));
-  };
-  const std::int64_t first = steps_to(begin);
-  return {first, steps_to(end) - first};
-}
 
 // What each position of a plane reads from images [N, C, H, W] through each tap of a window; +0 where that is outside.
 template <class T>

@@ -1,11 +1,12 @@
-// The inner loop of convolutions with channels in the lanes. Unlike a matrix's, the rows of a tile lie anywhere, so it
-// can take any positions that read through the same taps, and leave out the padding.
+// The inner loop of convolutions with channels in the lanes. Unlike a matrix's, the rows and the steps of a tile lie
+// anywhere, so it can take any positions that read through the same taps, and leave out the padding.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
-#include "samebits/backend/cpu/kernels/conv/conv_patches.h"
+#include "samebits/backend/cpu/kernels/images/driver/images.h"
+#include "samebits/backend/cpu/kernels/matmul/matmul_pack.h"
 
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
@@ -18,8 +19,11 @@ class ChannelPanels {
       : channels_(channels), vectors_(ceil_div(channels, kVectorWidth<T>)), count_(ceil_div(vectors_, kTileVectors)) {}
 
   std::int64_t count() const { return count_; }
-  IndexRange operator[](std::int64_t panel) const {
-    return {first_of(panel), std::min(channels_, first_of(panel + 1)) - first_of(panel)};
+  // Of the widest, in whole vectors.
+  std::int64_t width() const { return ceil_div(vectors_, count_) * kVectorWidth<T>; }
+  IndexRange operator[](std::int64_t panel) const { return channels_of({panel, 1}); }
+  IndexRange channels_of(IndexRange panels) const {
+    return {first_of(panels.first), std::min(channels_, first_of(panels.end())) - first_of(panels.first)};
   }
 
  private:
@@ -36,31 +40,43 @@ struct RowPlace {
   std::int64_t result;
 };
 
-// Memory to fetch before each stretch, in order. A long stretch fetches no more than a few dozen lines.
-struct FetchList {
-  Lookahead* next;
-  Lookahead* end;
-  std::int64_t lines_per_16_steps;
+// One step of the chains: how far from a row's place it reads the left operand, and where it reads the panel.
+struct ChainStep {
+  std::int64_t left;
+  std::int64_t right;
 };
 
-// One chunk of a product with one panel. Its chains run through the stretches.
+// Appends `count` evenly spaced steps at `next`, and returns their end.
+SAMEBITS_INLINE ChainStep* append_steps(ChainStep* next, ChainStep first, ChainStep stride, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i, first.left += stride.left, first.right += stride.right) *next++ = first;
+  return next;
+}
+
+// One chunk of a product with one panel.
 template <class T>
 struct PanelProduct {
   const T* left;
-  std::int64_t left_step;              // between the steps of a stretch
-  const T* panel;                      // its rows are `width` apart
-  std::int64_t width;                  // in whole vectors, which are all computed
-  std::span<const Stretch> stretches;  // none is empty
-  bool fresh;                          // the chains are added to +0, and not to the result
+  const T* panel;
+  std::int64_t channels;  // of the panel. Whole vectors are read and written
+  std::span<const ChainStep> steps;
+  bool in_pairs;  // each element of the operands is two bfloat16, as conv_pairs.h describes
+  bool fresh;     // the chains are added to +0, and not to the result
   T* result;
+  const T* bias = nullptr;  // if not null, it is added last
 };
 
 template <class T>
-void multiply_rows(const PanelProduct<T>& product, std::span<const RowPlace> rows, FetchList& fetches);
+void multiply_rows(const PanelProduct<T>& product, std::span<const RowPlace> rows, Prefetcher& ahead);
+
+// About how often that advances the prefetcher.
+template <class T>
+constexpr std::int64_t count_tiles(std::int64_t rows, std::int64_t channels) {
+  return ceil_div(rows, kTileRows + 1) * ceil_div(channels, kPanelWidth<T>);
+}
 
 // Adds what steps that were left out would have: +0 times the panel, which is NaN where that is not finite.
 template <class T>
-void multiply_padding(PanelProduct<T> product, std::span<const RowPlace> rows);
+void multiply_padding(const PanelProduct<T>& product, std::span<const RowPlace> rows);
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
 SAMEBITS_END_KERNELS

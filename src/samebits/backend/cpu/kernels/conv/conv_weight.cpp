@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "samebits/backend/cpu/kernels/conv/conv_tile.h"
+#include "samebits/backend/cpu/kernels/conv/conv_pairs.h"
+#include "samebits/backend/cpu/kernels/conv/conv_weight_chunk.h"
+#include "samebits/backend/cpu/kernels/images/image_copy.h"
 #include "samebits/backend/cpu/kernels/matmul/matmul_grid.h"
 #include "samebits/core/thread_pool.h"
 
@@ -10,266 +12,160 @@ SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 namespace {
 
-using graph::kMatmulChunk;
-using graph::Window;
-
-// With fewer input channels than this, all taps are gathered and share the tiles.
-constexpr std::int64_t kFewChannels = 5;
-constexpr std::int64_t kMostBlockRows = 1024;
-constexpr std::int64_t kMostGatheredRows = 256;
-// A worker claims at most this many rows at a time. They fill tiles of any width.
-constexpr std::int64_t kClaimedRows = 96;
-
-// For each group, [(tap, input channel), (image, position)] times [(image, position), output channel].
+// Cuts the weight into blocks whose totals stay in a second-level cache, and a task takes one through all the chunks.
+// A small weight would leave threads idle. Then the tasks are its chunks, a wave at a time, which are added in order.
 template <class T>
 class DirectWeightJob {
  public:
-  DirectWeightJob(const KernelCall& call, int threads)
-      : call_(call),
-        gradient_(call.inputs[0]),
-        input_(call.inputs[1]),
-        window_(Window::from(call.attrs)),
-        patches_(input_, window_, {gradient_.shape[2], gradient_.shape[3]}, false),
-        channels_(call.output.shape[1]),
-        outputs_(call.output.shape[0] / window_.groups),
-        size_{patches_.taps() * channels_, round_up(outputs_, kVectorWidth<T>),
-              gradient_.shape[0] * patches_.positions()},
-        grid_(window_.groups, size_, threads, gathers() ? kMostGatheredRows : kMostBlockRows, /*claims_rows=*/true) {}
+  static bool suits_pairs(const KernelCall& call) {
+    constexpr std::int64_t kFewestRows = 32;  // that repay the pairing of a gradient
+    const ConvShape shape(call);
+    return shape.outputs > kVectorWidth<T> && shape.inputs * numel(shape.window.size) >= kFewestRows &&
+           numel(shape.output_plane) > 1;
+  }
 
-  std::int64_t workspace_bytes() const { return sums_bytes() + grid_.workspace_bytes(measure<Scratch>(*this)); }
+  DirectWeightJob(const KernelCall& call, int threads, bool in_pairs)
+      : sum_(call),
+        chunks_(sum_, in_pairs),
+        channels_(sum_.result.shape[1]),
+        chunk_count_(ceil_div(sum_.positions(), graph::kMatmulChunk)) {
+    const auto vectors = static_cast<double>(numel(sum_.result.shape)) / kVectorWidth<T>;
+    threads_ = threads_for_work(vectors * static_cast<double>(sum_.positions() + 8), threads);
+    cut_for_cache();
+    if (threads_ > 1) cut_for_threads();
+    threads_ = static_cast<int>(std::min<std::int64_t>(threads_, blocks() * std::max<std::int64_t>(wave_, 1)));
+  }
+
+  std::int64_t workspace_bytes() const { return totals_bytes() + threads_ * chunks_.scratch_bytes(most_channels()); }
 
   void run(const Launch& launch) const {
-    T* const sums = reinterpret_cast<T*>(launch.workspace);
-    grid_.run(sums, launch.workspace + sums_bytes(), measure<Scratch>(*this), nullptr,
-              [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
-                WorkspaceCutter cutter(memory);
-                compute(block, next, Scratch(cutter, *this));
-              });
-    write_weights(sums, launch.threads);
+    T* const totals = reinterpret_cast<T*>(launch.workspace);
+    if (wave_ != 0) return run_in_waves(totals, launch);
+    run_tasks(threads_, blocks(), [&](std::int64_t index, int worker) {
+      const WeightBlock block = block_at(index);
+      T* const own = totals + worker * block_size();
+      for (std::int64_t chunk = 0; chunk < chunk_count_; ++chunk) {
+        Prefetcher ahead;
+        chunks_.look_ahead(block, chunk + 1, ahead);
+        if (chunk + 1 == chunk_count_) ahead.add(sum_.result, box_of(block, block.panels));
+        if (chunk + 1 == chunk_count_ && index + 1 < blocks()) chunks_.look_ahead(block_at(index + 1), 0, ahead);
+        chunks_.multiply(block, chunk, chunk == 0, own, scratch_of(launch, worker), ahead);
+      }
+      finish(block, own, launch.epilogue, worker);
+    });
   }
 
  private:
-  struct Scratch {
-    Scratch(WorkspaceCutter& cutter, const DirectWeightJob& job)
-        : panels(cutter.take<T>(job.grid_.block_size().depth * job.grid_.block_size().columns)),
-          patches(cutter.take<T>(job.gathers() ? job.grid_.block_size().rows * kPatchStride : 0)),
-          stretches(cutter.take<Stretch>(2 * kMatmulChunk)) {}
+  static constexpr std::int64_t kCachedElements = (256 << 10) / sizeof(T);
 
-    T* panels;
-    T* patches;
-    Stretch* stretches;
-  };
-  static constexpr std::int64_t kPatchStride = spread_stride<T>(kMatmulChunk);
-
-  bool gathers() const { return channels_ < kFewChannels; }
-  std::int64_t sums_bytes() const {
-    return round_up(window_.groups * size_.rows * size_.columns * std::int64_t{sizeof(T)}, 64);
+  std::int64_t panels() const { return chunks_.panels().count(); }
+  std::int64_t blocks() const { return sum_.window.groups * channel_parts_ * panel_parts_; }
+  std::int64_t most_channels() const { return ceil_div(channels_, channel_parts_); }
+  std::int64_t block_size() const {
+    return spread_stride<T>(ceil_div(panels(), panel_parts_) * most_channels() * sum_.taps * chunks_.panels().width());
+  }
+  std::int64_t totals_bytes() const {
+    return (wave_ == 0 ? threads_ : (wave_ + 1) * blocks()) * block_size() * std::int64_t{sizeof(T)};
+  }
+  std::byte* scratch_of(const Launch& launch, int worker) const {
+    return launch.workspace + totals_bytes() + worker * chunks_.scratch_bytes(most_channels());
   }
 
-  // Calls `visit(image, position, length, done)` on runs of the block's depth that end at multiples of `period`.
-  template <class Visit>
-  void for_each_run(const ProductBlock<T>& block, std::int64_t period, const Visit& visit) const {
-    const std::int64_t area = patches_.positions();
-    std::int64_t image = block.k / area;
-    std::int64_t position = block.k % area;
-    std::int64_t length = period - position % period;
-    for (std::int64_t done = 0; done < block.size.depth; done += length, length = period) {
-      length = std::min(length, block.size.depth - done);
-      visit(image, position, length, done);
-      position += length;
-      if (position == area) {
-        position = 0;
-        ++image;
-      }
+  void cut_for_cache() {
+    const std::int64_t channel_totals = sum_.taps * chunks_.panels().width();
+    const std::int64_t channel_size = std::max({channel_totals, chunks_.copy_area(), graph::kMatmulChunk});
+    channel_parts_ = ceil_div(channels_, std::max(kCachedElements / channel_size, kTileRows));
+    const std::int64_t most_panels =
+        kCachedElements / (std::max(most_channels() * sum_.taps, graph::kMatmulChunk / 2) * chunks_.panels().width());
+    panel_parts_ = ceil_div(panels(), std::max<std::int64_t>(most_panels, 1));
+  }
+
+  void cut_for_threads() {
+    constexpr std::int64_t kWaveElements = (4 << 20) / sizeof(T);
+    constexpr std::int64_t kFewestRows = 128;  // each block packs the gradient anew
+    const std::int64_t threads = threads_;
+    const auto is_balanced = [&] { return blocks() >= (blocks() % threads == 0 ? 4 : 8) * threads; };
+    if (blocks() < threads && blocks() * chunk_count_ >= 2 * threads) {
+      const std::int64_t longest = std::max(kWaveElements / (blocks() * block_size()), ceil_div(2 * threads, blocks()));
+      wave_ = ceil_div(chunk_count_, ceil_div(chunk_count_, longest));
+      return;
     }
-  }
-
-  // Transposes the gradient's `outputs` for the block's depth.
-  void pack_panel(const ProductBlock<T>& block, IndexRange outputs, Rows<T> panel) const {
-    const ShapeView strides = gradient_.strides;
-    const std::int64_t width = gradient_.shape[3];
-    const bool is_even = gradient_.shape[2] == 1 || strides[2] == width * strides[3];
-    const T* first = gradient_.as<const T>() + (block.batch * outputs_ + outputs.first) * strides[1];
-    for_each_run(block, is_even ? patches_.positions() : width,
-                 [&](std::int64_t image, std::int64_t position, std::int64_t length, std::int64_t done) {
-                   const T* run =
-                       first + image * strides[0] + position / width * strides[2] + position % width * strides[3];
-                   pack_matrix(Matrix<T>{run, strides[3], strides[1]}, length, outputs.count, panel.from(done, 0));
-                 });
-  }
-
-  void gather_patches(const ProductBlock<T>& block, Rows<T> patches) const {
-    for (std::int64_t row = 0; row < block.size.rows;) {
-      const std::int64_t tap = (block.row + row) / channels_;
-      const std::int64_t channel = (block.row + row) % channels_;
-      const IndexRange channels{block.batch * channels_ + channel,
-                                std::min(channels_ - channel, block.size.rows - row)};
-      for_each_run(block, patches_.positions(),
-                   [&](std::int64_t image, std::int64_t position, std::int64_t length, std::int64_t done) {
-                     patches_.gather(image, channels, tap, {position, length}, patches.from(row, done));
-                   });
-      row += channels.count;
-    }
-  }
-
-  // All steps, cut up so that much can be fetched on the way.
-  static std::span<const Stretch> short_stretches(std::int64_t depth, Stretch* stretches) {
-    constexpr std::int64_t kSteps = 16;
-    Stretch* next = stretches;
-    for (std::int64_t k = 0; k < depth; k += kSteps) *next++ = {k, k, std::min(kSteps, depth - k)};
-    return {stretches, next};
-  }
-
-  // The steps at which a tap reads the input, or else reads `padding`.
-  std::span<const Stretch> list_stretches(const ProductBlock<T>& block, std::int64_t tap, bool padding,
-                                          Stretch* stretches) const {
-    const ShapeView strides = input_.strides;
-    const std::int64_t width = gradient_.shape[3];
-    const std::int64_t top = tap / window_.size[1] * window_.dilation[0] - window_.padding[0];
-    const std::int64_t left = tap % window_.size[1] * window_.dilation[1] - window_.padding[1];
-    const IndexRange rows = steps_within(top, window_.stride[0], gradient_.shape[2], 0, input_.shape[2]);
-    const IndexRange columns = steps_within(left, window_.stride[1], width, 0, input_.shape[3]);
-    const std::int64_t step = window_.stride[1] * strides[3];
-    Stretch* next = stretches;
-    const auto add = [&](Stretch stretch) {
-      if (stretch.steps <= 0) return;
-      if (next != stretches && next[-1].b_row + next[-1].steps == stretch.b_row &&
-          next[-1].a_offset + next[-1].steps * step == stretch.a_offset) {
-        next[-1].steps += stretch.steps;
+    while (!is_balanced()) {
+      if (panel_parts_ < panels()) {
+        ++panel_parts_;
+      } else if (channels_ / (channel_parts_ + 1) * sum_.taps >= kFewestRows) {
+        ++channel_parts_;
       } else {
-        *next++ = stretch;
+        return;
       }
-    };
-    std::int64_t row = block.k % patches_.positions() / width;
-    for_each_run(block, width, [&](std::int64_t image, std::int64_t position, std::int64_t length, std::int64_t done) {
-      const std::int64_t column = position - row * width;
-      const std::int64_t first = std::clamp(columns.first, column, column + length);
-      const bool inside = row >= rows.first && row < rows.end();
-      const std::int64_t end = inside ? std::clamp(columns.end(), first, column + length) : first;
-      if (padding) {
-        add({0, done, first - column});
-        add({0, done + end - column, column + length - end});
-      } else {
-        add({image * strides[0] + (top + row * window_.stride[0]) * strides[2] + left * strides[3] + first * step,
-             done + first - column, end - first});
-      }
-      row = row + 1 == gradient_.shape[2] ? 0 : row + 1;
-    });
-    return {stretches, next};
-  }
-
-  // Of `planes` of the images that `next` reaches into.
-  void look_ahead(const ProductBlock<T>& next, const Patches<T>& patches, IndexRange planes, Lookahead*& ahead) const {
-    std::int64_t count = 0;
-    for_each_run(next, patches_.positions(),
-                 [&](std::int64_t image, std::int64_t position, std::int64_t length, std::int64_t /*done*/) {
-                   if (count++ < kMostImagesAhead) *ahead++ = patches.lookahead(image, planes, {position, length});
-                 });
-  }
-  static constexpr std::int64_t kMostImagesAhead = 16;
-
-  void compute(const ProductBlock<T>& block, const ProductBlock<T>& next, const Scratch& scratch) const {
-    Lookahead ahead[2 * kMostImagesAhead];
-    Lookahead* ahead_end = ahead;
-    if (next.size.rows != 0) {
-      const Patches<T> gradients(gradient_, Window{}, {gradient_.shape[2], gradient_.shape[3]}, false);
-      look_ahead(next, gradients, {next.batch * outputs_ + next.column, next.size.columns}, ahead_end);
-      look_ahead(next, patches_, {next.batch * channels_, channels_}, ahead_end);
-    }
-    // Spread over three quarters of the steps. A line holds 16 floats.
-    const std::int64_t tiles = ceil_div(block.size.rows * block.size.columns, kTileRows * kPanelWidth<T>);
-    const std::int64_t lines = (block.size.columns + channels_) * std::int64_t{sizeof(T)} / 3;
-    FetchList fetches{ahead, ahead_end, ceil_div(lines, tiles)};
-
-    const std::int64_t depth = block.size.depth;
-    const ChannelPanels<T> panels(std::min(block.size.columns, outputs_ - block.column));
-    for (std::int64_t index = 0; index < panels.count(); ++index) {
-      const auto [first, count] = panels[index];
-      pack_panel(block, {block.column + first, count},
-                 {scratch.panels + first * depth, round_up(count, kVectorWidth<T>)});
-    }
-    if (gathers()) gather_patches(block, {scratch.patches, kPatchStride});
-    const bool padding_matters = !gathers() && window_.padding != Window::Pair{0, 0} &&
-                                 !all_finite(Matrix<T>{scratch.panels, 0, 1}, 1, depth * block.size.columns);
-
-    for (std::int64_t row = 0, count = 0;; row += count) {
-      const std::int64_t left_in_tap = channels_ - (block.row + row) % channels_;
-      count = block.claim(row, gathers() ? kClaimedRows : std::min(kClaimedRows, left_in_tap));
-      if (count == 0) break;
-      multiply(block, {row, count}, panels, padding_matters, scratch, fetches);
     }
   }
 
-  // Unless they are gathered, the rows are of one tap.
-  void multiply(const ProductBlock<T>& block, IndexRange rows, const ChannelPanels<T>& panels, bool padding_matters,
-                const Scratch& scratch, FetchList& fetches) const {
-    const std::int64_t tap = (block.row + rows.first) / channels_;
-    const std::int64_t channel = block.batch * channels_ + (block.row + rows.first) % channels_;
-    RowPlace storage[kClaimedRows];
-    for (std::int64_t i = 0; i < rows.count; ++i) {
-      storage[i] = {gathers() ? (rows.first + i) * kPatchStride : (channel + i) * input_.strides[1],
-                    (rows.first + i) * block.result.stride};
-    }
-    const std::span<const RowPlace> places(storage, rows.count);
-    const bool fresh = block.join == Join::Fresh;
-    PanelProduct<T> product{scratch.patches, 1, nullptr, 0, {}, fresh, nullptr};
-    if (!gathers())
-      product = {input_.as<const T>(), window_.stride[1] * input_.strides[3], nullptr, 0, {}, fresh, nullptr};
-    product.stretches = gathers() ? short_stretches(block.size.depth, scratch.stretches)
-                                  : list_stretches(block, tap, false, scratch.stretches);
-    for (std::int64_t index = 0; index < panels.count(); ++index) {
-      const auto [first, count] = panels[index];
-      product.panel = scratch.panels + first * block.size.depth;
-      product.width = round_up(count, kVectorWidth<T>);
-      product.result = block.result.at(0, first);
-      multiply_rows(product, places, fetches);
-      if (!padding_matters) continue;
-      PanelProduct<T> left_out = product;
-      left_out.stretches = list_stretches(block, tap, true, scratch.stretches + kMatmulChunk);
-      multiply_padding(left_out, places);
+  WeightBlock block_at(std::int64_t index) const {
+    const std::int64_t columns = index / channel_parts_;
+    return {columns / panel_parts_, even_part(channels_, channel_parts_, index % channel_parts_),
+            even_part(panels(), panel_parts_, columns % panel_parts_)};
+  }
+
+  Box box_of(const WeightBlock& block, IndexRange panels) const {
+    const IndexRange outputs = chunks_.panels().channels_of(panels);
+    return {{block.group * (sum_.result.shape[0] / sum_.window.groups) + outputs.first, outputs.count},
+            block.channels,
+            {0, sum_.window.size[0]},
+            {0, sum_.window.size[1]}};
+  }
+
+  void finish(const WeightBlock& block, const T* totals, const Epilogue* epilogue, int worker) const {
+    const std::int64_t width = chunks_.panels().width();
+    for (std::int64_t panel = block.panels.first; panel < block.panels.end(); ++panel) {
+      const Box box = box_of(block, {panel, 1});
+      write_box(totals, {1, sum_.taps * width, sum_.window.size[1] * width, width}, sum_.result, box);
+      sum_.result.report(box, epilogue, worker);
+      totals += chunks_.panel_totals(block);
     }
   }
 
-  // From [group, tap, input channel, output channel], a vector of output channels at a time.
-  void write_weights(const T* sums, int threads) const {
-    const std::int64_t taps = patches_.taps();
-    const std::int64_t vectors = size_.columns / kVectorWidth<T>;
-    threads = threads_for_work(static_cast<double>(numel(call_.output.shape)) / 4, threads);
-    run_tasks(threads, window_.groups * vectors, [&](std::int64_t task, int /*worker*/) {
-      constexpr std::int64_t kBand = 64;
-      const std::int64_t first = task % vectors * kVectorWidth<T>;
-      const T* from = sums + task / vectors * size_.rows * size_.columns + first;
-      T* const to = call_.output.as<T>() + (task / vectors * outputs_ + first) * size_.rows;
-      alignas(64) T band[kBand * kVectorWidth<T>];
-      std::int64_t tap = 0;
-      for (std::int64_t begin = 0; begin < size_.rows; begin += kBand) {
-        const std::int64_t count = std::min(kBand, size_.rows - begin);
-        for (std::int64_t i = 0; i < count; ++i) {
-          store(load(from + tap * channels_ * size_.columns), band + i * kVectorWidth<T>);
-          if (++tap < taps) continue;
-          tap = 0;
-          from += size_.columns;
-        }
-        copy_matrix(Matrix<T>{band, 1, kVectorWidth<T>}, std::min(kVectorWidth<T>, outputs_ - first), count,
-                    Rows<T>{to + begin, size_.rows});
-      }
+  // A part is +0 + chain, which adds to a total just as the chain would, because no total is -0.
+  void run_in_waves(T* totals, const Launch& launch) const {
+    constexpr std::int64_t kAddedPerTask = 1024;
+    const std::int64_t size = blocks() * block_size();
+    T* const parts = totals + size;
+    for (std::int64_t first = 0; first < chunk_count_; first += wave_) {
+      const std::int64_t count = std::min(wave_, chunk_count_ - first);
+      run_tasks(threads_, count * blocks(), [&](std::int64_t task, int worker) {
+        Prefetcher ahead;
+        chunks_.look_ahead(block_at((task + 1) % blocks()), first + (task + 1) / blocks(), ahead);
+        chunks_.multiply(block_at(task % blocks()), first + task / blocks(), /*fresh=*/true,
+                         parts + task * block_size(), scratch_of(launch, worker), ahead);
+      });
+      run_tasks(threads_, ceil_div(size, kAddedPerTask), [&](std::int64_t task, int /*worker*/) {
+        const std::int64_t begin = task * kAddedPerTask;
+        add_in_order(parts + begin, count, size, std::min(kAddedPerTask, size - begin), first == 0, totals + begin);
+      });
+    }
+    run_tasks(threads_, blocks(), [&](std::int64_t index, int worker) {
+      finish(block_at(index), totals + index * block_size(), launch.epilogue, worker);
     });
   }
 
-  const KernelCall& call_;
-  const ArrayRef& gradient_;
-  const ArrayRef& input_;
-  Window window_;
-  Patches<T> patches_;
+  WeightSum sum_;
+  WeightChunks<T> chunks_;
   std::int64_t channels_;  // in a group
-  std::int64_t outputs_;
-  ProductSize size_;
-  ProductGrid<T> grid_;
+  std::int64_t chunk_count_;
+  std::int64_t channel_parts_ = 1;
+  std::int64_t panel_parts_ = 1;
+  std::int64_t wave_ = 0;  // the chunks that are computed side by side, or 0 if none are
+  int threads_;
 };
+
+template <class T>
+using DirectWeightJobInPairs = InPairsIfExact<DirectWeightJob<T>>;
 
 }  // namespace
 
-Kernel direct_weight_kernel(DType dtype) { return floating_kernel<DirectWeightJob>(dtype, /*has_epilogue=*/false); }
+Kernel direct_weight_kernel(DType dtype) {
+  return floating_kernel<DirectWeightJobInPairs>(dtype, /*has_epilogue=*/true);
+}
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
 SAMEBITS_END_KERNELS

@@ -1,5 +1,4 @@
-// ConvWeightGrad with the output's channels in the lanes. It reads the input where it is and leaves out the padding,
-// unless the input has too few channels for the rows of a tile.
+// ConvWeightGrad with the output's channels in the lanes.
 #pragma once
 
 #include "samebits/backend/cpu/kernel.h"
@@ -8,6 +7,7 @@
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 
+// For a ConvShape that allows it. `dtype` is the one that it computes in.
 Kernel direct_weight_kernel(DType dtype);
 
 }  // namespace samebits::cpu::SAMEBITS_ISA

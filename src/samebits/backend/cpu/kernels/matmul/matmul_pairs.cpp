@@ -4,10 +4,7 @@
 
 #include "samebits/backend/cpu/kernels/matmul/matmul_block.h"
 #include "samebits/backend/cpu/kernels/matmul/matmul_tile_loop.h"
-
-#if defined(SAMEBITS_ISA_AVX512)
-#include <cpuid.h>
-#endif
+#include "samebits/backend/cpu/simd/pair_step.h"
 
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
@@ -17,31 +14,6 @@ namespace {
 
 constexpr std::int64_t kPairLanes = kVectorWidth<float>;
 using PairWords = Vec<std::uint32_t>;
-
-// In assembly, since the compiler may not use the extension anywhere else in these kernels.
-struct PairStep {
-  static SAMEBITS_INLINE Vec<float> take(Vec<float> a, Vec<float> b, Vec<float> sum) {
-    __m512 total = sum.raw.raw;
-    asm("vdpbf16ps %2, %1, %0" : "+v"(total) : "v"(a.raw.raw), "v"(b.raw.raw));
-    return Vec<float>::Raw{total};
-  }
-};
-
-// 1 + 2^-24 rounds to 1, and so 1 + 2^-24 - 1 is 0 only if the upper halves come first and each step is rounded.
-bool adds_in_order() {
-  constexpr std::uint32_t kTinyThenMinusOne = 0x3380bf80;
-  constexpr std::uint32_t kOnes = 0x3f803f80;
-  return all(PairStep::take(from_bits(splat(kTinyThenMinusOne)), from_bits(splat(kOnes)), splat(1.0F)) == 0.0F);
-}
-
-// Intel's processors issue it no more than half as often as an fma, which gains nothing.
-bool gains_from_pairs() {
-  constexpr unsigned kAvx512Bf16 = 1U << 5;
-  unsigned eax = 0;
-  unsigned unused = 0;
-  const bool has_it = __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 && (eax & kAvx512Bf16) != 0;
-  return has_it && __builtin_cpu_is("amd") != 0 && adds_in_order();
-}
 
 // Finds the least biased exponent among the nonzero halves of some lanes.
 class LeastExponent {
@@ -165,8 +137,8 @@ int pack_rows_along(Matrix<BFloat16> a, std::int64_t rows, std::int64_t depth, R
 }  // namespace
 
 bool PairProduct::suits(Matrix<BFloat16> a, Matrix<BFloat16> b) {
-  static const bool gains = gains_from_pairs();
-  return gains && (a.row_stride == 1 || a.column_stride == 1) && (b.row_stride == 1 || b.column_stride == 1);
+  return gains_from_pairs() && (a.row_stride == 1 || a.column_stride == 1) &&
+         (b.row_stride == 1 || b.column_stride == 1);
 }
 
 PairProduct::PairProduct(Matrix<BFloat16> b, std::int64_t depth, std::int64_t columns, float* memory)

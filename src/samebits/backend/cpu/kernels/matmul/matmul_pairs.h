@@ -1,9 +1,5 @@
-// Products of bfloat16 on VDPBF16PS, which takes two steps of a chain at once.
-//
-// The instruction is two float32 fmas in turn, the upper halves of a lane first, but it takes subnormal inputs and
-// results for zero. A nonzero bfloat16 with exponent e is a multiple of 2^(e - 7). So if no input is subnormal and the
-// least exponents of the two operands add up to -112 or more, every product and every rounded sum of them is a multiple
-// of 2^-126, and none is subnormal. Packing checks that, and a band that fails it is left to the float32 tiles.
+// Products of bfloat16 that take two steps of a chain at once, with simd/pair_step.h. Packing checks the operands'
+// exponents for that, and a band that fails is left to the float32 tiles.
 #pragma once
 
 #include <cstdint>

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "samebits/backend/cpu/kernels/norm/batch_norm_columns.h"
 #include "samebits/backend/cpu/kernels/norm/driver/channel_driver.h"
 #include "samebits/backend/cpu/kernels/pool/pool_rows.h"
 #include "samebits/backend/cpu/kernels/reduce/running_sums.h"
@@ -77,7 +78,7 @@ struct Channel {
   Sum* totals(int sum) const { return reinterpret_cast<Sum*>(work.totals) + sum * work.blocks; }
   Sum total(int sum) const { return sum_of_block_totals(totals(sum), work.blocks); }
   Sum count() const { return static_cast<Sum>(shape[0] * area); }
-  T parameter(std::size_t operand) const { return channel_value<T>(work.call->inputs[operand], work.channel); }
+  Sum parameter(std::size_t operand) const { return channel_value<Sum>(work.call->inputs[operand], work.channel); }
   // This channel's element of one of the vectors that end the result.
   Sum& statistic(std::int64_t from_the_end) const {
     return out[numel(work.call->output.shape) - from_the_end * shape[1] + work.channel];
@@ -254,6 +255,33 @@ struct Gradients : Channel<T> {
   const T* given;
 };
 
+// The gradients of the bias and the weight alone.
+template <class Stored>
+struct GradientSums : Channel<Stored, ComputedAs<Stored>> {
+  using T = ComputedAs<Stored>;
+
+  explicit GradientSums(const ChannelWork& work) : Channel<Stored, T>(work, 1) {}
+
+  void add_up_terms() const {
+    const std::int64_t ahead = this->ahead;
+    const T mean = this->parameter(2);
+    this->template add_up<2>([&](const Piece& piece, auto& sums) {
+      const Stored* x = this->x + piece.offset;
+      const Stored* gradient = reinterpret_cast<const Stored*>(this->work.images[0]) + piece.offset;
+      sums.add_run(piece.length, [=](auto at, Vec<T>* terms) {
+        ask_for(x, at.index + ahead);
+        ask_for(gradient, at.index + ahead);
+        terms[0] = read_stored(at, gradient);
+        terms[1] = terms[0] * (read_stored(at, x) - mean);
+      });
+    });
+  }
+  void conclude() const {
+    this->statistic(2) = this->total(0);
+    this->statistic(1) = this->total(1) * this->parameter(4);
+  }
+};
+
 template <class Job, void (Job::*kStep)() const>
 [[gnu::flatten]] void take_step(const ChannelWork& work) {
   (Job(work).*kStep)();
@@ -282,17 +310,33 @@ void run_gradients(const KernelCall& call, const Launch& launch) {
       {kPass<Job, &Job::add_up_first, &Job::conclude_first>, kPass<Job, &Job::add_up_second, &Job::conclude_second>});
 }
 
-void run_batch_norm(const KernelCall& call, const Launch& launch) {
-  const bool is_float = call.inputs[0].dtype == DType::Float32;
-  if (call.op == Op::BatchMoments) return (is_float ? run_moments<float> : run_moments<double>)(call, launch);
-  (is_float ? run_gradients<float> : run_gradients<double>)(call, launch);
+template <class Stored>
+void run_gradient_sums(const KernelCall& call, const Launch& launch) {
+  using Job = GradientSums<Stored>;
+  run_channel_passes(call, launch, {kPass<Job, &Job::add_up_terms, &Job::conclude>});
+}
+
+template <class Stored>
+Kernel batch_norm_kernel_by_planes(const KernelCall& call) {
+  if (call.op == Op::BatchMoments) return {channel_workspace_bytes, run_moments<Stored>};
+  if (graph::is_only_sums(call.output.shape, call.attrs)) return {channel_workspace_bytes, run_gradient_sums<Stored>};
+  return {channel_workspace_bytes, run_gradients<ComputedAs<Stored>>};
+}
+
+Kernel choose_batch_norm_kernel(const KernelCall& call) {
+  if (const Kernel kernel = batch_norm_kernel_by_columns(call); kernel.run != nullptr) return kernel;
+  const DType dtype = call.inputs[0].dtype;
+  if (dtype == DType::BFloat16) return batch_norm_kernel_by_planes<BFloat16>(call);
+  return dtype == DType::Float32 ? batch_norm_kernel_by_planes<float>(call) : batch_norm_kernel_by_planes<double>(call);
 }
 
 }  // namespace
 
 Kernel norm_kernel(Op op, DType dtype) {
   if (!is_floating(dtype) || (op != Op::BatchMoments && op != Op::BatchNormGrad)) return {};
-  return {channel_workspace_bytes, run_batch_norm};
+  return {
+      [](const KernelCall& call, int threads) { return choose_batch_norm_kernel(call).workspace_bytes(call, threads); },
+      [](const KernelCall& call, const Launch& launch) { choose_batch_norm_kernel(call).run(call, launch); }};
 }
 #else
 Kernel norm_kernel(graph::Op /*op*/, DType /*dtype*/) { return {}; }

@@ -31,7 +31,11 @@ struct PerRow {
 template <class T>
 struct Group {
   Group(const RowBatch& batch, std::int64_t first)
-      : batch(batch), start(first * batch.length), rows(std::min(kGroup, batch.rows - first)), length(batch.length) {}
+      : batch(batch),
+        first(first),
+        start(first * batch.length),
+        rows(std::min(kGroup, batch.rows - first)),
+        length(batch.length) {}
 
   const T* operand(int i) const { return static_cast<const T*>(batch.operands[i]) + start; }
   T* out() const { return static_cast<T*>(batch.out) + start; }
@@ -69,6 +73,13 @@ struct Group {
     }
   }
 
+  void write_statistics(std::initializer_list<const PerRow<T>*> columns) const {
+    T* to = static_cast<T*>(batch.out) + first * std::ssize(columns);
+    for (std::int64_t r = 0; r < rows; ++r) {
+      for (const PerRow<T>* column : columns) *to++ = (*column)[r];
+    }
+  }
+
   // These pass over NaNs and take either zero. Neither changes a softmax: a NaN reaches the row's total all the same,
   // and with two zeros on top the total is not 1.
   SAMEBITS_NOINLINE PerRow<T> largest(const T* x) {
@@ -93,6 +104,7 @@ struct Group {
   }
 
   const RowBatch& batch;
+  std::int64_t first;  // of its rows in the batch
   std::int64_t start;
   std::int64_t rows;
   std::int64_t length;
@@ -175,14 +187,20 @@ void normalize(Group<T> group) {
       return at.read(x) - estimate - correction;
     };
   };
-  PerRow<T> scales = group.means([&](std::int64_t r, std::int64_t start) {
-    return [deviation_at = deviations(r, start)](auto at) {
-      const Vec<T> deviation = deviation_at(at);
-      return deviation * deviation;
-    };
-  });
-  const T epsilon = *static_cast<const T*>(group.batch.epsilon);
-  scales.change(group.rows, [epsilon](Vec<T> variance) { return T{1} / sqrt(variance + epsilon); });
+  const T* const epsilon = static_cast<const T*>(group.batch.epsilon);
+  PerRow<T> scales;
+  if (kGradient && group.batch.gives_statistics) {
+    for (std::int64_t r = 0; r < group.rows; ++r)
+      scales.values[r] = epsilon[(group.first + r) * group.batch.scale_stride];
+  } else {
+    scales = group.means([&](std::int64_t r, std::int64_t start) {
+      return [deviation_at = deviations(r, start)](auto at) {
+        const Vec<T> deviation = deviation_at(at);
+        return deviation * deviation;
+      };
+    });
+    scales.change(group.rows, [epsilon](Vec<T> variance) { return T{1} / sqrt(variance + *epsilon); });
+  }
   const auto normalized = [&](std::int64_t r, std::int64_t start) {
     return [deviation = deviations(r, start), scale = scales[r]](auto at) { return deviation(at) * scale; };
   };
@@ -194,10 +212,14 @@ void normalize(Group<T> group) {
     const PerRow<T> projections = group.means([&](std::int64_t r, std::int64_t start) {
       return [g = gradient + start, y = normalized(r, start)](auto at) { return at.read(g) * y(at); };
     });
+    if (group.batch.gives_statistics)
+      return group.write_statistics({&estimates, &corrections, &gradient_centers, &projections});
     group.write([&](std::int64_t r, std::int64_t start) {
       return [g = gradient + start, y = normalized(r, start), center = gradient_centers[r], projection = projections[r],
               scale = scales[r]](auto at) { return (at.read(g) - center - y(at) * projection) * scale; };
     });
+  } else if (group.batch.gives_statistics) {
+    group.write_statistics({&estimates, &corrections, &scales});
   } else {
     group.write(normalized);
   }

@@ -1,4 +1,4 @@
-// The inner loops of MaxPool, MaxPoolGrad and NormReluPool.
+// The inner loops of MaxPool, MaxPoolGrad and NormReluPool that have a plane's windows in their lanes.
 
 #include <algorithm>
 #include <limits>
@@ -6,6 +6,7 @@
 
 #include "samebits/backend/cpu/kernel.h"
 #include "samebits/backend/cpu/kernels/pool/driver/pool_driver.h"
+#include "samebits/backend/cpu/kernels/pool/pool_lanes.h"
 #include "samebits/backend/cpu/kernels/pool/pool_rows.h"
 #include "samebits/backend/cpu/simd/simd.h"
 
@@ -98,15 +99,6 @@ void halve(const PoolBatch& batch) {
   }
 }
 
-// Orders as graph::ordered_before does, with all NaNs equal.
-template <class T>
-SAMEBITS_INLINE auto order_of(Vec<T> x) {
-  using Int = math::IntOf<T>;
-  constexpr Int kLargest = std::numeric_limits<Int>::max();
-  const Vec<Int> bits = bit_cast<Int>(x);
-  return select(is_nan(x), splat(kLargest), bits ^ (shift_right<8 * sizeof(T) - 1>(bits) & kLargest));
-}
-
 template <class T>
 void halve_gradient(const PoolBatch& batch) {
   constexpr std::int64_t kStep = kLanes<T>;
@@ -188,13 +180,20 @@ void run(const KernelCall& call, const Launch& launch) {
   run_pool(call, launch, {call.op == graph::Op::MaxPoolGrad ? halve_gradient<T> : forward, find_maxima<T>});
 }
 
+Kernel choose_pool_kernel(const KernelCall& call) {
+  const DType dtype = compute_type(call.inputs[0].dtype);
+  if (wants_channel_lanes(call)) return pool_kernel_with_channel_lanes(dtype);
+  return {pool_workspace_bytes, dtype == DType::Float32 ? run<float> : run<double>};
+}
+
 }  // namespace
 
 Kernel pool_kernel(graph::Op op, DType dtype) {
   if (!is_floating(dtype) ||
       (op != graph::Op::MaxPool && op != graph::Op::MaxPoolGrad && op != graph::Op::NormReluPool))
     return {};
-  return {pool_workspace_bytes, dtype == DType::Float32 ? run<float> : run<double>, true};
+  return {[](const KernelCall& call, int threads) { return choose_pool_kernel(call).workspace_bytes(call, threads); },
+          [](const KernelCall& call, const Launch& launch) { choose_pool_kernel(call).run(call, launch); }, true};
 }
 
 }  // namespace samebits::cpu::SAMEBITS_ISA

@@ -23,6 +23,23 @@ SAMEBITS_INLINE Vec<T> load_before(const T* from, const T* end) {
   return load_partial(from, static_cast<std::size_t>(std::max<std::ptrdiff_t>(room, 0)));
 }
 
+// Flips all but the sign of a negative number, which undoes itself.
+template <class Int>
+SAMEBITS_INLINE Vec<Int> mirror_negatives(Vec<Int> bits) {
+  return bits ^ (shift_right<8 * sizeof(Int) - 1>(bits) & std::numeric_limits<Int>::max());
+}
+
+// Integers that order as graph::ordered_before does, with all NaNs equal, and the way back.
+template <class T>
+SAMEBITS_INLINE auto order_of(Vec<T> x) {
+  using Int = math::IntOf<T>;
+  return select(is_nan(x), splat(std::numeric_limits<Int>::max()), mirror_negatives<Int>(bit_cast<Int>(x)));
+}
+template <class T>
+SAMEBITS_INLINE Vec<T> value_of_order(Vec<math::IntOf<T>> order) {
+  return bit_cast<T>(mirror_negatives<math::IntOf<T>>(order));
+}
+
 // Of an operand [1, C, 1, 1].
 template <class T>
 T channel_value(const ArrayRef& values, std::int64_t channel) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "samebits/backend/cpu/execution/batches.h"
+#include "samebits/graph/composite.h"
 
 namespace samebits::cpu {
 namespace {
@@ -13,13 +14,15 @@ using graph::kSumLanes;
 using graph::Op;
 
 bool normalizes(const KernelCall& call) { return call.op == Op::Normalize || call.op == Op::NormalizeGrad; }
-std::int64_t row_length(const KernelCall& call) { return call.output.shape.empty() ? 1 : call.output.shape.back(); }
+bool gives_statistics(const KernelCall& call) { return normalizes(call) && graph::is_only_row_statistics(call.attrs); }
+std::int64_t last_size(const ArrayRef& array) { return array.shape.empty() ? 1 : array.shape.back(); }
+std::int64_t row_length(const KernelCall& call) { return last_size(call.inputs[0]); }
 
 Batches rows_of(const KernelCall& call) {
   constexpr std::int64_t kElementCost = 16;
   constexpr std::int64_t kRowCost = 512;
   const std::int64_t length = row_length(call);
-  return {call, call.inputs.size() - (normalizes(call) ? 1 : 0), numel(call.output.shape) / length,
+  return {call, call.inputs.size() - (normalizes(call) ? 1 : 0), numel(call.inputs[0].shape) / length,
           length * kElementCost + kRowCost};
 }
 
@@ -27,19 +30,20 @@ Batches rows_of(const KernelCall& call) {
 void find_upcoming(const KernelCall& call, const Launch& launch, const Batch& batch, std::span<const void*> upcoming) {
   const auto width = static_cast<std::int64_t>(size_of(call.output.dtype));
   const std::int64_t bytes = batch.items * row_length(call) * width;
-  const std::int64_t offset = batch.out - call.output.data;
+  const std::int64_t offset = (batch.out - call.output.data) / last_size(call.output) * row_length(call);
   auto next = upcoming.begin();
-  if (offset + 2 * bytes <= numel(call.output.shape) * width) {
+  if (offset + 2 * bytes <= numel(call.inputs[0].shape) * width) {
     for (std::size_t i = 0; i < batch.operands.size() && batch.operands[i] != nullptr; ++i) {
       if (is_contiguous(call.inputs[i].shape, call.inputs[i].strides)) *next++ = batch.operands[i] + bytes;
     }
-    *next++ = batch.out + bytes;
-    for (std::size_t i = 0; launch.epilogue != nullptr && i < launch.epilogue->streams.size(); ++i) {
+    if (!gives_statistics(call)) *next++ = batch.out + bytes;
+    for (std::size_t i = 0;
+         !gives_statistics(call) && launch.epilogue != nullptr && i < launch.epilogue->streams.size(); ++i) {
       const Epilogue::Stream& stream = launch.epilogue->streams[i];
       if (stream.element_bytes == width && next != upcoming.end()) *next++ = stream.data + offset + bytes;
     }
   }
-  std::fill(next, upcoming.end(), batch.out);
+  std::fill(next, upcoming.end(), gives_statistics(call) ? batch.operands[0] : batch.out);
 }
 
 // Sums [begin, end) in parts of `part` elements, a power of kSumBlock. There are at most kSumBlock parts.
@@ -63,12 +67,24 @@ T sum_of_parts(std::int64_t begin, std::int64_t end, std::int64_t part,
 std::size_t row_workspace_bytes(const KernelCall& call, int threads) { return rows_of(call).workspace_bytes(threads); }
 
 void run_rows(const KernelCall& call, const Launch& launch, RowFunction function) {
-  const void* epsilon = normalizes(call) ? call.inputs.back().data : nullptr;
+  const std::byte* const epsilon = normalizes(call) ? call.inputs.back().data : nullptr;
+  const bool has_scales = call.op == Op::NormalizeGrad && gives_statistics(call);
+  const std::int64_t scale_stride = has_scales ? call.inputs.back().strides[0] : 0;
   const bool centered = normalizes(call) && call.attrs[0] != 0;
   const std::int64_t length = row_length(call);
 
   rows_of(call).run(launch, [&](const Batch& batch) {
-    RowBatch rows{{batch.operands[0], batch.operands[1]}, batch.out, batch.items, length, epsilon, centered, {}};
+    const std::byte* const own_epsilon =
+        epsilon + (batch.out - call.output.data) / last_size(call.output) * scale_stride;
+    RowBatch rows{{batch.operands[0], batch.operands[1]},
+                  batch.out,
+                  batch.items,
+                  length,
+                  own_epsilon,
+                  scale_stride,
+                  centered,
+                  gives_statistics(call),
+                  {}};
     find_upcoming(call, launch, batch, rows.upcoming);
     function(rows);
   });

@@ -17,9 +17,12 @@ struct RowBatch {
   void* out;
   std::int64_t rows;
   std::int64_t length;
-  // For Normalize and its gradient.
+  // For Normalize and its gradient. Where those give statistics, the gradient has each row's 1 / deviation instead of
+  // an epsilon, `scale_stride` elements apart.
   const void* epsilon;
+  std::int64_t scale_stride;
   bool centered;
+  bool gives_statistics;
   // Memory of the batch's size that will be wanted soon, the most urgent first. It is only to be prefetched.
   const void* upcoming[kUpcomingArrays];
 };

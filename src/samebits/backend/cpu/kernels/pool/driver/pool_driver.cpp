@@ -6,8 +6,10 @@
 #include "samebits/backend/cpu/execution/batches.h"
 #include "samebits/backend/cpu/execution/parallel.h"
 #include "samebits/backend/cpu/execution/strided.h"
+#include "samebits/backend/cpu/kernels/images/driver/images.h"
 #include "samebits/graph/composite.h"
 #include "samebits/graph/elementwise.h"
+#include "samebits/plan/kernel_extras.h"
 
 namespace samebits::cpu {
 namespace {
@@ -118,6 +120,13 @@ void pool_any_window(const PoolLayout& layout, const PoolFunctions& functions, c
 }
 
 }  // namespace
+
+bool wants_channel_lanes(const KernelCall& call) {
+  if (call.op == graph::Op::NormReluPool || call.inputs[0].shape[1] < kFewestPooledLanes) return false;
+  const bool is_plain = !is_half(call.inputs[0].dtype) && !is_half(call.output.dtype) &&
+                        plan::channels_last_shape(call.attrs).empty() && !Images(call.inputs[0]).has_channels_last();
+  return !is_plain || !PoolLayout(call).halves;
+}
 
 std::size_t pool_workspace_bytes(const KernelCall& call, int threads) {
   return planes_of(call, PoolLayout(call)).workspace_bytes(threads);

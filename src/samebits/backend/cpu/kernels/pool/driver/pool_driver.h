@@ -45,6 +45,11 @@ struct PoolFunctions {
   void (*find_maxima)(const WindowRun& run, std::int64_t* positions);
 };
 
+// With fewer channels than this, the lanes are better filled with windows.
+inline constexpr std::int64_t kFewestPooledLanes = 8;
+// Whether the call is for pool_lanes.h. The functions below serve the others.
+bool wants_channel_lanes(const KernelCall& call);
+
 std::size_t pool_workspace_bytes(const KernelCall& call, int threads);
 void run_pool(const KernelCall& call, const Launch& launch, const PoolFunctions& functions);
 
