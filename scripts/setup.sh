@@ -16,7 +16,7 @@ readonly python=$venv/bin/python
 declare -rA debian_packages=(
   [build]="ca-certificates ccache cmake dataset-fashion-mnist g++ libfmt-dev libhwy-dev libxbyak-dev libxxhash-dev
            libzstd-dev ninja-build nlohmann-json3-dev python3-dev python3-venv zlib1g-dev"
-  [test]="libgtest-dev libmpfr-dev librandom123-dev openmpi-bin"
+  [test]="libgtest-dev libmpfr-dev librandom123-dev openmpi-bin iproute2"
   [torch]="ca-certificates"
   [wheel]="git"
   [conda]="ca-certificates"

@@ -271,5 +271,6 @@ PROGRAMS = {
     "programs/recording": "recording.py",
     "programs/diffing": "diffing.py",
     "programs/ranks": "ranks.py",
+    "programs/all-reduce": "all_reduce.py",
     "programs/thread-state": "bench_thread_state",
 }

@@ -54,10 +54,11 @@ def test_gradients_keep_their_lines_when_the_bridge_reorders_them(tmp_path):
     assert found == [("tanh_backward", 3), ("sigmoid_backward", 4)]
 
 
-def test_a_collective_leaves_a_note(tmp_path, monkeypatch):
+def test_a_collective_is_one_op(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     setup = "torch.distributed.init_process_group('gloo', store=torch.distributed.HashStore(), rank=0, world_size=1)"
     trace = recorded(tmp_path, setup=setup, wrap="model = nn.parallel.DistributedDataParallel(model)")
-    assert trace.notes
-    assert all("collective" in note for note in trace.notes)
+    reductions = [op for op in trace.where(role="compute") if op["kind"] == "c10d::allreduce_"]
+    assert [(op["phase"], op["attributes"]) for op in reductions] == [("backward", "reduce_op=sum")] * 2
+    assert trace.notes == []
     assert trace.run["steps"] == 2

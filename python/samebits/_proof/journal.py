@@ -63,4 +63,10 @@ class Reader:
         return new
 
 
+def process_name() -> str:
+    """What this process is called in events. Process numbers are used again, and repeat among machines."""
+    return _process_names.setdefault(os.getpid(), os.urandom(8).hex())
+
+
+_process_names: dict[int, str] = {}
 current: Journal | None = None  # of the run that this process belongs to

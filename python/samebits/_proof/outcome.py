@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from samebits._proof import journal
+from samebits._proof import journal, ranks
 from samebits._tooling._text import counted, printable
 from samebits.process import unvouched
 
@@ -39,9 +39,11 @@ class Outcome:
     reads: int  # how many values the digest covers, if there was no step
     allowed: dict[str, list[str]]  # the ops that ran on PyTorch's kernels, with their calls
     unvouched: dict[str, str]  # the other things that may differ elsewhere, each with its first call
+    ranks: int = 1  # of the largest `torch.distributed` job
 
     @classmethod
     def of(cls, events: list[journal.Event]) -> "Outcome":
+        events = ranks.without_failed_attempts(events)
         allowed: dict[str, list[str]] = {}
         for event in events:
             if event["kind"] == "allowed" and event["where"] not in allowed.setdefault(event["op"], []):
@@ -51,12 +53,21 @@ class Outcome:
         for event in events:
             if event["kind"] == "training" and event["process"] not in trained:
                 doubts.setdefault("training in a child process, which the digest leaves out", event["where"])
+        if missing := ranks.missing_ranks(events):
+            named = f"{'rank' if len(missing) == 1 else 'ranks'} {', '.join(map(str, missing))}"
+            doubts[f"{named}, which did not report, and which the digest leaves out"] = ""
+        places = ranks.places(events)
+        most_ranks = max((place["ranks"] for place in places.values()), default=1)
         if trained:
             digest = hash_of_set(weight for event in trained.values() for weight in event["weights"])
-            return cls(digest[:DIGEST_DIGITS], sum(event["steps"] for event in trained.values()), 0, allowed, doubts)
+            steps: dict[str, int] = {}  # a job's ranks take their steps together
+            for process, event in trained.items():
+                job = places[process]["job"] if process in places else process
+                steps[job] = max(steps.get(job, 0), event["steps"])
+            return cls(digest[:DIGEST_DIGITS], sum(steps.values()), 0, allowed, doubts, most_ranks)
         reads = [event for event in events if event["kind"] == "read"]
         digest = hash_of_set(event["hash"] for event in reads)
-        return cls(digest[:DIGEST_DIGITS], 0, sum(event["count"] for event in reads), allowed, doubts)
+        return cls(digest[:DIGEST_DIGITS], 0, sum(event["count"] for event in reads), allowed, doubts, most_ranks)
 
     @classmethod
     def of_this_run(cls) -> "Outcome":
@@ -70,10 +81,11 @@ class Outcome:
         return not (self.steps or self.reads)
 
     def claim(self) -> str:
+        steps = counted(self.steps, "step") + (f" on {self.ranks:,} ranks" if self.ranks > 1 else "")
         if self.steps:
-            return f"digest {self.digest} of the weights and optimizer state after {counted(self.steps, 'step')}"
+            return f"digest {self.digest} of the weights and optimizer state after {steps}"
         if self.reads:
-            return f"digest {self.digest} of {counted(self.reads, 'value')} read from PyTorch, after 0 steps"
+            return f"digest {self.digest} of {counted(self.reads, 'value')} read from PyTorch, after {steps}"
         return f"digest {self.digest} of nothing: 0 steps, and no value read from PyTorch"
 
     def caveats(self) -> list[str]:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-FORMAT, VERSION = "samebits-receipt", 1
+FORMAT, VERSION = "samebits-receipt", 2
 _MOST_BYTES = 2**30
+_IN_VERSION_1 = {"ranks": 1, "needs_launcher": False}  # which lacks these fields
 
 
 class ReceiptError(Exception):
@@ -45,9 +46,14 @@ class Receipt:
     start: str | None  # the state before the first step
     optimizers: list[int]  # which one took each step
     chain: list[str]
+    ranks: int = 1  # whose states each step combines
+    needs_launcher: bool = False  # whether `command` is that of one rank, to be run with `--ranks`
 
     def to_text(self) -> str:
+        """A run without ranks is written in version 1, which older versions of samebits read too."""
         fields = {"format": FORMAT, "version": VERSION, **asdict(self)}
+        if fields | _IN_VERSION_1 == fields:
+            fields = {name: value for name, value in fields.items() if name not in _IN_VERSION_1} | {"version": 1}
         fields["checksum"] = _checksum(fields)
         lines = (
             f'"{name}": {json.dumps(value, indent=0 if name == "chain" else None)}' for name, value in fields.items()
@@ -73,6 +79,8 @@ class Receipt:
         except (ValueError, RecursionError):
             reason = "is damaged: it is not whole JSON" if FORMAT.encode() in content else "is not a samebits receipt"
             raise ReceiptError(reason) from None
+        if version == 1:
+            fields |= _IN_VERSION_1
         for name, is_valid in _FIELDS.items():
             if name not in fields or not is_valid(fields[name]):
                 raise ReceiptError(f"is damaged: its field {name!r} is missing or malformed")
@@ -105,7 +113,7 @@ def _list_of(is_valid: Check) -> Check:
 _is_hash = _matching("[0-9a-f]{64}")
 _is_text = _matching("[^\0\ud800-\udc7f\udd00-\udfff]*")  # what a command line can hold
 _FIELDS: dict[str, Check] = {
-    "version": lambda value: _is_count(value) and value == VERSION,
+    "version": lambda value: _is_count(value) and 1 <= value <= VERSION,
     "command": lambda value: _list_of(_is_text)(value) and bool(value),
     "script_sha256": lambda value: value is None or _is_hash(value),
     "seed": _is_count,
@@ -117,4 +125,6 @@ _FIELDS: dict[str, Check] = {
     "start": lambda value: value is None or _is_hash(value),
     "optimizers": _list_of(_is_count),
     "chain": _list_of(_is_hash),
+    "ranks": lambda value: _is_count(value) and value >= 1,
+    "needs_launcher": lambda value: isinstance(value, bool),
 }

@@ -5,7 +5,7 @@ import importlib.util
 import os
 import sys
 
-from samebits import process
+from samebits import _core, process
 from samebits._tooling._errors import CommandError
 from samebits.process import streams
 from samebits.process.imports import after_import
@@ -24,6 +24,9 @@ def start_bridge(allow: list[str], seed: int = 0) -> None:
     if _is_our_own_program():
         process.restart(seed)
     process.pin(seed)
+    streams.export_run_seed(seed)
+    if rank := _core._launched_rank():
+        process.pin(streams.seed_of_rank(seed, rank))
     _children.export_to_children([])
     if not allow:
         after_import("torch", lambda: _activate([]))

@@ -9,9 +9,11 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import samebits
-from samebits._proof import journal
+from samebits import _core
+from samebits._proof import journal, ranks
 from samebits._proof.outcome import Outcome, relative, say
 from samebits._proof.receipt import Receipt, chain_of, hash_of_file
+from samebits._tooling import _ranks
 from samebits._tooling._errors import DIFFERENT, TROUBLE, CommandError
 from samebits._tooling._script import Script
 from samebits._tooling._text import counted
@@ -37,11 +39,17 @@ def survey(outcome: Outcome) -> str:
 
 
 class Ending:
-    """Make it before the script runs, since that may change its own file or the working folder."""
+    """Make it before the script runs, since that may change its own file, the working folder or the environment."""
 
-    def __init__(self, script: Script, seed: int, allow: list[str], expected: str | None, receipt: str | None) -> None:
+    def __init__(
+        self, script: Script, seed: int, allow: list[str], expected: str | None, receipt: str | None, ranks: int | None
+    ) -> None:
         self._process = os.getpid()
-        self._seed, self._allow, self._expected = seed, allow, expected
+        self._seed, self._allow, self._expected, self._ranks = seed, allow, expected, ranks
+        self._was_launched = _core._launched_rank() is not None
+        # A receipt holds what each rank ran, and not how torchrun placed the ranks.
+        of_each_rank = _ranks.script_of_torchrun(script) if receipt else None
+        self._is_torchrun, script = of_each_rank is not None, of_each_rank or script
         self._receipt = receipt and os.path.abspath(receipt)
         file = script.file()
         self._script_hash = hash_of_file(file) if receipt and file and os.path.isfile(file) else None
@@ -101,26 +109,36 @@ class Ending:
         return status
 
     def _write_receipt(self, path: str, outcome: Outcome, events: list[journal.Event]) -> None:
-        steps = [event for event in events if event["kind"] == "step"]
+        assert journal.current is not None
+        events = ranks.without_failed_attempts(events)
+        places = ranks.places(events)
+        if any(place["keeper"] != journal.current.name for place in places.values()):
+            say("the receipt is written by the first rank that asked for one, on its machine")
+            return
         if outcome.is_empty:
             raise CommandError("no receipt was written, since it would cover nothing")
-        if len({step["process"] for step in steps}) > 1:
-            raise CommandError(
-                "no receipt was written: several processes took optimizer steps, which have no one order"
-            )
-        start = steps[0]["before"] if steps else None
+        if ranks.missing_ranks(events):
+            raise CommandError("no receipt was written, since not every rank reported")
+        try:
+            steps = list(ranks.Steps(expects_ranks=False).add(events, is_last=True))
+        except ranks.StepOrderError as error:
+            raise CommandError(f"no receipt was written: {error}") from None
+        start = steps[0].before if steps else None
+        is_a_rank = self._was_launched and journal.process_name() in places
         receipt = Receipt(
             command=self._command,
             script_sha256=self._script_hash,
             seed=self._seed,
             allow=sorted({*self._allow, *outcome.allowed}),
-            numerics=samebits._core._numerics_version(),
+            numerics=_core._numerics_version(),
             versions=versions(),
             digest=outcome.digest,
             caveats=outcome.caveats(),
             start=start,
-            optimizers=[step["optimizer"] for step in steps],
-            chain=chain_of(start or "", (step["after"] for step in steps)),
+            optimizers=[step.optimizer for step in steps],
+            chain=chain_of(start or "", (step.after for step in steps)),
+            ranks=self._ranks or outcome.ranks,
+            needs_launcher=self._ranks is not None or self._is_torchrun or is_a_rank,
         )
         with open(path, "w", encoding="utf-8") as file:
             file.write(receipt.to_text())

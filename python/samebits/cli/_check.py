@@ -7,8 +7,7 @@ always held, 1 if not, and 2 if that cannot be told.
 import argparse
 import json
 
-from samebits import _core
-from samebits._tooling import _script
+from samebits._tooling import _ranks, _script
 from samebits._tooling._errors import CommandError
 from samebits.cli._options import add_bridge_argument
 from samebits.debug.search._check import LEAST_SECONDS, TIMES_THE_FIRST_RUN, check, status_of
@@ -25,7 +24,7 @@ def _kinds(text: str) -> list[str]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = f"%(prog)s [--json] [--steps N] [--seconds S] [--only KINDS] [--run] {_script.USAGE}"
+    parser.usage = f"%(prog)s [--json] [--steps N] [--seconds S] [--only KINDS] [--run] [--ranks N] {_script.USAGE}"
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.add_argument("--steps", metavar="N", type=int, help="stop every run after N optimizer steps")
     parser.add_argument(
@@ -39,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--only", metavar="KINDS", type=_kinds, help=f"some of {','.join(KINDS)}; the repeat always runs"
     )
     add_bridge_argument(parser)
+    _ranks.add_argument(parser)
     _script.add_arguments(parser)
 
 
@@ -47,10 +47,13 @@ def run(arguments: argparse.Namespace) -> int:
         raise CommandError(f"--steps must be 1 or more, got {arguments.steps}")
     if arguments.seconds is not None and not arguments.seconds > 0:
         raise CommandError(f"--seconds must be more than 0, got {arguments.seconds}")
-    if _core._launch()[1] > 1:
-        raise CommandError("a rank can start only once, so run the check without the launcher; the bits are the same")
+    if _ranks.is_one_of_several():
+        raise CommandError(
+            "a rank can start only once, so run the check without the launcher; for torch.distributed, give --ranks"
+        )
     script = _script.Script.from_arguments(arguments)
-    program = Program(script, {"PYTHONHASHSEED": first_hash_seed()}, bridge=arguments.run)
+    program = Program(script, {"PYTHONHASHSEED": first_hash_seed()}, bridge=arguments.run, ranks=arguments.ranks)
+    program.check()
     with temporary_passes() as passes:
         first, rows = check(program, passes, arguments.only, arguments.steps, arguments.seconds)
         if arguments.json:

@@ -6,7 +6,9 @@ they differ, and 2 if that cannot be told.
 """
 
 import argparse
+import dataclasses
 
+from samebits._tooling import _ranks
 from samebits.cli import _options
 from samebits.debug.report._report import SIDES
 from samebits.debug.search._compare import compare
@@ -19,10 +21,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("b", metavar="B", help="another")
     _options.add_report_arguments(parser)
     _options.add_bridge_argument(parser)
+    _ranks.add_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    programs = {side: Program.parse(getattr(arguments, side), arguments.run) for side in SIDES}
+    parsed = {side: Program.parse(getattr(arguments, side), arguments.run) for side in SIDES}
+    programs = {side: dataclasses.replace(program, ranks=arguments.ranks) for side, program in parsed.items()}
+    for program in programs.values():
+        program.check()
     _options.check_destinations(arguments, [file for program in programs.values() for file in program.files()])
     with temporary_passes() as passes:
         return _options.deliver(compare(programs, passes, arguments.rtol), arguments)

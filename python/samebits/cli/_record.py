@@ -1,7 +1,7 @@
 """Run an unmodified samebits, PyTorch or Keras script, and write a trace of it for `samebits diff`.
 
 Steps are counted by optimizer steps, from 0. The exit status is the script's, or 2 if it could not be recorded.
-Under mpirun, rank 0 writes FILE and rank N writes FILE.rankN.
+With --ranks, or under torchrun or mpirun, rank 0 writes FILE and rank N writes FILE.rankN.
 """
 
 import argparse
@@ -9,7 +9,7 @@ import re
 import sys
 
 from samebits import _core
-from samebits._tooling import _script
+from samebits._tooling import _ranks, _script
 from samebits._tooling._destination import check_destination
 from samebits._tooling._errors import TROUBLE, CommandError
 from samebits._tooling._text import counted, printable
@@ -26,7 +26,7 @@ def _step_range(text: str) -> tuple[int, int | None]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = f"%(prog)s -o FILE [--steps A:B] [--cheap] [--values] [--run] {_script.USAGE}"
+    parser.usage = f"%(prog)s -o FILE [--steps A:B] [--cheap] [--values] [--run] [--ranks N] {_script.USAGE}"
     parser.add_argument("-o", "--output", metavar="FILE", required=True, help="the trace to write")
     parser.add_argument(
         "--steps", metavar="A:B", type=_step_range, help="record ops only from step A up to, but not including, B"
@@ -34,14 +34,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cheap", action="store_true", help="record no ops, only a hash of each step's state")
     parser.add_argument("--values", action="store_true", help="keep the elements of every value, not only small ones")
     add_bridge_argument(parser)
+    _ranks.add_argument(parser)
     _script.add_arguments(parser)
+
+
+def _record_ranks(arguments: argparse.Namespace, script: _script.Script) -> int:
+    """Each rank runs this command again."""
+    _ranks.check_can_launch(script)
+    for rank in range(arguments.ranks):
+        check_destination(arguments.output + _core._trace_rank_suffix(rank), [script.file(), *script.arguments])
+    options = [
+        f"--output={arguments.output}",
+        *(f"--{flag}" for flag in ("cheap", "values", "run") if vars(arguments)[flag]),
+    ]
+    if arguments.steps:
+        options.append(f"--steps={arguments.steps[0]}:{arguments.steps[1] or ''}")
+    return _ranks.launch(
+        arguments.ranks, [*_ranks.python(), "-P", "-m", "samebits", "record", *options, *script.words()]
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.cheap and (arguments.steps or arguments.values):
         raise CommandError("--cheap records no ops, so it cannot go with --steps or --values")
     script = _script.Script.from_arguments(arguments)
-    rank, ranks = _core._launch()
+    if arguments.ranks:
+        return _record_ranks(arguments, script)
+    _ranks.check_is_no_launcher(script)
+    try:
+        rank, ranks = _core._launch()
+    except ValueError as error:
+        raise CommandError(str(error)) from None
     own_file = arguments.output + _core._trace_rank_suffix(rank)
     check_destination(own_file, [script.file(), *script.arguments])
     first, end = arguments.steps or (0, None)

@@ -3,6 +3,7 @@
 Initialisation, training and sampling are covered, in all threads and worker processes. An op that samebits does not
 cover stops the script with an error. The last line, on standard error, gives the run's digest, and names whatever ran
 that samebits cannot vouch for. SCRIPT may also be a command such as `pytest`, and may follow `python`.
+The ranks of a `torch.distributed` script, started by --ranks or by torchrun, have one digest together.
 
 The exit status is the script's. If that is 0, it is 1 when the digest is not the expected one, and 2 when the digest or
 the receipt that was asked for cannot be given.
@@ -16,7 +17,7 @@ import sys
 
 from samebits._proof import journal
 from samebits._proof.outcome import DIGEST_DIGITS
-from samebits._tooling import _script
+from samebits._tooling import _ranks, _script
 from samebits._tooling._bridge import start_bridge
 from samebits._tooling._destination import check_destination
 from samebits._tooling._ending import Ending
@@ -31,12 +32,12 @@ def _digest(text: str) -> str:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = (
-        f"%(prog)s [-h] [--seed N] [--expect DIGEST] [--receipt FILE] [--allow OP] [--survey] {_script.USAGE}"
-    )
+    options = "[-h] [--seed N] [--ranks N] [--expect DIGEST] [--receipt FILE] [--allow OP] [--survey]"
+    parser.usage = f"%(prog)s {options} {_script.USAGE}"
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="the seed of every generator and of string hashes (default: 0)"
     )
+    _ranks.add_argument(parser)
     parser.add_argument("--expect", metavar="DIGEST", type=_digest, help="exit with 1 if the run has another digest")
     parser.add_argument("--receipt", metavar="FILE", help="write a hash of every step, for `samebits verify`")
     parser.add_argument(
@@ -64,7 +65,7 @@ def _find_script(arguments: argparse.Namespace) -> _script.Script:
         raise CommandError(f"cannot run `python {unfit[0]}`; expected {_script.USAGE}")
     if interpreter and interpreter != [sys.executable]:
         options = [f"--seed={arguments.seed}", *(f"--allow={op}" for op in arguments.allow)]
-        options += [f"--{name}={value}" for name in ("expect", "receipt") if (value := vars(arguments)[name])]
+        options += [f"--{name}={value}" for name in ("ranks", "expect", "receipt") if (value := vars(arguments)[name])]
         options += ["--survey"] * arguments.survey + [f"--journal={json.dumps(arguments.journal)}"]
         os.execv(interpreter[0], [*interpreter, "-P", "-m", "samebits", "run", *options, *words])
     return _script.Script.from_words(words)
@@ -73,6 +74,8 @@ def _find_script(arguments: argparse.Namespace) -> _script.Script:
 def run(arguments: argparse.Namespace) -> int:
     script = _find_script(arguments)
     allow = [name for names in arguments.allow for name in names.split(",")]
+    if arguments.ranks:
+        _ranks.check_can_launch(script)
     if arguments.receipt is not None:
         check_destination(arguments.receipt, [script.file(), *script.arguments])
     if arguments.journal is None:
@@ -80,8 +83,8 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         journal.current = journal.Journal(**arguments.journal | {"is_survey": arguments.survey})
     start_bridge(allow, arguments.seed)
-    ending = Ending(script, arguments.seed, allow, arguments.expect, arguments.receipt)
+    ending = Ending(script, arguments.seed, allow, arguments.expect, arguments.receipt, arguments.ranks)
     ending.watch_for_sudden_exits()
-    status = script.run()
+    status = _ranks.launch(arguments.ranks, [*_ranks.python(), *script.words()]) if arguments.ranks else script.run()
     _script.shut_down()
     return ending.finish(status)

@@ -22,7 +22,9 @@ from samebits import _core
 from samebits._proof.audit import Audit
 from samebits._proof.journal import Journal, Reader
 from samebits._proof.outcome import Outcome
+from samebits._proof.ranks import StepOrderError, Steps
 from samebits._proof.receipt import Receipt, ReceiptError, hash_of_file
+from samebits._tooling import _ranks
 from samebits._tooling._ending import versions
 from samebits._tooling._errors import DIFFERENT, SAME, TROUBLE, CommandError
 from samebits._tooling._script import Script
@@ -96,26 +98,27 @@ def _follow(receipt: Receipt, words: list[str], audit: Audit, most_steps: int | 
     reader = Reader(Journal.create(wants_steps=True))
     options = [f"--seed={receipt.seed}", *(f"--allow={op}" for op in receipt.allow)]
     options.append(f"--journal={json.dumps(dataclasses.asdict(reader.journal))}")
+    if receipt.needs_launcher and not any(map(_ranks.is_launcher, words[:3])):
+        options.append(f"--ranks={receipt.ranks}")
     for request in (signal.SIGTERM, signal.SIGHUP):  # the run has a session of its own, and would outlive us
         if signal.getsignal(request) == signal.SIG_DFL:
             signal.signal(request, lambda number, _: sys.exit(128 + number))
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "samebits", "run", *options, *words], start_new_session=True
     )
-    trainers = set()
+    steps = Steps(expects_ranks=receipt.ranks > 1)
     try:
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_SECONDS_BETWEEN_LOOKS)
-            for step in (event for event in reader.read_more() if event["kind"] == "step"):
-                trainers.add(step["process"])
-                if len(trainers) > 1:
-                    raise CommandError("several processes take optimizer steps, which have no one order")
-                audit.step(step["before"], step["after"])
+            for step in steps.add(reader.read_more(), is_last=process.returncode == 0):
+                audit.step(step.before, step.after)
                 if audit.has_parted or audit.matched == most_steps:
                     return None, Outcome.of(reader.events)
             if process.returncode is not None:
                 return process.returncode, Outcome.of(reader.events)
+    except StepOrderError as error:
+        raise CommandError(str(error)) from None
     finally:
         _stop(process)
 

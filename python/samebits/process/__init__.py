@@ -67,4 +67,6 @@ def pin(seed: int | None) -> None:
 def inherit() -> None:
     """Pin this process as its parent is pinned, with the stream that the parent gave it."""
     unvouched.join()
+    if (run_seed := streams.run_seed()) is not None:
+        streams.export_run_seed(run_seed)
     pin(streams.inherited_seed())

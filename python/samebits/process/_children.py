@@ -66,9 +66,18 @@ def _environment_for(argv: Iterable[Any] | None, given: Mapping[Any, Any] | None
         unvouched.note(f"the child process `{command}`, which ran outside samebits")
     own = _present_environment() if given is None else given
     variables = environment.completed({os.fsdecode(name): os.fsdecode(value) for name, value in own.items()})
-    if streams.seed() is not None:
+    if (rank := _new_rank(variables)) is not None and (run_seed := streams.run_seed()) is not None:
+        variables[streams.VARIABLE] = str(streams.seed_of_rank(run_seed, rank))
+    elif streams.seed() is not None:
         variables[streams.VARIABLE] = str(streams.next_seed("child"))
     return variables
+
+
+def _new_rank(variables: Mapping[str, str]) -> int | None:
+    """The rank that this process gives to a child, as torchrun does. A rank's own children only inherit one."""
+    is_new = any(variables.get(name) != os.environ.get(name) for name in ("RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID"))
+    rank = variables.get("RANK", "")
+    return int(rank) if is_new and rank.isdecimal() and "WORLD_SIZE" in variables else None
 
 
 def _present_environment() -> dict[bytes, bytes]:

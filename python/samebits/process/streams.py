@@ -11,7 +11,10 @@ import sys
 from collections.abc import Iterator
 from types import FrameType
 
+from samebits.process import environment
+
 VARIABLE = "SAMEBITS_SEED"
+_RUN_VARIABLE = "SAMEBITS_RUN_SEED"
 
 _seed: int | None = None
 _counts: dict[tuple[str, str], Iterator[int]] = {}
@@ -32,6 +35,21 @@ def seed() -> int | None:
 def inherited_seed() -> int | None:
     text = os.environ.get(VARIABLE, "")
     return int(text) if text.isdecimal() else None
+
+
+def export_run_seed(seed: int) -> None:
+    environment.export(_RUN_VARIABLE, str(seed))
+
+
+def run_seed() -> int | None:
+    """The `--seed` of the `samebits run` that this process belongs to."""
+    text = os.environ.get(_RUN_VARIABLE, "")
+    return int(text) if text.isdecimal() else None
+
+
+def seed_of_rank(seed: int, rank: int) -> int:
+    """From the run's seed. It must not depend on the machine that the rank is on, or on who else is there."""
+    return derive(seed, "rank", rank) if rank else seed
 
 
 def start(seed: int) -> None:

@@ -26,6 +26,7 @@ from samebits.torch import (
 from samebits.torch._errors import UnsupportedOpError
 from samebits.torch.compile import _capture
 from samebits.torch.dispatch import _guard
+from samebits.torch.distributed import membership
 
 _OLDEST = (2, 10)
 _lock = threading.RLock()
@@ -59,6 +60,7 @@ def activate(allow: Iterable[str], seed: int | None) -> None:
             if journal.current is not None and journal.current.wants_digest and outcome.is_digest_wanted:
                 tally.install(journal.current)
             is_active = True
+            membership.install()
         if seed is not None:
             torch.default_generator.manual_seed(seed)
         _children.export_to_children(_refusals.allowed)

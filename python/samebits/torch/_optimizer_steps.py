@@ -124,7 +124,10 @@ def _on_the_cpu(loop: Loop, original: Loop) -> Loop:
     def step(params: Tensors, *args: Any, **kwargs: Any) -> None:
         (loop if all(param.is_cpu for param in params) else original)(params, *args, **kwargs)
 
-    return compat.outside_graphs(functools.wraps(original)(step))
+    replacement = compat.outside_graphs(functools.wraps(original)(step))
+    # In older versions of PyTorch, importing torch.distributed.optim compiles the loops with TorchScript.
+    vars(replacement)["__prepare_scriptable__"] = lambda: original
+    return replacement
 
 
 def install() -> None:

@@ -7,9 +7,11 @@ once something else has imported it.
 import functools
 import inspect
 import math
+import os
 import pkgutil
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -278,6 +280,59 @@ def uninitialized(shape: Sequence[int], dtype: Any) -> Any:
     return torch._C._dynamo.guards._empty_strided_cpu(tuple(shape), tuple(strides), dtype)
 
 
+def cpu_backend(boxed_group: Any) -> Any:
+    """What moves CPU tensors for a process group, which is given as a kernel gets it."""
+    return torch.distributed.ProcessGroup.unbox(boxed_group)._get_backend(torch.device("cpu"))
+
+
+def default_store() -> Any:
+    return torch.distributed.distributed_c10d._get_default_store()
+
+
+def connects_lazily(options: dict[str, Any]) -> bool:
+    """Whether a gloo group that is made with these keywords may return before its other ranks have come."""
+    is_lazy = os.environ.get("TORCH_GLOO_LAZY_INIT", "0").lower() not in ("", "0", "n", "no", "f", "false")
+    return is_lazy or bool(options.get("enable_reconfigure"))
+
+
+@functools.cache
+def _echoing_group() -> Any:
+    class Echo(torch.distributed.ProcessGroup):  # type: ignore[misc]
+        given = threading.local()
+
+        def recv(self, *_arguments: Any) -> Any:
+            return vars(self.given).pop("work")
+
+    return Echo(0, 1)
+
+
+def boxed_work(work: Any) -> Any:
+    """An instance of a Python subclass of Work, as a kernel returns it.
+
+    PyTorch's C++ keeps its Python part alive only if a process group that is written in Python has returned it.
+    """
+    group = _echoing_group()
+    group.given.work = work
+    return torch.distributed.ProcessGroup.recv(group, [], 0, 0).boxed()
+
+
+def follow_futures_of_work() -> None:
+    """Older versions pass only `wait` and `get_future` on to a `boxed_work`, so its state is read from the future."""
+    kind = torch.distributed.Work
+    if VERSION >= (2, 16):
+        return
+    is_completed, result = kind.is_completed, kind.result
+
+    def is_done(work: Any) -> bool:
+        try:
+            return bool(is_completed(work) or work.get_future().done())
+        except RuntimeError:  # a send or a receive has no future
+            return False
+
+    kind.is_completed = is_done
+    kind.result = lambda work: work.get_future().value() if is_done(work) and not is_completed(work) else result(work)
+
+
 def fused_kernel(optimizer: str) -> Any:
     return getattr(torch, f"_fused_{optimizer}_")
 
@@ -432,6 +487,11 @@ def constant_floats() -> Any:
 
 def stop_tracing_numpy() -> None:
     torch._dynamo.config._config["trace_numpy"].default = False  # an assignment would hold for one thread
+
+
+def stop_splitting_graphs_for_ddp() -> None:
+    """Dynamo would cut them at DDP's buckets, whose size would then decide how some gradients are grouped."""
+    torch._dynamo.config._config["optimize_ddp"].default = False
 
 
 def backward_without_autocast() -> Any:

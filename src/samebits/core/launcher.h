@@ -8,10 +8,12 @@
 namespace samebits {
 
 struct Launch {
-  // Whose protocol the launcher speaks. Slurm may speak either.
-  enum class Family : std::uint8_t { Unknown, OpenMpi, Mpich };
+  // Which MPI can join the ranks. Under Slurm that depends on how MPI was built, and under torchrun none can.
+  enum class Family : std::uint8_t { None, OpenMpi, Mpich, Slurm, SlurmPmi2, Torchrun };
+  // `ranks` under a launcher that tells their number only to MPI: prterun, or `mpiexec -pmi-port`.
+  static constexpr int kUncounted = 0;
 
-  Family family = Family::Unknown;
+  Family family = Family::None;
   int rank = 0;
   int ranks = 1;
   int ranks_on_machine = 1;
@@ -19,6 +21,9 @@ struct Launch {
 
 // One rank of one if no launcher started this process. Throws ValueError if the variables make no sense.
 Launch current_launch();
+
+// The same for a trace, which states the number of ranks. Throws ValueError if the launcher does not tell it.
+Launch counted_launch();
 
 // This process's share of the machine's processors, or of a container's CPU quota if that is less.
 int default_thread_count();

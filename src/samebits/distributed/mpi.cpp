@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <thread>
@@ -15,19 +16,28 @@ namespace {
 
 using Family = Launch::Family;
 
-struct KnownLibrary {
-  Family family;
-  const char* name;
-};
-constexpr KnownLibrary kKnownLibraries[] = {
-    {Family::OpenMpi, "libmpi.so.40"}, {Family::Mpich, "libmpich.so.12"}, {Family::Mpich, "libmpi.so.12"}};
+// By the launcher, in the order in which they are tried. Slurm's PMI-2 is MPICH's own protocol.
+std::vector<std::string> known_libraries(Family launcher) {
+  const std::string open_mpi = "libmpi.so.40", mpich = "libmpich.so.12", mpich_abi = "libmpi.so.12";
+  if (launcher == Family::OpenMpi) return {open_mpi};
+  if (launcher == Family::Mpich) return {mpich, mpich_abi};
+  return launcher == Family::SlurmPmi2 ? std::vector{mpich, mpich_abi, open_mpi}
+                                       : std::vector{open_mpi, mpich, mpich_abi};
+}
 
-// Open MPI's handles are the addresses of its objects, and those of the MPICH ABI are fixed integers.
+// Open MPI's handles are the addresses of its objects, and those of the MPICH ABI are fixed integers. The standard ABI
+// of MPI 5, in libmpi_abi.so, has fixed integers of a pointer's size.
 constexpr const char* kOpenMpiWorld = "ompi_mpi_comm_world";
 constexpr const char* kOpenMpiByte = "ompi_mpi_byte";
 constexpr int kMpichWorld = 0x44000000;
 constexpr int kMpichByte = 0x4c00010d;
 constexpr int kThreadSerialized = 2;  // in both
+constexpr std::uintptr_t kStandardWorld = 0x101;
+constexpr std::uintptr_t kStandardByte = 0x247;
+constexpr int kStandardThreadSerialized = 2048;
+
+// Time for the messages of an exchange that has timed out to be cancelled, or to complete after all.
+constexpr Seconds kTimeToWithdraw{1};
 
 // MPI counts in int.
 constexpr std::size_t kLongestMessage = std::size_t{1} << 30;
@@ -67,13 +77,13 @@ void rest(Seconds waited) {
 template <class Handle>
 class LoadedMpi final : public Mpi {
  public:
-  LoadedMpi(void* library, Handle world, Handle byte) : library_(library), world_(world), byte_(byte) {
+  LoadedMpi(void* library, Handle world, Handle byte, int thread_level)
+      : library_(library), world_(world), byte_(byte) {
     int was_started = 0, threading = 0;
     MpiFunction<int*>(library, "MPI_Initialized")(&was_started);
     is_ours_ = was_started == 0;
     if (is_ours_) {
-      MpiFunction<int*, char***, int, int*>(library, "MPI_Init_thread")(nullptr, nullptr, kThreadSerialized,
-                                                                        &threading);
+      MpiFunction<int*, char***, int, int*>(library, "MPI_Init_thread")(nullptr, nullptr, thread_level, &threading);
     }
     MpiFunction<Handle, Handle*>(library, "MPI_Comm_dup")(world, &ranks_);
     MpiFunction<Handle, int*>(library, "MPI_Comm_rank")(ranks_, &rank_);
@@ -95,8 +105,11 @@ class LoadedMpi final : public Mpi {
       }
     };
     post(exchange.receives, receive_);
+    const std::size_t receives = requests.size();
     post(exchange.sends, send_);
-    return wait(requests, patience);
+    const std::optional<int> late = wait(requests, patience);
+    if (late) withdraw(requests, receives, *late, patience);
+    return late;
   }
 
   bool is_running() const override {
@@ -115,7 +128,23 @@ class LoadedMpi final : public Mpi {
   struct Request {
     int peer;
     Handle handle;
+    int is_done = 0;
   };
+
+  // The caller is about to free the messages' memory, so MPI must let go of it. Only the first `receives` requests can
+  // be cancelled, and only until their messages have begun. If any other stays open, the job has to end here.
+  void withdraw(std::vector<Request>& requests, std::size_t receives, int late, Seconds patience) {
+    const MpiFunction<Handle*> cancel(library_, "MPI_Cancel");
+    for (Request& request : std::span(requests).first(receives)) {
+      if (request.is_done == 0) cancel(&request.handle);
+    }
+    if (!wait(requests, kTimeToWithdraw)) return;
+    std::fprintf(stderr, "samebits: rank %d has waited %g s for rank %d in the middle of a message, and ends the job\n",
+                 rank_, patience.count(), late);
+    std::fflush(nullptr);
+    abort(1);
+    std::_Exit(1);
+  }
 
   // Testing one request moves all of them.
   std::optional<int> wait(std::vector<Request>& requests, Seconds patience) const {
@@ -123,9 +152,9 @@ class LoadedMpi final : public Mpi {
     std::array<std::int64_t, 8> status{};  // larger than either MPI_Status
     for (Request& request : requests) {
       const Clock::time_point start = Clock::now();
-      for (int is_done = 0;;) {
-        test_(&request.handle, &is_done, status.data());
-        if (is_done != 0) break;
+      while (request.is_done == 0) {
+        test_(&request.handle, &request.is_done, status.data());
+        if (request.is_done != 0) break;
         const Seconds waited = Clock::now() - start;
         if (waited > patience) return request.peer;
         rest(waited);
@@ -145,11 +174,36 @@ class LoadedMpi final : public Mpi {
 
 std::vector<std::string> library_candidates(Family launcher) {
   if (const char* chosen = std::getenv("SAMEBITS_MPI_LIBRARY"); chosen != nullptr && *chosen != '\0') return {chosen};
-  std::vector<std::string> names;
-  for (const KnownLibrary& known : kKnownLibraries) {
-    if (launcher == Family::Unknown || launcher == known.family) names.emplace_back(known.name);
+  return known_libraries(launcher);
+}
+
+std::string place_of(const Launch& launch) {
+  if (launch.ranks == Launch::kUncounted) return fmt::format("rank {}", launch.rank);
+  return fmt::format("rank {} of {}", launch.rank, launch.ranks);
+}
+
+// For a library that has started, but has not joined the launcher's ranks.
+const char* advice_for(const Launch& launch) {
+  if (launch.family == Family::Slurm || launch.family == Family::SlurmPmi2) {
+    return "use `srun --mpi=pmix` for Open MPI or `srun --mpi=pmi2` for MPICH, or mpirun within the allocation";
   }
-  return names;
+  return launch.ranks == Launch::kUncounted
+             ? "name the launcher's own library in SAMEBITS_MPI_LIBRARY, or run a single rank without the launcher"
+             : "name the launcher's own library in SAMEBITS_MPI_LIBRARY";
+}
+
+// Whether its handles are those of MPI 5's standard ABI. Any other library lacks the function, or answers -1.
+bool has_standard_abi(void* library, const std::string& name) {
+  int major = -1, minor = -1;
+  if (dlsym(library, "MPI_Abi_get_version") != nullptr) {
+    MpiFunction<int*, int*>(library, "MPI_Abi_get_version")(&major, &minor);
+  }
+  const bool is_draft = major < 1 && name.find("libmpi_abi") != std::string::npos;
+  SAMEBITS_CHECK(major <= 1 && !is_draft,
+                 "distributed: {} has a draft or a later version of MPI's standard ABI, and samebits knows version 1; "
+                 "name the libmpi.so beside it in SAMEBITS_MPI_LIBRARY",
+                 name);
+  return major == 1;
 }
 
 // The library and its name.
@@ -161,9 +215,9 @@ std::pair<void*, std::string> load_library(const Launch& launch) {
     reasons += fmt::format("{}{}", reasons.empty() ? "" : "; ", dlerror());
   }
   fail(
-      "distributed: this process was started as rank {} of {}, but no MPI library loads ({}); install the launcher's "
+      "distributed: this process was started as {}, but no MPI library loads ({}); install the launcher's "
       "library, or name it in SAMEBITS_MPI_LIBRARY",
-      launch.rank, launch.ranks, reasons);
+      place_of(launch), reasons);
 }
 
 }  // namespace
@@ -171,22 +225,29 @@ std::pair<void*, std::string> load_library(const Launch& launch) {
 std::unique_ptr<Mpi> start_mpi(const Launch& launch) {
   const auto [library, name] = load_library(launch);
   SAMEBITS_CHECK(dlsym(library, "MPI_Init_thread") != nullptr, "distributed: {} is no MPI library", name);
+  const bool is_standard = has_standard_abi(library, name);
   void* const open_mpi_world = dlsym(library, kOpenMpiWorld);
   const Family family = open_mpi_world != nullptr ? Family::OpenMpi : Family::Mpich;
-  SAMEBITS_CHECK(launch.family == Family::Unknown || launch.family == family,
+  const bool needs_its_own = launch.family == Family::OpenMpi || launch.family == Family::Mpich;
+  SAMEBITS_CHECK(is_standard || !needs_its_own || launch.family == family,
                  "distributed: the launcher is {}'s, but the library {} is {}'s; name the launcher's own library in "
                  "SAMEBITS_MPI_LIBRARY",
                  family_name(launch.family), name, family_name(family));
   std::unique_ptr<Mpi> mpi;
-  if (family == Family::OpenMpi) {
-    mpi = std::make_unique<LoadedMpi<void*>>(library, open_mpi_world, find_symbol(library, kOpenMpiByte));
+  if (is_standard) {
+    mpi =
+        std::make_unique<LoadedMpi<std::uintptr_t>>(library, kStandardWorld, kStandardByte, kStandardThreadSerialized);
+  } else if (family == Family::OpenMpi) {
+    mpi = std::make_unique<LoadedMpi<void*>>(library, open_mpi_world, find_symbol(library, kOpenMpiByte),
+                                             kThreadSerialized);
   } else {
-    mpi = std::make_unique<LoadedMpi<int>>(library, kMpichWorld, kMpichByte);
+    mpi = std::make_unique<LoadedMpi<int>>(library, kMpichWorld, kMpichByte, kThreadSerialized);
   }
-  SAMEBITS_CHECK(mpi->rank() == launch.rank && mpi->size() == launch.ranks,
-                 "distributed: this process was started as rank {} of {}, but {} makes it rank {} of {}; name the "
-                 "launcher's own library in SAMEBITS_MPI_LIBRARY",
-                 launch.rank, launch.ranks, name, mpi->rank(), mpi->size());
+  // A library that cannot reach the launcher takes each process for a job of one rank.
+  const bool has_all = launch.ranks == Launch::kUncounted ? mpi->size() > 1 : mpi->size() == launch.ranks;
+  SAMEBITS_CHECK(mpi->rank() == launch.rank && has_all,
+                 "distributed: this process was started as {}, but {} makes it rank {} of {}; {}", place_of(launch),
+                 name, mpi->rank(), mpi->size(), advice_for(launch));
   return mpi;
 }
 

@@ -39,7 +39,7 @@ class Transport {
   virtual int rank() const = 0;
   virtual int size() const = 0;
   // Waits for every message. If none completes for `patience`, it returns a rank that it waits for, and must not be
-  // called again.
+  // called again. Either way it touches the messages' memory no more.
   virtual std::optional<int> run(const Exchange& exchange, Seconds patience) = 0;
 };
 

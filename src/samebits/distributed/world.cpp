@@ -28,7 +28,7 @@ constexpr Seconds kEndlessPatience{std::numeric_limits<double>::infinity()};
 
 struct World {
   std::unique_ptr<Mpi> mpi;
-  Launch::Family launcher = Launch::Family::Unknown;
+  Launch::Family launcher = Launch::Family::None;
   Group group{mpi.get()};
   pid_t process = getpid();
 };
@@ -78,6 +78,10 @@ void claim_rank(const Launch& launch) {
 World* start_world(Seconds patience) {
   const Launch launch = current_launch();
   if (launch.ranks == 1) return new World;
+  SAMEBITS_CHECK(launch.family != Launch::Family::Torchrun,
+                 "distributed: torchrun or the like started this process as rank {} of {} (RANK and WORLD_SIZE), but "
+                 "the ranks of samebits.distributed meet through MPI, which it does not start; use `mpirun -n {}`",
+                 launch.rank, launch.ranks, launch.ranks);
   claim_rank(launch);
   auto* const started = new World{join_ranks(launch, patience), launch.family};
 #if defined(__GLIBC__)

@@ -168,6 +168,7 @@ class MergedReport {
       if (origin["only_in"] == kSideKeys[side] && counts_[side] > 1) named = side;
     }
     origin["rank"] = ranks[named];
+    origin["ranks"] = Json::array({ranks[named]});
   }
 
   template <class Key>
@@ -201,17 +202,24 @@ class MergedReport {
     return ranges;
   }
 
-  // What a rank that is not at fault sees: another result of the reduction, or only another state.
-  static bool may_be_inherited(const Json& origin) {
-    const bool is_reduction = origin["a"]["kind"] == kReductionKind && origin["b"]["kind"] == kReductionKind;
-    return origin["detailed"] == false || (is_reduction && origin["a"]["attributes"] == origin["b"]["attributes"]);
+  static bool is_same_collective(const Json& origin) {
+    const Json &a = origin["a"], &b = origin["b"];
+    return is_collective(a.value("kind", "")) && a["kind"] == b["kind"] && a["attributes"] == b["attributes"];
   }
 
-  // Within a step: the forward ops outside shards, the shards, and then the rest.
+  // What a rank that is not at fault sees: another result of the reduction or collective, or only another state.
+  static bool may_be_inherited(const Json& origin) {
+    const bool is_reduction = origin["a"]["kind"] == kReductionKind && origin["b"]["kind"] == kReductionKind;
+    return origin["detailed"] == false || is_same_collective(origin) ||
+           (is_reduction && origin["a"]["attributes"] == origin["b"]["attributes"]);
+  }
+
+  // Within a step: the forward ops outside shards, the shards, the rest, and last what a collective may have spread.
   static auto order_of(const Json& origin) {
     const Json& op = origin[origin["only_in"] == "b" ? "b" : "a"];
     const bool is_in_shard = !origin["shard"].is_null();
-    const int stage = is_in_shard ? 1 : op["phase"] == "forward" && !may_be_inherited(origin) ? 0 : 2;
+    int stage = is_in_shard ? 1 : op["phase"] == "forward" && !may_be_inherited(origin) ? 0 : 2;
+    if (is_same_collective(origin)) stage = 3;
     return std::tuple(origin["step"].get<std::uint64_t>(), stage,
                       is_in_shard ? origin["shard"].get<std::int64_t>() : 0);
   }
@@ -237,6 +245,9 @@ class MergedReport {
       const auto before = first["count"].get<std::uint64_t>(), count = origin["count"].get<std::uint64_t>();
       first["count"] = origin["shard"].is_null() ? std::max(before, count) : before + count;
       if (origin["lasting"] == true) first["lasting"] = true;
+      Json& ranks = first["ranks"];
+      const bool is_listed = std::find(ranks.begin(), ranks.end(), origin["rank"]) != ranks.end();
+      if (!is_listed && origin["step"] == first["step"]) ranks.push_back(origin["rank"]);
     }
     return distinct;
   }

@@ -1,6 +1,7 @@
 #include "samebits/trace/frames.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,15 +36,34 @@ std::uint64_t checksum_of(std::string_view frame) { return hash_bytes(std::as_by
 
 std::string system_message() { return std::generic_category().message(errno); }
 
+// Empties the file only once it has the lock. A file system that has no locks is written without.
+int open_as_only_writer(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  SAMEBITS_CHECK(descriptor >= 0, "cannot write the trace {}: {}", path, system_message());
+  struct stat status {};
+  if (::fstat(descriptor, &status) == 0 && !S_ISREG(status.st_mode)) return descriptor;
+  const bool is_taken = ::flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  if (!is_taken && ::ftruncate(descriptor, 0) == 0) return descriptor;
+  const std::string reason = is_taken ? "another recording is writing it; give each its own file" : system_message();
+  ::close(descriptor);
+  fail("cannot write the trace {}: {}", path, reason);
+}
+
 }  // namespace
 
 FrameWriter::FrameWriter(const std::string& path)
-    : path_(path), descriptor_(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)), waiting_(kMagic) {
-  SAMEBITS_CHECK(descriptor_ >= 0, "cannot write the trace {}: {}", path, system_message());
+    : path_(path), descriptor_(open_as_only_writer(path)), process_(::getpid()), waiting_(kMagic) {
   append_field(waiting_, kFormatVersion);
 }
 
-FrameWriter::~FrameWriter() { ::close(descriptor_); }
+FrameWriter::~FrameWriter() {
+  unlock();
+  ::close(descriptor_);
+}
+
+void FrameWriter::unlock() const {
+  if (::getpid() == process_) ::flock(descriptor_, LOCK_UN);
+}
 
 void FrameWriter::add(FrameKind kind, std::size_t unpacked_size, std::string_view payload) {
   SAMEBITS_CHECK(unpacked_size <= kLargestFrame && payload.size() <= kLargestFrame,

@@ -36,6 +36,7 @@ struct Frame {
 
 class FrameWriter {
  public:
+  // Throws, and leaves the file as it is, if another writer has it.
   explicit FrameWriter(const std::string& path);
   ~FrameWriter();
   FrameWriter(const FrameWriter&) = delete;
@@ -45,10 +46,13 @@ class FrameWriter {
   std::size_t waiting_bytes() const { return waiting_.size(); }
   // Hands what was added to the system, after which it survives the process.
   void flush();
+  // Lets another writer have the file. A forked child shares the lock, so closing the file would not be enough.
+  void unlock() const;
 
  private:
   std::string path_;
   int descriptor_;
+  int process_;
   std::string waiting_;
   std::uint64_t checksum_ = 0;
 };

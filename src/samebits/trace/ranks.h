@@ -17,6 +17,9 @@ inline constexpr const char* kShardEntry = "shard";
 // The op that makes one value of all shards'. Its operands are those of this rank's shards.
 inline constexpr std::string_view kReductionKind = "reduce_shards";
 
+// Whether it is an op of torch.distributed, whose result comes from other ranks too.
+inline bool is_collective(std::string_view kind) { return kind.starts_with("c10d::") || kind.starts_with("_c10d_"); }
+
 // Rank 0 writes `path` itself, which also stands for the whole set.
 std::string path_of_rank(const std::string& path, std::uint64_t rank);
 

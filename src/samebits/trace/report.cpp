@@ -249,6 +249,7 @@ class Report {
     Json json;
     json["step"] = origin.step;
     json["rank"] = runs_[kA].overview.header.rank;
+    json["ranks"] = Json::array({json["rank"]});
     const Side acting = origin.only_in.value_or(kA);
     const Shard shard = origin.ops[acting] != kNone ? runs_[acting].shard_of(origin.ops[acting]) : std::nullopt;
     json["shard"] = shard ? Json(*shard) : Json();

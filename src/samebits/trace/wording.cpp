@@ -53,6 +53,9 @@ std::string explain(const Runs& runs, const Finding& origin, std::array<const Op
       if (ops[kA]->kind == kReductionKind) {
         return "No shard differs, so the mean was changed between the ranks: by a network, a memory or a version.";
       }
+      if (is_collective(ops[kA]->kind)) {
+        return "This rank gave the same values. Another rank did not, or the collective adds in another order.";
+      }
       return ops[kA]->role == Role::Opaque
                  ? "The difference arises inside a region that the recorder cannot see into."
                  : "The kernel depends on more than its inputs, such as threads, instruction set, layout or version.";

@@ -100,6 +100,12 @@ class Writer::Recording {
     flush();
   }
 
+  void end(std::uint64_t status) {
+    add(Record(RunEnd{status}));
+    stopped = true;
+    file_.unlock();
+  }
+
   ValueId add(const Op& op) {
     append(op);
     if (++ops_ <= kPromptRecords || records_.size() >= kMostWaitingBytes ||
@@ -246,8 +252,7 @@ void Writer::finish(std::span<const LabelledValue> state, std::span<const Labell
         recording_->add_sink(Role::Variable, "variable", entry.value, {"", 0, entry.label});
       }
     }
-    recording_->add(Record(RunEnd{status}));
-    recording_->stopped = true;
+    recording_->end(status);
   });
 }
 

@@ -78,7 +78,7 @@ def test_a_damaged_receipt_is_refused(refusal):
         assert "receipt.json" in refusal(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
     for other in (b"[]", b"{}", b"\xff\x00", b'{"a":' * 100_000):
         assert "not a samebits receipt" in refusal(other)
-    assert "upgrade samebits" in refusal(with_fields(version=2))
+    assert "upgrade samebits" in refusal(with_fields(version=3))
 
 
 @pytest.mark.parametrize(

@@ -66,9 +66,9 @@ class Report:
         steps = max(run["steps"] for run in self.result["runs"].values())
         tail = " (after the last optimizer step)" if 0 < steps == origin["step"] else ""
         in_shard = origin["shard"] is not None
-        has_ranks = any(run["ranks"] > 1 for run in self.result["runs"].values())
-        # What happens outside shards is first found on rank 0 even if every rank does it.
-        rank = f" on rank {origin['rank']}" if origin["rank"] or (in_shard and has_ranks) else ""
+        ranks = max(run["ranks"] for run in self.result["runs"].values())
+        is_named = ranks > 1 and (in_shard or len(origin["ranks"]) < ranks)  # no one rank is to blame for what all do
+        rank = f" on rank {origin['rank']}" if origin["rank"] or is_named else ""
         return f"step {origin['step']}{tail}{rank}" + (f", shard {origin['shard']}" if in_shard else "")
 
     def extent(self, side: str) -> str:

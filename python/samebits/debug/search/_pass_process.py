@@ -1,5 +1,6 @@
 """The process of one pass of `compare` or `check`. Its arguments are a job in JSON, and then the script's words."""
 
+import contextlib
 import json
 import os
 import sys
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from samebits import _core
 from samebits._tooling._errors import TROUBLE, CommandError
 from samebits._tooling._script import Script
 from samebits.debug._recorder import Detail, Recorder
@@ -15,6 +17,7 @@ from samebits.debug.search._passes import PROCESSORS
 from samebits.process import choices
 
 _SECONDS_TO_UNWIND = 5
+_STEPS_OF_NOTICE = 2  # ranks that train together are never this far apart
 
 
 class _Pass:
@@ -24,7 +27,9 @@ class _Pass:
         self._stopped = False
         if sys.version_info < (3, 13) and (count := job["variables"].get(PROCESSORS, "")).isdecimal():
             os.cpu_count = lambda: int(count)
-        self._recorder = Recorder(job["trace"], Detail(**job["detail"]), job["bridge"], job["layer_names"])
+        place = _core._launch() if job["ranks"] else (0, 1)
+        self._outcome = Path(job["outcome"] + _core._trace_rank_suffix(place[0]))
+        self._recorder = Recorder(job["trace"], Detail(**job["detail"]), job["bridge"], job["layer_names"], place)
         self._recorder.call_after_each_step(self._stop_if_due)
 
     def run(self, script: Script) -> int:
@@ -41,7 +46,8 @@ class _Pass:
         if not self._stopped:
             has_enough = limit["steps"] is not None and writer.step >= limit["steps"]
             is_late = limit["seconds"] is not None and time.monotonic() - self._started > limit["seconds"]
-            if not (has_enough or is_late or writer.failure):
+            must_stop = is_late or bool(writer.failure)
+            if not (has_enough or (self._do_all_ranks_stop(must_stop) if self._job["ranks"] else must_stop)):
                 return
             self._stopped = True
             writer.finish([], [], 0)
@@ -51,6 +57,14 @@ class _Pass:
             timer.daemon = True
             timer.start()
         raise SystemExit(0)
+
+    def _do_all_ranks_stop(self, must_stop: bool) -> bool:
+        """They must stop at one step. The first that has to names it in a link, which only one of them can make."""
+        link, step = f"{self._job['outcome']}.stop", self._recorder.writer.step
+        if must_stop:
+            with contextlib.suppress(FileExistsError):
+                os.symlink(str(step + _STEPS_OF_NOTICE), link)
+        return os.path.islink(link) and step >= int(os.readlink(link))
 
     def _write_outcome(self) -> None:
         recorder = self._recorder
@@ -63,7 +77,7 @@ class _Pass:
             "write_failure": recorder.writer.failure,
             "probe_failure": recorder.writer.probe_failure,
         }
-        Path(self._job["outcome"]).write_text(json.dumps(outcome))
+        self._outcome.write_text(json.dumps(outcome))
 
 
 def _main() -> int:

@@ -12,7 +12,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
+from samebits import _core
 from samebits._tooling._errors import CommandError
 from samebits._tooling._text import printable
 from samebits.debug._frameworks import Settings
@@ -25,6 +27,7 @@ PROCESSORS = "PYTHON_CPU_COUNT"
 _STDERR_LINES = 30
 _STDERR_BYTES = 16 << 10
 _SPARE_BYTES = 1 << 20
+_SECONDS_TO_STOP_RANKS = 40  # PyTorch's launcher gives them 30
 
 
 class ScriptError(CommandError):
@@ -55,6 +58,24 @@ class Pass:
     overridden: list[str] = field(default_factory=list)  # those of the program's variables that the script set anew
     choices: dict[str, str] = field(default_factory=dict)  # of the libraries around the frameworks
 
+    def size(self) -> int:
+        """Of its traces, in bytes."""
+        return sum(path.stat().st_size for path in _files_of_ranks(self.trace, self.program))
+
+
+def _files_of_ranks(path: str | Path, program: Program) -> list[Path]:
+    return [Path(f"{path}{_core._trace_rank_suffix(rank)}") for rank in range(program.ranks or 1)]
+
+
+def _read_outcome(paths: list[Path]) -> dict[str, Any]:
+    """Rank 0's, with any rank's failure. It is empty unless every rank has written its own."""
+    try:
+        outcomes = [json.loads(path.read_text()) for path in paths]
+    except ValueError:
+        return {}
+    failures = {name: max(outcome[name] for outcome in outcomes) for name in ("write_failure", "probe_failure")}
+    return {**outcomes[0], **failures}
+
 
 def describe(detail: Detail) -> str:
     if not detail.end:
@@ -82,19 +103,23 @@ class Passes:
     def discard_values(self) -> None:
         """Free the room of the traces that hold all values."""
         for key in [key for key in self._in_detail if key[1].values == "all"]:
-            os.remove(self._in_detail.pop(key).trace)
+            discarded = self._in_detail.pop(key)
+            for path in _files_of_ranks(discarded.trace, discarded.program):
+                path.unlink()
 
     def record(self, name: str, program: Program, detail: Detail, limit: Limit) -> Pass:
         """Run the program, showing `name` as progress. It gets no input, and its output is dropped."""
         self._count += 1
         trace, outcome, errors = (self._folder / f"{self._count}.{kind}" for kind in ("trace", "json", "stderr"))
-        outcome.write_bytes(b" " * 4096)  # reserves disk space, in case the trace fills the disk
+        for path in _files_of_ranks(outcome, program):
+            path.write_bytes(b" " * 4096)  # reserves disk space, in case the trace fills the disk
         job = {
             "trace": str(trace),
             "outcome": str(outcome),
             "detail": asdict(detail),
             "limit": asdict(limit),
             "bridge": program.bridge,
+            "ranks": program.ranks,
             "layer_names": program.layer_names,
             "variables": {k: v for k, v in program.variables.items() if not k.startswith("SAMEBITS_TRACE")},
         }
@@ -107,17 +132,17 @@ class Passes:
             json.dumps(job),
             *program.script.words(),
         ]
+        if program.ranks:
+            command = [interpreter[0], "-P", "-m", "samebits._tooling._ranks", str(program.ranks), *command]
         environment = {k: v for k, v in (os.environ | program.variables).items() if not k.startswith("SAMEBITS_TRACE")}
         started = time.monotonic()
         with _on_processors(program.variables.get(PROCESSORS, "")):
-            status = _run(f"{name}, {describe(detail)}", command, environment, errors)
-        try:
-            found = json.loads(outcome.read_text())
-        except ValueError:
-            found = {}
+            status = _run(f"{name}, {describe(detail)}", command, environment, errors, bool(program.ranks))
+        found = _read_outcome(_files_of_ranks(outcome, program))
         failure = found.pop("write_failure", "")
         if failure or (not found and self.free_bytes() < _SPARE_BYTES):
-            trace.unlink(missing_ok=True)
+            for path in _files_of_ranks(trace, program):
+                path.unlink(missing_ok=True)
             raise NoRoomError(f"{failure or 'no room for the trace'}; set TMPDIR to a folder with more room")
         if failure := found.pop("probe_failure", ""):
             raise ScriptError(f"`{program}`: {failure}")
@@ -151,7 +176,7 @@ def _on_processors(count: str) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def _run(title: str, command: list[str], environment: dict[str, str], errors: Path) -> int:
+def _run(title: str, command: list[str], environment: dict[str, str], errors: Path, has_ranks: bool) -> int:
     title = printable(title)
     is_live = sys.stderr.isatty()
     if not is_live:
@@ -168,6 +193,10 @@ def _run(title: str, command: list[str], environment: dict[str, str], errors: Pa
                 return process.wait(1)
         return process.wait()
     finally:
+        if has_ranks:  # they are in sessions of their own, and only their launcher can stop them
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_SECONDS_TO_STOP_RANKS)
         process.kill()
         process.wait()
         if is_live:

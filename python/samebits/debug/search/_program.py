@@ -6,6 +6,7 @@ import shlex
 import sys
 from dataclasses import dataclass, field
 
+from samebits._tooling import _ranks
 from samebits._tooling._errors import CommandError
 from samebits._tooling._interpreter import split_interpreter
 from samebits._tooling._script import Script
@@ -21,6 +22,7 @@ class Program:
     interpreter: tuple[str, ...] = ()  # with its flags; this process's by default
     bridge: bool = False
     layer_names: str | None = None
+    ranks: int | None = None  # to start through PyTorch's launcher
 
     @classmethod
     def parse(cls, text: str, bridge: bool) -> "Program":
@@ -45,6 +47,10 @@ class Program:
             script = Script.from_words([os.path.expanduser(word) for word in words[:1]] + words[1:])
         return cls(script, variables, tuple(interpreter), bridge)
 
+    def check(self) -> None:
+        """Raises CommandError if a pass could not record it."""
+        _ranks.check_can_launch(self.script) if self.ranks else _ranks.check_is_no_launcher(self.script)
+
     def files(self) -> list[str]:
         """The words that may name a file which it reads."""
         return [self.script.target, *self.script.arguments]
@@ -55,7 +61,8 @@ class Program:
         return self._with_variables([*interpreter, *self.script.words()])
 
     def check_command(self) -> str:
-        return self._with_variables(["samebits", "check", *(["--run"] if self.bridge else []), *self.script.words()])
+        options = ["--run"] * self.bridge + ["--ranks", str(self.ranks)] * bool(self.ranks)
+        return self._with_variables(["samebits", "check", *options, *self.script.words()])
 
     def _with_variables(self, words: list[str]) -> str:
         return " ".join(

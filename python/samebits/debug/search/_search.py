@@ -1,6 +1,5 @@
 """Finds the first differing op of two runs whose step hashes differ, recording as few steps op by op as it can."""
 
-import os
 from dataclasses import dataclass, field
 
 from samebits.debug._recorder import Detail
@@ -126,7 +125,7 @@ class Search:
             self._lacks_room = True
             return self._examine(first, end, with_values=False)
         if detail.values == "all":
-            self._bytes_per_step = sum(os.path.getsize(one.trace) for one in self._latest.values()) / count
+            self._bytes_per_step = sum(one.size() for one in self._latest.values()) / count
         self.unrepeatable = [side for side in SIDES if side in self.unrepeatable or self._parts_from_itself(side)]
         return report_on(self._latest, self.rtol)
 

@@ -64,6 +64,13 @@ def _cpu_kernel(name: str, overload: str | None) -> Kernel | None:
     is_explicit = any(compat.has_kernel(name, key) for key in _EXPLICIT)
     if name in _ZEROING:
         return zeroing_kernel(name)
+    if name.startswith("c10d::"):
+        from samebits.torch.distributed import reductions  # which a PyTorch without these ops cannot import
+
+        if name in reductions.REDUCTIONS:
+            return reductions.reducing_kernel(name, original_kernel(name))
+        if name == reductions.BARRIER:
+            return reductions.barrier_kernel(original_kernel(name))
     if overload is not None and OVERLOADS[overload].exactness != "always" and (is_own or is_explicit):
         return lowered_kernel(name, overload, original_kernel(name))
     if (

@@ -49,7 +49,8 @@ def hash_of(tensor: Any) -> str:
         if compat.is_plain(tensor) and tensor.is_contiguous():
             return _hash_of_memory(tensor)
         if hasattr(tensor, "__tensor_flatten__"):
-            parts = (hash_of(getattr(tensor, name)) for name in tensor.__tensor_flatten__()[0])
+            inner = (getattr(tensor, name) for name in tensor.__tensor_flatten__()[0])
+            parts = (hash_of(part) for part in inner if isinstance(part, torch.Tensor))  # a DTensor lists its mesh too
             return hashlib.sha256("".join(parts).encode()).hexdigest()
         if compat.is_wrapper(tensor) or torch.nn.parameter.is_lazy(tensor):
             raise UnreadableError(f"a tensor of the class {type(tensor).__name__}")

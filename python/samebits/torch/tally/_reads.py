@@ -88,5 +88,5 @@ class Reads:
         """A worker of `multiprocessing` says nothing, since its share of the work is not the script's choice."""
         if self._is_watching and self._count and multiprocessing.parent_process() is None:
             found = hashlib.sha256(f"{self._in_order.hexdigest()}{self._sum:064x}".encode())
-            self._journal.write("read", count=self._count, hash=found.hexdigest())
+            self._journal.write("read", process=journal.process_name(), count=self._count, hash=found.hexdigest())
         self._is_watching = False

@@ -32,7 +32,7 @@ class Training:
         register_optimizer_step_post_hook(compat.untraced_hook(lambda optimizer, *_: self._after_step(optimizer)))
 
     def _start(self) -> None:
-        self._process = os.urandom(8).hex()  # process numbers are used again
+        self._process = journal.process_name()
         self._lock = threading.RLock()
         self._weights = Weights()
         self._steps = 0

@@ -27,7 +27,9 @@ class Weight:
 
 def weights_of(optimizer: Any) -> list[Weight]:
     parameters = (parameter for group in optimizer.param_groups for parameter in group["params"])
-    return [Weight(str(i), parameter, optimizer.state.get(parameter)) for i, parameter in enumerate(parameters)]
+    zero = getattr(sys.modules.get("torch.distributed.optim"), "ZeroRedundancyOptimizer", ())
+    state = optimizer.optim.state if isinstance(optimizer, zero) else optimizer.state  # it has this rank's share
+    return [Weight(str(i), parameter, state.get(parameter)) for i, parameter in enumerate(parameters)]
 
 
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -88,7 +88,7 @@ trace::KeptValues parse_kept_values(std::string_view text) {
 }
 
 trace::WriterOptions writer_options_for(const Request& request) {
-  const Launch launch = current_launch();
+  const Launch launch = counted_launch();
   return {{static_cast<std::uint64_t>(launch.rank), parse_steps(request.steps)},
           parse_kept_values(request.values),
           get_num_threads(),

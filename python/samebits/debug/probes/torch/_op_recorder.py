@@ -11,6 +11,7 @@ import torch
 from samebits import _core
 from samebits.debug.probes._common import describe_numpy
 from samebits.debug.probes.torch._calls import OpCall, bind, split_lists, tensors_within
+from samebits.debug.probes.torch._collectives import Collectives
 from samebits.debug.probes.torch._elements import traits_of
 from samebits.debug.probes.torch._locations import Location
 from samebits.debug.probes.torch._overloads import Form, Overload, Role
@@ -26,6 +27,7 @@ class OpRecorder:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._writer, self._values = session.writer, session.values
+        self._collectives = Collectives(session)
 
     def handle(self, overload: Overload, run: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         session = self._session
@@ -33,6 +35,8 @@ class OpRecorder:
             return run(*args, **kwargs)
         session.thread.hidden += 1
         try:
+            if overload.is_collective:
+                return self._collectives.handle(overload, run, args, kwargs)
             before = session.attempt(self._prepare, overload, args, kwargs)
             result = run(*args, **kwargs)
             if before is not None and session.is_detailed:
@@ -53,8 +57,6 @@ class OpRecorder:
         if form is Form.RESIZE or form is Form.ADOPT:
             is_strided = traits_of(args[0]).is_strided
             return location, [(calls[0], None)], args[0].untyped_storage().nbytes() if is_strided else 0
-        if overload.writes_unseen:
-            location = location._replace(is_sink=True)
         can_wait = overload.role is Role.Move
         return (
             location,
@@ -114,8 +116,6 @@ class OpRecorder:
         if written:
             results = [tensor for tensor in results if not any(tensor is other for other in written)]
         tensors = [*results, *written]
-        if overload.writes_unseen:
-            self._expect_writes([*call.operands, *results])
         if not tensors or not traits_of(tensors[0]).has_values:
             return
         role = call.role(tensors[0])
@@ -152,12 +152,6 @@ class OpRecorder:
             values.wrote(tensor, value, location)
         for index, (tensor, value) in enumerate(zip(tensors, outputs, strict=True)):
             values.unwrap(tensor, value, location, is_written=index >= len(results))
-
-    def _expect_writes(self, tensors: list[Any]) -> None:
-        self._session.note("what other ranks contribute to a collective is not in this trace")
-        for tensor in tensors:
-            if (memory := self._values.memory_of(tensor)) is not None:
-                memory.is_shared = True
 
     def _is_batch_of_large_data(self, call: OpCall, results: list[Any]) -> bool:
         source = call.operands[0]

@@ -109,8 +109,7 @@ class Overload:
             self.role = Role.Move if moves else Role.Compute
         self.is_reshape = self.kind in _RESHAPES
         self.scratch_outputs = _SCRATCH_OUTPUTS.get(self.kind, ())
-        # Collectives fill their arguments without saying so, and may do it later.
-        self.writes_unseen = namespace.lstrip("_").startswith("c10d")
+        self.is_collective = namespace.lstrip("_").startswith("c10d")
         self.updates_statistics = own and "batch_norm" in base and not {"backward", "no"} & set(base.split("_"))
 
         self._name_in_dispatcher = op.name()

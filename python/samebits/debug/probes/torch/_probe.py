@@ -23,6 +23,7 @@ from samebits.debug.probes.torch._patches import Function, Patches, skip_dynamo_
 from samebits.debug.probes.torch._reads import Reads
 from samebits.debug.probes.torch._regions import Regions
 from samebits.debug.probes.torch._session import Session
+from samebits.torch.distributed import THREAD_NAME
 
 
 def _zero_new_memory(patches: Patches) -> None:
@@ -72,7 +73,8 @@ class TorchProbe:
             if self._has_stepped and torch._C._current_autograd_node() is not None:
                 session.note("detail begins inside a backward pass, so ops are missing until a value is next read")
             if self._has_stepped and any(
-                t is not threading.current_thread() and not t.daemon for t in threading.enumerate()
+                t is not threading.current_thread() and not t.daemon and t.name != THREAD_NAME
+                for t in threading.enumerate()
             ):
                 session.note("threads that were running when detail began are not recorded; record from step 0")
         session.is_detailed = self._writer.detailed
@@ -81,7 +83,7 @@ class TorchProbe:
         session = self._session
 
         def wrapper(thread: threading.Thread) -> None:
-            if session.is_detailed:
+            if session.is_detailed and thread.name != THREAD_NAME:
                 enable_hook(True)
             try:
                 run(thread)

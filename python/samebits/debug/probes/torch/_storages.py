@@ -85,6 +85,7 @@ class StorageContents:
 
     __slots__ = (
         "exposed_at",
+        "filled_by",
         "is_shared",
         "is_written",
         "owner",
@@ -99,6 +100,7 @@ class StorageContents:
     def __init__(self, owner: object, role: _core.TraceRole | None, site: Site | None = None) -> None:
         self.owner = owner
         self.is_shared = False  # something other than PyTorch may write to it at any time
+        self.filled_by = ""  # the kind of the op by which another rank writes to it, if one does
         self.exposed_at: Site | None = None  # the latest line that took it as a NumPy array
         self.reset(role, site)
 

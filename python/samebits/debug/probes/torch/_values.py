@@ -83,7 +83,7 @@ class Values:
     def _changed(
         self, old: StoredValue, value: Value, memory: StorageContents, role: _core.TraceRole, location: Location
     ) -> Value:
-        kind, operands = ("unseen write", [old.value]) if role is Role.Opaque else ("data", [])
+        kind, operands = (memory.filled_by or "unseen write", [old.value]) if role is Role.Opaque else ("data", [])
         site = memory.exposed_at if role is Role.Data and memory.exposed_at else location.site
         self._writer.op(role, location.phase, kind, "", "", "", site, operands, [value])
         memory.reset(role, None)
@@ -99,7 +99,7 @@ class Values:
             self._writer.op(Role.Move, location.phase, "alias", attributes, "", "", site, operands, [value])
         else:
             site = memory.site or location.site
-            self._source(tensor, value, memory.role or Role.Constant, location, site)
+            self._source(tensor, value, memory.role or Role.Constant, location, site, memory.filled_by)
         stored = StoredValue(layout, value, site, self._epoch)
         if not pieces or layout.is_dense():
             memory.add_piece(stored)
@@ -107,7 +107,9 @@ class Values:
             memory.add_view(stored)
         return value
 
-    def _source(self, tensor: Any, value: Value, role: _core.TraceRole, location: Location, site: Site) -> None:
+    def _source(
+        self, tensor: Any, value: Value, role: _core.TraceRole, location: Location, site: Site, kind: str = ""
+    ) -> None:
         if role is Role.Constant and tensor.numel():
             if not tensor.untyped_storage().resizable():
                 role = Role.Data
@@ -118,7 +120,7 @@ class Values:
                 self._writer.note(text, site)
         if role is Role.Data:
             role = Role.Weights if location.holds_weight(tensor) else Role.Constant if tensor.numel() == 1 else role
-        self._writer.op(role, location.phase, role.name.lower(), "", "", "", site, [], [value])
+        self._writer.op(role, location.phase, kind or role.name.lower(), "", "", "", site, [], [value])
 
     def _read_unstrided(self, tensor: Any, location: Location) -> Value:
         value = self.describe(tensor, location.site)
