@@ -11,7 +11,7 @@ CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo demo-native test test-full test-libraries test-aarch64 test-cuda gpu-bundle test-exhaustive wheel bench bench-docs generate lint format clean build-tests
+.PHONY: help build demo demo-native test test-full test-libraries test-architectures test-aarch64 test-cuda gpu-bundle test-exhaustive wheel bench bench-docs generate lint format clean build-tests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,6 +45,10 @@ test-full: test ## Also run the slow tests, the sanitizers, and the self-test wi
 test-libraries: build-tests ## Run the tutorial, and libraries such as Hugging Face's, under `samebits run`
 	@scripts/setup.sh test libraries
 	.venv/libraries/bin/python -m pytest -q -m libraries
+
+test-architectures: build ## Train tiny transformers and timm models for a step under `samebits run`, or only ARCHITECTURES="timm/* */llama"
+	@scripts/setup.sh test libraries
+	set -f; .venv/libraries/bin/python tests/python/architectures/sweep.py $(ARCHITECTURES)
 
 test-aarch64: build-tests ## Build the AArch64 wheel, and check under qemu-user that PyTorch scripts end in this machine's digests
 	@scripts/setup.sh test libraries cross

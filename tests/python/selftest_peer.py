@@ -12,6 +12,7 @@ from torch.nn import functional as F
 import jobs
 import philox_oracle as oracle
 import samebits
+from irregular_twins import twins_with_seed
 
 SEED = 0xFEDCBA9876543210
 
@@ -29,6 +30,10 @@ KEYWORDS = {
     "linalg_lstsq": (3, "driver"),
     "linalg_solve_ex": (2, "left"),
     "linalg_solve_triangular": (2, "upper"),
+    "histogram": (2, "range", "weight", "density"),
+    "histogramdd": (2, "range"),
+    "segment_reduce": (2, "lengths"),
+    "kaiser_window": (3, "dtype"),
     "aminmax": (1, "dim"),
     "embedding_bag": (3, "mode"),
     "logspace": (4, "dtype"),
@@ -263,6 +268,7 @@ TWINS = {
     "tangent_of_gelu_product": lambda a, b: torch.func.jvp(lambda x: F.gelu(x @ b), (a,), (a.cos(),))[1],
     "noisy": lambda pictures, labels, noise: (pictures[labels] + noise) * 0.25,
     **job_twins(torch),
+    **twins_with_seed(SEED),
 }
 
 

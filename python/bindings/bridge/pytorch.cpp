@@ -73,7 +73,7 @@ aten::Argument load_integer(nb::handle value) {
   return aten::HugeInteger{load<double>(value)};
 }
 
-// A list holds integers, bools or tensors, of which some may be None.
+// A list holds numbers or tensors, of which some may be None.
 aten::Argument load_list(nb::handle list) {
   const std::span<PyObject*> items(PySequence_Fast_ITEMS(list.ptr()), PySequence_Fast_GET_SIZE(list.ptr()));
   if (items.empty() || PyLong_Check(items[0])) {
@@ -81,6 +81,7 @@ aten::Argument load_list(nb::handle list) {
     for (PyObject* item : items) values.push_back(load<std::int64_t>(item));
     return values;
   }
+  if (PyFloat_Check(items[0])) return load<std::vector<double>>(list);
   std::vector<aten::TensorRef> tensors;
   tensors.reserve(items.size());
   for (PyObject* item : items) {

@@ -1,4 +1,7 @@
-"""Notes the first call into each compiled extension of PyTorch's, whose arithmetic samebits cannot vouch for."""
+"""Notes the first call into each compiled extension of PyTorch's, whose arithmetic samebits cannot vouch for.
+
+The ops that samebits has kernels for, which are torchvision's, get those instead.
+"""
 
 import ctypes
 import functools
@@ -14,6 +17,8 @@ from samebits.process import unvouched
 from samebits.torch import compat
 from samebits.torch._overriding import quietly
 from samebits.torch.dispatch import _guard
+from samebits.torch.dispatch._kernels import lowered_kernel
+from samebits.torch.dispatch._schemas import OVERLOADS
 
 _TORCH = os.path.join(os.path.dirname(torch.__file__), "")
 # PyTorch's own, beside those that the guard sorts. Their ops compute nothing, or call other ops.
@@ -33,9 +38,11 @@ def _watch_op(name: str, key: str) -> None:
     namespace, _, overload = name.partition("::")
     _libraries.append(torch.library.Library(namespace, "IMPL"))
     with quietly():
-        _libraries[-1].impl(
-            overload, compat.skip_frames(kernel, callees=True), key, with_keyset=True, allow_override=True
-        )
+        if name in OVERLOADS:
+            _libraries[-1].impl(overload, lowered_kernel(name, name, None), key, allow_override=True)
+        else:
+            watched = compat.skip_frames(kernel, callees=True)
+            _libraries[-1].impl(overload, watched, key, with_keyset=True, allow_override=True)
 
 
 def _watch_ops() -> None:

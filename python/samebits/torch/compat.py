@@ -348,6 +348,15 @@ def are_simple(tensors: Iterable[Any]) -> bool:
     return kinds <= _SIMPLE_KINDS
 
 
+def sparse_parts(tensor: Any) -> tuple[Any, Any]:
+    """The indices and values of a tensor in coordinate form, coalesced or not."""
+    return tensor._indices(), tensor._values()
+
+
+def sparse_bag_gradient(*arguments: Any) -> Any:
+    return torch.ops.aten._embedding_bag_sparse_backward(*arguments)
+
+
 def is_wrapper(tensor: Any) -> bool:
     """Whether its class decides what ops on it do, so that its own memory may mean nothing."""
     return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__

@@ -475,9 +475,25 @@ Tensor Tensor::digamma() const {
   static const table::Function& entry = table::function_of("digamma", 0);
   return call<Tensor>(entry, *this);
 }
+Tensor Tensor::polygamma(std::int64_t n) const {
+  static const table::Function& entry = table::function_of("polygamma", 1);
+  return call<Tensor>(entry, *this, n);
+}
 Tensor Tensor::mvlgamma(std::int64_t p) const {
   static const table::Function& entry = table::function_of("mvlgamma", 0);
   return call<Tensor>(entry, *this, p);
+}
+Tensor Tensor::i0() const {
+  static const table::Function& entry = table::function_of("i0", 0);
+  return call<Tensor>(entry, *this);
+}
+Tensor Tensor::igamma(const Operand& other) const {
+  static const table::Function& entry = table::function_of("igamma", 0);
+  return call<Tensor>(entry, *this, other);
+}
+Tensor Tensor::igammac(const Operand& other) const {
+  static const table::Function& entry = table::function_of("igammac", 0);
+  return call<Tensor>(entry, *this, other);
 }
 Tensor Tensor::sum(const IntList& dim, bool keepdim, const std::optional<DType>& dtype) const {
   static const table::Function& entry = table::function_of("sum", 0);
@@ -1219,9 +1235,25 @@ Tensor Tensor::digamma_() const {
   static const table::Function& entry = table::function_of("digamma", 0);
   return update_("digamma_", *this, call<Tensor>(entry, *this));
 }
+Tensor Tensor::polygamma_(std::int64_t n) const {
+  static const table::Function& entry = table::function_of("polygamma", 1);
+  return update_("polygamma_", *this, call<Tensor>(entry, *this, n));
+}
 Tensor Tensor::mvlgamma_(std::int64_t p) const {
   static const table::Function& entry = table::function_of("mvlgamma", 0);
   return update_("mvlgamma_", *this, call<Tensor>(entry, *this, p));
+}
+Tensor Tensor::i0_() const {
+  static const table::Function& entry = table::function_of("i0", 0);
+  return update_("i0_", *this, call<Tensor>(entry, *this));
+}
+Tensor Tensor::igamma_(const Operand& other) const {
+  static const table::Function& entry = table::function_of("igamma", 0);
+  return update_("igamma_", *this, call<Tensor>(entry, *this, other));
+}
+Tensor Tensor::igammac_(const Operand& other) const {
+  static const table::Function& entry = table::function_of("igammac", 0);
+  return update_("igammac_", *this, call<Tensor>(entry, *this, other));
 }
 Tensor Tensor::cumsum_(std::int64_t dim, const std::optional<DType>& dtype) const {
   static const table::Function& entry = table::function_of("cumsum", 0);
@@ -1286,6 +1318,22 @@ Tensor rand_like(const Tensor& input, const Generator& generator, const std::opt
 Tensor randn_like(const Tensor& input, const Generator& generator, const std::optional<DType>& dtype, const std::optional<Device>& device) {
   static const table::Function& entry = table::function_of("randn", 1);
   return call<Tensor>(entry, input, generator, dtype, device);
+}
+Tensor standard_gamma(const Tensor& input, const Generator& generator) {
+  static const table::Function& entry = table::function_of("standard_gamma", 0);
+  return call<Tensor>(entry, input, generator);
+}
+Tensor dirichlet(const Tensor& input, const Generator& generator) {
+  static const table::Function& entry = table::function_of("dirichlet", 0);
+  return call<Tensor>(entry, input, generator);
+}
+Tensor poisson(const Tensor& input, const Generator& generator) {
+  static const table::Function& entry = table::function_of("poisson", 0);
+  return call<Tensor>(entry, input, generator);
+}
+Tensor binomial(const Tensor& count, const Tensor& prob, const Generator& generator) {
+  static const table::Function& entry = table::function_of("binomial", 0);
+  return call<Tensor>(entry, count, prob, generator);
 }
 Tensor subtract(const Operand& input, const Operand& other, Scalar alpha) {
   static const table::Function& entry = table::function_of("sub", 0);
@@ -1375,9 +1423,29 @@ Tensor digamma(const Tensor& input) {
   static const table::Function& entry = table::function_of("digamma", 0);
   return call<Tensor>(entry, input);
 }
+Tensor polygamma(std::int64_t n, const Tensor& input) {
+  static const table::Function& entry = table::function_of("polygamma", 0);
+  return call<Tensor>(entry, n, input);
+}
 Tensor mvlgamma(const Tensor& input, std::int64_t p) {
   static const table::Function& entry = table::function_of("mvlgamma", 0);
   return call<Tensor>(entry, input, p);
+}
+Tensor i0(const Tensor& input) {
+  static const table::Function& entry = table::function_of("i0", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor igamma(const Operand& input, const Operand& other) {
+  static const table::Function& entry = table::function_of("igamma", 0);
+  return call<Tensor>(entry, input, other);
+}
+Tensor igammac(const Operand& input, const Operand& other) {
+  static const table::Function& entry = table::function_of("igammac", 0);
+  return call<Tensor>(entry, input, other);
+}
+Tensor kaiser_window(std::int64_t window_length, bool periodic, double beta, const std::optional<DType>& dtype, const std::optional<Device>& device) {
+  static const table::Function& entry = table::function_of("kaiser_window", 0);
+  return call<Tensor>(entry, window_length, periodic, beta, dtype, device);
 }
 Tensor nansum(const Tensor& input, const IntList& dim, bool keepdim, const std::optional<DType>& dtype) {
   static const table::Function& entry = table::function_of("nansum", 0);
@@ -1471,6 +1539,34 @@ Tensor histc(const Tensor& input, std::int64_t bins, double min, double max) {
   static const table::Function& entry = table::function_of("histc", 0);
   return call<Tensor>(entry, input, bins, min, max);
 }
+Tensor segment_reduce(const Tensor& data, std::string_view reduce, const Tensor& lengths, const Tensor& indices, const Tensor& offsets, std::int64_t axis, bool unsafe, const std::optional<Scalar>& initial) {
+  static const table::Function& entry = table::function_of("segment_reduce", 0);
+  return call<Tensor>(entry, data, reduce, lengths, indices, offsets, axis, unsafe, initial);
+}
+std::vector<Tensor> histogram(const Tensor& input, std::int64_t bins, const std::vector<double>& range, const Tensor& weight, bool density) {
+  static const table::Function& entry = table::function_of("histogram", 0);
+  return call<std::vector<Tensor>>(entry, input, bins, none_if_empty(range), weight, density);
+}
+std::vector<Tensor> histogram(const Tensor& input, const Tensor& bins, const Tensor& weight, bool density) {
+  static const table::Function& entry = table::function_of("histogram", 1);
+  return call<std::vector<Tensor>>(entry, input, bins, weight, density);
+}
+std::vector<Tensor> histogramdd(const Tensor& input, const IntList& bins, const std::vector<double>& range, const Tensor& weight, bool density) {
+  static const table::Function& entry = table::function_of("histogramdd", 0);
+  return call<std::vector<Tensor>>(entry, input, bins, none_if_empty(range), weight, density);
+}
+std::vector<Tensor> histogramdd(const Tensor& input, const std::vector<Tensor>& bins, const Tensor& weight, bool density) {
+  static const table::Function& entry = table::function_of("histogramdd", 1);
+  return call<std::vector<Tensor>>(entry, input, bins, weight, density);
+}
+Tensor sparse_mm(const Tensor& indices, const Tensor& values, std::int64_t rows, const Tensor& dense, std::string_view reduce) {
+  static const table::Function& entry = table::function_of("sparse_mm", 0);
+  return call<Tensor>(entry, indices, values, rows, dense, reduce);
+}
+Tensor sampled_mm(const Tensor& indices, const Tensor& a, const Tensor& b) {
+  static const table::Function& entry = table::function_of("sampled_mm", 0);
+  return call<Tensor>(entry, indices, a, b);
+}
 Tensor addmv(const Tensor& input, const Tensor& mat, const Tensor& vec, Scalar beta, Scalar alpha) {
   static const table::Function& entry = table::function_of("addmv", 0);
   return call<Tensor>(entry, input, mat, vec, beta, alpha);
@@ -1546,6 +1642,18 @@ Tensor cdist(const Tensor& x1, const Tensor& x2, double p) {
 Tensor renorm(const Tensor& input, double p, std::int64_t dim, double maxnorm) {
   static const table::Function& entry = table::function_of("renorm", 0);
   return call<Tensor>(entry, input, p, dim, maxnorm);
+}
+Tensor nms(const Tensor& boxes, const Tensor& scores, double iou_threshold) {
+  static const table::Function& entry = table::function_of("nms", 0);
+  return call<Tensor>(entry, boxes, scores, iou_threshold);
+}
+Tensor roi_align(const Tensor& input, const Tensor& boxes, const IntList& output_size, double spatial_scale, std::int64_t sampling_ratio, bool aligned) {
+  static const table::Function& entry = table::function_of("roi_align", 0);
+  return call<Tensor>(entry, input, boxes, output_size, spatial_scale, sampling_ratio, aligned);
+}
+Tensor deform_conv2d(const Tensor& input, const Tensor& offset, const Tensor& weight, const Tensor& bias, const IntList& stride, const IntList& padding, const IntList& dilation, const Tensor& mask) {
+  static const table::Function& entry = table::function_of("deform_conv2d", 0);
+  return call<Tensor>(entry, input, offset, weight, bias, stride, padding, dilation, mask);
 }
 Tensor nn::functional::threshold(const Tensor& input, Scalar threshold, Scalar value) {
   static const table::Function& entry = table::function_of("threshold", 0);
@@ -1686,6 +1794,126 @@ Tensor special::erfcx(const Tensor& input) {
 Tensor special::log_ndtr(const Tensor& input) {
   static const table::Function& entry = table::function_of("log_ndtr", 0);
   return call<Tensor>(entry, input);
+}
+Tensor special::modified_bessel_i0(const Tensor& input) {
+  static const table::Function& entry = table::function_of("i0", 1);
+  return call<Tensor>(entry, input);
+}
+Tensor special::i1(const Tensor& input) {
+  static const table::Function& entry = table::function_of("i1", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::modified_bessel_i1(const Tensor& input) {
+  static const table::Function& entry = table::function_of("i1", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::i0e(const Tensor& input) {
+  static const table::Function& entry = table::function_of("i0e", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::i1e(const Tensor& input) {
+  static const table::Function& entry = table::function_of("i1e", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::modified_bessel_k0(const Tensor& input) {
+  static const table::Function& entry = table::function_of("modified_bessel_k0", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::modified_bessel_k1(const Tensor& input) {
+  static const table::Function& entry = table::function_of("modified_bessel_k1", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::scaled_modified_bessel_k0(const Tensor& input) {
+  static const table::Function& entry = table::function_of("scaled_modified_bessel_k0", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::scaled_modified_bessel_k1(const Tensor& input) {
+  static const table::Function& entry = table::function_of("scaled_modified_bessel_k1", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::bessel_j0(const Tensor& input) {
+  static const table::Function& entry = table::function_of("bessel_j0", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::bessel_j1(const Tensor& input) {
+  static const table::Function& entry = table::function_of("bessel_j1", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::bessel_y0(const Tensor& input) {
+  static const table::Function& entry = table::function_of("bessel_y0", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::bessel_y1(const Tensor& input) {
+  static const table::Function& entry = table::function_of("bessel_y1", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::spherical_bessel_j0(const Tensor& input) {
+  static const table::Function& entry = table::function_of("spherical_bessel_j0", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::airy_ai(const Tensor& input) {
+  static const table::Function& entry = table::function_of("airy_ai", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor special::gammainc(const Tensor& input, const Tensor& other) {
+  static const table::Function& entry = table::function_of("igamma", 1);
+  return call<Tensor>(entry, input, other);
+}
+Tensor special::gammaincc(const Tensor& input, const Tensor& other) {
+  static const table::Function& entry = table::function_of("igammac", 1);
+  return call<Tensor>(entry, input, other);
+}
+Tensor special::zeta(const Operand& input, const Operand& other) {
+  static const table::Function& entry = table::function_of("zeta", 0);
+  return call<Tensor>(entry, input, other);
+}
+Tensor special::chebyshev_polynomial_t(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("chebyshev_polynomial_t", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::chebyshev_polynomial_u(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("chebyshev_polynomial_u", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::chebyshev_polynomial_v(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("chebyshev_polynomial_v", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::chebyshev_polynomial_w(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("chebyshev_polynomial_w", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::shifted_chebyshev_polynomial_t(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("shifted_chebyshev_polynomial_t", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::shifted_chebyshev_polynomial_u(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("shifted_chebyshev_polynomial_u", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::shifted_chebyshev_polynomial_v(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("shifted_chebyshev_polynomial_v", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::shifted_chebyshev_polynomial_w(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("shifted_chebyshev_polynomial_w", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::hermite_polynomial_h(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("hermite_polynomial_h", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::hermite_polynomial_he(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("hermite_polynomial_he", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::laguerre_polynomial_l(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("laguerre_polynomial_l", 0);
+  return call<Tensor>(entry, input, n);
+}
+Tensor special::legendre_polynomial_p(const Operand& input, const Operand& n) {
+  static const table::Function& entry = table::function_of("legendre_polynomial_p", 0);
+  return call<Tensor>(entry, input, n);
 }
 Tensor linalg::vector_norm(const Tensor& x, const std::optional<double>& ord, const IntList& dim, bool keepdim, const std::optional<DType>& dtype) {
   static const table::Function& entry = table::function_of("norm", 2);

@@ -59,7 +59,7 @@ struct HugeInteger {
 
 // None is the first alternative, and also stands for what no overload reads, such as a layout or a device.
 using Argument = std::variant<std::monostate, TensorRef, Scalar, Shape, std::vector<TensorRef>, std::string_view,
-                              ScalarType, HugeInteger>;
+                              ScalarType, HugeInteger, std::vector<double>>;
 using Arguments = std::span<const Argument>;
 
 // As arguments, these are numbers.

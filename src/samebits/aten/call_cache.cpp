@@ -42,6 +42,10 @@ struct KeyWriter {
     key.push_back(std::ssize(values));
     key.append(values.begin(), values.end());
   }
+  void operator()(const std::vector<double>& values) const {
+    key.push_back(std::ssize(values));
+    for (const double value : values) key.push_back(std::bit_cast<std::int64_t>(value));
+  }
   void operator()(std::string_view text) const {
     key.push_back(std::ssize(text));
     key.append(text.begin(), text.end());

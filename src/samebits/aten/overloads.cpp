@@ -156,9 +156,9 @@ const Overloads& overloads() {
         found->add(mapping.names, {mapping.traits, mapping.function, mapping.is_backward});
       }
     }
-    for (const auto add : {add_attention_adapters, add_conversion_adapters, add_indexing_adapters, add_loss_adapters,
-                           add_norm_adapters, add_optimizer_adapters, add_pointwise_adapters, add_random_adapters,
-                           add_recurrent_adapters, add_window_adapters}) {
+    for (const auto add : {add_attention_adapters, add_conversion_adapters, add_indexing_adapters,
+                           add_irregular_adapters, add_loss_adapters, add_norm_adapters, add_optimizer_adapters,
+                           add_pointwise_adapters, add_random_adapters, add_recurrent_adapters, add_window_adapters}) {
       add(*found);
     }
     return found;
@@ -170,6 +170,7 @@ Value as_value(const Argument& argument) {
   if (const auto* number = std::get_if<Scalar>(&argument)) return *number;
   if (const auto* number = std::get_if<HugeInteger>(&argument)) return Scalar(number->value);
   if (const auto* values = std::get_if<Shape>(&argument)) return *values;
+  if (const auto* values = std::get_if<std::vector<double>>(&argument)) return *values;
   if (const auto* text = std::get_if<std::string_view>(&argument)) return *text;
   if (const auto* dtype = std::get_if<ScalarType>(&argument)) {
     if (!dtype->native()) throw NotCovered("for " + dtype->name());

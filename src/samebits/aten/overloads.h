@@ -75,6 +75,7 @@ Caller& caller();
 [[gnu::cold]] void add_attention_adapters(Overloads& all);
 [[gnu::cold]] void add_conversion_adapters(Overloads& all);
 [[gnu::cold]] void add_indexing_adapters(Overloads& all);
+[[gnu::cold]] void add_irregular_adapters(Overloads& all);
 [[gnu::cold]] void add_loss_adapters(Overloads& all);
 [[gnu::cold]] void add_norm_adapters(Overloads& all);
 [[gnu::cold]] void add_optimizer_adapters(Overloads& all);

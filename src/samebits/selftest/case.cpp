@@ -60,9 +60,9 @@ void CaseList::add(std::span<const DType> dtypes, std::initializer_list<std::ini
 const std::vector<Case>& all_cases() {
   static const CaseList list = [] {
     CaseList made;
-    for (const auto add :
-         {add_elementwise_cases, add_function_cases, add_movement_cases, add_reduction_cases, add_linalg_cases,
-          add_network_cases, add_window_cases, add_random_cases, add_training_cases, add_job_cases}) {
+    for (const auto add : {add_elementwise_cases, add_function_cases, add_movement_cases, add_reduction_cases,
+                           add_linalg_cases, add_network_cases, add_window_cases, add_random_cases, add_irregular_cases,
+                           add_training_cases, add_job_cases}) {
       add(made);
     }
     return made;

@@ -109,6 +109,7 @@ void add_linalg_cases(CaseList& list);
 void add_network_cases(CaseList& list);
 void add_window_cases(CaseList& list);
 void add_random_cases(CaseList& list);
+void add_irregular_cases(CaseList& list);
 void add_training_cases(CaseList& list);
 void add_job_cases(CaseList& list);
 

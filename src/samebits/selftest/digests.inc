@@ -468,6 +468,51 @@ scaled_dot_product_attention(a, b, c, {.dropout_p = 0.3}) of real[2, 5, 9], real
 a.clone().log_normal_(0.5, 0.7) of real[7, 19]	 float32=35d8304a6dc4 float64=d702bc70fdce
 a.clone().cauchy_(0.5, 1.5) of real[7, 19]	 float32=a6301aae3604 float64=258d2c6a321d
 a.clone().geometric_(0.3) of real[7, 19]	 float32=eff4be803258 float64=156fc3995a09
+i0(a * 8) of real[67]	 float32=e2fb33089613 float64=ab6eaa9f79d9
+special::i0e(a * 8) of real[67]	 float32=0d0db7b5ec38 float64=40029ca7bfba
+special::i1(a * 8) of real[67]	 float32=f4180a8c9627 float64=b69d40ced9ce
+special::i1e(a * 8) of real[67]	 float32=c14cc741057f float64=9128f5874975
+special::airy_ai(a * 4) of real[67]	 float32=0e5184750736 float64=a16cfb5bc605
+special::spherical_bessel_j0(a * 8) of real[67]	 float32=982b9673ce3d float64=3cb19b317a73
+special::modified_bessel_k0(a) of positive[67]	 float32=3448a9e1bdbe float64=2b9a8703d79a
+special::modified_bessel_k1(a) of positive[67]	 float32=cdfaf4055e4c float64=de509bfb1dd8
+special::scaled_modified_bessel_k0(a * 8) of positive[67]	 float32=68940129bf92 float64=9899868e82e5
+special::scaled_modified_bessel_k1(a * 8) of positive[67]	 float32=b5978836e895 float64=0f87d58b2842
+special::bessel_j0(a * 8) of positive[67]	 float32=a0e4db8ba626
+special::bessel_j1(a * 8) of positive[67]	 float32=6148ce2adf4f
+special::bessel_y0(a * 8) of positive[67]	 float32=1ead2d21bb12
+special::bessel_y1(a * 8) of positive[67]	 float32=9883f40ae887
+igamma(a, b) of positive[67], positive[67]	 float32=20d08a554690 float64=322f0df0903a
+igammac(a, b) of positive[67], positive[67]	 float32=d5eec6721d50 float64=557955398fa9
+special::zeta(a + 1, b) of positive[67], positive[67]	 float32=9c9bf2c15503 float64=88e3ae09272d
+polygamma(2, a) of positive[67]	 float32=22810b680f7f float64=6f8cd5450d3c
+kaiser_window(37, true, 7.5, dtype)	 float32=c7d0c81ff3b1 float64=999c4738488b
+special::chebyshev_polynomial_t(a, b) of unit[67], indices[67]	 float32=44e687b383c7 float64=4a620017b603
+special::chebyshev_polynomial_u(a, b) of unit[67], indices[67]	 float32=d6e1b4c5a912 float64=bc378115aeb7
+special::chebyshev_polynomial_v(a, b) of unit[67], indices[67]	 float32=27b2b7e333cf float64=64db9208eb25
+special::chebyshev_polynomial_w(a, b) of unit[67], indices[67]	 float32=c669b922b704 float64=dc1f1c055593
+special::shifted_chebyshev_polynomial_t(a, b) of unit[67], indices[67]	 float32=dc53b9363847 float64=c1f6e118741b
+special::shifted_chebyshev_polynomial_u(a, b) of unit[67], indices[67]	 float32=ed7cdd3dcb3c float64=28c67f470066
+special::shifted_chebyshev_polynomial_v(a, b) of unit[67], indices[67]	 float32=349acd0253aa float64=f2ce77dd94a5
+special::shifted_chebyshev_polynomial_w(a, b) of unit[67], indices[67]	 float32=d760c79f4875 float64=5a8b8f109d84
+special::hermite_polynomial_h(a, b) of unit[67], indices[67]	 float32=c8125514d14c float64=783932db08bc
+special::hermite_polynomial_he(a, b) of unit[67], indices[67]	 float32=9c7fe8ed2efe float64=49ad0d1dce5b
+special::laguerre_polynomial_l(a, b) of unit[67], indices[67]	 float32=b5bc63e9020d float64=1cc63cfdd8b0
+special::legendre_polynomial_p(a, b) of unit[67], indices[67]	 float32=4d6fea61cd1a float64=5ac71afa6c5f
+standard_gamma(a) of positive[67]	 float32=7b90edeef348 float64=97043fce35cf
+dirichlet(a) of positive[67]	 float32=41bc3a19c0af float64=c3534d156062
+poisson(a * 3) of positive[67]	 float32=ac20117d8b9c float64=8600db63f070
+binomial(floor(a * 6), a / 6) of positive[67]	 float32=4a3862e92ea1 float64=1a538c64bf01
+sparse_mm(a, b, 9, c) of indices[2, 37], real[37], real[7, 19]	 float16=f9156aef2764 bfloat16=8a10a7b52461 float32=ddff30b0ee8f float64=70434af7e54f
+sampled_mm(a, c, flip(c, {0})) * b of indices[2, 37], real[37], real[7, 19]	 float16=d21d5e6f6e79 bfloat16=df78438ee4ed float32=b076abb5574f float64=54d91bc47f2e
+sparse_mm(a, b, 9, c, "mean") of indices[2, 37], real[37], real[7, 19]	 float32=0298432719be float64=8ac0b4653808
+sparse_mm(a, b, 9, c, "amin") of indices[2, 37], real[37], real[7, 19]	 float32=3411040ac8d0 float64=b6d31024a0c2
+segment_reduce(a, "mean", arange(3, 6)) of real[12, 5]	 float32=513b0efa6f4b float64=0b5e2fb8f3d0
+histogram(a, 7, {-2.0, 2.5}, b, true) of real[67, 2], unit[67, 2]	 float32=ccda4ccac70e float64=ed0bbb55d604
+histogramdd(a, {3, 4}) of real[67, 2], unit[67, 2]	 float32=df29b5624334 float64=c09f6e2d09f7
+nms(cat({a, a + b}, 1), c, 0.3) of unit[37, 2], unit[37, 2], real[37]	 float32=b105aae6a3a4 float64=b105aae6a3a4
+roi_align(a, cat({to(c, dtype), b, b * 3 + 2}, 1), 3, 0.5, 2) of real[2, 3, 7, 9], positive[5, 2], indices[5, 1]	 float32=3e6e080ee4a9 float64=c9755a05fe7b
+deform_conv2d(a, b, c, d, 2, 1, 1, e) of real[2, 3, 5, 6], real[2, 8, 3, 4], real[4, 3, 2, 2], real[4], unit[2, 4, 3, 4]	 float32=227d1d141450 float64=3dab8cbedd1a
 sgd(a, b, {.lr = 0.1}) of real[67], real[5, 67]	 float16=2ca114e3f44c bfloat16=6956230b131f float32=bb8b7357f320 float64=b24b48d34f0f
 sgd(a, b, {.lr = 0.1, .momentum = 0.9, .weight_decay = 0.1, .nesterov = true}) of real[67], real[5, 67]	 float16=610201764271 bfloat16=1d642ed13c95 float32=7ab531b996b5 float64=cbb2f4aa1e5f
 adam(a, b, {.lr = 0.1, .weight_decay = 0.1, .amsgrad = true}) of real[67], real[5, 67]	 float16=a08f2eca346e bfloat16=32eacb58ce91 float32=20d56204d02e float64=6f18f8df4775

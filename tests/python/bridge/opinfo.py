@@ -42,6 +42,7 @@ HARMLESS_KERNELS = """
     max_unpool2d max_unpool3d reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d
     replication_pad3d xor_sum gather_expanded_index ldexp nextafter
 """
+WITHOUT_OUT = {"_batch_norm_with_update", "histogramdd"}  # whatever their entries say
 FORMS_CHECKED = 4  # samples of each entry that also run in place and with out=
 
 
@@ -152,7 +153,9 @@ def prepare(path, pattern=None, most=None):
 def bits(value):
     if not isinstance(value, torch.Tensor):
         return repr(value).encode()
-    flat = value.detach().resolve_conj().resolve_neg().reshape(-1).clone(memory_format=torch.contiguous_format)
+    flat = (
+        value.detach().to_dense().resolve_conj().resolve_neg().reshape(-1).clone(memory_format=torch.contiguous_format)
+    )
     return flat.view(torch.uint8).numpy().tobytes() if flat.numel() else b""
 
 
@@ -166,6 +169,8 @@ def compare(ours, theirs, with_values, is_scaled):
         assert ours == theirs or abs(ours - theirs) < 1e-5, f"{ours} is not {theirs}"
         return
     assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), f"{ours.dtype}{ours.shape}, not {theirs.shape}"
+    assert ours.layout == theirs.layout, f"{ours.layout}, not {theirs.layout}"
+    ours, theirs = ours.to_dense(), theirs.to_dense()
     assert ours.is_contiguous() or not theirs.is_contiguous(), f"strides {ours.stride()}, not {theirs.stride()}"
     if with_values and theirs.numel():
         a, b = as_array(ours), as_array(theirs)
@@ -180,10 +185,11 @@ def compare(ours, theirs, with_values, is_scaled):
 def check_forms(op, arguments, functional):
     """The in-place and out= forms give the bits of the functional one."""
     first, args, kwargs = tree_map(lambda x: x.detach() if isinstance(x, torch.Tensor) else x, copied(arguments))
-    takes_out = op.supports_out and not kwargs.get("as_tuple") and op.name != "_batch_norm_with_update"
+    takes_out = op.supports_out and not kwargs.get("as_tuple") and op.name not in WITHOUT_OUT
     if takes_out and functional and all(isinstance(x, torch.Tensor) for x in functional):
         results = op(first, *args, **kwargs)
-        outs, is_one = [torch.empty(0, dtype=x.dtype) for x in tree_leaves(results)], isinstance(results, torch.Tensor)
+        outs = [torch.empty(0, dtype=x.dtype) if x.layout is torch.strided else x * 2 for x in tree_leaves(results)]
+        is_one = isinstance(results, torch.Tensor)
         op(first, *args, **kwargs, out=outs[0] if is_one else tuple(outs))
         assert list(map(bits, determined_part(op, outs))) == list(map(bits, functional)), "out= differs"
     fits = op.inplace_variant and isinstance(first, torch.Tensor) and len(functional) == 1
@@ -265,8 +271,8 @@ def audit(path, report):
                 results_of(ops[name], arguments)
         if tripped:
             leaks[name], tripped[:] = list(tripped), []
-    samebits.torch.enable(allow=["i0"])
-    torch.ones(1).i0()
+    samebits.torch.enable(allow=["_add_relu"])
+    torch._add_relu(torch.ones(1), 1)
     with open(report, "w") as file:
         json.dump(leaks | {"allowed": tripped}, file)
 

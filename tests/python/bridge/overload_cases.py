@@ -35,6 +35,8 @@ DIVISIONS = "fmod remainder pow xlogy special.xlog1py"
 ELEMENTWISE = [
     *each("$(x(7, 9))", REAL),
     *each("$(pos(7, 9))", POSITIVE),
+    *each("special.$(x(63))", "i0 i0e"),
+    *each("special.$(c(63))", "i1 i1e"),  # PyTorch 2.10 has no gradient for them in bfloat16
     *each("$(u(7, 9))", UNIT),
     *each("$(odd(20))", f"{REAL} {POSITIVE} {UNIT} acosh"),
     *each("$(x(5, 7), x(7))", BINARY),
@@ -425,6 +427,39 @@ COARSE = [
     """),
 ]  # fmt: skip
 
+SPARSE = "sparse_coo_tensor(i(5, 2, 19), x(19), (6, 5))"
+ROWS = "(x(6, 5) * mask(6, 5)).to_sparse_csr()"
+POLYNOMIALS = [
+    *crossed(["chebyshev_polynomial_$", "shifted_chebyshev_polynomial_$"], "t u v w"),
+    *["hermite_polynomial_h", "hermite_polynomial_he", "laguerre_polynomial_l", "legendre_polynomial_p"],
+]
+COARSE += [
+    *each("special.$(c(63) * 8)", "bessel_j0 bessel_j1 airy_ai spherical_bessel_j0"),
+    *each("special.modified_bessel_i$(c(63) * 8)", "0 1"),
+    *each("special.$(pos(63).detach() * 8)", "bessel_y0 bessel_y1"),
+    *each("special.modified_bessel_k$(pos(63).detach())", "0 1"),
+    *each("special.scaled_modified_bessel_k$(pos(63).detach() * 8)", "0 1"),
+    *each("special.$(u(35).detach(), i(7, 35))", POLYNOMIALS),
+    *each("$(pos(5, 7).detach(), pos(7))", "igamma igammac"),
+    *each("segment_reduce(pos(9, 3), $, lengths=T([2, 4, 3]))", "'sum' 'mean' 'prod' 'max' 'min'"),
+    *each(f"torch.sparse.mm({ROWS}, x(5, 7), $)", "'sum' 'mean' 'amax' 'amin'"),
+    *lines(f"""
+        special.zeta(pos(35).detach() + 1, pos(35))
+        polygamma(3, pos(35))
+        kaiser_window(19, False, 7.5, dtype=dtype)
+        torch._standard_gamma_grad(pos(35).detach(), pos(35).detach())
+        torch._dirichlet_grad(u(35).detach(), pos(35).detach(), pos(35).detach() + 4)
+        segment_reduce(x(2, 9), 'sum', offsets=T([[0, 0, 9], [0, 4, 9]]), axis=1, initial=0.5)
+        torch.sparse.mm({SPARSE}, x(5, 7))
+        {SPARSE}.coalesce().values()
+        torch.sparse.sampled_addmm({ROWS}, x(6, 19), x(19, 5), alpha=0.5).to_dense()
+        histogram(c(99), 7, range=(-3.5, 3.5), weight=pos(99).detach(), density=True)
+        histogram(q(99).detach(), T([-2, 0, 0.5, 2], dtype=dtype))
+        histogramdd(c(99, 2), [3, 4], range=[-4, 4, -2, 2])
+        histogramdd(c(99, 2), [T([-2, 0, 3], dtype=dtype)] * 2, density=True)
+    """),
+]  # fmt: skip
+
 # The draws are not PyTorch's, so these are compared by their distributions.
 RANDOM = [
     *each("z(2000).$", ["uniform_(-1, 3)", "normal_(1, 2)", "log_normal_(0.5, 0.7)", "cauchy_(1, 2)",
@@ -445,6 +480,8 @@ RANDOM = [
         second(lambda a: F.scaled_dot_product_attention(a, a, a, dropout_p=0.3), u(8, 4, 9, 4))
         torch._standard_gamma(pos(2000).detach())
         torch._sample_dirichlet(pos(500, 4).detach())
+        poisson(pos(2000).detach() ** 3)
+        binomial((pos(2000).detach() * 30).round(), u(2000).detach())
     """),
 ]  # fmt: skip
 

@@ -16,6 +16,8 @@ MEANT = [
     r"^special.log_ndtr\(odd.* backward values",  # PyTorch's formula cancels at -41.75
     r"^F.hardsigmoid.* float64 backward values",  # PyTorch's 1/6 is a float32
     r"^(digamma|polygamma).* float64 \w+ values",  # PyTorch's trigamma has nine digits
+    r"^special.bessel_[jy].* float64 forward values",  # PyTorch's have seven digits
+    r"^torch._(standard_gamma|dirichlet)_grad.* values",  # PyTorch's have three or four. See test_special_functions.py
     r"^F.ctc_loss.*'mean'.* bfloat16 bridged error",  # PyTorch has no such loss, and its code for the mean raises
     r"^(linalg.det|logdet).* bfloat16 bridged error",  # PyTorch's own code above the kernels refuses it
     r"^linalg.lstsq.* forward strides",  # PyTorch's solution is part of a larger matrix
@@ -24,6 +26,7 @@ MEANT = [
 OLDER = [
     r"^(fmax|clamp\w*)\(q.* backward values",
     r"1 \+ 2\*\*-11 \+ 2\*\*-30.* forward values",
+    r"^special.airy_ai.* float64 forward values",
     r"^angle\(odd.* forward values",
     r"^(F.[sc]?elu|logit)\(odd.* backward values",
     r"^after\(torch._fused_sgd_.* bfloat16 forward values",

@@ -40,7 +40,7 @@ def test_workers_of_every_kind_get_the_bridge_and_an_allowed_op_is_reported(fold
 
             def __getitem__(self, i):
                 assert os.environ["MINE"] in (str(os.getpid()), os.environ["FORKED"])
-                return torch.randn(5000).sin().sum().item() + torch.tensor(0.0).i0().item()
+                return torch.randn(5000).sin().sum().item() + torch._add_relu(torch.ones(1), 0).item()
 
         if __name__ == "__main__":
             first = torch.rand(2).tolist()
@@ -56,14 +56,14 @@ def test_workers_of_every_kind_get_the_bridge_and_an_allowed_op_is_reported(fold
             print(json.dumps([first, epochs, x.grad.tolist(), product]))
         """,
     )
-    allow = ["--allow", "aten::i0,fake_quantize_per_tensor_affine", "--allow=mul.Tensor", "--allow", "fft_fft"]
+    allow = ["--allow", "aten::_add_relu,fake_quantize_per_tensor_affine", "--allow=mul.Tensor", "--allow", "fft_fft"]
     done = folder.samebits("run", *allow, "load.py", status=0, PYTHONPATH=f"{folder / 'mine'}:{ROOT / 'python'}")
     first, (forked, spawned), gradient, product = json.loads(done.stdout)
     assert first == samebits.rand(2, generator=samebits.Generator()).tolist()
     assert forked == spawned
     assert len(set(forked)) == 4
     assert (gradient, product) == ([[1, 1], [1, 0]], [[0, 2]])
-    calls = {"i0": ".i0()", "fake_quantize_per_tensor_affine": ".fake_quantize", "mul": "[1j]"}
+    calls = {"_add_relu": "._add_relu(", "fake_quantize_per_tensor_affine": ".fake_quantize", "mul": "[1j]"}
     ops = ", ".join(f"{op} (load.py:{folder.line_of('load.py', call)})" for op, call in calls.items())
     assert done.stderr.endswith(f"; the guarantee did not hold: PyTorch's own kernels ran for {ops}\n")
     assert done.stderr.count("\n") == 1
@@ -93,7 +93,7 @@ def test_a_new_op_and_tensors_on_a_gpu_are_refused(folder):
             lambda: torch.ops.aten.novel(x),
             lambda: torch.ops.aten.flip.novel(x),
             lambda: torch.ops.aten.on_gpu.default.redispatch(gpu, x),
-            lambda: torch.mm(before, torch.eye(2)),
+            lambda: torch.hspmm(before, torch.eye(2)),
         ]:
             try:
                 attempt()
@@ -158,7 +158,7 @@ def test_the_back_end_alone_gives_the_bridges_bits_and_leaves_pytorch_as_it_was(
             os._exit(square(ones)[0, 0].item() != 300 or len(os.listdir("/proc/self/task")) < 2)
         assert os.wait()[1] == 0
         try:
-            torch.compile(lambda x: torch.special.i0(x + 1), backend="samebits")(x)
+            torch.compile(lambda x: torch._add_relu(x + 1, x), backend="samebits")(x)
         except RuntimeError as error:
             print(error)
 
@@ -173,5 +173,5 @@ def test_the_back_end_alone_gives_the_bridges_bits_and_leaves_pytorch_as_it_was(
     )
     done = folder.python("alone.py")
     assert done.returncode == 0, done.stderr
-    assert "does not cover aten::i0" in done.stdout
+    assert "does not cover aten::_add_relu" in done.stdout
     assert "kernels that Inductor generates" in done.stdout

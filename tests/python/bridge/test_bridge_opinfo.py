@@ -18,6 +18,8 @@ DEPARTURES = [
     r"(byte|char|short|int|long)/(special|torch.bfloat16)",  # infinities saturate, and NaN gives 0
     r"(fmod|remainder|__rmod__)/(special|torch.bfloat16)",  # PyTorch's vector kernel gives NaN for a tiny divisor
     r"(special\.)?polygamma\S*/",  # the poles are infinite, not merely large
+    r"igammac?/(special|torch.bfloat16)",  # NaN always propagates, and a subnormal shape is not 0
+    r"special\.(zeta|bessel_y1|\w+_polynomial_\w+)/special",  # PyTorch's steps overflow before the result does
     r"grid_sampler_.d/torch.bfloat16",  # positions are worked out in float32
     r"matrix_exp/torch.bfloat16",  # PyTorch's is NaN
 ]
@@ -61,7 +63,7 @@ def test_a_few_samples_of_the_common_entries_match(tmp_path):
 @pytest.mark.slow
 def test_none_is_wrong_and_enough_match(verdicts):
     assert faults(verdicts) == {}
-    assert len(named(verdicts, "matches")) >= 528
+    assert len(named(verdicts, "matches")) >= 624
     assert all(name.startswith("jiterator") for name in named(verdicts, "untried"))  # which need a GPU
 
 
@@ -73,7 +75,7 @@ def test_each_has_one_digest_under_all_settings(cases, verdicts):
 
 @pytest.mark.slow
 def test_no_kernel_that_rounds_runs_behind_the_dispatchers_back(cases):
-    assert report("audit", cases) == {"allowed": ["i0"]}
+    assert report("audit", cases) == {"allowed": ["add_clamp"]}
 
 
 @pytest.mark.slow

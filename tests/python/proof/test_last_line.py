@@ -60,22 +60,22 @@ def test_a_survey_lists_every_line(folder):
         import torch
         x = torch.ones(2)
         for _ in range(2):
-            x.i0()
-        torch.special.airy_ai(x)
-        print(x.i0().sum().item() > 2)
+            torch._add_relu(x, x)
+        torch.batch_norm_update_stats(x[:, None], None, None, 0.1)
+        print(torch._add_relu(x, x).sum().item() > 2)
         """,
     )
     done = folder.samebits("run", "--survey", "job.py", status=0)
     *survey, line = done.stderr.splitlines()
     assert done.stdout == "True\n"
     assert survey[:-1] == [
-        *("samebits: survey: 2 things not covered", "  i0", "    job.py:4", "    job.py:6"),
-        *("  special_airy_ai", "    job.py:5"),
+        *("samebits: survey: 2 things not covered", "  _add_relu", "    job.py:4", "    job.py:6"),
+        *("  batch_norm_update_stats", "    job.py:5"),
     ]
-    assert survey[-1].endswith("--allow i0,special_airy_ai")
+    assert survey[-1].endswith("--allow _add_relu,batch_norm_update_stats")
     assert line.endswith(
         "of 1 value read from PyTorch, after 0 steps; the guarantee did not hold: "
-        "PyTorch's own kernels ran for i0 (job.py:4), special_airy_ai (job.py:5)"
+        "PyTorch's own kernels ran for _add_relu (job.py:4), batch_norm_update_stats (job.py:5)"
     )
 
 

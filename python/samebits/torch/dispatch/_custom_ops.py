@@ -92,6 +92,12 @@ channel_norm = define(
     "channel_norm(Tensor x, Tensor weight, Tensor bias, Tensor mean, Tensor inverse_deviation) -> Tensor",
     lambda x, *_: torch.empty_like(x),
 )
+sparse_mm = define("sparse_mm(Tensor indices, Tensor values, int rows, Tensor dense, str reduce) -> Tensor")
+sparse_mm_backward = define(
+    "sparse_mm_backward(Tensor gradient, Tensor indices, Tensor values, Tensor dense, str reduce, bool[] needed)"
+    " -> (Tensor, Tensor)"
+)
+sampled_mm = define("sampled_mm(Tensor indices, Tensor a, Tensor b) -> Tensor")
 
 
 def _derivative(op: Any, order: int, needed: Any, options: Any, *operands: Any) -> tuple[Any, ...]:

@@ -9,7 +9,7 @@ import torch
 
 from samebits.torch import _refusals, compat
 from samebits.torch._overriding import quietly
-from samebits.torch.dispatch import _decompositions, _derivatives, _half_numbers
+from samebits.torch.dispatch import _decompositions, _derivatives, _half_numbers, _sparse
 from samebits.torch.dispatch._kernels import (
     Kernel,
     converting_kernel,
@@ -71,6 +71,8 @@ def _cpu_kernel(name: str, overload: str | None) -> Kernel | None:
             return reductions.reducing_kernel(name, original_kernel(name))
         if name == reductions.BARRIER:
             return reductions.barrier_kernel(original_kernel(name))
+    if name == "aten::_embedding_bag_backward":
+        return _sparse.with_sparse_bags(lowered_kernel(name, name, original_kernel(name)))
     if overload is not None and OVERLOADS[overload].exactness != "always" and (is_own or is_explicit):
         return lowered_kernel(name, overload, original_kernel(name))
     if (
@@ -95,7 +97,11 @@ def cpu_kernels() -> dict[str, Kernel]:
 
 
 def _other_kernels() -> Iterator[tuple[str, str, Kernel]]:
-    """Refusals for tensors of other layouts and devices. They start with the op that would make one."""
+    """Those for sparse tensors, and refusals for other layouts and devices, from the op that would make one on."""
+    covered = {(name, key) for name in harmless()["sparse"] for key in (_sparse.COO, _sparse.COMPRESSED)}
+    for name, key, kernel in _sparse.kernels():
+        covered.add((name, key))
+        yield name, key, kernel
     kinds = {key: f"for {layout} tensors" for key, layout in _LAYOUTS.items()}
     for device, key in DEVICES.items():
         if device not in _refusals.allowed:
@@ -103,7 +109,7 @@ def _other_kernels() -> Iterator[tuple[str, str, Kernel]]:
             kinds |= {prefix + key: reason for prefix in ("", "Sparse", "SparseCsr", "Quantized", "NestedTensor")}
     for key, reason in kinds.items():
         for name in compat.registered_for(key):
-            if name.partition("::")[0] in NAMESPACES and compat.has_kernel(name, key):
+            if name.partition("::")[0] in NAMESPACES and compat.has_kernel(name, key) and (name, key) not in covered:
                 yield name, key, refusing_kernel(name, key, reason)
 
 

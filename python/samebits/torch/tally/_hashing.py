@@ -43,6 +43,13 @@ def _check_memory(tensor: Any) -> None:
         raise UnreadableError("a tensor without memory")
 
 
+def _hash_of_sparse(tensor: Any) -> str:
+    """Of its shape, and its entries as they are stored."""
+    with compat.without_dispatch_modes():
+        parts = compat.sparse_parts(tensor.detach().to_sparse())
+    return hashlib.sha256(_header(tensor.dtype, tensor.shape) + "".join(map(hash_of, parts)).encode()).hexdigest()
+
+
 def hash_of(tensor: Any) -> str:
     """Of its dtype, shape and elements. Raises UnreadableError."""
     with compat.without_torch_function():
@@ -54,8 +61,10 @@ def hash_of(tensor: Any) -> str:
             return hashlib.sha256("".join(parts).encode()).hexdigest()
         if compat.is_wrapper(tensor) or torch.nn.parameter.is_lazy(tensor):
             raise UnreadableError(f"a tensor of the class {type(tensor).__name__}")
-        if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
-            raise UnreadableError("a sparse, nested or quantized tensor")
+        if tensor.is_mkldnn or tensor.is_nested or tensor.is_quantized:
+            raise UnreadableError("a nested, quantized or MKL-DNN tensor")
+        if tensor.layout is not torch.strided:
+            return _hash_of_sparse(tensor)
         _check_memory(tensor)
         with compat.without_dispatch_modes():
             return _hash_of_memory(tensor.detach().cpu().resolve_conj().resolve_neg().contiguous())

@@ -12,7 +12,6 @@
 #include "samebits/ops/in_place.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/random/random.h"
-#include "samebits/ops/reduction/reduction.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
 #include "samebits/ops/table/table.h"
@@ -83,41 +82,6 @@ Tensor fill_cauchy(T self, double median, double sigma, const Generator& generat
                   [&] { return internal::cauchy(self.shape(), compute_type(self.dtype()), median, sigma, generator); });
 }
 
-// Marsaglia and Tsang's method in float64. The rounds of rejection draw from a generator that the one draw seeds.
-Tensor gamma_variates(T concentration, const Generator& generator) {
-  internal::check_floating("gamma", concentration);
-  const Generator own(randint(0, std::int64_t{1} << 62, {}, DType::Int64, generator).item().to_int());
-  const Tensor alpha = to(concentration, DType::Float64);
-  const auto uniform = [&] { return rand(alpha.shape(), DType::Float64, own); };
-  const Tensor boost = where(alpha < 1, pow(1 - uniform(), 1 / alpha), 1);
-  const Tensor d = where(alpha < 1, alpha + 1, alpha) - 1.0 / 3;
-  Tensor result = where(alpha >= 0, d, internal::kNan);
-  for (Tensor is_open = (alpha >= 0) & isfinite(alpha); any(is_open).item().to_int() != 0;) {
-    const Tensor x = randn(alpha.shape(), DType::Float64, own);
-    const Tensor v = pow(1 + x / sqrt(d * 9), 3);
-    const Tensor accepted = is_open & (log(uniform()) < x * x * 0.5 + d * (1 - v + log(v)));
-    result = where(accepted, d * v, result);
-    is_open = is_open & ~accepted;
-  }
-  return result * boost;
-}
-
-double smallest_normal(DType dtype) {
-  return dtype == DType::Float64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
-}
-
-Tensor standard_gamma(T concentration, const Generator& generator) {
-  const DType dtype = concentration.dtype();
-  return maximum(to(gamma_variates(concentration, generator), dtype), smallest_normal(dtype));
-}
-
-Tensor dirichlet(T concentration, const Generator& generator) {
-  const DType dtype = concentration.dtype();
-  const Tensor gammas = maximum(gamma_variates(concentration, generator), smallest_normal(DType::Float64));
-  const double below_one = dtype == DType::Float64 ? 1 - 0x1p-53 : 1 - 0x1p-24;
-  return clamp(to(gammas / sum(gammas, {-1}, true), dtype), smallest_normal(dtype), below_one);
-}
-
 }  // namespace
 
 void declare_distributions(Table& ops) {
@@ -131,8 +95,6 @@ void declare_distributions(Table& ops) {
           })
       .doc("Fills the tensor with the numbers of trials up to a first success.",
            "in float64, `floor(e / -log1p(-p)) + 1` for an exponential `e`");
-  ops.add("standard_gamma").aten("_standard_gamma", kPlain, standard_gamma);
-  ops.add("dirichlet").aten("_sample_dirichlet", kPlain, dirichlet);
 }
 
 }  // namespace samebits::table

@@ -8,8 +8,10 @@
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/functions.h"
 #include "samebits/ops/elementwise/logic.h"
+#include "samebits/ops/internal/host_loops.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/reduction/reduction.h"
+#include "samebits/ops/scalar/gamma.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
 #include "samebits/ops/table/table.h"
@@ -148,8 +150,15 @@ Tensor trigamma_formula(T x) {
 
 Tensor polygamma_formula(std::int64_t order, T x) {
   SAMEBITS_CHECK(order >= 0, "polygamma: expected an order of at least 0, got {}", order);
-  if (order > 1) throw NotCovered("for orders above 1");
+  if (order > 1) {
+    return internal::map_on_host(
+        {x}, x.dtype(), [order](const double* in, std::int64_t /*i*/) { return scalar::polygamma(order, in[0]); });
+  }
   return order == 0 ? in_float64<digamma_formula>(x) : in_float64<trigamma_formula>(x);
+}
+
+Tensor polygamma_op(std::int64_t order, T x) {
+  return std::get<Tensor>(function_of("polygamma", 0)(std::array{box(order), box(x)}));
 }
 
 // The sum of `kFormula` over x, x - 1/2 and so on, for p terms.
@@ -194,7 +203,11 @@ void declare_special(Table& ops) {
       .doc("The derivative of `lgamma`.", "in float64, an asymptotic series at `x + 10`, and reflection below 0")
       .gradient(with_slope<trigamma_formula>)
       .aten("digamma", kPointwise);
-  ops.elementwise(0, "polygamma(n, input)", Takes::AsFloats, polygamma_formula).aten("polygamma", kPointwise);
+  ops.elementwise(kFunction | kSpecial, "polygamma(n, input)", Takes::AsFloats, polygamma_formula)
+      .doc("The derivative of order `n` of `digamma`.", "as `digamma` up to order 1, and then `n!` times `zeta`")
+      .gradient([](T g, std::int64_t n, T x) { return g * polygamma_op(n + 1, x); })
+      .aten("polygamma", kPointwise)
+      .define(kMethod | kInPlace, "polygamma(input, n)", [](T x, std::int64_t n) { return polygamma_op(n, x); });
   ops.elementwise(kEveryForm, "mvlgamma(input, p)", Takes::AsFloats, multivariate_log_gamma)
       .doc("The logarithm of the multivariate gamma function.",
            "in float64, the sum of `lgamma(x - i / 2)` for `i` below `p`, plus `{p * (p - 1) * log(pi) / 4}`")

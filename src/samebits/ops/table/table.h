@@ -203,6 +203,7 @@ Rule by_decomposition() {
   X(declare_creation, "creation")             \
   X(declare_random, "random")                 \
   X(declare_distributions, "random")          \
+  X(declare_rejection_samplers, "random")     \
   X(declare_arithmetic, "elementwise")        \
   X(declare_rounding, "elementwise")          \
   X(declare_functions, "elementwise")         \
@@ -211,6 +212,7 @@ Rule by_decomposition() {
   X(declare_in_place, "elementwise")          \
   X(declare_activations, "activations")       \
   X(declare_special, "special")               \
+  X(declare_higher_functions, "special")      \
   X(declare_reductions, "reductions")         \
   X(declare_precise_sums, "reductions")       \
   X(declare_scans, "reductions")              \
@@ -220,6 +222,9 @@ Rule by_decomposition() {
   X(declare_placement, "indexing")            \
   X(declare_indexing, "indexing")             \
   X(declare_scatter_reductions, "indexing")   \
+  X(declare_segments, "indexing")             \
+  X(declare_histograms, "indexing")           \
+  X(declare_sparse_products, "indexing")      \
   X(declare_products, "linalg")               \
   X(declare_decompositions, "linalg")         \
   X(declare_distances, "linalg")              \
@@ -232,6 +237,8 @@ Rule by_decomposition() {
   X(declare_resampling, "nn")                 \
   X(declare_grid_sample, "nn")                \
   X(declare_embedding_bag, "nn")              \
+  X(declare_regions, "nn")                    \
+  X(declare_deform_conv, "nn")                \
   X(declare_attention, "nn")                  \
   X(declare_attention_gradients, "nn")        \
   X(declare_losses, "losses")                 \

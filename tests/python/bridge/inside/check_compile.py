@@ -195,8 +195,8 @@ def test_results_alias_exactly_as_uncompiled():
 
 
 def test_a_compiled_op_is_refused_like_any_other():
-    with pytest.raises(UnsupportedOpError, match="aten::i0"):
-        torch.compile(lambda x: x.i0() + 1)(torch.ones(2))
+    with pytest.raises(UnsupportedOpError, match="aten::_add_relu"):
+        torch.compile(lambda x: torch._add_relu(x, x) + 1)(torch.ones(2))
 
 
 def test_resizing_is_not_decomposed():

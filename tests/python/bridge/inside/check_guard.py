@@ -12,7 +12,7 @@ x = torch.eye(2)
 
 
 def test_every_overload_that_could_run_is_taken_over_or_listed_as_harmless():
-    listed = set().union(*_guard.harmless().values())
+    listed = _guard.harmless()["exact"] | _guard.harmless()["composite"]
     runnable = [name for name in _guard.guarded_ops() if any(compat.has_kernel(name, key) for key in KEYS)]
     assert len(runnable) > 2500
     for name in set(runnable) - listed:
@@ -23,7 +23,8 @@ def test_every_mapped_overload_exists_and_has_the_arguments_that_its_function_ta
     known = set(torch._C._dispatch_get_all_op_names())
     newer = {"aten::_upsample_lanczos2d_aa", "aten::_upsample_lanczos2d_aa_backward", "aten::linalg__powsum"}
     newest = {"aten::linalg_matrix_sqrth", "aten::linalg_polar"}
-    assert set(OVERLOADS) - known <= (newer if torch.__version__ < "2.14" else set()) | (
+    mapped = {name for name in OVERLOADS if not name.startswith("torchvision::")}
+    assert mapped - known <= (newer if torch.__version__ < "2.14" else set()) | (
         newest if torch.__version__ < "2.16" else set()
     )
     for name in set(OVERLOADS) & known:
@@ -50,14 +51,12 @@ def test_a_refusal_names_the_op_the_line_and_the_way_out():
     "attempt",
     [
         lambda: torch.fft.rfft(x),
-        lambda: torch.poisson(x),
         lambda: torch.complex(x, x) * 2,
         lambda: torch.complex(x, x).abs(),
         lambda: x * 1j,
         lambda: x.long() * 1j,
         lambda: x.to(torch.float8_e4m3fn),
-        lambda: x.to_sparse(),
-        lambda: torch.sparse_coo_tensor([[0]], [1.0]),
+        lambda: torch.hspmm(x.to_sparse(), x),
         lambda: x.to_mkldnn(),
         lambda: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8),
         lambda: torch.nested.nested_tensor([x, x[:1]]),
@@ -65,9 +64,8 @@ def test_a_refusal_names_the_op_the_line_and_the_way_out():
         lambda: torch.ops.mkldnn._linear_pointwise(x, x, None, "none", [], ""),
         lambda: torch.fbgemm_pack_gemm_matrix_fp16(x),
         lambda: torch._native_multi_head_attention(x[None], x[None], x[None], 2, 1, x.repeat(3, 1), x, x, x),
-        lambda: torch.kaiser_window(5),
-        lambda: torch.special.i0(x, out=torch.empty(2, 2)),
-        lambda: x.clone().i0_(),
+        lambda: torch._add_relu(x, x, out=torch.empty(2, 2)),
+        lambda: torch._add_relu_(x.clone(), x),
     ],
 )
 def test_the_ways_round_are_refused(attempt):
