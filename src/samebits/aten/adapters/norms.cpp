@@ -35,8 +35,10 @@ Tensor mean_of(const internal::RowStatistics& rows) { return rows.center.estimat
 
 Tensors layer_norm_forward(T x, const Shape& shape, Optional weight, Optional bias, double eps) {
   layer_norm(x, shape, weight, bias, std::max(eps, 0.0));  // checks the arguments
-  const internal::RowStatistics rows = internal::row_statistics(x, std::ssize(shape), eps);
-  return {scaled_and_shifted(rows.normalized(x), weight, bias), mean_of(rows), rows.inverse_deviation};
+  // The result is contiguous, as PyTorch's is: in a compiled graph, later ops take their layout from it.
+  const Tensor values = contiguous(x);
+  const internal::RowStatistics rows = internal::row_statistics(values, std::ssize(shape), eps);
+  return {scaled_and_shifted(rows.normalized(values), weight, bias), mean_of(rows), rows.inverse_deviation};
 }
 
 Tensors layer_norm_backward(T g, T x, const Shape& shape, Ignored /*mean*/, T inverse, Optional weight,

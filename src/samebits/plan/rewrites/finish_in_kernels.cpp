@@ -1,7 +1,7 @@
 // A convolution or a pooling whose result is wanted with its channels last, or as bfloat16, would store it as float32
 // planes for a later pass to rearrange. Its kernel has each finished tile at hand, and can store that as it is wanted.
 
-#include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "samebits/plan/passes.h"
@@ -51,16 +51,17 @@ bool rounds_to_bfloat16(const Value& user, const Value& operand) {
          user.shape == operand.shape;
 }
 
-// Puts a kernel that does the work of the values after it in the place of the last of them. False if there are none.
-bool take_over_users(Graph& graph, int index, KernelExtras extras, const std::vector<int>& only_users) {
+// Has a kernel do the work of the values after it, and notes it in `new_index` for the last of them. It runs no later
+// than its bias makes it, since it keeps its operands alive.
+void take_over_users(Graph& graph, int index, KernelExtras extras, const std::vector<int>& only_users,
+                     std::vector<int>& new_index) {
   Value kernel = graph.values[index];
   int last = index;
   if (extras.adds_bias && only_users[last] >= 0 && adds_bias(graph, graph.values[only_users[last]], last)) {
     last = only_users[last];
     kernel.operands.push_back(graph.values[last].operands[1]);
   }
-  // A bias alone is as well left to an epilogue.
-  const int unchanged = last;
+  const int place = last;
   for (; only_users[last] >= 0; last = only_users[last]) {
     const Value& user = graph.values[only_users[last]];
     if (channels_last_shape(kernel.attrs).empty() && puts_channels_last(user, kernel.shape)) {
@@ -72,9 +73,9 @@ bool take_over_users(Graph& graph, int index, KernelExtras extras, const std::ve
       break;
     }
   }
-  if (last == unchanged) return false;
-  graph.values[last] = std::move(kernel);
-  return true;
+  if (last == place) return;  // a bias alone is as well left to an epilogue
+  graph.values[place] = std::move(kernel);
+  new_index[last] = place;
 }
 
 }  // namespace
@@ -87,9 +88,14 @@ Graph finish_in_kernels(Graph graph, const Target& target) {
   }
   if (kernels.empty()) return graph;
   const std::vector<int> only_users = find_only_users(graph);
-  bool has_changed = false;
-  for (const auto& [index, extras] : kernels) has_changed |= take_over_users(graph, index, extras, only_users);
-  return has_changed ? without_unused_values(std::move(graph)) : graph;
+  std::vector<int> new_index(graph.values.size());
+  std::iota(new_index.begin(), new_index.end(), 0);
+  for (const auto& [index, extras] : kernels) take_over_users(graph, index, extras, only_users, new_index);
+  for (Value& value : graph.values) {
+    for (int& operand : value.operands) operand = new_index[operand];
+  }
+  for (int& output : graph.outputs) output = new_index[output];
+  return without_unused_values(std::move(graph));
 }
 
 }  // namespace samebits::plan

@@ -4,6 +4,8 @@ import pytest
 import torch
 from torch.nn import functional
 
+import samebits
+
 CHANNELS = 18
 
 
@@ -63,3 +65,26 @@ def test_the_stored_form_changes_no_bit(name, dtype, memory_format):
     for actual, plain in zip(results_and_gradients(layer, operands, dtype, memory_format), expected, strict=True):
         assert actual.dtype == dtype
         assert torch.equal(bytes_of(actual), bytes_of(plain.to(dtype)))
+
+
+def test_compiled_layers_compute_in_the_layout_that_they_are_traced_in():
+    """Otherwise each saved result would wait in temporary memory, to be transposed at the end."""
+
+    def stage(x, weight, scale):
+        x = layer_norm(x, scale, scale)
+        for _ in range(12):
+            x = functional.conv2d(x, weight).relu()
+        return x
+
+    inputs = (
+        torch.randn(4, CHANNELS, 64, 64),
+        torch.randn(CHANNELS, CHANNELS, 1, 1).requires_grad_(),
+        torch.ones(CHANNELS),
+    )
+    compiled = torch.compile(stage)
+    samebits.reset_metrics()
+    before = samebits.metrics()["live_bytes"]
+    result = compiled(*inputs)
+    temporary = samebits.metrics()["peak_bytes"] - max(before, samebits.metrics()["live_bytes"])
+    assert temporary < 6 * result.nbytes
+    assert torch.equal(result, stage(*inputs))

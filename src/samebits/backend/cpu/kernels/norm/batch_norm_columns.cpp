@@ -116,8 +116,9 @@ class ColumnMomentsJob {
 
   void run(const Launch& launch) const {
     const Stored* const x = call_.inputs[0].as<const Stored>();
-    const std::int64_t channels = call_.inputs[0].shape[1];
-    const auto count = static_cast<double>(numel(call_.inputs[0].shape) / channels);
+    const ShapeView shape = call_.inputs[0].shape;
+    const std::int64_t channels = shape[1];
+    const auto count = static_cast<double>(shape[0] * shape[2] * shape[3]);
     double* const means = call_.output.as<double>();
     sums_.add_up(launch, [=](auto at, std::int64_t row, Vec<double>* terms) { terms[0] = read_widened(at, x + row); });
     for (std::int64_t c = 0; c < channels; ++c) means[c] = sums_.total(launch, 0, c) / count;
