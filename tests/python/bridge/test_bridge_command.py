@@ -57,6 +57,8 @@ def test_workers_of_every_kind_get_the_bridge_and_an_allowed_op_is_reported(fold
         """,
     )
     allow = ["--allow", "aten::_add_relu,fake_quantize_per_tensor_affine", "--allow=mul.Tensor", "--allow", "fft_fft"]
+    backward = "fake_quantize_per_tensor_affine_cachemask_backward"
+    allow += ["--allow", backward]
     done = folder.samebits("run", *allow, "load.py", status=0, PYTHONPATH=f"{folder / 'mine'}:{ROOT / 'python'}")
     first, (forked, spawned), gradient, product = json.loads(done.stdout)
     assert first == samebits.rand(2, generator=samebits.Generator()).tolist()
@@ -64,7 +66,8 @@ def test_workers_of_every_kind_get_the_bridge_and_an_allowed_op_is_reported(fold
     assert len(set(forked)) == 4
     assert (gradient, product) == ([[1, 1], [1, 0]], [[0, 2]])
     calls = {"_add_relu": "._add_relu(", "fake_quantize_per_tensor_affine": ".fake_quantize", "mul": "[1j]"}
-    ops = ", ".join(f"{op} (load.py:{folder.line_of('load.py', call)})" for op, call in calls.items())
+    calls[backward] = ".fake_quantize"
+    ops = ", ".join(f"{op} (load.py:{folder.line_of('load.py', calls[op])})" for op in sorted(calls))
     assert done.stderr.endswith(f"; the guarantee did not hold: PyTorch's own kernels ran for {ops}\n")
     assert done.stderr.count("\n") == 1
 
