@@ -17,7 +17,7 @@ endif()
 function(samebits_embed_kernels target)
   set(root ${PROJECT_SOURCE_DIR}/src)
   file(GLOB names CONFIGURE_DEPENDS RELATIVE ${root} ${root}/samebits/math/*.h ${root}/samebits/backend/cuda/kernels/*)
-  list(APPEND names samebits/core/convert.h samebits/core/dtype.h samebits/core/half.h
+  list(APPEND names samebits/core/convert.h samebits/core/dtype.h samebits/core/float8.h samebits/core/half.h
                     samebits/graph/elementwise.h samebits/graph/op.h)
   list(TRANSFORM names PREPEND ${root}/ OUTPUT_VARIABLE files)
   set(output ${PROJECT_BINARY_DIR}/generated/samebits/backend/cuda/kernel_headers.inc)

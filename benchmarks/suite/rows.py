@@ -268,6 +268,7 @@ PROGRAMS = {
     "programs/dispatch": "dispatch.py",
     "programs/sweep": "sweep.py",
     "programs/linalg": "linear_algebra.py",
+    "programs/fourier": "fourier.py",
     "programs/recording": "recording.py",
     "programs/diffing": "diffing.py",
     "programs/ranks": "ranks.py",

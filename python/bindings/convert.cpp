@@ -30,6 +30,12 @@ bool is_numpy_float(nb::handle value) {
   return has_type(value, import_member(type, "numpy", "floating"));
 }
 
+bool is_numpy_complex(nb::handle value) {
+  static nb::handle type;
+  return has_type(value, import_member(type, "numpy", "complexfloating"));
+}
+bool is_complex_number(nb::handle value) { return PyComplex_Check(value.ptr()) || is_numpy_complex(value); }
+
 nb::handle tensor_type() {
   static const nb::handle type = nb::type<Tensor>();
   return type;
@@ -62,6 +68,7 @@ std::optional<DType> find_dtype(nb::handle value) {
   if (value.is(&PyBool_Type)) return DType::Bool;
   if (value.is(&PyLong_Type)) return DType::Int64;
   if (value.is(&PyFloat_Type)) return DType::Float64;
+  if (value.is(&PyComplex_Type)) return DType::Complex128;
   return std::nullopt;
 }
 
@@ -90,11 +97,12 @@ bool is_numpy_array(nb::handle value) {
 }
 
 bool is_numpy_scalar(nb::handle value) {
-  return is_numpy_float(value) || is_numpy_integer(value) || is_numpy_bool(value);
+  return is_numpy_float(value) || is_numpy_integer(value) || is_numpy_bool(value) || is_numpy_complex(value);
 }
 
 bool is_number(nb::handle value) {
-  return PyLong_Check(value.ptr()) || PyFloat_Check(value.ptr()) || is_numpy_scalar(value);
+  return PyLong_Check(value.ptr()) || PyFloat_Check(value.ptr()) || PyComplex_Check(value.ptr()) ||
+         is_numpy_scalar(value);
 }
 
 std::string describe_type(nb::handle value) {
@@ -125,7 +133,7 @@ bool Converter<bool>::load(nb::handle value) { return PyObject_IsTrue(value.ptr(
 bool Converter<std::int64_t>::accepts(nb::handle value) {
   if (PyLong_Check(value.ptr())) return !PyBool_Check(value.ptr());
   if (const Tensor* tensor = as_tensor(value)) {
-    return tensor->numel() == 1 && !tensor->is_floating_point() && tensor->dtype() != DType::Bool;
+    return tensor->numel() == 1 && !is_inexact(tensor->dtype()) && tensor->dtype() != DType::Bool;
   }
   return PyIndex_Check(value.ptr()) != 0 && !is_numpy_array(value) && !is_numpy_bool(value);
 }
@@ -140,7 +148,9 @@ std::int64_t Converter<std::int64_t>::load(nb::handle value) {
   return result;
 }
 
-bool Converter<double>::accepts(nb::handle value) { return Converter<Scalar>::accepts(value); }
+bool Converter<double>::accepts(nb::handle value) {
+  return PyFloat_Check(value.ptr()) || (Converter<Scalar>::accepts(value) && !is_complex_number(value));
+}
 double Converter<double>::load(nb::handle value) {
   if (PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
   if (const Tensor* tensor = as_tensor(value)) return tensor->item().to_double();
@@ -161,6 +171,12 @@ Scalar Converter<Scalar>::load(nb::handle value) {
   if (python::accepts<bool>(value)) return python::load<bool>(value);
   if (const Tensor* tensor = as_tensor(value)) return tensor->item();
   if (PyIndex_Check(value.ptr()) != 0) return python::load<std::int64_t>(value);
+  if (is_complex_number(value)) {
+    const FloatEnvironmentGuard environment;
+    const Py_complex number = PyComplex_AsCComplex(value.ptr());
+    if (PyErr_Occurred() != nullptr) nb::raise_python_error();
+    return Scalar::complex(number.real, number.imag);
+  }
   return python::load<double>(value);
 }
 
@@ -273,6 +289,7 @@ nb::object to_python(DType dtype) {
 
 nb::object to_python(const Scalar& scalar) {
   if (scalar.is_floating()) return nb::float_(scalar.to_double());
+  if (scalar.is_complex()) return nb::steal(PyComplex_FromDoubles(scalar.real().to_double(), scalar.imag()));
   return scalar.dtype() == DType::Bool ? to_python(scalar.to_int() != 0) : to_python(scalar.to_int());
 }
 

@@ -26,14 +26,17 @@ DType dtype_of_array(nb::handle array, bool widen) {
   const auto size = nb::cast<int>(type.attr("itemsize"));
   if (kind == "b") return DType::Bool;
   if (kind == "u" && size == 1) return DType::UInt8;
+  if (kind == "i" && size < 4) return size == 1 ? DType::Int8 : DType::Int16;
+  if (kind == "c" && (size == 8 || size == 16)) return size == 8 ? DType::Complex64 : DType::Complex128;
   if (kind == "i" && (size == 4 || size == 8)) return size == 4 ? DType::Int32 : DType::Int64;
   if (kind == "f" && size == 2) return DType::Float16;
   if (kind == "f" && (size == 4 || size == 8)) return size == 4 ? DType::Float32 : DType::Float64;
-  if (widen && (kind == "i" || kind == "u") && size < 8) return DType::Int64;
+  if (widen && kind == "u" && size < 8) return DType::Int64;
   throw ArgumentError(
       PyExc_TypeError,
-      fmt::format("expected NumPy data of bool, uint8, int32, int64, float16, float32 or float64, got {}",
-                  nb::str(nb::handle(type)).c_str()));
+      fmt::format(
+          "expected NumPy data of bool, uint8, a signed integer, or a real or complex float of up to 64 bits, got {}",
+          nb::str(nb::handle(type)).c_str()));
 }
 
 Tensor copy_array(nb::handle array, bool widen) {
@@ -47,6 +50,10 @@ Tensor copy_array(nb::handle array, bool widen) {
   const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
   const Shape shape(buffer.shape, buffer.shape + buffer.ndim);
   Shape strides(buffer.strides, buffer.strides + buffer.ndim);
+  // A complex array is aligned as soon as its parts are.
+  if (std::any_of(strides.begin(), strides.end(), [&](std::int64_t stride) { return stride % buffer.itemsize != 0; })) {
+    if (is_complex(dtype)) return copy_array(native.attr("copy")(), widen);
+  }
   for (std::int64_t& stride : strides) stride /= buffer.itemsize;
   return from_array({static_cast<std::byte*>(buffer.buf), dtype, shape, strides});
 }
@@ -72,8 +79,12 @@ class NestedReader {
         throw ArgumentError(PyExc_RuntimeError,
                             fmt::format("{} does not fit {}", values_[i].to_string(), to_string(dtype)));
       }
-      const std::uint64_t bits = values_[i].bits_as(dtype);
-      std::memcpy(&bytes[i * size], &bits, size);
+      const std::size_t part = size_of(real_type(dtype));
+      const std::uint64_t bits = values_[i].real().bits_as(real_type(dtype));
+      std::memcpy(&bytes[i * size], &bits, part);
+      if (part == size) continue;
+      const std::uint64_t imaginary = Scalar(values_[i].imag()).bits_as(real_type(dtype));
+      std::memcpy(&bytes[i * size + part], &imaginary, part);
     }
     return from_bytes(bytes, shape_, dtype);
   }
@@ -106,7 +117,7 @@ class NestedReader {
 
   // Lets a Python integer of any size become a float. For a storage type, one within int64 rounds once instead.
   bool goes_through_double(nb::handle number) const {
-    if (!requested_ || !is_floating(*requested_) || !PyLong_Check(number.ptr())) return false;
+    if (!requested_ || !is_inexact(*requested_) || !PyLong_Check(number.ptr())) return false;
     int overflow = 0;
     PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
     return overflow != 0 || !is_half(*requested_);
@@ -173,14 +184,16 @@ nb::object to_numpy(const Tensor& self, bool force) {
   }
   SAMEBITS_CHECK(force || !self.requires_grad() || !is_grad_enabled(),
                  "numpy: the tensor requires grad; use detach().numpy()");
-  if (self.dtype() == DType::BFloat16) {
-    throw ArgumentError(PyExc_TypeError, "NumPy has no bfloat16; use float().numpy(), which keeps every value");
+  if (self.dtype() == DType::BFloat16 || is_float8(self.dtype())) {
+    throw ArgumentError(PyExc_TypeError, fmt::format("NumPy has no {}; use float().numpy(), which keeps every value",
+                                                     to_string(self.dtype())));
   }
   return snapshot_as_array("numpy", self);
 }
 
 nb::object to_list(const Tensor& self) {
-  const nb::object array = snapshot_as_array("tolist", widened(self.detach()));
+  const nb::object array =
+      snapshot_as_array("tolist", is_float8(self.dtype()) ? to(self.detach(), DType::Float32) : widened(self.detach()));
   const FloatEnvironmentGuard environment;
   return array.attr("tolist")();
 }

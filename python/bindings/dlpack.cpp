@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "registry.h"
+#include "samebits/aten/argument.h"
 #include "samebits/core/buffer.h"
 #include "samebits/core/check.h"
 #include "samebits/ops/shape/creation.h"
@@ -40,12 +41,8 @@ struct VersionedDlpack {
 };
 
 nb::dlpack::dtype dlpack_type(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = is_floating(dtype) ? Code::Float : Code::Int;
-  if (dtype == DType::Bool) code = Code::Bool;
-  if (dtype == DType::UInt8) code = Code::UInt;
-  if (dtype == DType::BFloat16) code = Code::Bfloat;
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+  const aten::ScalarType type = aten::ScalarType::of(dtype);
+  return {type.code, type.bits, 1};
 }
 
 DType dtype_from_dlpack(nb::dlpack::dtype type) {
@@ -55,9 +52,8 @@ DType dtype_from_dlpack(nb::dlpack::dtype type) {
   constexpr std::string_view kKinds[] = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
   const std::string name = type.code < std::size(kKinds) ? fmt::format("{}{}", kKinds[type.code], type.bits)
                                                          : fmt::format("type code {} of {} bits", type.code, type.bits);
-  throw ArgumentError(PyExc_TypeError,
-                      fmt::format("expected bool, uint8, int32, int64, float16, bfloat16, float32 or float64, got {}{}",
-                                  name, type.lanes == 1 ? "" : fmt::format(" in {} lanes", type.lanes)));
+  throw ArgumentError(PyExc_TypeError, fmt::format("expected a dtype that samebits has, got {}{}", name,
+                                                   type.lanes == 1 ? "" : fmt::format(" in {} lanes", type.lanes)));
 }
 
 Tensor copy_dlpack_tensor(const nb::dlpack::dltensor& source) {

@@ -120,8 +120,8 @@ std::string_view name_of(Type type) {
 }
 
 nb::dict describe(const table::Signature& signature) {
-  constexpr std::array<std::string_view, 8> kForms{"function", "functional", "special", "linalg",
-                                                   "method",   "in_place",   "factory", "inplace_option"};
+  constexpr std::array<std::string_view, 9> kForms{"function", "functional", "special",        "linalg", "method",
+                                                   "in_place", "factory",    "inplace_option", "fft"};
   nb::list forms;
   for (std::size_t bit = 0; bit < kForms.size(); ++bit) {
     if ((signature.forms >> bit & 1) != 0) forms.append(kForms[bit]);

@@ -5,6 +5,7 @@
 #include "registry.h"
 #include "samebits/api/printing.h"
 #include "samebits/core/check.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
@@ -38,7 +39,7 @@ nb::object only_element(const Tensor& self, PyObject* error_type) {
 }
 
 nb::object as_index(const Tensor& self) {
-  if (self.is_floating_point()) {
+  if (is_inexact(self.dtype())) {
     throw ArgumentError(PyExc_TypeError, fmt::format("expected an integer tensor, got {}", to_string(self.dtype())));
   }
   return nb::int_(nb::handle(only_element(self, PyExc_TypeError)));
@@ -73,6 +74,18 @@ Tensor convert(const Tensor& self, Device device, DType dtype, bool copy) {
   return copy && dtype == self.dtype() ? clone(self.to(device)) : to(self, device, dtype);
 }
 
+template <int kPart>
+nb::object part_view(const Tensor& self) {
+  static const table::Function& entry = table::function_of(kPart == 0 ? "real" : "imag", 0);
+  const table::Value argument = self;
+  return to_python(std::get<Tensor>(entry({&argument, 1})));
+}
+
+template <int kPart>
+void assign_part(const Tensor& self, nb::handle value) {
+  part_view<kPart>(self).attr("copy_")(value);
+}
+
 template <DType kDType>
 Tensor cast_to(const Tensor& self) {
   return to(self, kDType);
@@ -87,6 +100,10 @@ void bind_tensor(Registry& registry) {
   registry.define_property("ndim", "int", [](const Tensor& self) { return to_python(self.dim()); });
   registry.define_property("T", "Tensor", [](const Tensor& self) { return to_python(reverse_dims(self)); });
   registry.define_property("mT", "Tensor", [](const Tensor& self) { return to_python(transpose_matrices(self)); });
+  registry.define_property("mH", "Tensor",
+                           [](const Tensor& self) { return to_python(internal::conjugate(transpose_matrices(self))); });
+  registry.define_property("real", "Tensor", part_view<0>, assign_part<0>);
+  registry.define_property("imag", "Tensor", part_view<1>, assign_part<1>);
 
   registry.define(kMethod, "size(self)", [](const Tensor& self) { return Size{self.shape()}; });
   registry.define(kMethod, "size(self, dim)", [](const Tensor& self, std::int64_t dim) { return self.size(dim); });
@@ -103,6 +120,7 @@ void bind_tensor(Registry& registry) {
   registry.define(kMethod, "is_contiguous(self)", [](const Tensor& self) { return self.is_contiguous(); });
   registry.define(kFunctionAndMethod, "is_floating_point(input)",
                   [](const Tensor& self) { return self.is_floating_point(); });
+  registry.define(kFunctionAndMethod, "is_complex(input)", [](const Tensor& self) { return self.is_complex(); });
 
   registry.define(kMethod, "item(self) -> float", [](const Tensor& self) { return self.item(); });
   registry.define(kMethod, "__bool__(self)", [](const Tensor& self) {
@@ -113,6 +131,9 @@ void bind_tensor(Registry& registry) {
   });
   registry.define(kMethod, "__float__(self) -> float", [](const Tensor& self) -> nb::object {
     return nb::float_(load<double>(only_element(self, PyExc_ValueError)));
+  });
+  registry.define(kMethod, "__complex__(self) -> typing.Any", [](const Tensor& self) -> nb::object {
+    return nb::handle(reinterpret_cast<PyObject*>(&PyComplex_Type))(only_element(self, PyExc_ValueError));
   });
   registry.define(kMethod, "__index__(self) -> int", as_index);
   registry.define(kMethod, "__len__(self)", length);
@@ -164,6 +185,10 @@ void bind_tensor_casts(Registry& registry) {
   registry.define_property("dtype", "samebits._types.dtype",
                            [](const Tensor& self) { return to_python(self.dtype()); });
   registry.define(kMethod, "byte(self)", cast_to<DType::UInt8>);
+  registry.define(kMethod, "char(self)", cast_to<DType::Int8>);
+  registry.define(kMethod, "short(self)", cast_to<DType::Int16>);
+  registry.define(kMethod, "cfloat(self)", cast_to<DType::Complex64>);
+  registry.define(kMethod, "cdouble(self)", cast_to<DType::Complex128>);
   registry.define(kMethod, "long(self)", cast_to<DType::Int64>);
   registry.define(kMethod, "double(self)", cast_to<DType::Float64>);
   registry.define(kMethod, "half(self)", cast_to<DType::Float16>);

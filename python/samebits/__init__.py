@@ -60,7 +60,7 @@ __all__ = [  # noqa: RUF022, RUF100
 
 from samebits._core import (
     Generator, Tensor, as_tensor, available_isas, clear_plan_cache, default_generator, detach, from_dlpack, from_numpy,
-    get_default_device, get_isa, get_log_compiles, get_mode, get_num_threads, is_floating_point,
+    get_default_device, get_isa, get_log_compiles, get_mode, get_num_threads, is_complex, is_floating_point,
     is_forward_grad_enabled, is_grad_enabled, is_inference, is_inference_mode_enabled, metrics, numel, reset_metrics,
     set_isa, set_log_compiles, set_mode, set_num_threads, sync, tensor,
 )  # fmt: skip
@@ -68,6 +68,8 @@ from samebits._core import version as __version__
 from samebits._types import (
     OutOfMemoryError, Size, bfloat16, bool, device, dtype, finfo, float16, float32, float64, iinfo, int32, int64, uint8,
     float16 as half, float32 as float, float64 as double, int32 as int, int64 as long,
+    complex64, complex128, float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz, float8_e8m0fnu, int8, int16,
+    complex64 as cfloat, complex128 as cdouble, int16 as short,
 )  # fmt: skip
 from samebits._functions import (
     digest, get_default_dtype, get_rng_state, initial_seed, is_tensor, manual_seed, meshgrid, set_default_device,
@@ -81,7 +83,7 @@ from samebits._thread_state import (
     DispatchLayer, ThreadLocalState, dispatch_set, exclude_layers, include_layers, launch, parallel_for,
     with_thread_state,
 )  # fmt: skip
-from samebits import _environment, _subset, autograd, cuda, func, linalg, nn, optim, profiler, special, utils
+from samebits import _environment, _subset, autograd, cuda, fft, func, linalg, nn, optim, profiler, special, utils
 from samebits import distributed  # after nn, which it needs
 from samebits._checkpoint import load_checkpoint, save_checkpoint
 from samebits._files import load, load_metadata, save
@@ -89,17 +91,18 @@ from samebits._files import load, load_metadata, save
 __all__ += [
     "BFloat16Tensor", "BoolTensor", "ByteTensor", "DispatchLayer", "DoubleTensor", "FloatTensor", "Generator",
     "HalfTensor", "IntTensor", "LongTensor", "OutOfMemoryError", "Size", "Tensor", "ThreadLocalState", "__version__",
-    "as_tensor", "autograd", "available_isas", "bfloat16", "bool", "clear_plan_cache", "cuda", "default_generator",
-    "detach", "device", "digest", "dispatch_set", "distributed", "double", "dtype", "e", "enable_grad",
-    "exclude_layers", "finfo", "float", "float16", "float32", "float64", "from_dlpack", "from_numpy", "func",
-    "get_default_device", "get_default_dtype", "get_isa", "get_log_compiles", "get_mode", "get_num_threads",
-    "get_rng_state", "half", "iinfo", "include_layers", "inf", "inference_mode", "initial_seed", "int", "int32",
-    "int64", "is_floating_point", "is_forward_grad_enabled", "is_grad_enabled", "is_inference",
+    "as_tensor", "autograd", "available_isas", "bfloat16", "bool", "cdouble", "cfloat", "clear_plan_cache", "complex64",
+    "complex128", "cuda", "default_generator", "detach", "device", "digest", "dispatch_set", "distributed", "double",
+    "dtype", "e", "enable_grad", "exclude_layers", "fft", "finfo", "float", "float8_e4m3fn", "float8_e4m3fnuz",
+    "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu", "float16", "float32", "float64", "from_dlpack", "from_numpy",
+    "func", "get_default_device", "get_default_dtype", "get_isa", "get_log_compiles", "get_mode", "get_num_threads",
+    "get_rng_state", "half", "iinfo", "include_layers", "inf", "inference_mode", "initial_seed", "int", "int8", "int16",
+    "int32", "int64", "is_complex", "is_floating_point", "is_forward_grad_enabled", "is_grad_enabled", "is_inference",
     "is_inference_mode_enabled", "is_tensor", "launch", "linalg", "load", "load_checkpoint", "load_metadata", "long",
     "manual_seed", "meshgrid", "metrics", "nan", "nn", "no_grad", "numel", "optim", "parallel_for", "pi", "profiler",
     "reset_metrics", "save", "save_checkpoint", "set_default_device", "set_forward_grad_enabled", "set_grad_enabled",
-    "set_isa", "set_log_compiles", "set_mode", "set_num_threads", "set_rng_state", "special", "sync", "tensor", "uint8",
-    "utils", "with_thread_state",
+    "set_isa", "set_log_compiles", "set_mode", "set_num_threads", "set_rng_state", "short", "special", "sync", "tensor",
+    "uint8", "utils", "with_thread_state",
 ]  # fmt: skip
 
 _subset.explain_missing_names()

@@ -52,6 +52,7 @@ def save(tensors: Mapping[str, Tensor], path: FilePath, metadata: Mapping[str, s
 def load(path: FilePath, map_location: device | str | int | None = None) -> dict[str, Tensor]:
     """The tensors of a safetensors file, sorted by name, on the CPU or on `map_location`.
 
+    The path may also be that of an index of shards, such as model.safetensors.index.json.
     A file that is not valid gives a ValueError.
     """
     return dict(_core._load(checked_path("load", path), device("cpu" if map_location is None else map_location)))

@@ -7,7 +7,7 @@ from samebits._core import Tensor, _format_tensor, get_default_device
 def _notes(tensor: Tensor) -> list[str]:
     """What the values alone do not tell."""
     is_empty = tensor.numel() == 0
-    evident = [_types.float32] if is_empty else [_types.float32, _types.int64, _types.bool]
+    evident = [_types.float32] if is_empty else [_types.float32, _types.complex64, _types.int64, _types.bool]
     notes = []
     if tensor.device != get_default_device() or tensor.is_cuda:
         notes.append(f"device='{tensor.device}'")

@@ -9,7 +9,7 @@ from samebits._core import Tensor, from_numpy
 from samebits._numpy import np
 from samebits._printing import format_tensor
 from samebits._storage_pickling import as_view
-from samebits._types import Array, Number, bfloat16
+from samebits._types import Array, Number, bfloat16, dtype
 
 
 def repr(self: Tensor) -> str:
@@ -52,6 +52,11 @@ def rebuild_bfloat16(cls: type[Tensor], bits: Array, requires_grad: bool) -> Ten
     return _adopt(cls, from_numpy(values).bfloat16(), requires_grad)
 
 
+# And this one. NumPy has no float8 either, and float32 holds every value of each kind.
+def rebuild_float8(cls: type[Tensor], values: Array, kind: dtype, requires_grad: bool) -> Tensor:
+    return _adopt(cls, from_numpy(values).to(kind), requires_grad)
+
+
 # And this one, which takes the pickle of a plain tensor on the CPU.
 def rebuild_cuda(cls: type[Tensor], data: Tensor, requires_grad: bool) -> Tensor:
     return _adopt(cls, data.cuda(), requires_grad)
@@ -60,6 +65,8 @@ def rebuild_cuda(cls: type[Tensor], data: Tensor, requires_grad: bool) -> Tensor
 def _reduce_alone(self: Tensor) -> tuple[Any, ...]:
     if self.is_cuda:
         return rebuild_cuda, (type(self), self.detach().cpu(), self.requires_grad)
+    if self.dtype.is_floating_point and self.dtype.itemsize == 1:
+        return rebuild_float8, (type(self), self.detach().float().numpy(), self.dtype, self.requires_grad)
     if self.dtype is not bfloat16:
         return rebuild, (type(self), self.numpy(force=True), self.requires_grad)
     bits = (self.detach().float().numpy().ravel().view(np.uint32) >> 16).astype(np.uint16).reshape(self.shape)

@@ -15,6 +15,7 @@ _MODULES = (
     "samebits",
     "samebits.autograd",
     "samebits.cuda",
+    "samebits.fft",
     "samebits.func",
     "samebits.linalg",
     "samebits.nn",

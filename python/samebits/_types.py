@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from samebits._core import Tensor
 
-Number: TypeAlias = "int | float | np.integer[Any] | np.floating[Any] | np.bool_"
+Number: TypeAlias = "int | float | complex | np.integer[Any] | np.inexact[Any] | np.bool_"
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 Array: TypeAlias = "npt.NDArray[Any]"
 Tensors: TypeAlias = "Tensor | Iterable[Tensor]"
@@ -137,6 +137,7 @@ class dtype:
     itemsize: int
     is_signed: builtins.bool = True
     is_floating_point: builtins.bool = False
+    is_complex: builtins.bool = False
 
     def __repr__(self) -> str:
         return f"samebits.{self._name}"
@@ -147,12 +148,21 @@ class dtype:
 
 bool = dtype("bool", 1, is_signed=False)
 uint8 = dtype("uint8", 1, is_signed=False)
+int8 = dtype("int8", 1)
+int16 = dtype("int16", 2)
 int32 = dtype("int32", 4)
 int64 = dtype("int64", 8)
 float16 = dtype("float16", 2, is_floating_point=True)
 bfloat16 = dtype("bfloat16", 2, is_floating_point=True)
 float32 = dtype("float32", 4, is_floating_point=True)
 float64 = dtype("float64", 8, is_floating_point=True)
+float8_e4m3fn = dtype("float8_e4m3fn", 1, is_floating_point=True)
+float8_e4m3fnuz = dtype("float8_e4m3fnuz", 1, is_floating_point=True)
+float8_e5m2 = dtype("float8_e5m2", 1, is_floating_point=True)
+float8_e5m2fnuz = dtype("float8_e5m2fnuz", 1, is_floating_point=True)
+float8_e8m0fnu = dtype("float8_e8m0fnu", 1, is_signed=False, is_floating_point=True)
+complex64 = dtype("complex64", 8, is_complex=True)
+complex128 = dtype("complex128", 16, is_complex=True)
 
 # Epsilon, the smallest normal number, the largest finite one, and the decimal resolution.
 _FLOAT_LIMITS = {
@@ -160,8 +170,16 @@ _FLOAT_LIMITS = {
     bfloat16: (0.0078125, 1.1754943508222875e-38, 3.3895313892515355e38, 1e-2),
     float32: (1.1920928955078125e-07, 1.1754943508222875e-38, 3.4028234663852886e38, 1e-6),
     float64: (2.220446049250313e-16, 2.2250738585072014e-308, 1.7976931348623157e308, 1e-15),
+    float8_e4m3fn: (0.125, 2.0**-6, 448.0, 1.0),
+    float8_e4m3fnuz: (0.125, 2.0**-7, 240.0, 1.0),
+    float8_e5m2: (0.25, 2.0**-14, 57344.0, 1.0),
+    float8_e5m2fnuz: (0.125, 2.0**-15, 57344.0, 1.0),
+    float8_e8m0fnu: (1.0, 2.0**-127, 2.0**127, 1.0),
 }
-_INTEGER_LIMITS = {uint8: (0, 255), int32: (-(2**31), 2**31 - 1), int64: (-(2**63), 2**63 - 1)}
+_INTEGER_LIMITS = {uint8: (0, 255)} | {
+    signed: (-(1 << 8 * signed.itemsize - 1), (1 << 8 * signed.itemsize - 1) - 1)
+    for signed in (int8, int16, int32, int64)
+}
 
 
 class finfo:
@@ -170,13 +188,14 @@ class finfo:
     __module__ = "samebits"
 
     def __init__(self, type: dtype = float32) -> None:
+        type = {complex64: float32, complex128: float64}.get(type, type)
         if type not in _FLOAT_LIMITS:
             raise TypeError(f"finfo: expected a floating-point dtype, got {type!r}")
         self.dtype = type._name
         self.bits = 8 * type.itemsize
         self.eps, self.tiny, self.max, self.resolution = _FLOAT_LIMITS[type]
         self.smallest_normal = self.tiny
-        self.min = -self.max
+        self.min = -self.max if type.is_signed else self.tiny
 
     def __repr__(self) -> str:
         return f"finfo(min={self.min:g}, max={self.max:g}, eps={self.eps:g}, tiny={self.tiny:g}, dtype={self.dtype})"

@@ -27,7 +27,7 @@ def _tensors(what: str, leaves: list[Any]) -> list[Tensor]:
     if not leaves:
         raise RuntimeError(f"{what}: expected at least one tensor")
     for leaf in leaves:
-        if not isinstance(leaf, Tensor) or not leaf.is_floating_point():
+        if not isinstance(leaf, Tensor) or not (leaf.is_floating_point() or leaf.is_complex()):
             got = leaf.dtype if isinstance(leaf, Tensor) else type(leaf).__name__
             raise RuntimeError(f"{what}: expected floating-point tensors, got {got}")
     return leaves

@@ -11,7 +11,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 NOTICE = "`make generate` writes this from the op table."
 # The module that each form of function is in, below `samebits`.
-MODULES = {"function": "", "functional": "nn.functional", "special": "special", "linalg": "linalg"}
+MODULES = {"function": "", "functional": "nn.functional", "special": "special", "linalg": "linalg", "fft": "fft"}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ END = "]  # fmt: skip\n"
 MODULES = {
     "functional": ("nn/functional.py", "Layers and losses as functions."),
     "special": ("special.py", "Special functions."),
+    "fft": ("fft.py", "Discrete Fourier transforms."),
     "linalg": ("linalg.py", "Linear algebra."),
 }
 OTHER_NAMES = {"linalg": ["LinAlgError"]}

@@ -18,6 +18,8 @@ TITLES = {
     "linalg": "Products and linear algebra",
     "nn": "Layers",
     "losses": "Losses",
+    "complex": "Complex numbers",
+    "fft": "Fourier transforms",
 }
 
 

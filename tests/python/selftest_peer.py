@@ -48,7 +48,12 @@ def as_python(text):
     text = re.sub(r"DType::(\w+)", lambda match: f"torch.{match[1].lower()}", text).replace("F::", "")
     text = re.sub(r"a\.clone\(\)\.(\w+)\(", r"\1(a, ", text)  # a draw, which has a twin
     text = re.sub(r"\b[A-Z]\w+::(\w+)", lambda match: repr(match[1].lower()), text)
-    text = text.replace("nn::init::", "").replace("::", "_").replace(".round(", ".round(decimals=")
+    text = (
+        text.replace("float8", "float8_")
+        .replace("nn::init::", "")
+        .replace("::", "_")
+        .replace(".round(", ".round(decimals=")
+    )
     text = text.replace("true", "True").replace("false", "False").replace("{}", "None")
     text = re.sub(
         r"\{(\.(?:[^{}]|\{[^{}]*\})*)\}", lambda match: "dict(" + re.sub(r"\.(\w+) =", r"\1=", match[1]) + ")", text
@@ -277,7 +282,15 @@ def compute(text, inputs, dtype, **twins):
     code = as_python(text)
     scope = {"torch": torch, "dtype": dtype, "kVocabulary": 32, **dict(zip("abcde", inputs, strict=False))}
     for name in set(re.findall(r"(?<![.\w])(\w+)\(", code)) - {"dict"}:
-        places = twins, TWINS, vars(F), vars(torch), vars(torch._C._linalg), vars(torch._C._special)
+        places = (
+            twins,
+            TWINS,
+            vars(F),
+            vars(torch),
+            vars(torch._C._linalg),
+            vars(torch._C._special),
+            vars(torch._C._fft),
+        )
         function = next((place[name] for place in places if name in place), None) or getattr(torch.Tensor, name)
         scope[name] = called_as_in_cpp(name, function)
     results = eval(code, scope)

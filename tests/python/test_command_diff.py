@@ -10,6 +10,7 @@ import pytest
 from commands import Folder, training
 from samebits import _core
 from samebits.debug.probes._common import describe_numpy
+from samebits.debug.report._source import excerpt
 
 HOSTILE = "[bold red]<script>x</script>\"'&\x1b[2J\x9b\u202e:smile:"
 HOSTILE_AS_TEXT = "[bold red]<script>x</script>\"'&\\x1b[2J\\x9b\\u202e:smile:"
@@ -171,6 +172,12 @@ def test_a_trace_gets_only_source_lines_shown(folder, name):
     done = folder.samebits("diff", "a", "b", "--html", "page.html", status=1)
     assert "private" not in done.stdout + (folder / "page.html").read_text(encoding="utf-8")
     assert ("1 | f()" in done.stdout) == (name == "far.py")
+
+
+def test_a_source_file_is_quoted_in_its_own_encoding(tmp_path):
+    for coding, line in [("latin-1", "café = 1"), ("rot13", "caf\ufffd = 1"), ("unknown", "caf\ufffd = 1")]:
+        (tmp_path / "job.py").write_bytes(f"# coding: {coding}\ncafé = 1\n".encode("latin-1"))
+        assert excerpt(str(tmp_path / "job.py"), 2, 0, 0).lines == {2: line}
 
 
 def test_a_source_file_edited_since_is_marked(folder):

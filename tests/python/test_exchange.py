@@ -82,7 +82,7 @@ def test_any_non_zero_byte_is_true():
         assert (tensor.numpy().tobytes(), tensor.sum().item()) == (b"\0\1\1\1\1", 4)
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint16", "uint64", "complex64", "longdouble", "datetime64[s]", "V2", "O"])
+@pytest.mark.parametrize("dtype", ["uint16", "uint64", "clongdouble", "longdouble", "datetime64[s]", "V2", "O"])
 def test_other_numpy_types_are_named(dtype):
     array = np.zeros(2, dtype)
     with pytest.raises(TypeError, match="from_numpy: expected NumPy data of bool, ") as error:
@@ -194,8 +194,7 @@ def test_memory_is_released_once_whoever_holds_it(max_version, settings):
         (lambda x: samebits.from_dlpack(x, copy=False), BufferError, "from_dlpack: .*copy=False"),
         (lambda x: samebits.from_dlpack(x, device="mps"), RuntimeError, "expected 'cpu' or 'cuda'"),
         (lambda x: samebits.from_dlpack([1, 2]), TypeError, "from_dlpack: .* got list"),
-        (lambda x: samebits.from_dlpack(np.ones(2, np.int16).__dlpack__()), TypeError, "from_dlpack: .* got int16"),
-        (lambda x: samebits.from_dlpack(np.ones(2, complex).__dlpack__()), TypeError, "got complex128"),
+        (lambda x: samebits.from_dlpack(np.ones(2, np.uint16).__dlpack__()), TypeError, "from_dlpack: .* got uint16"),
         (lambda x: dlpack.to_dlpack([1]), TypeError, "to_dlpack: .* got list"),
         (lambda x: np.asarray(x.bfloat16()), TypeError, r"NumPy has no bfloat16; use float\(\)"),
     ],

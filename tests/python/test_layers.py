@@ -75,7 +75,7 @@ PACKAGE = Path(__file__).resolve().parents[2] / "python" / "samebits"
 # A module belongs to the longest name here that it starts with. "__init__" is what `import samebits` runs.
 PYTHON_LAYERS = [
     ["_core", "process"],
-    ["_numpy", "_results", "_scope", "_tree", "linalg", "special"],
+    ["_numpy", "_results", "_scope", "_tree", "fft", "linalg", "special"],
     ["_types"],
     ["_files", "_functions", "_grad_mode", "_printing", "_tensor_types", "_thread_state"],
     ["_storage_pickling", "autograd", "cuda", "profiler"],

@@ -233,7 +233,7 @@ def test_damage_is_explained(path):
     damaged = {
         "do not match its checksum": whole[:-1] + bytes([whole[-1] ^ 1]),
         "is damaged": whole.replace(b'step\\":11', b'step\\":12'),
-        "does not start with its checksum": whole.replace(b"checksum", b"checksun"),
+        "lacks its checksum": whole.replace(b"checksum", b"checksun"),
         "cut short": whole[:-9],
         'format version "3"': whole.replace(b"checksum", b"checksun").replace(b'format":"1"', b'format":"3"'),
         "no checkpoint": struct.pack("<Q", 2) + b"{}",

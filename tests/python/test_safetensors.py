@@ -113,7 +113,7 @@ BAD_HEADERS = {
     "at most 64 dimensions": {"a": entry([1] * 65)},
     'the key "dtype"': {"a": 3},
     '"F33" is unknown': {"a": entry(dtype="F33")},
-    '"I16" is unknown to samebits, which reads I64': {"a": entry([4], dtype="I16")},
+    '"U16" is unknown to samebits, which reads I64': {"a": entry([4], dtype="U16")},
     "is unknown": {"a" * 10**5: entry(dtype="é" * 10**5)},
     "as shape, got [-2]": {"a": entry([-2])},
     "as shape, got [2.0]": {"a": entry([2.0])},

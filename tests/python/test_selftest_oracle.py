@@ -42,6 +42,9 @@ def assert_close(ours, theirs, tolerance, is_wild):
     dtype = torch_dtype(ours.dtype)
     assert computed_in(dtype) == computed_in(theirs.dtype)
     ours, theirs = to_torch(ours).detach(), theirs.detach().to(dtype).to(computed_in(dtype))
+    if dtype.is_complex:
+        tolerance = max(tolerance, TOLERANCES[dtype.to_real()])
+        return torch.testing.assert_close(ours, theirs, rtol=tolerance, atol=tolerance * theirs.abs().mean().item())
     if not dtype.is_floating_point:
         return torch.testing.assert_close(ours, theirs)
     # A sum's error goes with the size of its terms, for which the typical result stands in. Wild values have none.

@@ -60,8 +60,8 @@ def test_conversion_error(snippet):
         ("torch.tensor([1, None])", TypeError, "tensor: .* got None"),
         ("torch.tensor([2**63])", OverflowError, "tensor: .* int64"),
         ("torch.tensor(range(2**50))", samebits.OutOfMemoryError, "tensor"),
-        ("torch.from_numpy(np.int16([1]))", TypeError, "from_numpy: .* got int16"),
-        ("torch.tensor(np.ones(1, complex), dtype=torch.float32)", TypeError, "got complex128"),
+        ("torch.from_numpy(np.uint16([1]))", TypeError, "from_numpy: .* got uint16"),
+        ("torch.tensor(np.ones(1, np.uint64), dtype=torch.float32)", TypeError, "got uint64"),
     ],
 )
 def test_bad_data(snippet, error, message):

@@ -65,6 +65,13 @@ ScalarType scalar_type_of(nb::handle dtype) {
   throw table::NotCovered(fmt::format("for {}", nb::str(dtype).c_str()));
 }
 
+bool has_conjugate_bit(nb::handle tensor) {
+  static const nb::handle is_conj = pytorch("is_conj");
+  if (tensor.type().is(reinterpret_cast<PyObject*>(known.tensor_type))) return is_conj(tensor).is(Py_True);
+  const WithoutTorchFunction plain;
+  return is_conj(tensor).is(Py_True);
+}
+
 aten::Argument load_integer(nb::handle value) {
   if (PyBool_Check(value.ptr())) return Scalar(value.is(Py_True));
   int overflow = 0;
@@ -118,7 +125,9 @@ aten::TensorRef describe_tensor(nb::handle tensor) {
           {found.dtype.code, found.dtype.bits},
           Device::Cpu,
           Shape(found.shape, found.shape + found.ndim),
-          Shape(found.strides, found.strides + found.ndim)};
+          Shape(found.strides, found.strides + found.ndim),
+          true,
+          found.dtype.code == ScalarType::kComplex && has_conjugate_bit(tensor)};
 }
 
 aten::Argument load_argument(nb::handle value) {
@@ -130,7 +139,7 @@ aten::Argument load_argument(nb::handle value) {
   if (is_pytorch_tensor(value)) return describe_tensor(value);
   if (PyUnicode_Check(object)) return load<std::string_view>(value);
   if (value.type().is(known.dtype_type)) return scalar_type_of(value);
-  if (PyComplex_Check(object)) throw table::NotCovered("for complex numbers");
+  if (PyComplex_Check(object)) return Scalar::complex(PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object));
   if (PyFloat_Check(object)) return Scalar(PyFloat_AS_DOUBLE(object));
   for (std::size_t code = 0; code < known.memory_formats.size(); ++code) {
     if (value.is(known.memory_formats[code])) return Scalar(code);

@@ -22,7 +22,7 @@ nb::handle pytorch(const char* name);
 bool is_pytorch_tensor(nb::handle value);
 // Throws NotCovered for a tensor that DLPack cannot describe.
 aten::TensorRef describe_tensor(nb::handle tensor);
-// Any argument of an overload. Throws NotCovered for a complex number.
+// Any argument of an overload.
 aten::Argument load_argument(nb::handle value);
 
 // It goes round the dispatcher, where `empty` writes zeros.

@@ -163,6 +163,8 @@ def names_for_kernels() -> dict[str, Any]:
     widths = {"int": (8, 16, 32, 64), "uint": (8, 16, 32, 64), "float": (16, 32, 64), "bfloat": (16,)}
     widths["complex"] = (32, 64, 128)
     dtypes = {getattr(torch, f"{kind}{bits}"): (kinds[kind], bits) for kind in kinds for bits in widths[kind]}
+    float8_kinds = ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
+    dtypes |= {getattr(torch, f"float8_{kind}"): (code, 8) for code, kind in enumerate(float8_kinds, 10)}
     public = "Tensor dtype default_generator addmm as_tensor native_dropout result_type scalar_tensor"
     return {name: getattr(torch, name) for name in (*public.split(), "view_as_complex", "view_as_real")} | {
         "Parameter": torch.nn.Parameter,
@@ -179,6 +181,7 @@ def names_for_kernels() -> dict[str, Any]:
         "get_default_dtype": torch._C.get_default_dtype,
         "get_num_threads": torch._C.get_num_threads,
         "broadcast_tensors": torch._C._VariableFunctions.broadcast_tensors,
+        "is_conj": torch._C.TensorBase.is_conj,
         "is_neg": torch._C.TensorBase.is_neg,
         "neg_view": torch._neg_view,
         "unsafe_view": torch.ops.aten._unsafe_view.default._op,

@@ -851,6 +851,10 @@ Tensor Tensor::dot(const Tensor& tensor) const {
   static const table::Function& entry = table::function_of("dot", 0);
   return call<Tensor>(entry, *this, tensor);
 }
+Tensor Tensor::vdot(const Tensor& other) const {
+  static const table::Function& entry = table::function_of("vdot", 0);
+  return call<Tensor>(entry, *this, other);
+}
 Tensor Tensor::outer(const Tensor& vec2) const {
   static const table::Function& entry = table::function_of("outer", 0);
   return call<Tensor>(entry, *this, vec2);
@@ -886,6 +890,34 @@ Tensor Tensor::softmax(std::int64_t dim, const std::optional<DType>& dtype) cons
 Tensor Tensor::log_softmax(std::int64_t dim, const std::optional<DType>& dtype) const {
   static const table::Function& entry = table::function_of("log_softmax", 0);
   return call<Tensor>(entry, *this, dim, dtype);
+}
+Tensor Tensor::conj() const {
+  static const table::Function& entry = table::function_of("conj", 0);
+  return call<Tensor>(entry, *this);
+}
+Tensor Tensor::conj_physical() const {
+  static const table::Function& entry = table::function_of("conj", 0);
+  return call<Tensor>(entry, *this);
+}
+Tensor Tensor::resolve_conj() const {
+  static const table::Function& entry = table::function_of("resolve_conj", 0);
+  return call<Tensor>(entry, *this);
+}
+Tensor Tensor::resolve_neg() const {
+  static const table::Function& entry = table::function_of("resolve_conj", 0);
+  return call<Tensor>(entry, *this);
+}
+Tensor Tensor::sgn() const {
+  static const table::Function& entry = table::function_of("sgn", 0);
+  return call<Tensor>(entry, *this);
+}
+Tensor Tensor::stft(std::int64_t n_fft, const std::optional<std::int64_t>& hop_length, const std::optional<std::int64_t>& win_length, const Tensor& window, bool center, std::string_view pad_mode, bool normalized, const std::optional<bool>& onesided, const std::optional<bool>& return_complex) const {
+  static const table::Function& entry = table::function_of("stft", 0);
+  return call<Tensor>(entry, *this, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided, return_complex);
+}
+Tensor Tensor::istft(std::int64_t n_fft, const std::optional<std::int64_t>& hop_length, const std::optional<std::int64_t>& win_length, const Tensor& window, bool center, bool normalized, const std::optional<bool>& onesided, const std::optional<std::int64_t>& length, bool return_complex) const {
+  static const table::Function& entry = table::function_of("istft", 0);
+  return call<Tensor>(entry, *this, n_fft, hop_length, win_length, window, center, normalized, onesided, length, return_complex);
 }
 Tensor Tensor::bernoulli_(const Tensor& p, const Generator& generator) const {
   static const table::Function& entry = table::function_of("bernoulli_", 1);
@@ -1567,6 +1599,10 @@ Tensor sampled_mm(const Tensor& indices, const Tensor& a, const Tensor& b) {
   static const table::Function& entry = table::function_of("sampled_mm", 0);
   return call<Tensor>(entry, indices, a, b);
 }
+Tensor vdot(const Tensor& input, const Tensor& other) {
+  static const table::Function& entry = table::function_of("vdot", 0);
+  return call<Tensor>(entry, input, other);
+}
 Tensor addmv(const Tensor& input, const Tensor& mat, const Tensor& vec, Scalar beta, Scalar alpha) {
   static const table::Function& entry = table::function_of("addmv", 0);
   return call<Tensor>(entry, input, mat, vec, beta, alpha);
@@ -1654,6 +1690,66 @@ Tensor roi_align(const Tensor& input, const Tensor& boxes, const IntList& output
 Tensor deform_conv2d(const Tensor& input, const Tensor& offset, const Tensor& weight, const Tensor& bias, const IntList& stride, const IntList& padding, const IntList& dilation, const Tensor& mask) {
   static const table::Function& entry = table::function_of("deform_conv2d", 0);
   return call<Tensor>(entry, input, offset, weight, bias, stride, padding, dilation, mask);
+}
+Tensor complex(const Tensor& real, const Tensor& imag) {
+  static const table::Function& entry = table::function_of("complex", 0);
+  return call<Tensor>(entry, real, imag);
+}
+Tensor polar(const Tensor& abs, const Tensor& angle) {
+  static const table::Function& entry = table::function_of("polar", 0);
+  return call<Tensor>(entry, abs, angle);
+}
+Tensor real(const Tensor& input) {
+  static const table::Function& entry = table::function_of("real", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor imag(const Tensor& input) {
+  static const table::Function& entry = table::function_of("imag", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor view_as_real(const Tensor& input) {
+  static const table::Function& entry = table::function_of("view_as_real", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor view_as_complex(const Tensor& input) {
+  static const table::Function& entry = table::function_of("view_as_complex", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor conj(const Tensor& input) {
+  static const table::Function& entry = table::function_of("conj", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor conj_physical(const Tensor& input) {
+  static const table::Function& entry = table::function_of("conj", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor resolve_conj(const Tensor& input) {
+  static const table::Function& entry = table::function_of("resolve_conj", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor resolve_neg(const Tensor& input) {
+  static const table::Function& entry = table::function_of("resolve_conj", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor sgn(const Tensor& input) {
+  static const table::Function& entry = table::function_of("sgn", 0);
+  return call<Tensor>(entry, input);
+}
+Tensor stft(const Tensor& input, std::int64_t n_fft, const std::optional<std::int64_t>& hop_length, const std::optional<std::int64_t>& win_length, const Tensor& window, bool center, std::string_view pad_mode, bool normalized, const std::optional<bool>& onesided, const std::optional<bool>& return_complex) {
+  static const table::Function& entry = table::function_of("stft", 0);
+  return call<Tensor>(entry, input, n_fft, hop_length, win_length, window, center, pad_mode, normalized, onesided, return_complex);
+}
+Tensor istft(const Tensor& input, std::int64_t n_fft, const std::optional<std::int64_t>& hop_length, const std::optional<std::int64_t>& win_length, const Tensor& window, bool center, bool normalized, const std::optional<bool>& onesided, const std::optional<std::int64_t>& length, bool return_complex) {
+  static const table::Function& entry = table::function_of("istft", 0);
+  return call<Tensor>(entry, input, n_fft, hop_length, win_length, window, center, normalized, onesided, length, return_complex);
+}
+Tensor hann_window(std::int64_t window_length, bool periodic, const std::optional<DType>& dtype, const std::optional<Device>& device) {
+  static const table::Function& entry = table::function_of("hann_window", 0);
+  return call<Tensor>(entry, window_length, periodic, dtype, device);
+}
+Tensor hamming_window(std::int64_t window_length, bool periodic, double alpha, double beta, const std::optional<DType>& dtype, const std::optional<Device>& device) {
+  static const table::Function& entry = table::function_of("hamming_window", 0);
+  return call<Tensor>(entry, window_length, periodic, alpha, beta, dtype, device);
 }
 Tensor nn::functional::threshold(const Tensor& input, Scalar threshold, Scalar value) {
   static const table::Function& entry = table::function_of("threshold", 0);
@@ -2042,6 +2138,94 @@ Tensor linalg::norm(const Tensor& A, const std::optional<double>& ord, const Int
 Tensor linalg::cond(const Tensor& A, const std::optional<double>& p) {
   static const table::Function& entry = table::function_of("cond", 0);
   return call<Tensor>(entry, A, p);
+}
+Tensor fft::fft(const Tensor& input, const std::optional<std::int64_t>& n, std::int64_t dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("fft", 0);
+  return call<Tensor>(entry, input, n, dim, norm);
+}
+Tensor fft::fft2(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("fft", 1);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::fftn(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("fft", 2);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::ifft(const Tensor& input, const std::optional<std::int64_t>& n, std::int64_t dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("ifft", 0);
+  return call<Tensor>(entry, input, n, dim, norm);
+}
+Tensor fft::ifft2(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("ifft", 1);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::ifftn(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("ifft", 2);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::rfft(const Tensor& input, const std::optional<std::int64_t>& n, std::int64_t dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("rfft", 0);
+  return call<Tensor>(entry, input, n, dim, norm);
+}
+Tensor fft::rfft2(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("rfft", 1);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::rfftn(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("rfft", 2);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::irfft(const Tensor& input, const std::optional<std::int64_t>& n, std::int64_t dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("irfft", 0);
+  return call<Tensor>(entry, input, n, dim, norm);
+}
+Tensor fft::irfft2(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("irfft", 1);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::irfftn(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("irfft", 2);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::hfft(const Tensor& input, const std::optional<std::int64_t>& n, std::int64_t dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("hfft", 0);
+  return call<Tensor>(entry, input, n, dim, norm);
+}
+Tensor fft::hfft2(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("hfft", 1);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::hfftn(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("hfft", 2);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::ihfft(const Tensor& input, const std::optional<std::int64_t>& n, std::int64_t dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("ihfft", 0);
+  return call<Tensor>(entry, input, n, dim, norm);
+}
+Tensor fft::ihfft2(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("ihfft", 1);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::ihfftn(const Tensor& input, const IntList& s, const IntList& dim, const std::optional<std::string_view>& norm) {
+  static const table::Function& entry = table::function_of("ihfft", 2);
+  return call<Tensor>(entry, input, none_if_empty(s), none_if_empty(dim), norm);
+}
+Tensor fft::fftshift(const Tensor& input, const IntList& dim) {
+  static const table::Function& entry = table::function_of("fftshift", 0);
+  return call<Tensor>(entry, input, none_if_empty(dim));
+}
+Tensor fft::ifftshift(const Tensor& input, const IntList& dim) {
+  static const table::Function& entry = table::function_of("ifftshift", 0);
+  return call<Tensor>(entry, input, none_if_empty(dim));
+}
+Tensor fft::fftfreq(std::int64_t n, double d, const std::optional<DType>& dtype, const std::optional<Device>& device) {
+  static const table::Function& entry = table::function_of("fftfreq", 0);
+  return call<Tensor>(entry, n, d, dtype, device);
+}
+Tensor fft::rfftfreq(std::int64_t n, double d, const std::optional<DType>& dtype, const std::optional<Device>& device) {
+  static const table::Function& entry = table::function_of("rfftfreq", 0);
+  return call<Tensor>(entry, n, d, dtype, device);
 }
 }  // namespace samebits
 // NOLINTEND

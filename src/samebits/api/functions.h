@@ -91,6 +91,7 @@ std::vector<Tensor> histogramdd(const Tensor& input, const IntList& bins, const 
 std::vector<Tensor> histogramdd(const Tensor& input, const std::vector<Tensor>& bins, const Tensor& weight = {}, bool density = false);
 Tensor sparse_mm(const Tensor& indices, const Tensor& values, std::int64_t rows, const Tensor& dense, std::string_view reduce = "sum");
 Tensor sampled_mm(const Tensor& indices, const Tensor& a, const Tensor& b);
+Tensor vdot(const Tensor& input, const Tensor& other);
 Tensor addmv(const Tensor& input, const Tensor& mat, const Tensor& vec, Scalar beta = 1, Scalar alpha = 1);
 Tensor baddbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, Scalar beta = 1, Scalar alpha = 1);
 Tensor addbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, Scalar beta = 1, Scalar alpha = 1);
@@ -113,6 +114,21 @@ Tensor renorm(const Tensor& input, double p, std::int64_t dim, double maxnorm);
 Tensor nms(const Tensor& boxes, const Tensor& scores, double iou_threshold);
 Tensor roi_align(const Tensor& input, const Tensor& boxes, const IntList& output_size, double spatial_scale = 1.0, std::int64_t sampling_ratio = -1, bool aligned = false);
 Tensor deform_conv2d(const Tensor& input, const Tensor& offset, const Tensor& weight, const Tensor& bias = {}, const IntList& stride = 1, const IntList& padding = 0, const IntList& dilation = 1, const Tensor& mask = {});
+Tensor complex(const Tensor& real, const Tensor& imag);
+Tensor polar(const Tensor& abs, const Tensor& angle);
+Tensor real(const Tensor& input);
+Tensor imag(const Tensor& input);
+Tensor view_as_real(const Tensor& input);
+Tensor view_as_complex(const Tensor& input);
+Tensor conj(const Tensor& input);
+Tensor conj_physical(const Tensor& input);
+Tensor resolve_conj(const Tensor& input);
+Tensor resolve_neg(const Tensor& input);
+Tensor sgn(const Tensor& input);
+Tensor stft(const Tensor& input, std::int64_t n_fft, const std::optional<std::int64_t>& hop_length = {}, const std::optional<std::int64_t>& win_length = {}, const Tensor& window = {}, bool center = true, std::string_view pad_mode = "reflect", bool normalized = false, const std::optional<bool>& onesided = {}, const std::optional<bool>& return_complex = {});
+Tensor istft(const Tensor& input, std::int64_t n_fft, const std::optional<std::int64_t>& hop_length = {}, const std::optional<std::int64_t>& win_length = {}, const Tensor& window = {}, bool center = true, bool normalized = false, const std::optional<bool>& onesided = {}, const std::optional<std::int64_t>& length = {}, bool return_complex = false);
+Tensor hann_window(std::int64_t window_length, bool periodic = true, const std::optional<DType>& dtype = {}, const std::optional<Device>& device = {});
+Tensor hamming_window(std::int64_t window_length, bool periodic = true, double alpha = 0.54, double beta = 0.46, const std::optional<DType>& dtype = {}, const std::optional<Device>& device = {});
 }  // namespace samebits
 
 namespace samebits::nn::functional {
@@ -283,4 +299,29 @@ Tensor matrix_norm(const Tensor& A, std::string_view ord = "fro", const IntList&
 Tensor norm(const Tensor& A, const std::optional<double>& ord = {}, const IntList& dim = {}, bool keepdim = false, const std::optional<DType>& dtype = {});
 Tensor cond(const Tensor& A, const std::optional<double>& p = {});
 }  // namespace samebits::linalg
+
+namespace samebits::fft {
+Tensor fft(const Tensor& input, const std::optional<std::int64_t>& n = {}, std::int64_t dim = -1, const std::optional<std::string_view>& norm = {});
+Tensor fft2(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor fftn(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor ifft(const Tensor& input, const std::optional<std::int64_t>& n = {}, std::int64_t dim = -1, const std::optional<std::string_view>& norm = {});
+Tensor ifft2(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor ifftn(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor rfft(const Tensor& input, const std::optional<std::int64_t>& n = {}, std::int64_t dim = -1, const std::optional<std::string_view>& norm = {});
+Tensor rfft2(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor rfftn(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor irfft(const Tensor& input, const std::optional<std::int64_t>& n = {}, std::int64_t dim = -1, const std::optional<std::string_view>& norm = {});
+Tensor irfft2(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor irfftn(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor hfft(const Tensor& input, const std::optional<std::int64_t>& n = {}, std::int64_t dim = -1, const std::optional<std::string_view>& norm = {});
+Tensor hfft2(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor hfftn(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor ihfft(const Tensor& input, const std::optional<std::int64_t>& n = {}, std::int64_t dim = -1, const std::optional<std::string_view>& norm = {});
+Tensor ihfft2(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor ihfftn(const Tensor& input, const IntList& s = {}, const IntList& dim = {}, const std::optional<std::string_view>& norm = {});
+Tensor fftshift(const Tensor& input, const IntList& dim = {});
+Tensor ifftshift(const Tensor& input, const IntList& dim = {});
+Tensor fftfreq(std::int64_t n, double d = 1.0, const std::optional<DType>& dtype = {}, const std::optional<Device>& device = {});
+Tensor rfftfreq(std::int64_t n, double d = 1.0, const std::optional<DType>& dtype = {}, const std::optional<Device>& device = {});
+}  // namespace samebits::fft
 // NOLINTEND

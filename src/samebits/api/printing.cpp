@@ -6,6 +6,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/shape/arrange.h"
 
 namespace samebits {
@@ -20,6 +21,7 @@ constexpr std::string_view kPrefix = "tensor(";
 struct Cells {
   std::vector<std::string> texts;
   std::size_t width = 1;  // only finite numbers other than 0 count
+  std::size_t room = 0;   // what a cell counts for in a line, if that is more than its width
 };
 
 Cells float_cells(const std::vector<double>& values) {
@@ -42,6 +44,16 @@ Cells float_cells(const std::vector<double>& values) {
 }
 
 Cells cells_of(const Tensor& shown) {
+  if (shown.is_complex()) {
+    Cells cells = cells_of(internal::real_part(shown));
+    const Cells imaginary = cells_of(internal::imaginary_part(shown));
+    for (std::size_t i = 0; i < cells.texts.size(); ++i) {
+      cells.texts[i] = fmt::format("{:>{}}{}{}j", cells.texts[i], cells.width,
+                                   imaginary.texts[i].starts_with('-') ? "" : "+", imaginary.texts[i]);
+    }
+    cells.room = cells.width + imaginary.width + 1;
+    return cells;
+  }
   if (shown.is_floating_point()) return float_cells(shown.to(DType::Float64).to_vector<double>());
   Cells cells;
   for (const std::int64_t value : shown.to(DType::Int64).to_vector<std::int64_t>()) {
@@ -73,7 +85,8 @@ class NestedLists {
       items.push_back(take(dim + 1));
     }
     const std::size_t indent = kPrefix.size() + dim;
-    const std::size_t per_line = is_row ? std::max<std::size_t>(1, (kLineWidth - indent) / (cells_.width + 2)) : 1;
+    const std::size_t per_line =
+        is_row ? std::max<std::size_t>(1, (kLineWidth - indent) / (std::max(cells_.width, cells_.room) + 2)) : 1;
     const std::string line_break =
         fmt::format(",{}{:{}}", std::string(is_row ? 1 : whole_.size() - dim - 1, '\n'), "", indent + 1);
     std::string text = items[0];

@@ -7,6 +7,11 @@ namespace samebits::aten {
 
 ScalarType ScalarType::of(DType dtype) {
   const auto bits = static_cast<std::uint8_t>(8 * size_of(dtype));
+  if (is_float8(dtype)) {
+    return {static_cast<std::uint8_t>(kFirstFloat8 + static_cast<int>(dtype) - static_cast<int>(DType::Float8E4M3FN)),
+            8};
+  }
+  if (is_complex(dtype)) return {kComplex, bits};
   if (is_floating(dtype)) return {dtype == DType::BFloat16 ? kBFloat : kFloat, bits};
   return {dtype == DType::Bool ? kBool : (dtype == DType::UInt8 ? kUInt : kInt), bits};
 }
@@ -17,6 +22,9 @@ std::optional<DType> ScalarType::native() const {
   if (code == kBFloat) return DType::BFloat16;
   if (code == kBool) return DType::Bool;
   if (code == kUInt && bits == 8) return DType::UInt8;
+  if (code == kComplex && bits >= 64) return bits == 64 ? DType::Complex64 : DType::Complex128;
+  const auto kind = static_cast<DType>(static_cast<int>(DType::Float8E4M3FN) + code - kFirstFloat8);
+  if (code >= kFirstFloat8 && is_float8(kind)) return kind;
   return std::nullopt;
 }
 

@@ -19,12 +19,13 @@ namespace samebits::aten {
 // A dtype of PyTorch's, as DLPack describes it.
 struct ScalarType {
   enum Code : std::uint8_t { kInt = 0, kUInt = 1, kFloat = 2, kBFloat = 4, kComplex = 5, kBool = 6 };
-  std::uint8_t code = kBool;  // any other stands for a kind of small floating-point number
+  static constexpr std::uint8_t kFirstFloat8 = 10;  // from here on, the float8 kinds in DType's order
+  std::uint8_t code = kBool;                        // any other stands for a kind of small floating-point number
   std::uint8_t bits = 8;
 
   static ScalarType of(DType dtype);
   std::optional<DType> native() const;
-  // int8, int16, uint16 and uint32, which samebits lacks. They are copied to and from int64.
+  // int8, int16, uint16 and uint32. They are copied to and from int64.
   bool is_narrow_integer() const { return (code == kInt || code == kUInt) && bits < 64 && !native(); }
   // The native dtype, or int64 for a narrow integer. Throws NotCovered for the rest.
   DType computed_as() const;
@@ -43,12 +44,14 @@ struct TensorRef {
   Device device = Device::Cpu;
   Shape shape;
   Shape strides;
-  bool is_defined = true;  // a list may hold None
+  bool is_defined = true;      // a list may hold None
+  bool is_conjugated = false;  // PyTorch's conjugate bit: the values are the conjugates of what is in memory
 
   // From the first element to just past the last.
   std::size_t span_bytes() const;
   bool is_same(const TensorRef& other) const {
-    return data == other.data && type == other.type && shape == other.shape && strides == other.strides;
+    return data == other.data && type == other.type && shape == other.shape && strides == other.strides &&
+           is_conjugated == other.is_conjugated;
   }
 };
 

@@ -15,6 +15,8 @@ namespace {
 
 // The cache starts again when its calls and their plans take this much.
 constexpr std::size_t kMostBytes = std::size_t{64} << 20;
+// A call keeps constants of up to this size. One with larger ones is too long to gain from the cache.
+constexpr std::size_t kMostConstantBytes = std::size_t{1} << 20;
 
 struct KeyHash {
   std::size_t operator()(const CallKey& key) const {
@@ -34,6 +36,11 @@ struct KeyWriter {
   void operator()(std::monostate /*none*/) const {}
   void operator()(const Scalar& number) const {
     key.push_back(static_cast<std::int64_t>(number.dtype()));
+    if (number.is_complex()) {
+      (*this)(number.real());
+      key.push_back(std::bit_cast<std::int64_t>(number.imag()));
+      return;
+    }
     key.push_back(number.is_floating() ? std::bit_cast<std::int64_t>(number.to_double()) : number.to_int());
   }
   void operator()(HugeInteger number) const { key.push_back(std::bit_cast<std::int64_t>(number.value)); }
@@ -51,7 +58,7 @@ struct KeyWriter {
     key.append(text.begin(), text.end());
   }
   void operator()(const TensorRef& tensor) const {
-    key.push_back(tensor.is_defined ? static_cast<std::int64_t>(tensor.device.is_cuda()) : -1);
+    key.push_back(tensor.is_defined ? (tensor.device.is_cuda() ? 1 : 0) + (tensor.is_conjugated ? 2 : 0) : -1);
     (*this)(tensor.type);
     (*this)(tensor.shape);
     key.append(tensor.strides.begin(), tensor.strides.end());
@@ -128,7 +135,7 @@ std::shared_ptr<const CachedCall> CachedCall::from(Redelivery delivery, std::spa
   for (std::size_t i = 0; i < memory.size(); ++i) positions.emplace(memory[i].get(), i);
   bool knows_all = true;
   const auto forget = [&](BufferPtr& buffer) {
-    if (buffer == nullptr) return kNone;
+    if (buffer == nullptr || (buffer->is_constant() && buffer->size() <= kMostConstantBytes)) return kNone;
     const auto found = positions.find(std::exchange(buffer, nullptr).get());
     knows_all = knows_all && found != positions.end();
     return found != positions.end() ? found->second : kNone;
@@ -171,7 +178,9 @@ std::size_t CachedCall::run(std::span<const CallTensor> tensors, Caller& caller)
 }
 
 std::size_t CachedCall::footprint() const {
-  return sizeof(*this) + delivery_.rerun.plan->footprint() +
+  std::size_t constants = 0;
+  for (const backend::Argument& kept : delivery_.rerun.arguments) constants += kept.buffer ? kept.buffer->size() : 0;
+  return sizeof(*this) + constants + delivery_.rerun.plan->footprint() +
          inputs_.size() * (sizeof(backend::Argument) + sizeof(std::size_t));
 }
 

@@ -43,6 +43,10 @@ bool may_have_other_nans(const NodePtr& value, DType dtype) {
 
 // A new node, so that no two roots are the same.
 NodePtr canonical(NodePtr value, DType dtype) {
+  if (is_complex(dtype)) {
+    return graph::as_complex(canonical(graph::as_pairs(graph::cast(std::move(value), dtype)), real_type(dtype)));
+  }
+  if (is_complex(value->dtype)) return canonical(graph::cast(std::move(value), dtype), dtype);
   if (may_have_other_nans(value, dtype)) {
     const DType wide = compute_type(value->dtype);
     value = graph::cast(std::move(value), wide);
@@ -197,7 +201,10 @@ void deliver(const std::vector<Tensor>& values, const std::vector<Tensor>& desti
   const runtime::Order order = order_for(targets);
   std::vector<Place> places;
   places.reserve(targets.size());
-  for (const Target& target : targets) places.push_back({target.memory->buffer(), target.memory->dtype, target.layout});
+  for (const auto& [value, memory, layout] : targets) {
+    places.push_back(
+        {memory->buffer(), real_type(memory->dtype), is_complex(memory->dtype) ? layout.as_pairs() : layout});
+  }
   std::vector<BufferPtr> results = runtime::compute(order, again != nullptr ? &again->rerun : nullptr);
   move_into_places(results, places);
   if (again == nullptr) return;

@@ -8,6 +8,7 @@
 #include "samebits/aten/layouts.h"
 #include "samebits/core/check.h"
 #include "samebits/core/recycling.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/runtime/read_count.h"
 #include "samebits/tensor/impl.h"
@@ -22,7 +23,7 @@ bool is_integral(const Argument& argument) {
   if (const auto* tensor = std::get_if<TensorRef>(&argument)) return tensor->type.is_integral();
   if (const auto* type = std::get_if<ScalarType>(&argument)) return type->is_integral();
   const auto* number = std::get_if<Scalar>(&argument);
-  return number == nullptr || !number->is_floating();
+  return number == nullptr || !is_inexact(number->dtype());
 }
 
 // Elementwise work on these gives what PyTorch's kernel would, and saves the way back to it.
@@ -150,7 +151,8 @@ class Kernel::Call {
     if (type == table::Type::Ignored) return {};
     if (const auto* tensor = std::get_if<TensorRef>(&argument)) {
       if (type == table::Type::Destination) return describe_destination(*tensor);
-      return borrowed(tensors_.first_of[i]);
+      return tensor->is_conjugated ? internal::conjugate(borrowed(tensors_.first_of[i]))
+                                   : borrowed(tensors_.first_of[i]);
     }
     if (type == table::Type::Tensors) {
       Tensors list;
@@ -197,7 +199,7 @@ class Kernel::Call {
     SAMEBITS_CHECK(cast_rank(from) <= cast_rank(to), "result type {} can't be cast to the desired output type {}",
                    from.name(), to.name());
     // PyTorch's reductions would accumulate in the output's dtype.
-    if (!is_pointwise(overload_) && to.native() == DType::Float64 && is_floating(dtype)) {
+    if (!is_pointwise(overload_) && real_type(to.native().value_or(dtype)) == DType::Float64 && is_inexact(dtype)) {
       throw NotCovered(fmt::format("with a result of {} and an output of {}", from.name(), to.name()));
     }
   }
@@ -231,7 +233,7 @@ class Kernel::Call {
 
   void send(const Tensor& result, const TensorRef& target, const Tensor& destination) {
     if (destination.defined()) {
-      values_.push_back(result);
+      values_.push_back(target.is_conjugated ? internal::conjugate(result) : result);
       destinations_.push_back(destination);
     } else {
       is_plain_ = false;

@@ -98,7 +98,36 @@ Tensors call_with_halves(const Overload& overload, std::vector<Value> arguments,
   return results;
 }
 
+// Calls `visit` with the dtype of each tensor, number and dtype among the arguments.
+template <class Visit>
+void for_each_dtype(const std::vector<Value>& arguments, const Visit& visit) {
+  for (const Value& argument : arguments) {
+    if (const auto* x = std::get_if<Tensor>(&argument); x != nullptr && x->defined()) visit(x->dtype());
+    if (const auto* number = std::get_if<Scalar>(&argument)) visit(number->dtype());
+    if (const auto* dtype = std::get_if<DType>(&argument)) visit(*dtype);
+    if (const auto* out = std::get_if<Destination>(&argument)) visit(out->dtype);
+    if (const auto* list = std::get_if<Tensors>(&argument)) {
+      for (T x : *list) visit(x.defined() ? x.dtype() : DType::Bool);
+    }
+  }
+}
+
+// Throws NotCovered if the overload does not take its complex or float8 arguments.
+bool has_complex_arguments(const Overload& overload, const std::vector<Value>& arguments) {
+  bool has_complex = false;
+  bool has_float16 = false;
+  for_each_dtype(arguments, [&](DType dtype) {
+    has_complex = has_complex || is_complex(dtype);
+    has_float16 = has_float16 || dtype == DType::Float16;
+    if (is_float8(dtype) && !overload.traits.sees_halves) throw NotCovered("for " + ScalarType::of(dtype).name());
+  });
+  if (has_complex && !overload.takes_complex) throw NotCovered("for complex numbers");
+  if (has_complex && has_float16) throw NotCovered("for complex numbers with float16");  // which may give complex32
+  return has_complex;
+}
+
 Tensors call_with_dtype_rules(const Overload& overload, std::vector<Value> arguments) {
+  if (has_complex_arguments(overload, arguments)) return call_function(overload, std::move(arguments));
   const FloatTypes types(arguments);
   if (types.has_halves && !overload.traits.sees_halves) return call_with_halves(overload, std::move(arguments), types);
   if (types.first || !is_pointwise(overload)) return call_function(overload, std::move(arguments));
@@ -147,13 +176,24 @@ void Overloads::add(std::string_view names, const Overload& overload) {
   }
 }
 
+void Overloads::accept_complex(std::string_view names) {
+  while (!names.empty()) {
+    const std::string_view name = names.substr(0, names.find(' '));
+    names.remove_prefix(std::min(name.size() + 1, names.size()));
+    by_name_.at((name.find("::") == std::string_view::npos ? "aten::" : "") + std::string(name)).takes_complex = true;
+  }
+}
+
 const Overloads& overloads() {
   // Never destroyed: other threads may still run ops at exit.
   static const Overloads* const all = [] {
     auto* found = new Overloads;
     for (const table::Op& op : table::op_table().ops()) {
       for (const table::AtenMapping& mapping : op.aten_mappings) {
-        found->add(mapping.names, {mapping.traits, mapping.function, mapping.is_backward});
+        found->add(mapping.names, {.traits = mapping.traits,
+                                   .function = mapping.function,
+                                   .is_backward = mapping.is_backward,
+                                   .takes_complex = op.traits.on_complex != OnComplex::Refused});
       }
     }
     for (const auto add : {add_attention_adapters, add_conversion_adapters, add_indexing_adapters,
@@ -161,6 +201,7 @@ const Overloads& overloads() {
                            add_pointwise_adapters, add_random_adapters, add_recurrent_adapters, add_window_adapters}) {
       add(*found);
     }
+    add_dtype_adapters(*found);  // last, since it names others
     return found;
   }();
   return *all;

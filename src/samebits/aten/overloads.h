@@ -26,6 +26,7 @@ struct Overload {
   bool is_eager_only = false;  // a compiled graph calls the eager kernel
   // For an overload without results: may do an eager call in a quicker way, and says whether it did.
   bool (*shortcut)(Arguments arguments, Caller& caller) = nullptr;
+  bool takes_complex = false;
 
   // How many of the schema's arguments it takes, and as what.
   std::size_t argument_count() const { return function.parameters.size() + (is_backward ? 1 : 0); }
@@ -42,6 +43,9 @@ class Overloads {
   void add(std::string_view names, table::AtenTraits traits, table::Function function) {
     add(names, {traits, function});
   }
+
+  // For adapters that exist. An entry's overloads take complex tensors if the entry does.
+  void accept_complex(std::string_view names);
 
   // By names such as "aten::add.Tensor".
   const std::map<std::string, Overload, std::less<>>& by_name() const { return by_name_; }
@@ -74,6 +78,7 @@ Caller& caller();
 
 [[gnu::cold]] void add_attention_adapters(Overloads& all);
 [[gnu::cold]] void add_conversion_adapters(Overloads& all);
+[[gnu::cold]] void add_dtype_adapters(Overloads& all);
 [[gnu::cold]] void add_indexing_adapters(Overloads& all);
 [[gnu::cold]] void add_irregular_adapters(Overloads& all);
 [[gnu::cold]] void add_loss_adapters(Overloads& all);

@@ -51,6 +51,8 @@ std::vector<Tensor> seeds_of(std::string_view op, const std::vector<Tensor>& roo
     } else {
       SAMEBITS_CHECK(root.numel() == 1, "{}: only a scalar root has an implicit gradient; pass one for shape {}", op,
                      to_string(root.shape()));
+      SAMEBITS_CHECK(!root.is_complex(), "{}: only a real root has an implicit gradient, got {}", op,
+                     to_string(root.dtype()));
     }
     seeds.push_back(seed.defined() ? to(clone(seed), root.device(), root.dtype())
                                    : ones(root.shape(), root.dtype(), root.device()));

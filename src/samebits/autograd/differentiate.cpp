@@ -4,11 +4,13 @@
 
 #include "samebits/autograd/pass.h"
 #include "samebits/autograd/recording.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/reduction/reduction.h"
 #include "samebits/ops/shape/views.h"
 #include "samebits/tensor/device.h"
 #include "samebits/tensor/impl.h"
+#include "samebits/tensor/op_traits.h"
 #include "samebits/tensor/widening.h"
 
 namespace samebits::autograd {
@@ -72,12 +74,19 @@ std::vector<Tensor> apply_rule(const Context& context) {
 }  // namespace
 
 // Rules read their inputs as the op did: float16 and bfloat16 as float32. Each gradient then rounds once, at the end.
+// As in PyTorch, a complex gradient is multiplied by the derivative's conjugate, which for a holomorphic op is the
+// derivative at the conjugate.
 std::vector<Tensor> differentiate(const Context& context) {
+  const TapeNode& node = context.node();
   bool widens = false;
+  bool is_complex_op = false;
   for (std::size_t i = 0; i < context.input_count(); ++i) {
     widens = widens || (context.input(i).defined() && is_half(context.input(i).dtype()));
+    is_complex_op = is_complex_op || is_complex(context.dtype(i));
   }
-  if (!widens) return apply_rule(context);
+  const bool conjugates = is_complex_op && node.rule != nullptr && node.custom == nullptr &&
+                          traits_of(node.name).on_complex == OnComplex::Holomorphic;
+  if (!widens && !conjugates) return apply_rule(context);
   std::vector<Tensor> values;
   std::vector<bool> needed;
   for (std::size_t i = 0; i < context.input_count(); ++i) {
@@ -85,6 +94,9 @@ std::vector<Tensor> differentiate(const Context& context) {
     needed.push_back(context.needs(i));
   }
   values.insert(values.end(), context.extras().begin(), context.extras().end());
+  for (Tensor& value : values) {
+    if (conjugates && value.defined()) value = internal::conjugate(value);
+  }
   return apply_rule({context.node(), values, context.grads(), needed});
 }
 

@@ -25,7 +25,7 @@ DualLevelGuard::~DualLevelGuard() { level_->close(); }
 Tensor make_dual(const Tensor& primal, const Tensor& tangent) {
   const std::shared_ptr<DualLevel> level = thread_context().dual_level;
   SAMEBITS_CHECK(level != nullptr && level->is_open(), "make_dual: expected to be called within a dual_level");
-  SAMEBITS_CHECK_AS(ValueError, primal.is_floating_point() && tangent.is_floating_point(),
+  SAMEBITS_CHECK_AS(ValueError, is_inexact(primal.dtype()) && is_inexact(tangent.dtype()),
                     "make_dual: expected floating-point tensors, got {} and {}", to_string(primal.dtype()),
                     to_string(tangent.dtype()));
   SAMEBITS_CHECK(tangent.shape() == primal.shape(), "make_dual: expected a tangent of the primal's shape {}, got {}",

@@ -106,7 +106,7 @@ class Application {
 
   bool is_differentiable(std::size_t output) const {
     const Tensor& tensor = returned_[output];
-    return tensor.defined() && tensor.is_floating_point() && !position_in(context_.non_differentiable, tensor);
+    return tensor.defined() && is_inexact(tensor.dtype()) && !position_in(context_.non_differentiable, tensor);
   }
 
   // Which result a saved tensor is. One that is also an unchanged input counts as the input.

@@ -26,12 +26,16 @@ class Buffer {
   std::size_t size() const { return size_; }
   bool is_borrowed() const { return is_borrowed_; }
   bool is_on_gpu() const { return release_gpu_ != nullptr; }
+  // Whether its contents follow from an op's sizes and options alone, as a table of an FFT's does.
+  bool is_constant() const { return is_constant_; }
+  void mark_constant() { is_constant_ = true; }
 
  private:
   std::byte* data_;
   std::size_t size_;
   void (*release_gpu_)(std::byte*, std::size_t) noexcept = nullptr;
   bool is_borrowed_ = false;
+  bool is_constant_ = false;
 };
 using BufferPtr = std::shared_ptr<Buffer>;
 

@@ -3,16 +3,22 @@
 #include <limits>
 #include <type_traits>
 
+#include "samebits/core/float8.h"
 #include "samebits/core/half.h"
 
 namespace samebits {
 
 // The contract's conversion between element types: integers wrap, float to integer truncates and saturates with NaN
-// giving 0, to bool tests for non-zero, and to a float type rounds once.
+// giving 0, to bool tests for non-zero, and to a float type rounds once. As in PyTorch, a float8 kind is reached
+// through float32.
 template <class To, class From>
 [[gnu::always_inline]] constexpr To convert(From value) {
   if constexpr (std::is_same_v<To, From>) {
     return value;
+  } else if constexpr (AnyFloat8<From>) {
+    return convert<To>(float8::widen(value));
+  } else if constexpr (AnyFloat8<To>) {
+    return float8::narrow<To::kFloat8Kind>(convert<float>(value));
   } else if constexpr (Half<From>) {
     return convert<To>(half::widen(value));
   } else if constexpr (Half<To> && (std::is_same_v<From, float> || sizeof(From) == 1)) {

@@ -5,7 +5,7 @@
 namespace samebits {
 
 void detail::refuse_storage_type(DType dtype) {
-  fail("{} is a storage type: widen it to float32 to compute with it", to_string(dtype));
+  fail("this op is not defined for {}: convert it to compute with it", to_string(dtype));
 }
 
 }  // namespace samebits

@@ -94,10 +94,12 @@ void reduce_arrays(RankReduction reduction, std::span<const std::byte* const> ra
 
 void reduce_over_ranks(RankReduction reduction, DType dtype, std::span<const std::byte* const> ranks, std::byte* result,
                        std::int64_t count) {
-  SAMEBITS_CHECK(is_floating(dtype) && !ranks.empty(), "expected floating-point arrays of one rank or more");
+  SAMEBITS_CHECK(is_floating(dtype) && !is_float8(dtype) && !ranks.empty(),
+                 "expected floating-point arrays of one rank or more");
   const FloatEnvironmentGuard environment;
   visit_any_dtype(dtype, [&]<class T>(T) {
-    if constexpr (!std::is_integral_v<T>) reduce_arrays(reduction, ranks, reinterpret_cast<T*>(result), count);
+    if constexpr (std::is_floating_point_v<T> || Half<T>)
+      reduce_arrays(reduction, ranks, reinterpret_cast<T*>(result), count);
   });
 }
 

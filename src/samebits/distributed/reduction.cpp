@@ -113,9 +113,10 @@ void Reduction::average(Group& group, const Traffic& traffic, DType dtype, const
   Values sent;
   for (std::size_t i = 0; i < quantities_.size(); ++i) {
     const Tensor& like = quantities_[i].like;
-    if (givers[i] < 0 || quantities_[i].rule == Rule::First || compute_type(like.dtype()) != dtype) continue;
-    results[i] = blank_like(like, dtype);
-    PartialSums& array = arrays.emplace_back(PartialSums{like.numel(), {}, results[i]->buffer()->data()});
+    if (givers[i] < 0 || quantities_[i].rule == Rule::First || compute_type(real_type(like.dtype())) != dtype) continue;
+    results[i] = blank_like(like, compute_type(like.dtype()));
+    const std::int64_t count = like.numel() * (like.is_complex() ? 2 : 1);
+    PartialSums& array = arrays.emplace_back(PartialSums{count, {}, results[i]->buffer()->data()});
     for (auto& entry : fold_.entries()) {
       const NodePtr sum = entry.value[i] != nullptr ? std::move(entry.value[i]) : stand_in(i, entry.node);
       array.nodes.push_back(sum != nullptr ? sent.emplace_back(on_host(sum))->data() : nullptr);

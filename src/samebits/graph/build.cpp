@@ -62,6 +62,11 @@ Type infer(Op op, const std::vector<NodePtr>& operands, const Attrs& attrs) {
   fail("{}: the result must be declared", info(op).name);
 }
 
+// A plan reads complex numbers as pairs of real ones.
+Args offset_in_plan(std::int64_t offset, DType dtype) {
+  return {static_cast<std::uint64_t>(is_complex(dtype) ? 2 * offset : offset), 0};
+}
+
 }  // namespace
 
 NodePtr make(Op op, std::vector<NodePtr> operands, Attrs attrs) {
@@ -74,8 +79,10 @@ NodePtr make(Op op, DType dtype, Shape shape, std::vector<NodePtr> operands, Att
   SAMEBITS_CHECK(row.arity < 0 || static_cast<std::size_t>(row.arity) == operands.size(),
                  "{}: expected {} operands, got {}", row.name, row.arity, operands.size());
   const DType given = operands.empty() ? dtype : operands[0]->dtype;
-  SAMEBITS_CHECK(accepts(op, given), "{}: not defined for {}", row.name, to_string(given));
+  SAMEBITS_CHECK(can_record(op, given), "{}: not defined for {}", row.name, to_string(given));
   check_shape(row.name, shape);
+  SAMEBITS_CHECK(shape.size() < kMaxRank || !is_complex(dtype), "expected a complex tensor of at most {} dimensions",
+                 kMaxRank - 1);
   auto node = make_recycled<Node>(op, dtype, std::move(shape), std::move(operands), std::move(attrs), args);
   NodeWatcher::announce(node);
   return node;
@@ -87,7 +94,11 @@ NodePtr input(DType dtype, Shape shape, BufferPtr buffer) {
   return node;
 }
 
-NodePtr scalar(Scalar value, DType dtype) { return make(Op::Scalar, dtype, {}, {}, {}, {value.bits_as(dtype), 0}); }
+NodePtr scalar(Scalar value, DType dtype) {
+  if (is_complex(dtype))
+    return complex_of(scalar(value.real(), real_type(dtype)), scalar(value.imag(), real_type(dtype)));
+  return make(Op::Scalar, dtype, {}, {}, {}, {value.bits_as(dtype), 0});
+}
 
 NodePtr full(const Shape& shape, Scalar value, DType dtype) { return broadcast_to(scalar(value, dtype), shape); }
 
@@ -99,8 +110,35 @@ NodePtr random_bits(const Shape& shape, DType dtype, std::uint64_t key, std::uin
 
 NodePtr cast(NodePtr x, DType dtype) {
   if (x->dtype == dtype) return x;
+  if (is_complex(x->dtype) != is_complex(dtype)) {
+    if (is_complex(dtype)) return complex_of(cast(std::move(x), real_type(dtype)), scalar(0, real_type(dtype)));
+    return dtype == DType::Bool ? make(Op::NotEqual, {x, scalar(0, x->dtype)}) : cast(part_of(std::move(x), 0), dtype);
+  }
   Shape shape = x->shape;
   return make(Op::Cast, dtype, std::move(shape), {std::move(x)});
+}
+
+NodePtr complex_of(NodePtr real, NodePtr imaginary) {
+  const Type type = broadcast_type(Op::Complex, {real, imaginary});
+  return make(Op::Complex, complex_type(type.dtype), type.shape,
+              {broadcast_to(std::move(real), type.shape), broadcast_to(std::move(imaginary), type.shape)});
+}
+
+NodePtr part_of(NodePtr z, std::int64_t part) {
+  const Type type{real_type(z->dtype), z->shape};
+  return make(Op::Part, type.dtype, type.shape, {std::move(z)}, {part});
+}
+
+NodePtr as_pairs(NodePtr z) {
+  Type type{real_type(z->dtype), z->shape};
+  type.shape.push_back(2);
+  return make(Op::Reinterpret, type.dtype, std::move(type.shape), {std::move(z)});
+}
+
+NodePtr as_complex(NodePtr pairs) {
+  Type type{complex_type(pairs->dtype), pairs->shape};
+  type.shape.erase_at(type.shape.size() - 1);
+  return make(Op::Reinterpret, type.dtype, std::move(type.shape), {std::move(pairs)});
 }
 
 NodePtr view(NodePtr x, Shape shape, Shape strides, std::int64_t offset) {
@@ -111,7 +149,7 @@ NodePtr view(NodePtr x, Shape shape, Shape strides, std::int64_t offset) {
     if (empty || shape[d] == 1) strides[d] = 0;
   }
   const DType dtype = x->dtype;
-  const Args args{empty ? 0 : static_cast<std::uint64_t>(offset), 0};
+  const Args args = offset_in_plan(empty ? 0 : offset, dtype);
   return make(Op::View, dtype, std::move(shape), {std::move(x)}, std::move(strides), args);
 }
 
@@ -120,7 +158,7 @@ NodePtr update(NodePtr base, NodePtr source, Shape strides, std::int64_t offset)
   const DType dtype = base->dtype;
   Shape shape = base->shape;
   return make(Op::Update, dtype, std::move(shape), {std::move(base), std::move(source)}, std::move(strides),
-              {static_cast<std::uint64_t>(offset), 0});
+              offset_in_plan(offset, dtype));
 }
 
 NodePtr reshape(NodePtr x, const Shape& shape) { return view(std::move(x), shape, contiguous_strides(shape)); }

@@ -27,6 +27,8 @@ namespace samebits::graph {
 //   Softmax, LogSoftmax  x, over the last axis. Their gradients take (gradient, result)
 //   Normalize            x, epsilon [], over the last axis; attrs: 1 to subtract the mean, 0 for RMS norm.
 //                        Its gradient takes (gradient, x, epsilon)
+//   Fft                  pairs [..., 2], the table that FftMatrix describes, scale []; attrs: the axis, whose length
+//                        has_small_factors, and 1 for the inverse
 NodePtr make(Op op, std::vector<NodePtr> operands, Attrs attrs = {});
 
 // A node whose result is declared. `attrs` is a Window or AttentionOptions.
@@ -47,6 +49,9 @@ NodePtr make(Op op, std::vector<NodePtr> operands, Attrs attrs = {});
 //                      for each channel the bias's, the weight's and the sum of x's, end to end in one dimension.
 //                      attrs: an AfterNorm (composite.h), N, C. Unless the first is Nothing, the ReLU's mean, scale
 //                      and bias follow, as for NormReluPool
+//   FftFold            pairs [..., m, 2], a factor for each bin -> [..., m + 1, 2]: the transform of 2m reals, from
+//   that
+//                      of the same numbers as m pairs. From m + 1 to m, the reverse
 //   Attention          -> [B, H, L, Dv]
 //   AttentionGrad      -> the gradients of query, key and value, each row-major, end to end in one dimension
 //   AttentionMaskGrad  -> [B, H, L, S]
@@ -60,7 +65,16 @@ NodePtr full(const Shape& shape, Scalar value, DType dtype);
 NodePtr iota(const Shape& shape);
 // Philox words: element i takes word i as int32, or words 2i (low) and 2i + 1 (high) as int64.
 NodePtr random_bits(const Shape& shape, DType dtype, std::uint64_t key, std::uint64_t draw);
+// From complex to real it takes the real part, but to bool it tests both.
 NodePtr cast(NodePtr x, DType dtype);
+
+// Of two parts that broadcast.
+NodePtr complex_of(NodePtr real, NodePtr imaginary);
+// 0 is the real part, and 1 the imaginary one.
+NodePtr part_of(NodePtr z, std::int64_t part);
+// The same bytes with a last dimension of 2, and the reverse.
+NodePtr as_pairs(NodePtr z);
+NodePtr as_complex(NodePtr pairs);
 
 // Reads x's row-major elements at `offset + position . strides`. The offset is a run-time argument.
 NodePtr view(NodePtr x, Shape shape, Shape strides, std::int64_t offset = 0);

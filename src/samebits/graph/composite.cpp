@@ -51,6 +51,9 @@ NodePtr decompose(Op op, Operands operands, const Attrs& attrs, const Shape& sha
     case Op::NormReluPool:
     case Op::BatchNormGrad:
       return decompose_batch_norm(op, operands, attrs, shape);
+    case Op::Fft:
+    case Op::FftFold:
+      return decompose_fft(op, operands, attrs, shape);
     case Op::Attention:
     case Op::AttentionGrad:
     case Op::AttentionMaskGrad:

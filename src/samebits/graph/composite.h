@@ -33,6 +33,7 @@ NodePtr decompose_normalize(Op op, Operands operands, const Attrs& attrs);
 NodePtr decompose_conv(Op op, Operands operands, const Window& window, const Shape& shape);
 NodePtr decompose_max_pool(Op op, Operands operands, const Window& window, const Shape& shape);
 NodePtr decompose_batch_norm(Op op, Operands operands, const Attrs& attrs, const Shape& shape);
+NodePtr decompose_fft(Op op, Operands operands, const Attrs& attrs, const Shape& shape);
 NodePtr decompose_attention(Op op, Operands operands, AttentionOptions options);
 
 // x [N, C, H, W] as [N, C, OH, OW, KH, KW], with `fill` wherever a window leaves x.

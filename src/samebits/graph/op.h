@@ -43,6 +43,9 @@
   X(Iota, iota, Source, 0, Integer, Declared)                         \
   X(RandomBits, random_bits, Source, 0, Integer, Declared)            \
   X(Cast, cast, Elementwise, 1, Stored, Declared)                     \
+  X(Complex, complex, Lowered, 2, Float, Declared)                    \
+  X(Part, part, Lowered, 1, Stored, Declared)                         \
+  X(Reinterpret, reinterpret, Lowered, 1, Stored, Declared)           \
   X(Neg, neg, Elementwise, 1, Number, Broadcast)                      \
   X(Abs, abs, Elementwise, 1, Number, Broadcast)                      \
   X(Floor, floor, Elementwise, 1, Float, Broadcast)                   \
@@ -103,6 +106,8 @@
   X(BatchMoments, batch_moments, Composite, 1, Float, Declared)       \
   X(NormReluPool, norm_relu_pool, Composite, 4, Float, Declared)      \
   X(BatchNormGrad, batch_norm_grad, Composite, -1, Float, Declared)   \
+  X(Fft, fft, Composite, 3, Float, LikeFirst)                         \
+  X(FftFold, fft_fold, Composite, 2, Float, Declared)                 \
   X(Attention, attention, Composite, -1, Float, Declared)             \
   X(AttentionGrad, attention_grad, Composite, -1, Float, Declared)    \
   X(AttentionMaskGrad, attention_mask_grad, Composite, -1, Float, Declared)
@@ -125,9 +130,10 @@ enum class Kind : std::uint8_t {
   Kernel,       // a step of its own
   Overwrite,    // a kernel that changes part of its first operand, in place if nothing else needs that
   Composite,    // has a decomposition into the kinds above, and perhaps a tuned kernel
+  Lowered,      // goes between complex and real arrays; lower_dtypes removes it before planning
 };
 
-// The element types an op takes. Only Stored has float16 and bfloat16: it is for the ops that move or convert.
+// The element types an op takes. Only Stored has the storage types: it is for the ops that move or convert.
 enum class Domain : std::uint8_t { Stored, Any, Number, Float, Integer, Bits };
 
 // How the result's dtype and shape follow from the operands. Declared results are part of the node.
@@ -164,8 +170,9 @@ inline constexpr int kOpCount = sizeof(kOps) / sizeof(kOps[0]);
 
 constexpr const OpInfo& info(Op op) { return kOps[static_cast<int>(op)]; }
 
+// Whether the back ends have the op for this dtype.
 constexpr bool accepts(Op op, DType dtype) {
-  if (is_half(dtype)) return info(op).domain == Domain::Stored;
+  if (is_half(dtype) || dtype > DType::Float64) return info(op).domain == Domain::Stored;
   switch (info(op).domain) {
     case Domain::Number:
       return dtype != DType::Bool;
@@ -180,6 +187,25 @@ constexpr bool accepts(Op op, DType dtype) {
       break;
   }
   return true;
+}
+
+// What int8, int16 and the float8 kinds are converted through. For other dtypes, the dtype itself.
+constexpr DType kernel_type(DType dtype) {
+  return is_narrow_integer(dtype) ? DType::Int32 : (is_float8(dtype) ? DType::Float32 : dtype);
+}
+
+constexpr bool has_cast_kernel(DType a, DType b) {
+  return a == b || kernel_type(a) == b || kernel_type(b) == a || (kernel_type(a) == a && kernel_type(b) == b);
+}
+
+// Whether a node may have the op on this dtype. lower_dtypes turns it into ops that the back ends accept.
+constexpr bool can_record(Op op, DType dtype) {
+  if (accepts(op, dtype)) return true;
+  if (is_narrow_integer(dtype)) return accepts(op, DType::Int32);
+  if (is_float8(dtype)) return info(op).result == Result::Compare;
+  return is_complex(dtype) &&
+         (op == Op::Neg || op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Equal || op == Op::NotEqual ||
+          op == Op::Sum || op == Op::Cumsum || op == Op::ScatterAdd || op == Op::Matmul);
 }
 
 // The primitive that combines a scatter's source with the value that is there, or Scatter itself if it replaces it.

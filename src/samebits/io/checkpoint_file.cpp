@@ -52,8 +52,7 @@ CheckpointFile read_checkpoint_file(const std::filesystem::path& path) {
                       "the checkpoint has format version {}, and this samebits reads versions up to {}",
                       shown(file.metadata[kFormatKey]), kCheckpointVersion);
     SAMEBITS_CHECK_AS(ValueError, file.checksum_verified,
-                      "the checkpoint is damaged, or was rewritten by another program: it does not start with its "
-                      "checksum");
+                      "the checkpoint is damaged, or was rewritten by another program: it lacks its checksum");
     const int numerics = known_version(file.metadata[kNumericsKey], kNumericsVersion);
     SAMEBITS_CHECK_AS(ValueError, numerics > 0,
                       "the run used numerics version {}, and this samebits has version {}; resume it with a newer "

@@ -27,19 +27,32 @@ struct StoredType {
   std::string_view name;
 };
 // In the order of a file's data.
-constexpr std::array<StoredType, kDTypeCount> kStoredTypes{{{DType::Int64, "I64"},
-                                                            {DType::Float64, "F64"},
-                                                            {DType::Float32, "F32"},
-                                                            {DType::Int32, "I32"},
-                                                            {DType::BFloat16, "BF16"},
-                                                            {DType::Float16, "F16"},
-                                                            {DType::UInt8, "U8"},
-                                                            {DType::Bool, "BOOL"}}};
+// The format has no name for complex128.
+constexpr std::array<StoredType, kDTypeCount - 1> kStoredTypes{{{DType::Int64, "I64"},
+                                                                {DType::Float64, "F64"},
+                                                                {DType::Complex64, "C64"},
+                                                                {DType::Float32, "F32"},
+                                                                {DType::Int32, "I32"},
+                                                                {DType::BFloat16, "BF16"},
+                                                                {DType::Float16, "F16"},
+                                                                {DType::Int16, "I16"},
+                                                                {DType::Float8E5M2FNUZ, "F8_E5M2FNUZ"},
+                                                                {DType::Float8E4M3FNUZ, "F8_E4M3FNUZ"},
+                                                                {DType::Float8E8M0FNU, "F8_E8M0"},
+                                                                {DType::Float8E4M3FN, "F8_E4M3"},
+                                                                {DType::Float8E5M2, "F8_E5M2"},
+                                                                {DType::Int8, "I8"},
+                                                                {DType::UInt8, "U8"},
+                                                                {DType::Bool, "BOOL"}}};
 static_assert(!kStoredTypes.back().name.empty(), "each dtype needs a name in files");
 
 const StoredType* stored_type(DType dtype) {
   return &*std::find_if(kStoredTypes.begin(), kStoredTypes.end(),
                         [&](const StoredType& type) { return type.dtype == dtype; });
+}
+
+bool is_stored_before(const Header::Entry& a, const Header::Entry& b) {
+  return a.dtype == b.dtype ? a.name < b.name : stored_type(a.dtype) < stored_type(b.dtype);
 }
 
 DType parse_dtype(const Json& name) {
@@ -192,24 +205,31 @@ Header make_header(const nn::NamedTensors& tensors, const Metadata& metadata) {
     SAMEBITS_CHECK_AS(ValueError, name != kMetadataKey, "the format reserves the name {}", shown(name));
     SAMEBITS_CHECK_AS(ValueError, names.insert(name).second, "the name {} is given twice", shown(name));
     SAMEBITS_CHECK_AS(ValueError, tensor.defined(), "{} is an undefined tensor", shown(name));
+    SAMEBITS_CHECK_AS(ValueError, tensor.dtype() != DType::Complex128,
+                      "{} is complex128, which safetensors cannot hold; save view_as_real() of it", shown(name));
     check_fits_memory(name, tensor.dtype(), tensor.shape());
     header.entries.push_back({name, tensor.dtype(), tensor.shape(), 0, 0});
   }
-  std::sort(header.entries.begin(), header.entries.end(), [](const Header::Entry& a, const Header::Entry& b) {
-    return a.dtype == b.dtype ? a.name < b.name : stored_type(a.dtype) < stored_type(b.dtype);
-  });
+  std::sort(header.entries.begin(), header.entries.end(), is_stored_before);
   std::uint64_t offset = 0;
   for (Header::Entry& entry : header.entries) {
     entry.begin = offset;
     entry.end = offset += byte_size(entry.dtype, entry.shape);
   }
 
-  const std::string text = header_text(header);
-  SAMEBITS_CHECK_AS(ValueError, text.size() <= kLongestHeader,
-                    "the names and metadata take {} bytes, and the format's limit is {}", text.size(), kLongestHeader);
-  const auto length = std::bit_cast<std::array<char, kLengthBytes>>(std::uint64_t{text.size()});
-  header.bytes = std::string(length.begin(), length.end()) + text;
+  header.bytes = canonical_bytes(header);
+  SAMEBITS_CHECK_AS(ValueError, header.bytes.size() - kLengthBytes <= kLongestHeader,
+                    "the names and metadata take {} bytes, and the format's limit is {}",
+                    header.bytes.size() - kLengthBytes, kLongestHeader);
   return header;
+}
+
+std::string canonical_bytes(const Header& header) {
+  Header ordered{{}, header.entries, header.metadata};
+  std::sort(ordered.entries.begin(), ordered.entries.end(), is_stored_before);
+  const std::string text = header_text(ordered);
+  const auto length = std::bit_cast<std::array<char, kLengthBytes>>(std::uint64_t{text.size()});
+  return std::string(length.begin(), length.end()) + text;
 }
 
 Header read_header(InputFile& file) {

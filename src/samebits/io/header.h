@@ -28,6 +28,9 @@ struct Header {
 // Orders the tensors as the safetensors package does: wider dtypes first, so that all are aligned, and then by name.
 Header make_header(const nn::NamedTensors& tensors, const Metadata& metadata);
 
+// What `bytes` would be if samebits had written these entries and this metadata.
+std::string canonical_bytes(const Header& header);
+
 // Reads up to the data. Every size in the result has been checked against the file's.
 Header read_header(InputFile& file);
 

@@ -17,16 +17,18 @@ constexpr std::string_view kChecksumPrefix = R"({"__metadata__":{"samebits.check
 constexpr std::size_t kChecksumOffset = sizeof(std::uint64_t) + kChecksumPrefix.size();
 constexpr std::size_t kChecksumDigits = 32;
 
-// Does nothing for a file whose header has no place for a checksum.
+// Does nothing for a file without a checksum. It hashes the header as samebits writes it, so that a program which only
+// puts the keys in another order leaves the file valid.
 class FileChecksum {
  public:
-  explicit FileChecksum(std::string header)
-      : present_(header.size() >= kChecksumOffset + kChecksumDigits &&
-                 std::string_view(header).substr(sizeof(std::uint64_t)).starts_with(kChecksumPrefix)) {
+  explicit FileChecksum(const Header& header) : present_(header.metadata.contains(kChecksumKey)) {
     XXH3_INITSTATE(&state_);
     XXH3_128bits_reset(&state_);
-    if (present_) header.replace(kChecksumOffset, kChecksumDigits, kChecksumDigits, '0');
-    add(std::as_bytes(std::span(header)));
+    if (!present_) return;
+    Header blank{{}, header.entries, header.metadata};
+    blank.metadata[kChecksumKey].assign(kChecksumDigits, '0');
+    const std::string bytes = canonical_bytes(blank);
+    add(std::as_bytes(std::span(bytes)));
   }
 
   bool present() const { return present_; }
@@ -50,7 +52,7 @@ void write_tensor_file(const nn::NamedTensors& tensors, const std::filesystem::p
   if (with_checksum) metadata[kChecksumKey].assign(kChecksumDigits, '0');
   const Header header = make_header(tensors, metadata);
   const std::map<std::string, Tensor> by_name(tensors.begin(), tensors.end());
-  FileChecksum checksum(header.bytes);
+  FileChecksum checksum(header);
   AtomicFile file(path);
   file.append(std::as_bytes(std::span(header.bytes)));
   for (const Header::Entry& entry : header.entries) {
@@ -72,7 +74,7 @@ TensorFile read_tensor_file(const std::filesystem::path& path) {
   Header header = read_header(file);
   SAMEBITS_CHECK_AS(OutOfMemoryError, file.size() <= memory_limit(), "the file has {} bytes, and the memory only {}",
                     file.size(), memory_limit());
-  FileChecksum checksum(header.bytes);
+  FileChecksum checksum(header);
   TensorFile contents{{}, std::move(header.metadata), checksum.present()};
   for (const Header::Entry& entry : header.entries) {
     const Buffer buffer(entry.end - entry.begin);
@@ -82,7 +84,8 @@ TensorFile read_tensor_file(const std::filesystem::path& path) {
     contents.tensors.emplace(entry.name, from_bytes(bytes, entry.shape, entry.dtype));
   }
   SAMEBITS_CHECK_AS(ValueError, !checksum.present() || checksum.digits() == contents.metadata.at(kChecksumKey),
-                    "the file is damaged: its contents do not match its checksum");
+                    "the file is damaged: its contents do not match its checksum. A program that changes them on "
+                    "purpose must leave out the metadata samebits.checksum");
   return contents;
 }
 

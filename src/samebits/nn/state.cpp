@@ -77,7 +77,7 @@ IncompatibleKeys load_tensors(const NamedTensors& targets, const NamedTensors& g
 }
 
 void convert_tensors(const std::vector<Tensor>& tensors, std::optional<DType> dtype, std::optional<Device> device) {
-  SAMEBITS_CHECK_AS(ValueError, !dtype || is_floating(*dtype), "Module.to: expected a floating-point dtype, got {}",
+  SAMEBITS_CHECK_AS(ValueError, !dtype || is_inexact(*dtype), "Module.to: expected a floating-point dtype, got {}",
                     to_string(*dtype));
   struct Conversion {
     Tensor target;
@@ -88,7 +88,9 @@ void convert_tensors(const std::vector<Tensor>& tensors, std::optional<DType> dt
   SharedStorages shared = shared_storages(tensors);
   std::vector<Conversion> conversions;
   for (const Tensor& tensor : tensors) {
-    const DType type = tensor.is_floating_point() ? dtype.value_or(tensor.dtype()) : tensor.dtype();
+    // A complex tensor keeps its imaginary parts, and takes only the precision of a real dtype.
+    DType type = is_inexact(tensor.dtype()) ? dtype.value_or(tensor.dtype()) : tensor.dtype();
+    if (tensor.is_complex()) type = complex_type(type);
     const Device place = device.value_or(tensor.device());
     if (tensor.dtype() == type && tensor.device() == place) continue;
     SAMEBITS_CHECK(tensor.is_leaf(), "Module.to: cannot convert a result of {} in place; detach() it first",

@@ -32,6 +32,7 @@ std::vector<Tensor> gradients_of(const std::vector<Tensor>& parameters) {
 
 // One tensor's share of the norm, before the root.
 Tensor share_of(const Tensor& gradient, double p) {
+  if (gradient.is_complex()) return share_of(abs(gradient), p);
   if (p == 2) return sum(gradient * gradient);
   if (std::isinf(p)) return amax(abs(gradient));
   return sum(p == 1 ? abs(gradient) : pow(abs(gradient), p));
@@ -40,7 +41,7 @@ Tensor share_of(const Tensor& gradient, double p) {
 DType joint_type(const std::vector<Tensor>& gradients) {
   DType dtype = gradients.empty() ? DType::Float32 : gradients[0].dtype();
   for (const Tensor& gradient : gradients) dtype = promote_types(dtype, gradient.dtype());
-  return dtype;
+  return real_type(dtype);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/math/functions.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/functions.h"
 #include "samebits/optim/rules.h"
@@ -65,13 +66,15 @@ AdamValues adam_formula(const AdamValues& old, const Tensor& grad, const AdamFac
 
 void update(Step& step, const Tensor& param, const AdamOptions& options) {
   const auto count = static_cast<double>(step.count(param));
-  const AdamValues old{param, step.state(param, "exp_avg"), step.state(param, "exp_avg_sq"),
-                       options.amsgrad ? step.state(param, "max_exp_avg_sq") : Tensor()};
-  const AdamValues next = adam_formula(old, param.grad(), count, options);
+  // As in PyTorch, the parts of a complex number are two parameters.
+  using internal::as_real;
+  const AdamValues old{as_real(param), as_real(step.state(param, "exp_avg")), as_real(step.state(param, "exp_avg_sq")),
+                       options.amsgrad ? as_real(step.state(param, "max_exp_avg_sq")) : Tensor()};
+  const AdamValues next = adam_formula(old, as_real(param.grad()), count, options);
   step.write(old.exp_avg, next.exp_avg);
   step.write(old.exp_avg_sq, next.exp_avg_sq);
   if (options.amsgrad) step.write(old.max_exp_avg_sq, next.max_exp_avg_sq);
-  step.write(param, next.param);
+  step.write(old.param, next.param);
 }
 
 }  // namespace samebits::optim

@@ -1,5 +1,6 @@
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/optim/rules.h"
 #include "samebits/tensor/widening.h"
@@ -34,10 +35,12 @@ SGDValues sgd_formula(const SGDValues& old, const Tensor& grad, bool is_first_st
 
 void update(Step& step, const Tensor& param, const SGDOptions& options) {
   const bool has_momentum = options.momentum != 0;
-  const SGDValues old{param, has_momentum ? step.state(param, "momentum_buffer") : Tensor()};
-  const SGDValues next = sgd_formula(old, param.grad(), has_momentum && step.is_first(param), options);
+  const SGDValues old{internal::as_real(param),
+                      has_momentum ? internal::as_real(step.state(param, "momentum_buffer")) : Tensor()};
+  const SGDValues next =
+      sgd_formula(old, internal::as_real(param.grad()), has_momentum && step.is_first(param), options);
   if (has_momentum) step.write(old.momentum_buffer, next.momentum_buffer);
-  step.write(param, next.param);
+  step.write(old.param, next.param);
 }
 
 }  // namespace samebits::optim

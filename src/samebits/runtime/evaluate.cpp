@@ -9,6 +9,7 @@
 #include "samebits/backend/device.h"
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
+#include "samebits/graph/lower_dtypes.h"
 #include "samebits/runtime/host.h"
 #include "samebits/runtime/op_callback.h"
 #include "samebits/runtime/settings.h"
@@ -199,7 +200,7 @@ class Evaluation {
 
   void compile() {
     const Clock::time_point start = Clock::now();
-    plan_ = backend_.compile(reorder(decode(capture_.key), capture_.creation_order()));
+    plan_ = backend_.compile(lower_dtypes(reorder(decode(capture_.key), capture_.creation_order())));
     if (!use_cache_) return;
     const double seconds = seconds_since(start);
     const std::lock_guard lock(state_.mutex);

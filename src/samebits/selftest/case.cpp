@@ -24,7 +24,7 @@ std::vector<Tensor> Case::sample_inputs(DType dtype) const {
   tensors.reserve(inputs.size());
   for (const Input& input : inputs) {
     const Tensor& tensor = tensors.emplace_back(sample(input, dtype, tensors.size()));
-    if (input.takes_gradient && is_floating(dtype)) tensor.requires_grad_();
+    if (input.takes_gradient && is_inexact(dtype)) tensor.requires_grad_();
   }
   return tensors;
 }
@@ -61,8 +61,8 @@ const std::vector<Case>& all_cases() {
   static const CaseList list = [] {
     CaseList made;
     for (const auto add : {add_elementwise_cases, add_function_cases, add_movement_cases, add_reduction_cases,
-                           add_linalg_cases, add_network_cases, add_window_cases, add_random_cases, add_irregular_cases,
-                           add_training_cases, add_job_cases}) {
+                           add_linalg_cases, add_network_cases, add_window_cases, add_complex_cases, add_random_cases,
+                           add_irregular_cases, add_training_cases, add_job_cases}) {
       add(made);
     }
     return made;

@@ -74,9 +74,11 @@ inline constexpr DType kIntegers[] = {DType::UInt8, DType::Int32, DType::Int64};
 inline constexpr DType kBits[] = {DType::Bool, DType::UInt8, DType::Int32, DType::Int64};
 inline constexpr DType kNumbers[] = {DType::UInt8,    DType::Int32,   DType::Int64,  DType::Float16,
                                      DType::BFloat16, DType::Float32, DType::Float64};
+// Those that have kernels.
 inline constexpr DType kEveryDType[] = {DType::Bool,    DType::UInt8,    DType::Int32,   DType::Int64,
                                         DType::Float16, DType::BFloat16, DType::Float32, DType::Float64};
-static_assert(std::size(kEveryDType) == kDTypeCount);
+inline constexpr DType kComplex[] = {DType::Complex64, DType::Complex128};
+inline constexpr DType kNarrowIntegers[] = {DType::Int8, DType::Int16};
 
 struct Case {
   Expression expression;
@@ -108,6 +110,7 @@ void add_reduction_cases(CaseList& list);
 void add_linalg_cases(CaseList& list);
 void add_network_cases(CaseList& list);
 void add_window_cases(CaseList& list);
+void add_complex_cases(CaseList& list);
 void add_random_cases(CaseList& list);
 void add_irregular_cases(CaseList& list);
 void add_training_cases(CaseList& list);

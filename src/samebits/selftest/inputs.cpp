@@ -6,6 +6,8 @@
 
 #include "samebits/core/convert.h"
 #include "samebits/core/float_environment.h"
+#include "samebits/ops/complex/complex.h"
+#include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/selftest/case.h"
 
@@ -95,6 +97,11 @@ Input constant(Input input) {
 Tensor sample(const Input& input, DType dtype, std::uint64_t seed) {
   if (input.values == Values::Mask) dtype = DType::Bool;
   if (input.values == Values::Index) dtype = DType::Int64;
+  if (is_complex(dtype)) {
+    Input pairs = input;
+    pairs.shape.push_back(2);
+    return clone(internal::view_as_complex(sample(pairs, real_type(dtype), seed)));
+  }
   return in_default_float_environment(
       [&] { return visit_any_dtype(dtype, [&](auto zero) { return sample_as<decltype(zero)>(input, seed); }); });
 }

@@ -63,7 +63,7 @@ Tensor Tensor::to(Device device) const {
     copy = stored_contiguously(copy);
     if (tracing::is_on()) tracing::moved(*this, copy);
   }
-  if (is_floating_point() && is_recorded({this, 1})) {
+  if (is_inexact(dtype()) && is_recorded({this, 1})) {
     autograd_layer().record({"to", {this, 1}, BetweenDevices{}}, {&copy, 1});
   }
   return copy;

@@ -122,7 +122,7 @@ Tensor run_op(const OpCall& call, FunctionRef<Tensor()> compute) {
     admit_large(call.name, value);
   }
   traced.end({&result, 1});
-  if (result.is_floating_point() && is_recorded(call.inputs)) widening.record(result);
+  if (is_inexact(result.dtype()) && is_recorded(call.inputs)) widening.record(result);
   runtime::after_op();
   return result;
 }
@@ -134,6 +134,18 @@ Tensor run_formula(std::string_view name, std::initializer_list<Tensor> inputs, 
 Tensor run_view(std::string_view name, const Tensor& source, Layout layout, AttributesRef attributes) {
   Tensor view = make_view(source, std::move(layout));
   show_views({name, {&source, 1}, attributes}, {&view, 1});
+  return view;
+}
+
+Tensor run_reinterpreting_view(std::string_view name, const Tensor& source, Layout layout) {
+  Tensor view = make_view(source, std::move(layout));
+  TensorImpl& impl = view.impl();
+  impl.storage = Storage::twin_of(impl.storage);
+  // Autograd sees a tensor of its own, and so refuses to record a write to either while both live.
+  impl.base = nullptr;
+  impl.writes = 0;
+  impl.predates_requires_grad = false;
+  show_views({name, {&source, 1}}, {&view, 1});
   return view;
 }
 

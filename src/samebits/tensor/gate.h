@@ -60,6 +60,9 @@ Tensor run_view(std::string_view name, const Tensor& source, Layout layout, Attr
 std::vector<Tensor> run_views(std::string_view name, const Tensor& source, std::vector<Layout> layouts,
                               AttributesRef attributes);
 
+// The same between complex and real numbers. `layout` counts elements of the result.
+Tensor run_reinterpreting_view(std::string_view name, const Tensor& source, Layout layout);
+
 // Throws OutOfMemoryError if an array could never be held.
 void check_fits_memory(std::string_view op, DType dtype, const Shape& shape);
 

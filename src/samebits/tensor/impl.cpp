@@ -6,6 +6,7 @@
 #include "samebits/core/thread_state.h"
 #include "samebits/graph/build.h"
 #include "samebits/runtime/pending.h"
+#include "samebits/runtime/shared_state.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/widening.h"
 #include "samebits/tensor/write.h"
@@ -19,9 +20,39 @@ bool is_out_of_date(const TensorImpl& view) {
   return view.predates_requires_grad && !view.history && base.leaf_requires_grad && base.storage == view.storage;
 }
 
+// An odd real number at the end is left out.
+graph::NodePtr reinterpreted(const graph::NodePtr& value) {
+  const DeviceGuard placed(value->device);
+  if (is_complex(value->dtype)) return graph::as_pairs(value);
+  if (!value->shape.empty() && value->shape.back() == 2) return graph::as_complex(value);
+  return graph::as_complex(graph::view(value, {numel(value->shape) / 2, 2}, {2, 1}));
+}
+
 }  // namespace
 
+std::shared_ptr<Storage> Storage::twin_of(const std::shared_ptr<Storage>& storage) {
+  auto made = std::make_shared<Storage>(reinterpreted(storage->value_));
+  made->era = storage->era;
+  made->is_inference_ = storage->is_inference_;
+  // Several threads may take views of one tensor.
+  const std::lock_guard lock(runtime::shared_state().mutex);
+  if (std::shared_ptr<Storage> twin = storage->twin_.lock()) return twin;
+  made->twin_ = storage;
+  storage->twin_ = made;
+  return made;
+}
+
 graph::NodePtr Storage::replace(graph::NodePtr value) {
+  if (const std::shared_ptr<Storage> twin = has_twin() ? twin_.lock() : nullptr) {
+    graph::NodePtr same = reinterpreted(value);
+    if (same->bytes() < twin->value_->bytes())
+      same = graph::update(twin->value_, same, contiguous_strides(same->shape), 0);
+    twin->hold(std::move(same));
+  }
+  return hold(std::move(value));
+}
+
+graph::NodePtr Storage::hold(graph::NodePtr value) {
   if (value->handles++ == 0) runtime::track(value);
   if (value_ != nullptr) --value_->handles;
   if (std::exchange(is_spent, false)) was_spent = true;

@@ -28,13 +28,21 @@ class Storage {
   graph::NodePtr replace(graph::NodePtr value);
   bool is_inference() const { return is_inference_; }
 
-  const std::uint64_t era = OwnTensorsGuard::era();
+  // The storage of the same bytes as real numbers if these are complex, or else as complex ones. While both live, a
+  // write to either reaches the other.
+  static std::shared_ptr<Storage> twin_of(const std::shared_ptr<Storage>& storage);
+  bool has_twin() const { return !twin_.expired(); }
+
+  std::uint64_t era = OwnTensorsGuard::era();
   // For a gradient: whether an optimizer's step has used the present value, and whether one used an earlier value.
   bool is_spent = false;
   bool was_spent = false;
 
  private:
+  graph::NodePtr hold(graph::NodePtr value);
+
   graph::NodePtr value_;
+  std::weak_ptr<Storage> twin_;
   bool is_inference_ = is_inference_mode_enabled();
 };
 

@@ -41,6 +41,14 @@ std::optional<Layout> Layout::reshaped(const Shape& target) const {
   return result;
 }
 
+Layout Layout::as_pairs() const {
+  Layout pairs{shape, strides, 2 * offset};
+  for (std::int64_t& stride : pairs.strides) stride *= 2;
+  pairs.shape.push_back(2);
+  pairs.strides.push_back(1);
+  return pairs;
+}
+
 Shape Layout::memory_order() const {
   Shape order(shape.size(), 0);
   std::iota(order.begin(), order.end(), 0);

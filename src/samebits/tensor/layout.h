@@ -22,6 +22,8 @@ struct Layout {
   Layout broadcast_to(const Shape& target) const { return {target, broadcast_strides(shape, strides, target), offset}; }
   // The same elements in `target`, which has as many, if strides can express that.
   std::optional<Layout> reshaped(const Shape& target) const;
+  // Of complex numbers, where their parts lie among real ones: it has a last dimension of 2.
+  Layout as_pairs() const;
   // The dimensions from the largest stride to the smallest. Those of size 1 keep their places.
   Shape memory_order() const;
 };

@@ -46,6 +46,14 @@ void export_elements(const T* elements, Layout layout, std::byte* out) {
   });
 }
 
+template <class T>
+Scalar complex_item(const Tensor& tensor) {
+  T parts[2];
+  tensor.copy_to(std::as_writable_bytes(std::span(parts)));
+  const auto wide = [](T part) { return in_default_float_environment([&] { return convert<double>(part); }); };
+  return Scalar::complex(wide(parts[0]), wide(parts[1]));
+}
+
 }  // namespace
 
 TensorImpl& Tensor::impl() const {
@@ -80,15 +88,18 @@ void Tensor::copy_to(std::span<std::byte> out) const {
   tracing::read(*this);
   const runtime::HostBytes elements = host_elements(*value, layout);
   const FloatEnvironmentGuard environment;
-  visit_any_dtype(value->dtype,
-                  [&]<class T>(T) { export_elements(reinterpret_cast<const T*>(elements.data), layout, out.data()); });
+  visit_any_dtype(real_type(value->dtype), [&]<class T>(T) {
+    export_elements(reinterpret_cast<const T*>(elements.data), is_complex() ? layout.as_pairs() : layout, out.data());
+  });
 }
 
 Scalar Tensor::item() const {
   SAMEBITS_CHECK(numel() == 1, "item: expected a tensor with one element, got shape {}", to_string(shape()));
+  if (dtype() == DType::Complex64) return complex_item<float>(*this);
+  if (dtype() == DType::Complex128) return complex_item<double>(*this);
   return visit_any_dtype(dtype(), [&]<class T>(T value) {
     copy_to(std::as_writable_bytes(std::span(&value, 1)));
-    if constexpr (std::is_same_v<T, float> || Half<T>) {
+    if constexpr (std::is_same_v<T, float> || std::is_class_v<T>) {
       return Scalar(in_default_float_environment([&] { return convert<double>(value); }));
     } else {
       return Scalar(value);
@@ -114,7 +125,7 @@ const Tensor& Tensor::requires_grad_(bool enabled) const {
                    grad_fn_name());
     return *this;
   }
-  SAMEBITS_CHECK(!enabled || is_floating_point(), "requires_grad_: expected a floating-point tensor, got {}",
+  SAMEBITS_CHECK(!enabled || is_inexact(dtype()), "requires_grad_: expected a floating-point tensor, got {}",
                  to_string(dtype()));
   SAMEBITS_CHECK(
       !enabled || !is_inference() || is_inference_mode_enabled(),
@@ -168,7 +179,7 @@ void Tensor::set_data(const Tensor& data) const {
                  to_string(dtype()), to_string(shape()), to_string(data.dtype()), to_string(data.shape()));
   SAMEBITS_CHECK(data.device() == device() || is_leaf(), "data: a result of {} must stay on {}, got data on {}",
                  grad_fn_name(), to_string(device()), to_string(data.device()));
-  SAMEBITS_CHECK(!requires_grad() || data.is_floating_point(),
+  SAMEBITS_CHECK(!requires_grad() || is_inexact(data.dtype()),
                  "data: a tensor that requires grad must be floating point, got {}", to_string(data.dtype()));
   OwnTensorsGuard::check_change(*this, "assigned to");
   TensorImpl& self = settled(*this);

@@ -44,6 +44,7 @@ class Tensor {
 
   DType dtype() const;
   bool is_floating_point() const { return is_floating(dtype()); }
+  bool is_complex() const { return samebits::is_complex(dtype()); }
   const Shape& shape() const;
   std::int64_t dim() const { return static_cast<std::int64_t>(shape().size()); }
   // `dim` may count from the end.
@@ -85,7 +86,7 @@ class Tensor {
   }
 
   bool requires_grad() const;
-  // Only for leaves, and true only for floating point.
+  // Only for leaves, and true only for floating point and complex numbers.
   const Tensor& requires_grad_(bool enabled = true) const;
   bool is_leaf() const;
   // The op that autograd recorded for this tensor; empty for a leaf.
@@ -125,7 +126,7 @@ class Operand {
   Operand(Tensor tensor) : tensor_(std::move(tensor)), is_tensor_(true) {}
   Operand(Scalar scalar) : scalar_(scalar) {}
   template <class T>
-  requires std::is_arithmetic_v<T> Operand(T value) : scalar_(value) {}
+  requires std::is_arithmetic_v<T> || ComplexNumber<T> Operand(T value) : scalar_(value) {}
 
   bool is_tensor() const { return is_tensor_; }
   const Tensor& tensor() const { return tensor_; }

@@ -1,10 +1,10 @@
 #include "samebits/tensor/widening.h"
 
-#include <algorithm>
 #include <array>
 #include <limits>
 #include <utility>
 
+#include "samebits/core/check.h"
 #include "samebits/core/convert.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/graph/build.h"
@@ -23,10 +23,16 @@ class WidenedScope : ScopeGuard {
   ~WidenedScope() { within_widened_op = false; }
 };
 
+// Also refuses complex inputs to an op that does not take them.
 bool involves_storage_type(const OpCall& call) {
-  return (call.dtype && is_half(*call.dtype)) ||
-         std::any_of(call.inputs.begin(), call.inputs.end(),
-                     [](const Tensor& input) { return input.defined() && is_half(input.dtype()); });
+  bool found = call.dtype && is_half(*call.dtype);
+  for (const Tensor& input : call.inputs) {
+    const DType dtype = input.defined() ? input.dtype() : DType::Bool;
+    found = found || is_half(dtype);
+    SAMEBITS_CHECK(!is_complex(dtype) || traits_of(call.name).on_complex != OnComplex::Refused,
+                   "{}: not defined for {}, expected real numbers", call.name, to_string(dtype));
+  }
+  return found;
 }
 
 // Promotion among the floating-point tensors, where those without dimensions count only if all are such.
@@ -57,7 +63,7 @@ Tensor widened(const Tensor& tensor) {
 double largest_finite(DType dtype) {
   if (dtype == DType::Float16) return convert<double>(Float16{Float16::kInfinityBits - 1});
   if (dtype == DType::BFloat16) return convert<double>(BFloat16{BFloat16::kInfinityBits - 1});
-  return dtype == DType::Float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  return real_type(dtype) == DType::Float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
 }
 
 Widening::Widening(const OpCall& call) : call_(call) {

@@ -50,7 +50,10 @@ void move_retention(const Edge& before, const Tensor& tensor) {
 void record_write(const Tensor& target, const Tensor& value, WriteKind kind) {
   const std::array inputs{base_of(target), value};
   const Tensor& base = inputs[0];
-  if (!base.is_floating_point() || !is_recorded(inputs)) return;
+  if (!is_inexact(base.dtype()) || !is_recorded(inputs)) return;
+  SAMEBITS_CHECK(!base.impl().storage->has_twin(),
+                 "autograd cannot follow a write to elements that are viewed both as real and as complex numbers; "
+                 "clone() the tensor first");
   const Edge before = base.impl().history;
   if (kind == WriteKind::Update && base.is_same(target) && !value.impl().leaf_requires_grad) {
     if (thread_modes().tracks_gradients()) base.impl().history = gradient_edge(value);

@@ -33,6 +33,8 @@ from samebits.torch.dispatch._schemas import OVERLOADS
 UNINITIALISED = re.compile(r"(new_)?empty|resize_")
 MOST_SAMPLES = 24  # of an entry, evenly spread. Entries that a PATTERN picks keep them all, or MOST.
 OTHER_DTYPES = [torch.bfloat16, torch.int8]
+GRADIENT_DTYPES = [torch.float64, torch.complex64]
+MOST_OTHER_SAMPLES = 4  # of those, unless a PATTERN picks the entry
 # They move, select or compare, scale by a power of two, or step to the next number.
 HARMLESS_KERNELS = """
     copy fill index index_fill index_copy index_put put take flip gather scatter scatter_fill cat_serial stack_serial
@@ -42,12 +44,13 @@ HARMLESS_KERNELS = """
     max_unpool2d max_unpool3d reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d
     replication_pad3d xor_sum gather_expanded_index ldexp nextafter
 """
-WITHOUT_OUT = {"_batch_norm_with_update", "histogramdd"}  # whatever their entries say
+# Whatever their entries say. Plain PyTorch empties the `out` of these two transforms when they take one dimension.
+WITHOUT_OUT = {"_batch_norm_with_update", "histogramdd", "fft.ihfft2", "fft.ihfftn"}
 FORMS_CHECKED = 4  # samples of each entry that also run in place and with out=
 
 
 def entries():
-    return {op.full_name: op for op in op_db if torch.float32 in op.supported_dtypes("cpu")}
+    return {op.full_name: op for op in op_db if {torch.float32, torch.complex64} & op.supported_dtypes("cpu")}
 
 
 def rebuilt(memory, dtype, layout, requires_grad):
@@ -123,9 +126,17 @@ def spread(samples, most):
 
 def samples_by_case(name, op, most):
     """The entry itself, and as `name/dtype` a few samples of other dtypes and the special values."""
-    has_gradient = op.supports_autograd and torch.float32 in op.supported_backward_dtypes("cpu")
-    yield name, spread(op.sample_inputs("cpu", torch.float32, requires_grad=has_gradient), most)
-    yield f"{name}/special", special_samples(op, torch.float32)
+
+    def with_gradients(dtype):
+        has_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
+        return op.sample_inputs("cpu", dtype, requires_grad=has_gradient)
+
+    if torch.float32 in op.supported_dtypes("cpu"):
+        yield name, spread(with_gradients(torch.float32), most)
+        yield f"{name}/special", special_samples(op, torch.float32)
+    for dtype in filter(op.supported_dtypes("cpu").__contains__, GRADIENT_DTYPES):
+        few = MOST_OTHER_SAMPLES if most == MOST_SAMPLES else max(1, most // 3)
+        yield f"{name}/{dtype}", spread(itertools.islice(with_gradients(dtype), 3 * few), few)
     for dtype in filter(op.supported_dtypes("cpu").__contains__, OTHER_DTYPES):
         yield (
             f"{name}/{dtype}",
@@ -161,7 +172,7 @@ def bits(value):
 
 def as_array(x):
     x = x.resolve_conj().resolve_neg()
-    return (x.to(torch.complex64) if x.is_complex() else x.double() if x.is_floating_point() else x).numpy()
+    return (x.to(torch.complex128) if x.is_complex() else x.double() if x.is_floating_point() else x).numpy(force=True)
 
 
 def compare(ours, theirs, with_values, is_scaled):

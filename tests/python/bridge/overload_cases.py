@@ -318,6 +318,21 @@ CONVERSIONS = [
 ]  # fmt: skip
 
 
+# A complex result is shown as its parts.
+Z = "complex(x($).double(), x($).double())"
+COMPLEX = [
+    *each("view_as_real($)", [
+        "polar(pos(5, 7).double(), x(7).double())",
+        "fft.rfft(x(3, 40) * T([1.0]))",
+        f"fft.fft({Z.replace('$', '3, 67')}, norm='ortho')",
+        f"{Z.replace('$', '5, 7')}.conj() @ {Z.replace('$', '7, 3')}",
+    ]),
+    f"fft.irfft({Z.replace('$', '3, 9')})",
+    "torch._int_mm(i(100, 5, 70).to(int8), i(100, 70, 3).to(int8))",
+    "c(63).to(float8_e5m2).float()",
+]  # fmt: skip
+
+
 def tensors(maker):
     return f"[{maker}(5, 7), {maker}(19)]"
 
@@ -495,5 +510,5 @@ NEWER = {
 
 CASES = [
     *ELEMENTWISE, *REDUCTIONS, *PRODUCTS, *CONVOLUTIONS, *POOLS, *RESAMPLING, *NORMS, *LOSSES, *INDEXING,
-    *CONVERSIONS, *OPTIMIZERS, *COMPOSED, *COARSE, *RANDOM, *NEWER.values(),
+    *CONVERSIONS, *COMPLEX, *OPTIMIZERS, *COMPOSED, *COARSE, *RANDOM, *NEWER.values(),
 ]  # fmt: skip

@@ -140,7 +140,7 @@ def run_all(keys, run=run):
 
 
 def raw(x):
-    x = x.clone() if x._is_zerotensor() else x
+    x = x.clone() if x._is_zerotensor() else x.resolve_neg()
     return (x.view(torch.int16) if x.dtype == torch.bfloat16 else x).numpy()
 
 

@@ -52,11 +52,11 @@ def test_workers_of_every_kind_get_the_bridge_and_an_allowed_op_is_reported(fold
                 epochs.append(torch.cat(list(loader)).tolist())
             x = torch.tensor([[2.0, 0], [0, 4]], requires_grad=True)
             torch.fake_quantize_per_tensor_affine(x, 1.0, 0, 0, 3).sum().backward()
-            product = torch.view_as_real(torch.tensor([1j]) * 2).tolist()
+            product = torch.view_as_real(torch.tensor([2j]).logcumsumexp(0)).tolist()
             print(json.dumps([first, epochs, x.grad.tolist(), product]))
         """,
     )
-    allow = ["--allow", "aten::_add_relu,fake_quantize_per_tensor_affine", "--allow=mul.Tensor", "--allow", "fft_fft"]
+    allow = ["--allow", "aten::_add_relu,fake_quantize_per_tensor_affine", "--allow=_logcumsumexp.out", "--allow", "fft_fft"]
     backward = "fake_quantize_per_tensor_affine_cachemask_backward"
     allow += ["--allow", backward]
     done = folder.samebits("run", *allow, "load.py", status=0, PYTHONPATH=f"{folder / 'mine'}:{ROOT / 'python'}")
@@ -65,7 +65,7 @@ def test_workers_of_every_kind_get_the_bridge_and_an_allowed_op_is_reported(fold
     assert forked == spawned
     assert len(set(forked)) == 4
     assert (gradient, product) == ([[1, 1], [1, 0]], [[0, 2]])
-    calls = {"_add_relu": "._add_relu(", "fake_quantize_per_tensor_affine": ".fake_quantize", "mul": "[1j]"}
+    calls = {"_add_relu": "._add_relu(", "fake_quantize_per_tensor_affine": ".fake_quantize", "_logcumsumexp": "[2j]"}
     calls[backward] = ".fake_quantize"
     ops = ", ".join(f"{op} (load.py:{folder.line_of('load.py', calls[op])})" for op in sorted(calls))
     assert done.stderr.endswith(f"; the guarantee did not hold: PyTorch's own kernels ran for {ops}\n")

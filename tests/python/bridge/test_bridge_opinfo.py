@@ -68,6 +68,15 @@ def test_none_is_wrong_and_enough_match(verdicts):
 
 
 @pytest.mark.slow
+def test_the_other_dtypes_match_and_no_transform_is_refused(verdicts):
+    for dtype, least in {"float64": 550, "bfloat16": 495, "complex64": 320}.items():
+        found = [entry["verdict"] for name, entry in verdicts.items() if name.endswith(f"/torch.{dtype}")]
+        assert found.count("matches") >= least, dtype
+    refused = [name for name, entry in verdicts.items() if entry["verdict"] == "refused"]
+    assert [name for name in refused if re.match("fft|i?stft|polar|complex|conj|view_as|angle|sgn", name)] == []
+
+
+@pytest.mark.slow
 def test_each_has_one_digest_under_all_settings(cases, verdicts):
     others = report("check", cases, **PLAINEST)
     assert [name for name in verdicts if others[name] != verdicts[name]] == []

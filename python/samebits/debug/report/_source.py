@@ -4,9 +4,11 @@ A trace may come from someone else, so its file names are not trusted: only regu
 and only the lines around the one asked for are given out.
 """
 
+import io
 import os
 import re
 import stat
+import tokenize
 from dataclasses import dataclass
 
 from samebits._tooling._text import printable
@@ -29,15 +31,25 @@ def excerpt(file: str, line: int, around: int, recorded_at: float) -> Excerpt | 
     if found is None:
         return None
     content, modified_at = found
-    lines = content.splitlines()
+    lines, encoding = content.splitlines(), _encoding_of(content)
     if not 1 <= line <= len(lines):
         return None
     numbers = range(max(1, line - around), min(len(lines), line + around) + 1)
-    texts = [printable(lines[number - 1].decode(errors="replace").rstrip()[:1000]) for number in numbers]
+    texts = [printable(lines[number - 1].decode(encoding, errors="replace").rstrip()[:1000]) for number in numbers]
     indent = min((len(text) - len(text.lstrip()) for text in texts if text), default=0)
     texts = [text[indent:] for text in texts]
     texts = [text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}..." for text in texts]
     return Excerpt(dict(zip(numbers, texts, strict=True)), modified_at > recorded_at)
+
+
+def _encoding_of(content: bytes) -> str:
+    """As Python reads a script: by its coding line or byte order mark, and otherwise as UTF-8."""
+    try:
+        encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
+        b"\xff".decode(encoding, errors="replace")  # a coding line can also name a codec that is not for text
+    except (SyntaxError, LookupError, UnicodeError):
+        return "utf-8"
+    return encoding
 
 
 def _read_source(file: str) -> tuple[bytes, float] | None:

@@ -28,12 +28,17 @@ Tensor copied_into(const Shape& shape, DType dtype, const Operand& source) {
   return expand(converted(values, dtype), shape);
 }
 
+// PyTorch's own copies resolve the conjugate and negative bits of complex tensors.
+bool is_real_and_native(ScalarType type) { return type.code != ScalarType::kComplex && type.native(); }
+
 bool copies_exactly(Arguments arguments, Caller& /*caller*/) {
   const auto* source = std::get_if<TensorRef>(&arguments[1]);
   if (source == nullptr) return false;
   const ScalarType from = source->type;
   const ScalarType to = std::get<TensorRef>(arguments[0]).type;
-  if (from == to) return !from.native();  // samebits' threads are quicker for the others
+  if (from == to) return !is_real_and_native(from);  // samebits' threads are quicker for the others
+  // What lies beyond the range of a float8 kind depends on the version of PyTorch.
+  if (is_float8(to.native().value_or(DType::Bool))) return false;
   if (to.code == ScalarType::kBool || from.is_integral()) return true;
   if (to.code == ScalarType::kComplex) return from.code == ScalarType::kFloat && to.bits == 2 * from.bits;
   const bool is_wide = from.code == ScalarType::kFloat && from.bits >= 32;
@@ -52,15 +57,16 @@ Tensor cloned(T x, std::optional<std::int64_t> format_code) {
 
 bool is_foreign_or_without_memory(Arguments arguments, Caller& /*caller*/) {
   const auto& x = std::get<TensorRef>(arguments[0]);
-  return !x.type.native() || x.data == nullptr;
+  return !is_real_and_native(x.type) || x.data == nullptr;
 }
 
 // Samebits joins only what is sure to give a row-major result of the inputs' dtype.
 bool joins_unusual_tensors(Arguments arguments, Caller& /*caller*/) {
   const auto* parts = std::get_if<std::vector<TensorRef>>(arguments.data());
   const auto is_usual = [&](const TensorRef& x) {
-    return x.type.native() && x.type == parts->front().type && x.shape.size() == parts->front().shape.size() &&
-           !x.shape.empty() && x.strides.back() == 1 && x.data != nullptr && !is_channels_last({x.shape, x.strides});
+    return is_real_and_native(x.type) && x.type == parts->front().type &&
+           x.shape.size() == parts->front().shape.size() && !x.shape.empty() && x.strides.back() == 1 &&
+           x.data != nullptr && !is_channels_last({x.shape, x.strides});
   };
   return parts == nullptr || !std::all_of(parts->begin(), parts->end(), is_usual);
 }

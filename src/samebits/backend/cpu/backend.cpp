@@ -42,11 +42,12 @@ class CpuBackend final : public backend::Backend {
   static bool has_epilogue(graph::Op op, DType dtype) { return find_kernel(kIsa, op, dtype).has_epilogue; }
 };
 
-#define SAMEBITS_INSTRUCTION_SET(isa)                                                                                  \
-  InstructionSet {                                                                                                     \
-    (#isa), isa::tile_function, isa::source_function, isa::row_reducer, isa::column_reducer, {                         \
-      isa::matmul_kernel, isa::conv_kernel, isa::attention_kernel, isa::row_kernel, isa::pool_kernel, isa::norm_kernel \
-    }                                                                                                                  \
+#define SAMEBITS_INSTRUCTION_SET(isa)                                                                 \
+  InstructionSet {                                                                                    \
+    (#isa), isa::tile_function, isa::source_function, isa::row_reducer, isa::column_reducer, {        \
+      isa::matmul_kernel, isa::conv_kernel, isa::attention_kernel, isa::row_kernel, isa::pool_kernel, \
+          isa::norm_kernel, isa::fft_kernel                                                           \
+    }                                                                                                 \
   }
 
 constexpr InstructionSet kPortable = SAMEBITS_INSTRUCTION_SET(portable);

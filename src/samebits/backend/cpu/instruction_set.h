@@ -15,7 +15,7 @@ struct InstructionSet {
   SourceFunction (*source_function)(graph::Op op, DType result);
   RowReducer (*row_reducer)(graph::Op op, DType dtype);
   ColumnReducer (*column_reducer)(graph::Op op, DType dtype);
-  std::array<Kernel (*)(graph::Op op, DType dtype), 6> families;
+  std::array<Kernel (*)(graph::Op op, DType dtype), 7> families;
 };
 
 // The op's kernel, be it the instruction set's own or one that all share. Empty if there is none.

@@ -96,6 +96,7 @@ struct Kernel {
   Kernel row_kernel(graph::Op op, DType dtype);       /* Softmax, LogSoftmax, Normalize, their gradients */ \
   Kernel pool_kernel(graph::Op op, DType dtype);      /* MaxPool, MaxPoolGrad */                            \
   Kernel norm_kernel(graph::Op op, DType dtype);      /* BatchMoments, BatchNormGrad */                     \
+  Kernel fft_kernel(graph::Op op, DType dtype);       /* Fft, FftFold */                                    \
   }
 
 SAMEBITS_DECLARE_KERNELS(portable)

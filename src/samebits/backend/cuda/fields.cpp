@@ -118,8 +118,22 @@ Fields& Fields::extended_by(std::string_view name) {
 }
 
 std::string_view type_name(DType dtype) {
-  constexpr std::string_view kNames[kDTypeCount] = {"bool",    "std::uint8_t", "std::int32_t", "std::int64_t",
-                                                    "Float16", "BFloat16",     "float",        "double"};
+  // No plan has a complex value.
+  constexpr std::string_view kNames[kDTypeCount] = {"bool",
+                                                    "std::uint8_t",
+                                                    "std::int32_t",
+                                                    "std::int64_t",
+                                                    "Float16",
+                                                    "BFloat16",
+                                                    "float",
+                                                    "double",
+                                                    "std::int8_t",
+                                                    "std::int16_t",
+                                                    "Float8<DType::Float8E4M3FN>",
+                                                    "Float8<DType::Float8E4M3FNUZ>",
+                                                    "Float8<DType::Float8E5M2>",
+                                                    "Float8<DType::Float8E5M2FNUZ>",
+                                                    "Float8<DType::Float8E8M0FNU>"};
   return kNames[static_cast<int>(dtype)];
 }
 

@@ -78,9 +78,10 @@ T combine(Op combiner, T present, T value) {
 
 template <class T>
 void compute_line(Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output, const LineId& id) {
+  constexpr bool kHasArithmetic = graph::accepts(Op::ArgSort, dtype_of<T>());
   const Line<T> x(inputs[0], id);
   const Line<T> out(output, id);
-  if constexpr (!Half<T>) {
+  if constexpr (kHasArithmetic) {
     if (op == Op::ArgSort) return argsort(x, attrs[1] != 0, Line<std::int64_t>(output, id));
     if (op == Op::Cumsum) return cumsum(x, out);
   }
@@ -93,7 +94,7 @@ void compute_line(Op op, ShapeView attrs, Inputs inputs, const ArrayRef& output,
   for (std::int64_t i = 0; i < x.size(); ++i) out[i] = x[i];
   for (std::int64_t i = 0; i < index.size(); ++i) {
     T value = source[i];
-    if constexpr (!Half<T>) value = combine(graph::scatter_combiner(op, attrs), out[index[i]], value);
+    if constexpr (kHasArithmetic) value = combine(graph::scatter_combiner(op, attrs), out[index[i]], value);
     out[index[i]] = value;
   }
 }

@@ -23,7 +23,9 @@ void compute(Cursor* operands, const ArrayRef& output) {
   constexpr int kArity = info(kOp).arity;
   if constexpr (kOp == Op::Cast) {
     visit_any_dtype(output.dtype, [&]<class To>(To) {
-      generate(output, [&](std::int64_t) { return convert<To>(operands[0].next<T>()); });
+      if constexpr (graph::has_cast_kernel(dtype_of<To>(), dtype_of<T>())) {
+        generate(output, [&](std::int64_t) { return convert<To>(operands[0].next<T>()); });
+      }
     });
   } else {
     generate(output, [&](std::int64_t) {

@@ -2,6 +2,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/functions.h"
 #include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/internal/attributes.h"
@@ -32,7 +33,9 @@ struct ClampBounds {
 bool is_bool(const Operand& x) { return (x.is_tensor() ? x.tensor().dtype() : x.scalar().dtype()) == DType::Bool; }
 
 void check_factor(std::string_view op, std::string_view what, Scalar factor, DType dtype) {
-  SAMEBITS_CHECK(is_floating(dtype) || !factor.is_floating(), "{}: expected an integer {} for {} tensors, got {}", op,
+  SAMEBITS_CHECK(is_complex(dtype) || !factor.is_complex(), "{}: expected a real {} for {} tensors, got {}", op, what,
+                 to_string(dtype), factor.to_string());
+  SAMEBITS_CHECK(is_inexact(dtype) || !factor.is_floating(), "{}: expected an integer {} for {} tensors, got {}", op,
                  what, to_string(dtype), factor.to_string());
 }
 
@@ -44,7 +47,7 @@ Tensor add_scaled(std::string_view op, Op primitive, const Operand& a, const Ope
   const DType dtype = promote({a, b});
   check_factor(op, "alpha", alpha, dtype);
   if (dtype == DType::Bool) primitive = Op::Or;
-  if (alpha.to_double() == 1) return binary_op(op, primitive, dtype, a, b);
+  if (alpha.equals(1)) return binary_op(op, primitive, dtype, a, b);
   tracing::arguments("alpha={}", alpha);
   return run_formula(op, {as_tensor(a, dtype), as_tensor(b, dtype)}, [=](Inputs in) {
     const Tensor second = to(in[1], compute_type(dtype));
@@ -58,7 +61,7 @@ Tensor add_scaled(std::string_view op, Op primitive, const Operand& a, const Ope
 
 Tensor power_of_scalar(const Tensor& base, Scalar exponent, DType dtype) {
   const double value = exponent.to_double();
-  SAMEBITS_CHECK(is_floating(dtype) || value >= 0, "pow: expected an exponent of at least 0 for {} tensors, got {}",
+  SAMEBITS_CHECK(is_inexact(dtype) || value >= 0, "pow: expected an exponent of at least 0 for {} tensors, got {}",
                  to_string(dtype), exponent.to_string());
   if (value == 2) {
     return run_op("square", {base}, [&] {
@@ -110,7 +113,9 @@ Tensor mul(const Operand& a, const Operand& b) {
 
 Tensor pow(const Operand& base, const Operand& exponent) {
   const DType dtype = promote({base, exponent});
-  if (!exponent.is_tensor()) return power_of_scalar(as_tensor(base, dtype), exponent.scalar(), dtype);
+  if (!exponent.is_tensor() && !exponent.scalar().is_complex()) {
+    return power_of_scalar(as_tensor(base, dtype), exponent.scalar(), dtype);
+  }
   return binary_op("pow", Op::Pow, dtype, base, exponent);
 }
 
@@ -144,12 +149,12 @@ Tensor fma(const Operand& a, const Operand& b, const Operand& c) {
 }
 
 Tensor lerp(const Tensor& start, const Tensor& end, const Operand& weight) {
-  internal::check_floating("lerp", start);
+  internal::check_inexact("lerp", start);
   internal::check_same_dtype("lerp", "an end", end, start);
   const Tensor share = as_tensor(weight, start.dtype());
   check_broadcast("lerp", start, end, share);
   // Counting from the nearer end makes the weights 0 and 1 exact.
-  if (weight.is_tensor()) {
+  if (weight.is_tensor() || start.is_complex()) {
     const Tensor result = run_formula("lerp", {start, end, share}, [](Inputs in) {
       const Tensor w = to(in[2], in[0].dtype());
       const Tensor span = in[1] - in[0];
@@ -178,7 +183,7 @@ Tensor addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2
 }
 
 Tensor addcdiv(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, Scalar value) {
-  SAMEBITS_CHECK(tensor1.is_floating_point() || tensor2.is_floating_point(),
+  SAMEBITS_CHECK(is_inexact(tensor1.dtype()) || is_inexact(tensor2.dtype()),
                  "addcdiv: expected a floating-point tensor1 or tensor2, got {} and {}", to_string(tensor1.dtype()),
                  to_string(tensor2.dtype()));
   const DType dtype = compute_type(promote({input, tensor1, tensor2}));
@@ -189,7 +194,9 @@ Tensor addcdiv(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2
 }
 
 Tensor neg(const Tensor& input) { return unary_op("neg", Op::Neg, input.dtype(), input); }
-Tensor abs(const Tensor& input) { return unary_op("abs", Op::Abs, input.dtype(), input); }
+Tensor abs(const Tensor& input) {
+  return input.is_complex() ? internal::complex_magnitude(input) : unary_op("abs", Op::Abs, input.dtype(), input);
+}
 
 Tensor sign(const Tensor& input) {
   if (input.dtype() == DType::Bool) return clone(input);
@@ -230,7 +237,8 @@ Tensor power_base(C c) {
 
 Tensor power_exponent(C c) {
   const Tensor base = promoted(c, 0);
-  return where(bitwise_and(eq(base, 0), ge(c.input(1), 0)), 0, c.grad() * (c.result() * log(base)));
+  return where(bitwise_and(eq(base, 0), ge(internal::real_part(c.input(1)), 0)), 0,
+               c.grad() * (c.result() * log(base)));
 }
 
 // As in PyTorch. An input equal to one bound shares the gradient with it, and one equal to both keeps it all.
@@ -359,7 +367,7 @@ void declare_arithmetic(Table& ops) {
       .doc("1, -1 or 0 for each element, and 0 for NaN.")
       .derivative({{kFlat}})
       .traced()
-      .aten("sign sgn", kPointwiseForFloats);
+      .aten("sign", kPointwiseForFloats);
   declare_extremes(ops);
   declare_powers(ops);
 }

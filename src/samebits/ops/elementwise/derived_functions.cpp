@@ -2,12 +2,14 @@
 
 #include <numbers>
 
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/functions.h"
 #include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/table/table.h"
+#include "samebits/tensor/gate.h"
 
 namespace samebits {
 
@@ -60,8 +62,23 @@ Tensor normalized_sine(T x) {
 }
 
 Tensor normalized_sine_backward(T g, T x) {
-  const Tensor nonzero = to(where(eq(x, 0), 1, x), DType::Float64);  // the two terms cancel near 0
+  const Tensor nonzero = to(where(eq(x, 0), 1, x), internal::widest_type(x.dtype()));  // the two terms cancel near 0
   return where(eq(x, 0), 0, g * to((cos(nonzero * pi) - normalized_sine(nonzero)) / nonzero, x.dtype()));
+}
+
+Tensor angle_of(T input) {
+  const DType dtype = internal::float_type(input.dtype());
+  return run_op({.name = "angle", .inputs = {&input, 1}, .dtype = real_type(dtype)}, [&] {
+    if (input.is_complex()) return internal::complex_angle(input);
+    const Tensor x = to(input, compute_type(dtype));
+    return where(isnan(x), x, to((x < 0) | (1 / x < 0), x.dtype()) * pi);
+  });
+}
+
+Tensor angle_gradient(C c) {
+  if (!c.input(0).is_complex()) return zero_gradient(c);
+  const Tensor is_zero = eq(c.input(0), 0);
+  return where(is_zero, 0, c.grad() * Scalar::complex(0, 1) / internal::conjugate(where(is_zero, 1, c.input(0))));
 }
 
 }  // namespace
@@ -123,10 +140,11 @@ void declare_derived_functions(Table& ops) {
       .doc("The entropy term `-x * log(x)`, which is 0 at 0 and minus infinity below.", "", "`g * -(1 + log(x))`")
       .gradient([](T g, T x) { return g * -(1 + log(x)); })
       .aten("special_entr", kPointwise);
-  ops.elementwise(kFunctionAndMethod, "angle(input)", Takes::AsFloats,
-                  [](T x) { return where(isnan(x), x, to((x < 0) | (1 / x < 0), x.dtype()) * pi); })
-      .doc("Pi for a negative element or -0, and otherwise 0.")
-      .gradient([](T g) { return zeros_like(g); })
+  ops.add(kFunctionAndMethod, "angle(input)", angle_of)
+      .doc("Each element's angle in the complex plane: for a real one, pi if it is negative or -0, and otherwise 0.",
+           "`atan2(imag(x), real(x))`", "`g * 1j / conj(x)`, or 0 for 0 and for real numbers")
+      .derivative({{{kFirst, angle_gradient}}})
+      .traced()
       .aten("angle", kPointwise);
   ops.elementwise(kEveryForm | kSpecial, "sinc(input)", Takes::AsFloats, normalized_sine)
       .doc("The normalised sinc function.", "`sin(x * pi) / (x * pi)`, or 1 at 0",

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/internal/operands.h"
@@ -88,12 +89,13 @@ void declare_functions(Table& ops) {
   unary("cosh", cosh, "The hyperbolic cosine.", "`g * sinh(x)`", from_input([](T g, T x) { return g * sinh(x); }));
   unary("tanh", tanh, "The hyperbolic tangent.", "`g * (1 - y * y)`",
         from_result([](T g, T y) { return tanh_backward(g, y); }))
-      .aten("tanh_backward", kPointwise, tanh_backward)
+      .aten("tanh_backward", kPointwise, [](T g, T y) { return tanh_backward(g, internal::conjugate(y)); })
       .also(kFunctional);
   unary("asinh", asinh, "The inverse hyperbolic sine.", "`g / sqrt(x * x + 1)`",
         from_input([](T g, T x) { return g / sqrt(x * x + 1); }));
-  unary("acosh", acosh, "The inverse hyperbolic cosine.", "`g / sqrt((x - 1) * (x + 1))`",
-        from_input([](T g, T x) { return g / sqrt((x - 1) * (x + 1)); }));
+  unary("acosh", acosh, "The inverse hyperbolic cosine.", "`g / sqrt((x - 1) * (x + 1))`", from_input([](T g, T x) {
+          return g / (x.is_complex() ? sqrt(x - 1) * sqrt(x + 1) : sqrt((x - 1) * (x + 1)));
+        }));
   unary("atanh", atanh, "The inverse hyperbolic tangent.", "`g / ((1 - x) * (1 + x))`",
         from_input([](T g, T x) { return g / ((1 - x) * (1 + x)); }));
   unary("erf", erf, "The error function.", "`g * (exp(-(x * x)) * {2 / sqrt(pi)})`",
@@ -105,7 +107,7 @@ void declare_functions(Table& ops) {
   unary("sigmoid", sigmoid, "The logistic function, as `1 / (1 + exp(-x))`.", "`g * ((1 - y) * y)`",
         from_result([](T g, T y) { return sigmoid_backward(g, y); }))
       .traced()
-      .aten("sigmoid_backward", kPointwise, sigmoid_backward)
+      .aten("sigmoid_backward", kPointwise, [](T g, T y) { return sigmoid_backward(g, internal::conjugate(y)); })
       .also(kFunctional);
   ops.add(kEveryForm, "atan2(input, other)", atan2)
       .doc("The angle of the point (`other`, `input`).", "",

@@ -4,6 +4,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/graph/build.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/reduction/reduction.h"
@@ -66,10 +67,15 @@ Tensor ge(const Operand& a, const Operand& b) { return compare("ge", Op::LessEqu
 Tensor isnan(const Tensor& input) { return ne(input, input); }
 
 Tensor isinf(const Tensor& input) {
+  if (input.is_complex() || is_float8(input.dtype())) {
+    const Tensor z = to(input.detach(), complex_type(input.dtype()));
+    return bitwise_or(isinf(internal::real_part(z)), isinf(internal::imaginary_part(z)));
+  }
   return input.is_floating_point() ? eq(abs(input.detach()), kInfinity) : isnan(input);
 }
 
 Tensor isfinite(const Tensor& input) {
+  if (input.is_complex() || is_float8(input.dtype())) return logical_not(bitwise_or(isinf(input), isnan(input)));
   return input.is_floating_point() ? lt(abs(input.detach()), kInfinity) : eq(input, input);
 }
 
@@ -79,7 +85,7 @@ Tensor isclose(const Tensor& a, const Tensor& b, double rtol, double atol, bool 
   SAMEBITS_CHECK(rtol >= 0 && atol >= 0, "isclose: expected tolerances of at least 0, got rtol {} and atol {}", rtol,
                  atol);
   return run_op("isclose", {a, b}, [&] {
-    const DType dtype = a.is_floating_point() ? a.dtype() : DType::Float64;
+    const DType dtype = is_inexact(a.dtype()) ? a.dtype() : DType::Float64;
     const Tensor reference = to(b, dtype);
     const Tensor error = abs(to(a, dtype) - reference);
     const Tensor close = bitwise_or(eq(a, b), bitwise_and(isfinite(error), le(error, atol + abs(reference * rtol))));
@@ -134,6 +140,10 @@ Tensor masked_fill(const Tensor& input, const Tensor& mask, const Operand& value
 }
 
 Tensor nan_to_num(const Tensor& input, double nan, std::optional<double> posinf, std::optional<double> neginf) {
+  if (input.is_complex()) {
+    return internal::make_complex(nan_to_num(internal::real_part(input), nan, posinf, neginf),
+                                  nan_to_num(internal::imaginary_part(input), nan, posinf, neginf));
+  }
   if (!input.is_floating_point()) return clone(input);
   const double largest = largest_finite(input.dtype());
   const auto value = [&](double number) { return to(as_tensor(number, input.dtype()), input.dtype()); };

@@ -32,7 +32,7 @@ Tensor divide(std::string_view op, const Operand& a, const Operand& b,
   const Tensor x = as_tensor(a, dtype);
   const Tensor y = as_tensor(b, dtype);
   internal::broadcast_shape(op, x.shape(), y.shape());
-  if (!is_floating(dtype)) {
+  if (!is_inexact(dtype)) {
     const tracing::Pause own_check;
     const bool nonzero = (b.is_tensor() ? all(to(y, dtype)) : y).item().to_int() != 0;
     SAMEBITS_CHECK(nonzero, "{}: integer division by zero (ZeroDivisionError), expected a divisor without zeros", op);
@@ -72,7 +72,7 @@ Tensor floored_quotient(std::string_view op, const Tensor& a, const Tensor& b) {
 
 Tensor to_whole_number(std::string_view op, Op primitive, const Tensor& input) {
   SAMEBITS_CHECK(input.dtype() != DType::Bool, "{}: not defined for bool, expected a numeric dtype", op);
-  return input.is_floating_point() ? unary_op(op, primitive, input.dtype(), input) : clone(input);
+  return is_inexact(input.dtype()) ? unary_op(op, primitive, input.dtype(), input) : clone(input);
 }
 
 }  // namespace

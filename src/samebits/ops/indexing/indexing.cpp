@@ -119,7 +119,7 @@ Tensor index_add(const Tensor& input, std::int64_t dim, const Tensor& index, con
   Tensor values = as_lines(source);
   SAMEBITS_CHECK(values.shape() == positions.shape(), "index_add: expected a source of shape {}, got {}",
                  to_string(positions.shape()), to_string(source.shape()));
-  if (alpha.to_double() != 1)
+  if (!alpha.equals(1))
     values = widened(values) * internal::as_fill_value("index_add", alpha, compute_type(input.dtype()));
   return reshaped_if_needed(to(internal::put(lines, axis, positions, values, true), input.dtype()), input.shape());
 }

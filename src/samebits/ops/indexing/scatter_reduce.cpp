@@ -34,6 +34,10 @@ graph::Op combiner_of(Combination how) {
 Scalar identity_of(Combination how, DType dtype) {
   if (how != Combination::Amax && how != Combination::Amin) return how == Combination::Prod ? 1 : 0;
   if (is_floating(dtype)) return how == Combination::Amax ? -internal::kInfinity : internal::kInfinity;
+  if (is_narrow_integer(dtype)) {
+    const std::int64_t limit = std::int64_t{1} << (8 * size_of(dtype) - 1);
+    return how == Combination::Amax ? -limit : limit - 1;
+  }
   return visit_dtype(dtype, [&]<class Element>(Element) -> Scalar {
     using Limits = std::numeric_limits<Element>;
     return how == Combination::Amax ? Limits::lowest() : Limits::max();
@@ -57,7 +61,7 @@ Tensor scatter_combined(std::string_view op, T input, std::int64_t dim, T index,
   Tensor totals = into(start, source, combiner_of(how));
   if (how != Combination::Mean) return totals;
   const Tensor counts = maximum(into(full_like(input, include_self ? 1 : 0), 1, graph::Op::Add), 1);
-  return input.is_floating_point() ? totals / counts : floor_divide(totals, counts);
+  return is_inexact(input.dtype()) ? totals / counts : floor_divide(totals, counts);
 }
 
 Tensor scatter_reduced(T input, std::int64_t dim, T index, T source, std::string_view reduce, bool include_self) {
@@ -106,7 +110,7 @@ void scatter_extreme_gradients(C c, std::span<Tensor> gradients) {
 }
 
 Tensor count_values(T input, const OptionalTensor& weights, std::int64_t minlength) {
-  SAMEBITS_CHECK(input.dim() == 1 && !input.is_floating_point() && minlength >= 0,
+  SAMEBITS_CHECK(input.dim() == 1 && !is_inexact(input.dtype()) && minlength >= 0,
                  "bincount: expected a vector of integers and a minlength of at least 0, got {}{} and {}",
                  to_string(input.dtype()), to_string(input.shape()), minlength);
   SAMEBITS_CHECK(!weights.defined() || weights.shape() == input.shape(),

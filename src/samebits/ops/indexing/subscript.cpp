@@ -70,7 +70,7 @@ struct Subscript {
 
   // Returns how many dimensions of the view it covers.
   std::int64_t add_tensor(const Tensor& index, std::int64_t axis) {
-    SAMEBITS_CHECK_AS(IndexError, !index.is_floating_point(), "index: expected integers or a mask, got {}",
+    SAMEBITS_CHECK_AS(IndexError, !is_inexact(index.dtype()), "index: expected integers or a mask, got {}",
                       to_string(index.dtype()));
     SAMEBITS_CHECK(!index.is_cuda() || view.is_cuda() || index.dim() == 0,
                    "index: indices should be either on cpu or on the same device as the indexed tensor (cpu)");

@@ -8,6 +8,7 @@
 #include "samebits/core/convert.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/graph/build.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
@@ -50,6 +51,11 @@ const Shape* shape_if_plain(DType dtype, std::initializer_list<Tensor> operands)
   return shape;
 }
 
+std::string_view dtypes_that_would_do(DType refused) {
+  if (is_float8(refused)) return "a wider dtype; convert it first";
+  return is_complex(refused) ? "real numbers" : (is_floating(refused) ? "integers" : "a numeric dtype");
+}
+
 }  // namespace
 
 DType promote(std::initializer_list<Operand> operands) {
@@ -62,7 +68,8 @@ DType promote(std::initializer_list<Operand> operands) {
   }
   DType result = DType::Bool;
   for (const auto& dtype : by_rank) {
-    if (dtype && kind_of(*dtype) > kind_of(result)) result = *dtype;
+    if (!dtype || kind_of(*dtype) <= kind_of(result)) continue;
+    result = is_floating(result) ? complex_type(result) : *dtype;  // floats keep their precision
   }
   return result;
 }
@@ -112,6 +119,10 @@ void check_floating(std::string_view op, const Tensor& tensor) {
                  to_string(tensor.dtype()));
 }
 
+void check_inexact(std::string_view op, const Tensor& tensor) {
+  if (!tensor.is_complex()) check_floating(op, tensor);
+}
+
 void check_same_dtype(std::string_view op, std::string_view what, const Tensor& other, const Tensor& input) {
   SAMEBITS_CHECK(!other.defined() || other.dtype() == input.dtype(),
                  "{}: expected {} of dtype {} like the input, got {}", op, what, to_string(input.dtype()),
@@ -120,8 +131,12 @@ void check_same_dtype(std::string_view op, std::string_view what, const Tensor& 
 
 Tensor map_elements(std::string_view op, Op primitive, DType dtype, std::initializer_list<Tensor> operands,
                     std::initializer_list<Tensor> laid_out_like) {
-  SAMEBITS_CHECK(accepts(primitive, compute_type(dtype)), "{}: not defined for {}, expected {}", op, to_string(dtype),
-                 is_floating(dtype) ? "integers" : "a numeric dtype");
+  if (!can_record(primitive, compute_type(dtype))) {
+    if (Tensor result = is_complex(dtype) ? complex_function(primitive, dtype, operands) : Tensor(); result.defined()) {
+      return result;
+    }
+    fail("{}: not defined for {}, expected {}", op, to_string(dtype), dtypes_that_would_do(dtype));
+  }
   dtype = primitive == Op::Cast ? apparent_type(dtype) : compute_type(dtype);
   std::vector<NodePtr> nodes;
   nodes.reserve(operands.size());

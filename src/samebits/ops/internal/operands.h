@@ -16,9 +16,11 @@ inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 // PyTorch's promotion: a tensor without dimensions, and then a number, counts only if it is of a higher kind.
 DType promote(std::initializer_list<Operand> operands);
-// 0 for bool, 1 for integers and 2 for floats.
-inline int kind_of(DType dtype) { return dtype == DType::Bool ? 0 : (is_floating(dtype) ? 2 : 1); }
-inline DType float_type(DType dtype) { return is_floating(dtype) ? dtype : DType::Float32; }
+// 0 for bool, 1 for integers, 2 for floats and 3 for complex numbers.
+inline int kind_of(DType dtype) {
+  return dtype == DType::Bool ? 0 : (is_floating(dtype) ? 2 : (is_complex(dtype) ? 3 : 1));
+}
+inline DType float_type(DType dtype) { return is_inexact(dtype) ? dtype : DType::Float32; }
 
 // A tensor as it is, or a number as a tensor of `dtype`.
 Tensor as_tensor(const Operand& operand, DType dtype);
@@ -31,6 +33,8 @@ Scalar rounded_to_storage(Scalar number, DType dtype);
 Shape broadcast_shape(std::string_view op, const Shape& a, const Shape& b);
 void check_broadcasts_to(std::string_view op, std::string_view what, const Shape& shape, const Shape& target);
 void check_floating(std::string_view op, const Tensor& tensor);
+// Floating point or complex.
+void check_inexact(std::string_view op, const Tensor& tensor);
 // Passes if `other` is undefined.
 void check_same_dtype(std::string_view op, std::string_view what, const Tensor& other, const Tensor& input);
 

@@ -2,6 +2,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/graph/build.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/internal/operands.h"
@@ -45,8 +46,8 @@ Tensor multiply(std::string_view op, const Tensor& a, const Tensor& b) {
 void check_operands(std::string_view op, const Tensor& a, const Tensor& b) {
   SAMEBITS_CHECK(a.dim() > 0 && b.dim() > 0, "{}: expected operands with at least one dimension, got {} and {}", op,
                  to_string(a.shape()), to_string(b.shape()));
-  SAMEBITS_CHECK(a.dtype() == b.dtype() && a.dtype() != DType::Bool, "{}: expected one numeric dtype, got {} and {}",
-                 op, to_string(a.dtype()), to_string(b.dtype()));
+  SAMEBITS_CHECK(a.dtype() == b.dtype() && can_record(graph::Op::Matmul, compute_type(a.dtype())),
+                 "{}: expected one numeric dtype, got {} and {}", op, to_string(a.dtype()), to_string(b.dtype()));
 }
 
 Tensor product(std::string_view op, const Tensor& a, const Tensor& b) {
@@ -66,12 +67,12 @@ Tensor add_product(std::string_view op, const Tensor& input, const Tensor& a, co
   tracing::arguments("beta={}, alpha={}", beta, alpha);
   return run_formula(op, {input, a, b}, [=](Inputs in) {
     const auto scaled = [&](const Tensor& x, Scalar factor) {
-      return factor.to_double() == 1 ? x : x * internal::as_fill_value(op, factor, x.dtype());
+      return factor.equals(1) ? x : x * internal::as_fill_value(op, factor, x.dtype());
     };
     Tensor result = scaled(multiply(in[1], in[2]), alpha);
     internal::check_broadcasts_to(op, "an input", in[0].shape(), result.shape());
-    if (alpha.to_double() == 0) result = where(full({}, false), result, 0);
-    return beta.to_double() == 0 ? result : result + scaled(in[0], beta);
+    if (alpha.equals(0)) result = where(full({}, false), result, 0);
+    return beta.equals(0) ? result : result + scaled(in[0], beta);
   });
 }
 
@@ -207,9 +208,10 @@ void declare_products(Table& ops) {
   ops.add(kFunctionAndMethod, "mv(input, vec)", mv)
       .doc("`matmul` of a matrix and a vector.")
       .aten("mv", kPlainForFloats);
-  ops.add(kFunctionAndMethod, "dot(input, tensor)", dot)
-      .doc("`matmul` of two vectors.")
-      .aten("dot vdot", kPlainForFloats);
+  ops.add(kFunctionAndMethod, "dot(input, tensor)", dot).doc("`matmul` of two vectors.").aten("dot", kPlainForFloats);
+  ops.add(kFunctionAndMethod, "vdot(input, other)", [](T a, T b) { return dot(internal::conjugate(a), b); })
+      .doc("`dot`, with the conjugate of `input`.")
+      .aten("vdot", kPlainForFloats);
   ops.add(kFunctionAndMethod, "outer(input, vec2)", outer).doc("The outer product of two vectors.");
   ops.add(kFunctional, "linear(input, weight, bias=None)",
           [](T input, T weight, const OptionalTensor& bias) { return linear(input, weight, bias); })

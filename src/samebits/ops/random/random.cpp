@@ -9,6 +9,7 @@
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/graph/build.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/functions.h"
 #include "samebits/ops/elementwise/logic.h"
@@ -82,7 +83,8 @@ Tensor wrapped_below(const Tensor& values, double from, double to, DType dtype) 
 }
 
 void check_float_result(std::string_view op, const Shape& shape, DType dtype) {
-  SAMEBITS_CHECK(is_floating(dtype), "{}: expected a floating-point dtype, got {}", op, to_string(dtype));
+  SAMEBITS_CHECK(is_floating(dtype) && !is_float8(dtype), "{}: expected a floating-point dtype, got {}", op,
+                 to_string(dtype));
   check_fits_memory(op, dtype, shape);
 }
 
@@ -106,6 +108,24 @@ const Tensor& refill(std::string_view op, const Tensor& self, FunctionRef<Tensor
   const DeviceGuard placed(self.device());
   tracing::arguments(traced...);
   write(op, self, run_draw(op, self.dtype(), draw), WriteKind::Replace);
+  return self;
+}
+
+// A complex number takes two real draws. Each part of a normal one has half of its variance.
+constexpr double kRootOfHalf = std::numbers::sqrt2 / 2;
+
+Shape with_pairs(Shape shape) {
+  shape.push_back(2);
+  return shape;
+}
+
+Tensor complex_from_pairs(const Tensor& pairs) { return clone(internal::view_as_complex(pairs)); }
+
+const Tensor& refill_parts(std::string_view op, const Tensor& self, FunctionRef<void(const Tensor&)> fill) {
+  check_writable(op, self);
+  const Tensor parts = empty(with_pairs(self.shape()), real_type(self.dtype()), self.device());
+  fill(parts);
+  write(op, self, complex_from_pairs(parts), WriteKind::Replace);
   return self;
 }
 
@@ -169,6 +189,7 @@ double internal::dropout_scale(double p) {
 
 Tensor rand(const Shape& shape, DType dtype, const Generator& generator, std::optional<Device> device) {
   const DeviceGuard placed(device);
+  if (is_complex(dtype)) return complex_from_pairs(rand(with_pairs(shape), real_type(dtype), generator));
   check_float_result("rand", shape, dtype);
   return run_draw("rand", dtype, [&] {
     const Tensor values = uniform(shape, compute_type(dtype), generator);
@@ -178,6 +199,7 @@ Tensor rand(const Shape& shape, DType dtype, const Generator& generator, std::op
 
 Tensor randn(const Shape& shape, DType dtype, const Generator& generator, std::optional<Device> device) {
   const DeviceGuard placed(device);
+  if (is_complex(dtype)) return complex_from_pairs(randn(with_pairs(shape), real_type(dtype), generator) * kRootOfHalf);
   check_float_result("randn", shape, dtype);
   return run_draw("randn", dtype, [&] { return gaussian(shape, compute_type(dtype), generator); });
 }
@@ -250,6 +272,8 @@ Tensor multinomial(const Tensor& weights, std::int64_t num_samples, bool replace
 }
 
 const Tensor& uniform_(const Tensor& self, double from, double to, const Generator& generator) {
+  if (self.is_complex())
+    return refill_parts("uniform_", self, [&](const Tensor& parts) { uniform_(parts, from, to, generator); });
   internal::check_floating("uniform_", self);
   const double width = in_default_float_environment([&] { return to - from; });
   const double widest = largest_finite(self.dtype());
@@ -263,6 +287,10 @@ const Tensor& uniform_(const Tensor& self, double from, double to, const Generat
 }
 
 const Tensor& normal_(const Tensor& self, double mean, double std, const Generator& generator) {
+  if (self.is_complex()) {
+    const double spread = in_default_float_environment([&] { return std * kRootOfHalf; });
+    return refill_parts("normal_", self, [&](const Tensor& parts) { normal_(parts, mean, spread, generator); });
+  }
   internal::check_floating("normal_", self);
   SAMEBITS_CHECK(std >= 0, "normal_: expected a std of at least 0, got {}", std);
   return refill(

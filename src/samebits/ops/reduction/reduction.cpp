@@ -9,6 +9,7 @@
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/graph/build.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/functions.h"
 #include "samebits/ops/elementwise/logic.h"
@@ -110,7 +111,7 @@ Tensor reduce(std::string_view op, Op primitive, const Tensor& input, const Shap
   SAMEBITS_CHECK_AS(IndexError, has_identity || reduced_count(input.shape(), axes) > 0,
                     "{}: expected elements to reduce, got shape {} over dimensions {}", op, to_string(input.shape()),
                     to_string(axes));
-  SAMEBITS_CHECK(accepts(primitive, compute_type(dtype)), "{}: not defined for {}, expected a numeric dtype", op,
+  SAMEBITS_CHECK(can_record(primitive, compute_type(dtype)), "{}: not defined for {}, expected a numeric dtype", op,
                  to_string(dtype));
   return run_op(
       {.name = op, .inputs = {&input, 1}, .attributes = internal::Reduced{axes, keepdim}, .dtype = dtype}, [&] {
@@ -132,7 +133,7 @@ Tensor reduce(std::string_view op, Op primitive, const Tensor& input, const Shap
 }
 
 DType accumulator_type(const Tensor& input, std::optional<DType> dtype) {
-  return dtype.value_or(input.is_floating_point() ? input.dtype() : DType::Int64);
+  return dtype.value_or(is_inexact(input.dtype()) ? input.dtype() : DType::Int64);
 }
 
 Tensor find(std::string_view op, Op primitive, const Tensor& input, std::optional<std::int64_t> dim, bool keepdim) {
@@ -151,7 +152,8 @@ ValuesAndIndices find_with_values(std::string_view op, Op primitive, const Tenso
 Tensor test_elements(std::string_view op, bool every, const Tensor& input, const Shape& dims, bool keepdim) {
   const bool none = reduced_count(input.shape(), axes_of(op, input, dims)) == 0;
   const Tensor result = none ? eq(sum(input.detach(), dims, keepdim), every ? 0 : 1)
-                             : reduce(op, every ? Op::Min : Op::Max, input, dims, keepdim, DType::Bool);
+                             : reduce(op, every ? Op::Min : Op::Max, input.is_complex() ? ne(input, 0) : input, dims,
+                                      keepdim, DType::Bool);
   return input.dtype() == DType::UInt8 ? to(result, DType::UInt8) : result;
 }
 
@@ -168,6 +170,13 @@ struct Spread {
 
 Tensor variance(std::string_view op, const Tensor& input, const Shape& dims, double correction, bool keepdim,
                 bool root) {
+  if (input.is_complex()) {
+    const auto of = [&](const Tensor& part) {
+      return variance("var", to(part, DType::Float64), dims, correction, keepdim, false);
+    };
+    const Tensor total = of(internal::real_part(input)) + of(internal::imaginary_part(input));
+    return to(root ? power_flat_at_zero(total, 0.5) : total, real_type(input.dtype()));
+  }
   check_floating(op, input);
   const Shape axes = axes_of(op, input, dims);
   const double divisor = in_default_float_environment(
@@ -189,12 +198,15 @@ Tensor sum(const Tensor& input, const Shape& dims, bool keepdim, std::optional<D
 }
 
 Tensor prod(const Tensor& input, const Shape& dims, bool keepdim, std::optional<DType> dtype) {
-  return reduce("prod", Op::Prod, input, dims, keepdim, accumulator_type(input, dtype));
+  const DType result = accumulator_type(input, dtype);
+  if (!is_complex(result))
+    return reduce("prod", Op::Prod, input.is_complex() ? to(input, result) : input, dims, keepdim, result);
+  return clone(internal::complex_product(to(input, result), axes_of("prod", input, dims), keepdim));
 }
 
 Tensor mean(const Tensor& input, const Shape& dims, bool keepdim, std::optional<DType> dtype) {
   const DType result = dtype.value_or(input.dtype());
-  SAMEBITS_CHECK(is_floating(result), "mean: expected a floating-point tensor or dtype, got {}", to_string(result));
+  SAMEBITS_CHECK(is_inexact(result), "mean: expected a floating-point tensor or dtype, got {}", to_string(result));
   const Shape axes = axes_of("mean", input, dims);
   return run_op(
       {.name = "mean", .inputs = {&input, 1}, .attributes = internal::Reduced{axes, keepdim}, .dtype = result},
@@ -223,6 +235,7 @@ Tensor logsumexp(const Tensor& input, const Shape& dims, bool keepdim) {
 }
 
 Tensor norm(const Tensor& input, double p, const Shape& dims, bool keepdim) {
+  if (input.is_complex()) return norm(abs(input), p, dims, keepdim);
   check_floating("norm", input);
   SAMEBITS_CHECK_AS(ValueError, !std::isnan(p), "norm: expected a number for p, got nan");
   const Shape axes = axes_of("norm", input, dims);
@@ -348,7 +361,7 @@ Tensor sum_in_any_dtype(T input, const Shape& dims, bool keepdim, OptionalDType 
 }
 
 Tensor sum_without_nans(T input, const Shape& dims, bool keepdim, OptionalDType dtype) {
-  return sum_in_any_dtype(input.is_floating_point() ? where(isnan(input), 0, input) : input, dims, keepdim, dtype);
+  return sum_in_any_dtype(is_inexact(input.dtype()) ? where(isnan(input), 0, input) : input, dims, keepdim, dtype);
 }
 
 Tensor sum_of_diagonal(T input) {
@@ -399,7 +412,8 @@ Tensor corrected(T input, const Dims& dims, std::optional<double> correction, bo
 template <Tensor (*kSpread)(T, const Shape&, double, bool)>
 std::vector<Tensor> with_mean(T input, const Dims& dims, std::optional<double> correction, bool keepdim) {
   const Tensor spread = corrected<kSpread>(input, dims, correction, keepdim);
-  return {spread, to(to(mean(input, dims, keepdim, DType::Float64), compute_type(input.dtype())), input.dtype())};
+  return {spread, to(to(mean(input, dims, keepdim, internal::widest_type(input.dtype())), compute_type(input.dtype())),
+                     input.dtype())};
 }
 
 template <Tensor (*kSpread)(T, const Shape&, double, bool)>

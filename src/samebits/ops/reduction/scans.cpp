@@ -1,5 +1,6 @@
 #include "samebits/core/check.h"
 #include "samebits/graph/build.h"
+#include "samebits/ops/complex/complex.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/elementwise/functions.h"
 #include "samebits/ops/internal/attributes.h"
@@ -16,7 +17,7 @@ namespace samebits {
 
 Tensor cumsum(const Tensor& input, std::int64_t dim, std::optional<DType> dtype) {
   const std::int64_t axis = wrap_dim("cumsum", dim, input.dim());
-  const DType result = dtype.value_or(input.is_floating_point() ? input.dtype() : DType::Int64);
+  const DType result = dtype.value_or(is_inexact(input.dtype()) ? input.dtype() : DType::Int64);
   SAMEBITS_CHECK(result != DType::Bool, "cumsum: expected a numeric dtype, got bool");
   return run_op({.name = "cumsum", .inputs = {&input, 1}, .attributes = internal::Along{axis}, .dtype = result}, [&] {
     return wrap(graph::make(graph::Op::Cumsum,
@@ -55,7 +56,7 @@ Tensor scan_op(std::string_view op, T input, std::int64_t dim) {
   const std::int64_t axis = wrap_dim(op, dim, input.dim());
   tracing::arguments("dim={}", axis);
   return run_formula(op, {input}, [axis](Inputs in) {
-    const Tensor wide = in[0].is_floating_point() ? to(in[0], DType::Float64) : in[0];
+    const Tensor wide = is_inexact(in[0].dtype()) ? to(in[0], internal::widest_type(in[0].dtype())) : in[0];
     return to(internal::scan(kCombine, wide, axis), in[0].dtype());
   });
 }
@@ -63,7 +64,7 @@ Tensor scan_op(std::string_view op, T input, std::int64_t dim) {
 Tensor product_of(T a, T b) { return a * b; }
 
 Tensor running_product(T input, std::int64_t dim, OptionalDType dtype) {
-  const DType result = dtype.value_or(input.is_floating_point() ? input.dtype() : DType::Int64);
+  const DType result = dtype.value_or(is_inexact(input.dtype()) ? input.dtype() : DType::Int64);
   return scan_op<product_of>("cumprod", to(input, result), dim);
 }
 

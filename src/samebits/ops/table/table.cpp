@@ -1,5 +1,7 @@
 #include "samebits/ops/table/table.h"
 
+#include <algorithm>
+
 #include "samebits/core/check.h"
 #include "samebits/ops/shape/creation.h"
 
@@ -61,6 +63,15 @@ Op& Table::add(Forms forms, std::string declaration, Function function) {
   Op& op = add(std::string_view(declaration).substr(0, end));
   if (declaration[end] == '=') declaration.erase(0, end + 1);
   return op.define(forms, std::move(declaration), function);
+}
+
+void Table::accept_complex(OnComplex how, std::string_view names) {
+  while (!names.empty()) {
+    const std::string_view name = names.substr(0, names.find(' '));
+    names.remove_prefix(std::min(name.size() + 1, names.size()));
+    SAMEBITS_CHECK(by_name_.contains(name), "the op table has no entry for {}", name);
+    by_name_.at(name)->traits.on_complex = how;
+  }
 }
 
 const Op* Table::find(std::string_view name) const {

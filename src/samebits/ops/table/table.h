@@ -25,7 +25,8 @@ inline constexpr Forms kMethod = 16;          // the first parameter is `self`
 inline constexpr Forms kInPlace = 32;         // the method NAME_, which writes the result to `self`
 inline constexpr Forms kFactory = 64;         // also takes `device`, its function's last parameter, and `requires_grad`
 inline constexpr Forms kInplaceOption = 128;  // also takes `inplace=False`
-inline constexpr Forms kAnyFunction = kFunction | kFunctional | kSpecial | kLinalg;
+inline constexpr Forms kFft = 256;            // samebits.fft.NAME
+inline constexpr Forms kAnyFunction = kFunction | kFunctional | kSpecial | kLinalg | kFft;
 inline constexpr Forms kFunctionAndMethod = kFunction | kMethod;
 inline constexpr Forms kEveryForm = kFunction | kMethod | kInPlace;
 inline constexpr Forms kActivation = kFunctional | kInplaceOption;
@@ -143,6 +144,9 @@ class Table {
   // numbers. The op's C++ function is generated.
   Op& elementwise(Forms forms, std::string declaration, Takes takes, Function formula);
 
+  // For entries that exist, whose names are separated by spaces.
+  void accept_complex(OnComplex how, std::string_view names);
+
   // Names the reference page of the entries that follow.
   void begin_family(std::string_view family) { family_ = family; }
 
@@ -152,7 +156,7 @@ class Table {
 
  private:
   std::deque<Op> ops_;
-  std::unordered_map<std::string_view, const Op*> by_name_;
+  std::unordered_map<std::string_view, Op*> by_name_;
   std::string_view family_;
 };
 
@@ -243,7 +247,12 @@ Rule by_decomposition() {
   X(declare_attention_gradients, "nn")        \
   X(declare_losses, "losses")                 \
   X(declare_margin_losses, "losses")          \
-  X(declare_ctc_loss, "losses")
+  X(declare_ctc_loss, "losses")               \
+  X(declare_complex, "complex")               \
+  X(declare_transforms, "fft")                \
+  X(declare_fft, "fft")                       \
+  X(declare_short_time, "fft")                \
+  X(declare_complex_support, "complex")
 
 #define SAMEBITS_DECLARE(function, family) [[gnu::cold]] void function(Table& ops);
 SAMEBITS_OP_FILES(SAMEBITS_DECLARE)

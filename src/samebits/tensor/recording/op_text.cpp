@@ -79,6 +79,7 @@ std::string kind_of(const OpCall& call, const std::vector<bool>& is_number) {
 }  // namespace
 
 std::string detail::literal(const Scalar& value) {
+  if (value.is_complex()) return fmt::format("complex({}, {})", literal(value.real()), literal(Scalar(value.imag())));
   if (value.is_floating()) return float_text(value.to_double());
   return value.dtype() == DType::Bool ? python_bool(value.to_int() != 0) : std::to_string(value.to_int());
 }
@@ -104,7 +105,7 @@ std::string number_text(const graph::Node& scalar) {
       return python_bool(value);
     } else if constexpr (std::is_integral_v<T>) {
       return std::to_string(value);
-    } else if constexpr (Half<T>) {
+    } else if constexpr (std::is_class_v<T>) {
       return float_text(in_default_float_environment([&] { return convert<float>(value); }));
     } else {
       return float_text(value);

@@ -23,8 +23,9 @@ constexpr std::size_t kBlockingBytes = std::size_t{256} << 10;
 // What it downloads goes into `copies`.
 trace::Array array_of(const Elements& elements, std::vector<BufferPtr>& copies) {
   const auto width = static_cast<std::int64_t>(size_of(elements.node->dtype));
-  trace::Array array{nullptr, trace::element_type_named(to_string(elements.node->dtype)).value(),  // NOLINT: all are
-                     elements.layout.shape, elements.layout.strides};
+  // Traces lack the float8 kinds, and have their raw bits instead.
+  const auto type = trace::element_type_named(to_string(elements.node->dtype)).value_or(trace::ElementType::UInt8);
+  trace::Array array{nullptr, type, elements.layout.shape, elements.layout.strides};
   for (std::int64_t& stride : array.strides) stride *= width;
   if (elements.node->is_evaluated() && array.bytes() > 0) {
     runtime::HostBytes bytes = host_elements(*elements.node, elements.layout);

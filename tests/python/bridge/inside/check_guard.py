@@ -50,12 +50,9 @@ def test_a_refusal_names_the_op_the_line_and_the_way_out():
 @pytest.mark.parametrize(
     "attempt",
     [
-        lambda: torch.fft.rfft(x),
-        lambda: torch.complex(x, x) * 2,
-        lambda: torch.complex(x, x).abs(),
-        lambda: x * 1j,
-        lambda: x.long() * 1j,
-        lambda: x.to(torch.float8_e4m3fn),
+        lambda: torch.complex(x, x).logcumsumexp(0),
+        lambda: x.half() * 1j,
+        lambda: x.to(torch.float8_e4m3fn) * 2,
         lambda: torch.hspmm(x.to_sparse(), x),
         lambda: x.to_mkldnn(),
         lambda: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8),

@@ -15,7 +15,10 @@ from samebits import _core
 
 Json = dict[str, Any]
 
-_DTYPES = ("bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64")
+_DTYPES = (
+    "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64", "complex64",
+    "complex128",
+)  # fmt: skip
 _NAMES = {"inf": "samebits.inf", "nan": "samebits.nan"} | {name: f"samebits.{name}" for name in _DTYPES}
 _TERM_TOKEN = re.compile(r"t\d+|\d+\.?\d*(?:e[-+]?\d+)?|[-+*/() ]")
 

@@ -102,7 +102,7 @@ class Registers {
   explicit Registers(int value_count) : lanes_(value_count, -1) {}
 
   int take(const jit::Operand& value) {
-    auto& free = free_[std::countr_zero(size_of(value.dtype))];
+    auto& free = free_.at(std::countr_zero(size_of(value.dtype)));
     if (free.empty()) free.push_back(std::exchange(total_, total_ + static_cast<int>(size_of(value.dtype))));
     lanes_[value.value] = free.back();
     free.pop_back();
@@ -110,7 +110,7 @@ class Registers {
   }
   void give_back(const jit::Operand& value) {
     const int lane = std::exchange(lanes_[value.value], -1);
-    if (lane >= 0) free_[std::countr_zero(size_of(value.dtype))].push_back(lane);
+    if (lane >= 0) free_.at(std::countr_zero(size_of(value.dtype))).push_back(lane);
   }
   int total() const { return total_; }
 

@@ -55,7 +55,9 @@ constexpr To reinterpret_bits(From from) {
 namespace std {
 
 using size_t = decltype(sizeof(0));
+using int8_t = signed char;
 using uint8_t = unsigned char;
+using int16_t = short;
 using uint16_t = unsigned short;
 using int32_t = int;
 using uint32_t = unsigned;
@@ -71,7 +73,8 @@ inline constexpr bool is_same_v<A, A> = true;
 template <class T>
 inline constexpr bool is_floating_point_v = is_same_v<T, float> || is_same_v<T, double>;
 template <class T>
-inline constexpr bool is_signed_v = is_floating_point_v<T> || is_same_v<T, int32_t> || is_same_v<T, int64_t>;
+inline constexpr bool is_signed_v = is_floating_point_v<T> || is_same_v<T, int8_t> || is_same_v<T, int16_t> ||
+                                    is_same_v<T, int32_t> || is_same_v<T, int64_t>;
 template <class T>
 inline constexpr bool is_arithmetic_v = is_signed_v<T> || is_same_v<T, bool> || is_same_v<T, uint8_t> ||
                                         is_same_v<T, uint16_t> || is_same_v<T, uint32_t> || is_same_v<T, uint64_t>;

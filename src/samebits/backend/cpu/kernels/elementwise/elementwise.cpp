@@ -33,7 +33,9 @@ TileFunction where_tile() {
 
 template <class To, class From>
 TileFunction cast_tile() {
-  if constexpr (std::is_same_v<From, bool> && math::Real<To>) {
+  if constexpr (!graph::has_cast_kernel(dtype_of<To>(), dtype_of<From>())) {
+    return nullptr;
+  } else if constexpr (std::is_same_v<From, bool> && math::Real<To>) {
     return Tile<VectorLoop<OneOrZero<To>, To>, To, bool>::run;
   } else if constexpr (std::is_same_v<From, bool>) {
     return cast_tile<To, std::uint8_t>();
