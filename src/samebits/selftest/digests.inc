@@ -443,6 +443,59 @@ F::interpolate(a, {8, 11}, {}, "bicubic", true) of real[2, 2, 5, 7]	 float16=540
 F::interpolate(a, {3, 4}, {}, "bilinear", false, {}, true) of real[2, 2, 5, 7]	 float16=77cf5976cc27 bfloat16=7d720a1eed6b float32=ec525b6a2a94 float64=e079bdd32c18
 F::grid_sample(a, b * 0.4) of real[2, 2, 5, 7], real[2, 3, 4, 2]	 float32=ab7697d8f631 float64=d58f8d2821b0
 F::grid_sample(a, b * 0.5, "bicubic", "reflection", true) of real[2, 2, 5, 7], real[2, 3, 4, 2]	 float32=3eae2cc5f548 float64=f2d27bac892c
+complex(a, b) of real[59], real[59]	 float32=f06f3decb85e float64=c569b5d8dd7d
+polar(abs(a), b) of real[59], real[59]	 float32=056ff058fd44 float64=8dcb356b00c9
+view_as_complex(a) of real[33, 2]	 float32=acdb87628be1 float64=c34020493b90
+real(a) * imag(a) of real[59]	 complex64=3e876ee5a9a7 complex128=2d08c18d52dd
+view_as_real(resolve_conj(conj(a))) of real[59]	 complex64=e2e42124fb35 complex128=9ff2377d3545
+abs(a) of real[59]	 complex64=1258a7382457 complex128=c55d67e1ac7d
+angle(a) of real[59]	 complex64=62ff2426aaeb complex128=a65419859e32
+sgn(a) of real[59]	 complex64=49f0ae5c1a2f complex128=0a878139cadb
+exp(a) of real[59]	 complex64=27630b858d1d complex128=0d4e048ea3b3
+expm1(a) of real[59]	 complex64=7639df1067d9 complex128=dc099432ea6a
+log(a) of real[59]	 complex64=225d75342558 complex128=45592435145a
+log1p(a) of real[59]	 complex64=92e45342308b complex128=50ae166e425c
+sqrt(a) of real[59]	 complex64=76655d555056 complex128=2331bf4611e8
+sin(a) of real[59]	 complex64=3eead3346e23 complex128=d21e6469c648
+cos(a) of real[59]	 complex64=454c77321745 complex128=2fd91b52dfda
+tanh(a) of real[59]	 complex64=88258f4e88e4 complex128=c068957293b8
+asin(a) of real[59]	 complex64=6361d29d8f12 complex128=25372d6355ad
+acos(a) of real[59]	 complex64=f79823d1339a complex128=f3e36d3f1457
+acosh(a) of real[59]	 complex64=5f438ff08fce complex128=06d0a6c08efa
+atanh(a) of real[59]	 complex64=73d80579c737 complex128=2db612a466e1
+a * b + a of real[59], real[59]	 complex64=169d07b1994d complex128=498320405423
+a / b of real[59], real[59]	 complex64=3c9c7c275957 complex128=1dcbd1c1b552
+pow(a, b / 4) of real[59], real[59]	 complex64=ebbdbdc0affa complex128=03f0a6a667ff
+vdot(a, b) of real[59], real[59]	 complex64=863cf63b311a complex128=f074fff8dcb6
+sum(a, {1}) of real[5, 29]	 complex64=cf20ba04c5fd complex128=b88c770b53aa
+prod(a, {0}) of real[5, 29]	 complex64=15128960f7f0 complex128=a348a11d0741
+cumsum(a, 1) of real[5, 29]	 complex64=d538408af3bc complex128=bed00a2ba630
+matmul(a, b) of real[7, 31], real[31, 19]	 complex64=2c58942adb9c complex128=e950a2b8743b
+fft::fft(a) of real[3, 240]	 complex64=ea1816343a94 complex128=63759a5e1999
+fft::fft(a) of real[2, 14]	 complex64=31cc7112ce7c complex128=7d607226f06b
+fft::fft(a) of real[67]	 complex64=cf38a7bba24d complex128=d1f91c84c835
+fft::fft(a) of real[1000]	 complex64=02808285ddac complex128=78c9bc15b46c
+fft::ifft2(a) of real[6, 17]	 complex64=ace446422994 complex128=b82bcfba4fb9
+fft::irfft(a) of real[6, 17]	 complex64=c1723725158c complex128=bbb7a526fc1d
+fft::hfft(a, 9) of real[6, 17]	 complex64=9d1faa29c617 complex128=69b1d764c5dd
+fft::ifftshift(fft::fftshift(a, {1}), {0}) of real[6, 17]	 complex64=fad6dcf5a782 complex128=b4efab2706a4
+fft::rfft(a) of real[3, 80]	 float32=9cea64047c30 float64=f0a962ac9eaa
+fft::rfft(a) of real[15]	 float32=8dcc72bb86e0 float64=d18a233d54b2
+fft::ihfft(a) of real[3, 80]	 float32=625669fd7306 float64=68e9329a704f
+fft::ihfft(a) of real[15]	 float32=3c9b93705ed2 float64=574018690e72
+fft::fftfreq(9, 0.3)	 float32=bf46572a3eb4
+fft::rfftfreq(9)	 float32=d69602331c3e
+hann_window(20)	 float32=bb927a9388b6
+hamming_window(20, false)	 float32=38f1668fc585
+stft(a, 12, 5, 12, b, true, "reflect", false, true, true) of real[2, 50], positive[12]	 float32=b8b85790094c float64=ed6fa12007f5
+istft(complex(a, a * a).view({2, 10, 5}), 18, 5, 12, b) of real[2, 50], positive[12]	 float32=b0877cfceaa1 float64=6fdc401a1628
+a * b + a of wild[59], wild[59]	 int8=eaa214b18ef3 int16=fded54d4d9b8
+matmul(a, b) of wild[5, 30], wild[30, 7]	 int8=134c55f46e33 int16=ee5f2c2dfb48
+to(to(exp(a) * a * 3, DType::Float8E4M3FN), DType::Float32) of real[59]	 float32=fafac8a49239
+to(to(exp(a) * a * 3, DType::Float8E4M3FNUZ), DType::Float32) of real[59]	 float32=fafac8a49239
+to(to(exp(a * 3) * a / 3, DType::Float8E5M2), DType::Float32) of real[59]	 float32=e61a40d6b4aa
+to(to(exp(a * 3) * a / 3, DType::Float8E5M2FNUZ), DType::Float32) of real[59]	 float32=e61a40d6b4aa
+to(to(exp(a * 9), DType::Float8E8M0FNU), DType::Float32) of real[59]	 float32=769526b0fec0
 rand({131}, dtype)	 float16=a0848da2431a bfloat16=21fb30a83f9a float32=b51d8cc613f4 float64=61986075600e
 randn({131}, dtype)	 float16=72c3021918a9 bfloat16=5d05408adb29 float32=3136db38d770 float64=ecf9bbc953bb
 rand({67}, dtype, default_generator().fork({3, -1}))	 float16=94f62b9e1464 bfloat16=592ae8ddc187 float32=dca32701d267 float64=131f10b41472
