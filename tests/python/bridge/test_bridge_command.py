@@ -56,7 +56,13 @@ def test_workers_of_every_kind_get_the_bridge_and_an_allowed_op_is_reported(fold
             print(json.dumps([first, epochs, x.grad.tolist(), product]))
         """,
     )
-    allow = ["--allow", "aten::_add_relu,fake_quantize_per_tensor_affine", "--allow=_logcumsumexp.out", "--allow", "fft_fft"]
+    allow = [
+        "--allow",
+        "aten::_add_relu,fake_quantize_per_tensor_affine",
+        "--allow=_logcumsumexp.out",
+        "--allow",
+        "fft_fft",
+    ]
     backward = "fake_quantize_per_tensor_affine_cachemask_backward"
     allow += ["--allow", backward]
     done = folder.samebits("run", *allow, "load.py", status=0, PYTHONPATH=f"{folder / 'mine'}:{ROOT / 'python'}")
