@@ -2107,6 +2107,14 @@ Tensor linalg::svdvals(const Tensor& A) {
   static const table::Function& entry = table::function_of("svdvals", 0);
   return call<Tensor>(entry, A);
 }
+std::vector<Tensor> linalg::eig(const Tensor& A) {
+  static const table::Function& entry = table::function_of("eig", 0);
+  return call<std::vector<Tensor>>(entry, A);
+}
+Tensor linalg::eigvals(const Tensor& A) {
+  static const table::Function& entry = table::function_of("eigvals", 0);
+  return call<Tensor>(entry, A);
+}
 Tensor linalg::matrix_rank(const Tensor& A, const std::optional<Operand>& atol, const std::optional<Operand>& rtol, bool hermitian) {
   static const table::Function& entry = table::function_of("matrix_rank", 0);
   return call<Tensor>(entry, A, atol, rtol, hermitian);

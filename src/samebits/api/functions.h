@@ -290,6 +290,8 @@ std::vector<Tensor> eigh(const Tensor& A, std::string_view UPLO = "L");
 Tensor eigvalsh(const Tensor& A, std::string_view UPLO = "L");
 std::vector<Tensor> svd(const Tensor& A, bool full_matrices = true);
 Tensor svdvals(const Tensor& A);
+std::vector<Tensor> eig(const Tensor& A);
+Tensor eigvals(const Tensor& A);
 Tensor matrix_rank(const Tensor& A, const std::optional<Operand>& atol = {}, const std::optional<Operand>& rtol = {}, bool hermitian = false);
 Tensor pinv(const Tensor& A, const std::optional<Operand>& atol = {}, const std::optional<Operand>& rtol = {}, bool hermitian = false);
 std::vector<Tensor> lstsq(const Tensor& A, const Tensor& B, const std::optional<double>& rcond = {}, const std::optional<std::string_view>& driver = {});

@@ -33,8 +33,9 @@ void add_linalg_cases(CaseList& list) {
             SAMEBITS_CASE(linalg::slogdet(regular(a))[1]), SAMEBITS_CASE(logdet(definite(a))),
             SAMEBITS_CASE(linalg::lu_factor(regular(a))), SAMEBITS_CASE(linalg::eigvalsh(definite(a))),
             SAMEBITS_CASE(magnitudes(linalg::eigh(definite(a)))), SAMEBITS_CASE(linalg::matrix_exp(a)),
-            SAMEBITS_CASE(linalg::matrix_power(a, 5)), SAMEBITS_CASE(linalg::matrix_sqrth(definite(a))),
-            SAMEBITS_CASE(linalg::cond(regular(a)))});
+            SAMEBITS_CASE(sum(abs(linalg::eigvals(regular(a))), {1})),
+            SAMEBITS_CASE(sum(abs(linalg::eig(regular(a))[1]), {2})), SAMEBITS_CASE(linalg::matrix_power(a, 5)),
+            SAMEBITS_CASE(linalg::matrix_sqrth(definite(a))), SAMEBITS_CASE(linalg::cond(regular(a)))});
   list.add(kWideFloats, {{real({2, 7, 4})}, {real({4, 7})}},
            {SAMEBITS_CASE(linalg::lu(regular(a))), SAMEBITS_CASE(linalg::qr(a)), SAMEBITS_CASE(linalg::svdvals(a)),
             SAMEBITS_CASE(magnitudes(linalg::svd(regular(a), false))), SAMEBITS_CASE(linalg::pinv(regular(a))),
@@ -53,6 +54,11 @@ void add_linalg_cases(CaseList& list) {
   list.add(kWideFloats, {{real({6, 6}), real({2, 3})}},
            {SAMEBITS_CASE(linalg::tensorsolve(reshape(regular(a), {2, 3, 6}), b)),
             SAMEBITS_CASE(linalg::tensorinv(reshape(regular(a), {2, 3, 6})) * b)});
+  list.add(kWideFloats, {{real({5, 5}), real({5, 5})}},
+           {SAMEBITS_CASE(abs(linalg::inv(complex(regular(a), b * 0.125)))),
+            SAMEBITS_CASE(abs(linalg::qr(complex(regular(a), b))[0])), SAMEBITS_CASE(linalg::svdvals(complex(a, b))),
+            SAMEBITS_CASE(linalg::eigvalsh(complex(definite(a), b - t(b)))),
+            SAMEBITS_CASE(sum(abs(linalg::eigvals(complex(regular(a), b * 0.125)))))});
   list.add(kWideFloats, {{real({7, 4})}}, {SAMEBITS_CASE(linalg::polar(regular(a)))});
   list.add(kWideFloats, {{constant(real({7, 7})), constant(real({7, 3}))}},
            {SAMEBITS_CASE(geqrf(a)), SAMEBITS_CASE(linalg::cond(regular(a), 1.0)),

@@ -335,6 +335,8 @@ linalg::lu_factor(regular(a)) of real[2, 5, 5]	 float32=dd25f6b4c8f6 float64=15c
 linalg::eigvalsh(definite(a)) of real[2, 5, 5]	 float32=bf2378d9c4f7 float64=9f19af0385f4
 magnitudes(linalg::eigh(definite(a))) of real[2, 5, 5]	 float32=925dd3425738 float64=77dbcd7ac2b4
 linalg::matrix_exp(a) of real[2, 5, 5]	 float32=e8c0cd57de42 float64=ab5f03c7ddbe
+sum(abs(linalg::eigvals(regular(a))), {1}) of real[2, 5, 5]	 float32=3f126e0dc921 float64=d70126cdd771
+sum(abs(linalg::eig(regular(a))[1]), {2}) of real[2, 5, 5]	 float32=6fa233d366f2 float64=d531d7cdec7e
 linalg::matrix_power(a, 5) of real[2, 5, 5]	 float32=e72c3cd8dc83 float64=0432b9651665
 linalg::matrix_sqrth(definite(a)) of real[2, 5, 5]	 float32=967841eed7cc float64=fdaab239cbd8
 linalg::cond(regular(a)) of real[2, 5, 5]	 float32=1a670966e2dc float64=624d6d7933ab
@@ -364,6 +366,11 @@ ormqr(a * 0.25, b, c) of real[7, 4], unit[4], real[7, 3]	 float32=2faaf4a3eacb f
 linalg::householder_product(a * 0.25, b) of real[7, 4], unit[4]	 float32=cc31286407ff float64=b802baebbb42
 linalg::tensorsolve(reshape(regular(a), {2, 3, 6}), b) of real[6, 6], real[2, 3]	 float32=1e6995844e91 float64=a7d5aa1c4d8e
 linalg::tensorinv(reshape(regular(a), {2, 3, 6})) * b of real[6, 6], real[2, 3]	 float32=bdc1ed666d25 float64=cedd4b513e65
+abs(linalg::inv(complex(regular(a), b * 0.125))) of real[5, 5], real[5, 5]	 float32=304417ef6416 float64=12627fd0b77b
+abs(linalg::qr(complex(regular(a), b))[0]) of real[5, 5], real[5, 5]	 float32=2881557f14dd float64=bfbd0ea5c51a
+linalg::svdvals(complex(a, b)) of real[5, 5], real[5, 5]	 float32=08c7e027ee85 float64=b778456a312a
+linalg::eigvalsh(complex(definite(a), b - t(b))) of real[5, 5], real[5, 5]	 float32=29725ecd27ea float64=9dbfd1a297c0
+sum(abs(linalg::eigvals(complex(regular(a), b * 0.125)))) of real[5, 5], real[5, 5]	 float32=aca67d679ccb float64=833f18315aa8
 linalg::polar(regular(a)) of real[7, 4]	 float32=45d107d5c20b float64=1959ddfe22e6
 geqrf(a) of real[7, 7], real[7, 3]	 float32=f2ffaa0d8c41 float64=222c9dda5137
 linalg::cond(regular(a), 1.0) of real[7, 7], real[7, 3]	 float32=3c703426d4a8 float64=e1c6727a8027

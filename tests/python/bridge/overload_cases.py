@@ -418,6 +418,9 @@ LINEAR_ALGEBRA = [
         [y.abs() for y in linalg.svd({TALL}, full_matrices=False)]
         [y.abs() for y in linalg.svd({TALL}.mT, full_matrices=False)]
         linalg.pinv({DEFINITE}, hermitian=True)
+        linalg.eig({PIVOTED})[1].abs().sum(-1)
+        linalg.eigvals(c(2, 4, 4)).abs().sum(-1)
+        linalg.eigvals(c(4, 4), out=linalg.eigvals(c(4, 4))).abs().sum()
     """),
 ]  # fmt: skip
 

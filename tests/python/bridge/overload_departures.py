@@ -20,6 +20,7 @@ MEANT = [
     r"^torch._(standard_gamma|dirichlet)_grad.* values",  # PyTorch's have three or four. See test_special_functions.py
     r"^F.ctc_loss.*'mean'.* bfloat16 bridged error",  # PyTorch has no such loss, and its code for the mean raises
     r"^(linalg.det|logdet).* bfloat16 bridged error",  # PyTorch's own code above the kernels refuses it
+    r"^linalg.eig(vals)?\(.* bfloat16 forward type",  # its results are complex64
     r"^linalg.lstsq.* forward strides",  # PyTorch's solution is part of a larger matrix
 ]
 # What PyTorch 2.10 gives, and 2.16 does not.

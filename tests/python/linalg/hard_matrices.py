@@ -30,7 +30,10 @@ def spectra(count, epsilon):
 
 
 def scaled(matrices, dtype):
-    """Adds copies of the first near the ends of the range."""
+    """Adds copies of the first near the ends of the range. For a complex dtype, a unitary similarity turns each."""
+    if np.dtype(dtype).kind == "c":
+        rows, columns = (np.exp(1j * np.arange(size) ** 2) for size in next(iter(matrices.values())).shape)
+        matrices = {name: rows[:, None] * matrix * columns.conj() for name, matrix in matrices.items()}
     first, limits = next(iter(matrices.values())), np.finfo(dtype)
     ends = {"huge": first * (float(limits.max) * 1e-5), "tiny": first * float(limits.tiny / limits.eps)}
     return {name: matrix.astype(dtype) for name, matrix in (matrices | ends).items()}

@@ -8,7 +8,7 @@ from hard_matrices import generator
 
 ON_SQUARES = """
     L.cholesky(s)
-    L.cholesky_ex(s, upper=True)
+    L.cholesky_ex(s + s.mT.conj(), upper=True)
     torch.cholesky_solve(b, s.tril())
     torch.cholesky_solve(b, s.triu(), upper=True)
     torch.cholesky_inverse(s.tril())
@@ -24,15 +24,18 @@ ON_SQUARES = """
     L.inv_ex(a)
     torch.inverse(a)
     L.det(a)
-    L.slogdet(a)[1]
+    L.slogdet(a)[1], L.slogdet(a)[0] * L.det(a)
     torch.logdet(s)
     L.lu_solve(*L.lu_factor(a), b)
     L.lu_solve(*L.lu_factor(a), b, adjoint=True)
     L.lu_solve(*L.lu_factor(a), b.mT, left=False)
     L.ldl_factor_ex((a + a.mT).detach())
     L.ldl_solve(*L.ldl_factor((a + a.mT).detach()), b.detach())
+    L.ldl_solve(*L.ldl_factor((a + a.mT.conj()).detach(), hermitian=True), b.detach(), hermitian=True)
     L.eigvalsh(s)
     [x.abs() for x in L.eigh(s, "U")]
+    L.eigvals(a).sin().sum(-1)
+    (lambda w, v: (v.abs() * w.real[..., None, :]).sum(-1))(*L.eig(a))
     L.pinv(s, hermitian=True)
     L.matrix_rank(s.detach(), atol=2.5, hermitian=True)
     L.matrix_exp(a)
@@ -74,10 +77,15 @@ SQUARE_CALLS, OTHER_CALLS = (
 def inputs_of(shape, dtype):
     """`a` is well conditioned and needs pivots, and the eigenvalues of `s` lie apart."""
     rng, size = generator(shape), shape[-2]
-    noise = rng.uniform(-1, 1, (*shape[:-2], size, size)) / max(size, 1) ** 0.5
+
+    def uniform(*shape):
+        real = rng.uniform(-1, 1, shape)
+        return real + 1j * rng.uniform(-1, 1, shape) if np.dtype(dtype).kind == "c" else real
+
+    noise = uniform(*shape[:-2], size, size) / max(size, 1) ** 0.5
     a = np.roll(noise + np.diag(np.linspace(2, 3, size)), 1, -2)
-    s = (noise + noise.swapaxes(-1, -2)) / 4 + np.diag(np.arange(size) + 2.0)
-    arrays = {"a": a, "s": s, "b": rng.uniform(-1, 1, (*shape[:-1], 3)), "r": rng.uniform(-1, 1, shape)}
+    s = (noise + noise.swapaxes(-1, -2).conj()) / 4 + np.diag(np.arange(size) + 2.0)
+    arrays = {"a": a, "s": s, "b": uniform(*shape[:-1], 3), "r": uniform(*shape)}
     return {name: array.astype(dtype) for name, array in arrays.items()}
 
 
@@ -102,5 +110,6 @@ def with_gradients(library, call, arrays, weigh=None):
     roots = [x for x in results if x.requires_grad]
     weigh = weigh or (lambda shape: generator(shape).uniform(-1, 1, shape))
     weights = [library.tensor(np.array(weigh(tuple(x.shape))), dtype=x.dtype) for x in roots]
+    weights = [x * (0.6 + 0.8j) if x.is_complex() else x for x in weights]
     found = library.autograd.grad(roots, list(tensors.values()), weights, allow_unused=True) if roots else []
     return [x.detach() for x in (*results, *found) if x is not None]

@@ -8,7 +8,7 @@ import samebits
 
 CALLS = SQUARE_CALLS + OTHER_CALLS
 # One for each algorithm, for sizes at which it uses several threads.
-ALGORITHMS = ["L.cholesky(s)", "L.inv(a)", "L.qr(r)", "L.eigh(s)", "L.svd(r)", "L.matrix_exp(a)"]
+ALGORITHMS = ["L.cholesky(s)", "L.inv(a)", "L.qr(r)", "L.eigh(s)", "L.eig(a)", "L.svd(r)", "L.matrix_exp(a)"]
 
 
 def digests_over_settings(compute, isas):
@@ -30,7 +30,7 @@ def test_results_and_gradients_have_one_digest(call, settings):
     assert len(set(found.values())) == 1, found
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])
 @pytest.mark.parametrize("shape", [(139, 101), pytest.param((531, 403), marks=pytest.mark.slow)], ids=str)
 @pytest.mark.parametrize("call", ALGORITHMS)
 def test_a_large_matrix_has_one_digest(call, shape, dtype, settings):

@@ -20,7 +20,7 @@ for_each_call = pytest.mark.parametrize(("call", "shapes"), CASES, ids=[call for
 
 def assert_like_pytorch(call, arrays, tolerance):
     both = zip(with_gradients(samebits, call, arrays), with_gradients(torch, call, arrays), strict=True)
-    for ours, theirs in ((a.numpy(), b.numpy()) for a, b in both):
+    for ours, theirs in ((a.numpy(), b.resolve_conj().numpy()) for a, b in both):
         scale = np.abs(theirs).max(initial=1)
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * scale, strict=True)
 
@@ -30,6 +30,26 @@ def test_values_and_gradients_are_pytorchs(call, shapes):
     for shape in shapes:
         assert_like_pytorch(call, inputs_of(shape, np.float64), 1e-10)
     assert_like_pytorch(call, inputs_of(shapes[0], np.float32), 1e-4)
+
+
+@for_each_call
+def test_so_they_are_for_complex_matrices(call, shapes):
+    for shape in shapes:
+        assert_like_pytorch(call, inputs_of(shape, np.complex128), 1e-10)
+    assert_like_pytorch(call, inputs_of(shapes[0], np.complex64), 1e-4)
+
+
+@pytest.mark.parametrize(
+    "call", ["L.eigh(r @ r.mT.conj() + torch.eye(2))", "L.eig(r[:, :2])", "L.svd(r, False)", "L.svd(r.mT, False)"]
+)
+def test_a_gradient_takes_the_fixed_phase_of_complex_vectors_into_account(call):
+    def function(pairs):
+        results = evaluate(samebits, call, {"r": samebits.complex(pairs[0], pairs[1])})
+        return tuple(samebits.view_as_real(x.clone()) if x.is_complex() else x for x in results)
+
+    pairs = samebits.tensor(inputs_of((2, 2, 3), np.float64)["r"], requires_grad=True)
+    assert samebits.autograd.gradcheck(function, [pairs])
+    assert samebits.autograd.gradgradcheck(function, [pairs])
 
 
 @for_each_call
@@ -51,7 +71,8 @@ def test_both_modes_and_second_derivatives_match_finite_differences(call):
 
         def function(*inputs, names=tuple(arrays)):
             tensors = {name: (x + x.mT) / 2 if name == "s" else x for name, x in zip(names, inputs, strict=True)}
-            return tuple(x for x in evaluate(samebits, call, tensors) if x.is_floating_point() and x.numel())
+            results = [x.real if x.is_complex() else x for x in evaluate(samebits, call, tensors)]
+            return tuple(x for x in results if x.is_floating_point() and x.numel())
 
         inputs = [samebits.tensor(array, requires_grad=True) for array in arrays.values()]
         assert samebits.autograd.gradcheck(function, inputs, check_forward_ad=True)
@@ -99,7 +120,7 @@ def test_signs_and_ties_are_fixed():
 
 
 def test_results_have_pytorchs_fields_and_can_be_pickled():
-    names = "cholesky_ex eigh inv_ex ldl_factor ldl_factor_ex lu lu_factor lu_factor_ex polar qr slogdet svd"
+    names = "cholesky_ex eig eigh inv_ex ldl_factor ldl_factor_ex lu lu_factor lu_factor_ex polar qr slogdet svd"
     for name, count in (dict.fromkeys(names.split(), 1) | {"lstsq": 2, "solve_ex": 2}).items():
         ours, theirs = (getattr(library.linalg, name)(*[library.eye(2)] * count) for library in (samebits, torch))
         assert pickle.loads(pickle.dumps(ours))._fields == type(theirs).__match_args__

@@ -8,15 +8,19 @@ import samebits
 from samebits import linalg
 
 THRESHOLD = 30
-SIZES = [1, 2, 3, 9, 33, 70, pytest.param(290, marks=pytest.mark.slow)]
+SIZES = [1, 2, 3, 9, 33, 70, pytest.param(270, marks=pytest.mark.slow)]
 SHAPES = [(1, 1), (2, 2), (1, 5), (5, 1), (9, 9), (40, 33), (20, 75), (70, 70), (150, 67)]
-SHAPES += [pytest.param(shape, marks=pytest.mark.slow) for shape in [(290, 270), (5000, 20)]]
-pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+SHAPES += [pytest.param(shape, marks=pytest.mark.slow) for shape in [(270, 140), (4200, 20)]]
+pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64, np.complex128])
+
+
+def widened(x):
+    return x.astype(np.promote_types(x.dtype, np.float64))
 
 
 def arrays(function, *inputs, **options):
     results = function(*map(samebits.tensor, inputs), **options)
-    wide = [x.numpy().astype(np.promote_types(x.numpy().dtype, np.float64)) for x in flattened(results)]
+    wide = [widened(x.numpy()) for x in flattened(results)]
     return wide if isinstance(results, tuple) else wide[0]
 
 
@@ -42,7 +46,7 @@ class Ratios:
             self.failed[name] = ratio
 
     def add_orthogonality(self, name, q):
-        self.add(f"{name}: orthogonality", q.T @ q - np.eye(q.shape[1]))
+        self.add(f"{name}: orthogonality", q.conj().T @ q - np.eye(q.shape[1]))
 
     def __enter__(self):
         return self
@@ -52,7 +56,7 @@ class Ratios:
 
 
 def sides(a, count=3):
-    return (a.astype(np.float64) @ generator(count).uniform(-1, 1, (a.shape[1], count))).astype(a.dtype)
+    return (widened(a) @ generator(count).uniform(-1, 1, (a.shape[1], count))).astype(a.dtype)
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -61,7 +65,7 @@ def test_cholesky(size, dtype):
         for name, a in definite(size, dtype).items():
             factor, b = arrays(linalg.cholesky, a), sides(a)
             assert (factor == np.tril(factor)).all()
-            ratios.add(name, np.tril(factor @ factor.T - a), norm(a))
+            ratios.add(name, np.tril(factor @ factor.conj().T - a), norm(a))
             x = arrays(samebits.cholesky_solve, b, factor.astype(dtype))
             ratios.add(f"{name}: solve", a @ x - b, norm(a), norm(x))
             inverse = arrays(samebits.cholesky_inverse, factor.astype(dtype))
@@ -75,7 +79,7 @@ def test_lu(shape, dtype):
             if shape[0] > 1000:
                 a = a.T  # P would be large
             p, lower, upper = arrays(linalg.lu, a)
-            assert np.abs(lower).max() <= 1
+            assert np.abs(lower).max() <= (1.42 if np.iscomplexobj(a) else 1)
             ratios.add(name, p @ lower @ upper - a, norm(a))
 
 
@@ -103,8 +107,8 @@ def test_ldl(size, dtype):
     with Ratios(dtype, size) as ratios:
         solved = 0
         for name, a in symmetric(size, dtype).items():
-            packed, pivots, info = linalg.ldl_factor_ex(samebits.tensor(a))
-            x = linalg.ldl_solve(packed, pivots, samebits.tensor(b := sides(a))).numpy().astype(np.float64)
+            packed, pivots, info = linalg.ldl_factor_ex(samebits.tensor(a), hermitian=True)
+            x = widened(linalg.ldl_solve(packed, pivots, samebits.tensor(b := sides(a)), hermitian=True).numpy())
             if info == 0:
                 solved += 1
                 ratios.add(name, a @ x - b, norm(a), norm(x))
@@ -127,8 +131,19 @@ def test_eigh(size, dtype):
         for name, a in symmetric(size, dtype).items():
             values, vectors = arrays(linalg.eigh, a)
             assert (np.diff(values) >= 0).all() and (values == arrays(linalg.eigvalsh, a)).all()
-            ratios.add(name, vectors * values @ vectors.T - a, norm(a))
+            ratios.add(name, vectors * values @ vectors.conj().T - a, norm(a))
             ratios.add_orthogonality(name, vectors)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_eig(size, dtype):
+    with Ratios(dtype, size) as ratios:
+        for name, a in general(size, size, dtype).items():
+            values, vectors = arrays(linalg.eig, a)
+            assert (values == arrays(linalg.eigvals, a)).all()
+            ratios.add(name, a @ vectors - vectors * values, norm(a), norm(vectors))
+            ratios.add(f"{name}: lengths", np.linalg.norm(vectors, axis=0, keepdims=True) - 1)
+            ratios.add(f"{name}: trace", [values.sum() - widened(a).trace()], norm(a), size)
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
@@ -139,7 +154,7 @@ def test_svd(shape, dtype):
             assert (np.diff(s) <= 0).all() and s[-1] >= 0 and (s == arrays(linalg.svdvals, a)).all()
             ratios.add(name, u[:, : len(s)] * s @ vh[: len(s)] - a, norm(a))
             ratios.add_orthogonality(f"{name}, U", u)
-            ratios.add_orthogonality(f"{name}, V", vh.T)
+            ratios.add_orthogonality(f"{name}, V", vh.conj().T)
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
@@ -155,8 +170,8 @@ def test_least_squares(shape, dtype):
         a, b = matrices["half the rank"], generator(0).uniform(-1, 1, (shape[0], 2)).astype(dtype)
         x, _, rank, _ = arrays(linalg.lstsq, a, b, rcond=1e-3)
         assert rank == max(min(shape) // 2, 1)
-        ratios.add("normal equations", a.T @ (a @ x - b), norm(a), norm(b))
-        ratios.add("shortest", x - np.linalg.pinv(a.astype(np.float64), 1e-3) @ b, norm(b))
+        ratios.add("normal equations", a.conj().T @ (a @ x - b), norm(a), norm(b))
+        ratios.add("shortest", x - np.linalg.pinv(widened(a), 1e-3) @ b, norm(b))
         p = arrays(linalg.pinv, a, rtol=1e-3)
         ratios.add("pinv", a @ (p @ a) - a, norm(a))
         ratios.add("pinv again", p @ a @ p - p, norm(p))
@@ -164,7 +179,7 @@ def test_least_squares(shape, dtype):
 
 @pytest.mark.parametrize("angle", [1e-9, 0.3, 7, 300])
 def test_the_exponential_of_a_rotation_and_of_a_jordan_block(angle, dtype):
-    angle = float(dtype(angle))
+    angle = float(np.float32(angle))
     with Ratios(dtype, 2 * max(angle, 1)) as ratios:
         c, s = np.cos(angle), np.sin(angle)
         ratios.add(
@@ -177,5 +192,5 @@ def test_the_exponential_of_a_rotation_and_of_a_jordan_block(angle, dtype):
 
 def test_small_values_of_a_graded_matrix_keep_their_digits(dtype):
     blocks = np.array([[1e20, 0, 0], [0, 1, 0.5], [0, 0.5, 1]], dtype)
-    np.testing.assert_allclose(arrays(linalg.eigvalsh, blocks), [0.5, 1.5, blocks[0, 0]], rtol=1e-15)
-    np.testing.assert_allclose(arrays(linalg.svdvals, blocks), [blocks[0, 0], 1.5, 0.5], rtol=1e-15)
+    np.testing.assert_allclose(arrays(linalg.eigvalsh, blocks), [0.5, 1.5, blocks[0, 0].real], rtol=1e-15)
+    np.testing.assert_allclose(arrays(linalg.svdvals, blocks), [blocks[0, 0].real, 1.5, 0.5], rtol=1e-15)

@@ -8,6 +8,7 @@
 #include "samebits/core/check.h"
 #include "samebits/core/float_environment.h"
 #include "samebits/graph/build.h"
+#include "samebits/ops/linalg/error.h"
 #include "samebits/runtime/host.h"
 #include "samebits/runtime/pending.h"
 #include "samebits/runtime/settings.h"
@@ -76,19 +77,9 @@ std::int64_t HostArray::offset_of_item(std::int64_t position) const {
                    ShapeView(layout_.strides).first(batch_rank_));
 }
 
-void HostArray::load(std::int64_t position, const host::View<double>& to) const {
-  if (dtype_ == DType::Float32) return host::convert(at<float>(position), to);
-  host::convert(at<double>(position), to);
-}
-
-void HostArray::store(const host::View<double>& from, std::int64_t position) const {
-  if (dtype_ == DType::Float32) return host::convert(from, at<float>(position));
-  host::convert(from, at<double>(position));
-}
-
 Tensor HostArray::finish() const {
-  if (dtype_ == DType::Float32) make_nans_canonical<float>(*buffer_);
-  if (dtype_ == DType::Float64) make_nans_canonical<double>(*buffer_);
+  if (real_type(dtype_) == DType::Float32) make_nans_canonical<float>(*buffer_);
+  if (real_type(dtype_) == DType::Float64) make_nans_canonical<double>(*buffer_);
   Shape stored = layout_.shape;
   if (stored.size() == batch_rank_ + 2) std::swap(stored[batch_rank_], stored.back());
   const DeviceGuard placed(Device::Cpu);
@@ -142,6 +133,14 @@ Rule no_derivative() {
   return joint_rule(kNothing, [](C c, std::span<Tensor>) {
     fail<NotImplementedError>("{}: the derivative is not implemented", c.node().name);
   });
+}
+
+void check_outcomes(std::string_view op, T outcomes) {
+  if (const auto failure = first_failure(outcomes)) {
+    const bool is_finite = failure->info != static_cast<std::int32_t>(host::Outcome::NotFinite);
+    fail<LinAlgError>("linalg.{}: {}The algorithm failed to converge{}.", op, failure->place,
+                      is_finite ? "" : " because the input matrix contained non-finite values");
+  }
 }
 
 std::optional<Failure> first_failure(T info) {

@@ -32,9 +32,17 @@ class HostArray {
     Element* data = is_empty() ? nullptr : reinterpret_cast<Element*>(data_) + offset_of_item(position);
     return {data, item_.rows, item_.columns, item_.row_stride, item_.column_stride};
   }
-  // For float32 and float64 alike.
-  void load(std::int64_t position, const host::View<double>& to) const;
-  void store(const host::View<double>& from, std::int64_t position) const;
+  // From and to float64, whatever the array's own precision.
+  template <class Element>
+  void load(std::int64_t position, const host::View<Element>& to) const {
+    if (real_type(dtype_) == DType::Float32) return host::convert(at<host::Narrow<Element>>(position), to);
+    host::convert(at<Element>(position), to);
+  }
+  template <class Element>
+  void store(const host::View<Element>& from, std::int64_t position) const {
+    if (real_type(dtype_) == DType::Float32) return host::convert(from, at<host::Narrow<Element>>(position));
+    host::convert(from, at<Element>(position));
+  }
 
   bool is_empty() const { return data_ == nullptr; }
   // Of an array that was allocated and has been filled.
@@ -61,9 +69,22 @@ TensorList compute_each(const Shape& batch, T model, std::initializer_list<HostA
 // The same, for a `body` that takes a number of the model's dtype first.
 template <class Body>
 TensorList compute_each_typed(const Shape& batch, T model, std::initializer_list<HostArray> results, const Body& body) {
-  const bool is_float = model.dtype() == DType::Float32;
+  const DType dtype = model.dtype();
   return compute_each(batch, model, results, [&](std::int64_t position, host::Context& context) {
-    return is_float ? body(float{}, position, context) : body(double{}, position, context);
+    if (dtype == DType::Float32) return body(float{}, position, context);
+    if (dtype == DType::Float64) return body(double{}, position, context);
+    if (dtype == DType::Complex64) return body(host::Complex<float>{}, position, context);
+    return body(host::Complex<double>{}, position, context);
+  });
+}
+
+// The same, with such a number in float64.
+template <class Body>
+TensorList compute_each_widened(const Shape& batch, T model, std::initializer_list<HostArray> results,
+                                const Body& body) {
+  const bool is_real = !model.is_complex();
+  return compute_each(batch, model, results, [&](std::int64_t position, host::Context& context) {
+    return is_real ? body(double{}, position, context) : body(host::Complex<double>{}, position, context);
   });
 }
 
@@ -76,6 +97,14 @@ TensorList with_history(const OpCall& call, TensorList values);
 
 // For the results of an op that PyTorch cannot differentiate either.
 Rule no_derivative();
+
+// Stores the outcome as an int32, and says whether it is Done.
+inline bool note_outcome(host::Outcome outcome, const HostArray& outcomes, std::int64_t position) {
+  outcomes.at<std::int32_t>(position)[0] = static_cast<std::int32_t>(outcome);
+  return outcome == host::Outcome::Done;
+}
+// Throws unless all of those are.
+void check_outcomes(std::string_view op, T outcomes);
 
 // The first `info` that is not 0.
 struct Failure {

@@ -12,7 +12,8 @@ namespace {
 using Tolerance = const std::optional<Operand>&;
 
 double epsilon_of(T a) {
-  return a.dtype() == DType::Float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+  return real_type(a.dtype()) == DType::Float32 ? std::numeric_limits<float>::epsilon()
+                                                : std::numeric_limits<double>::epsilon();
 }
 
 double default_tolerance(T a) { return epsilon_of(a) * static_cast<double>(std::max(a.size(-2), a.size(-1))); }
@@ -44,11 +45,11 @@ Tensor pseudo_inverse_with(T a, T absolute, T relative, bool hermitian) {
   const std::array inputs{a, absolute, relative};
   return with_history(
       {"pinv", {&a, 1}}, run_without_history({"pinv", inputs}, [&] {
-        const Tensor wide = to(a, DType::Float64);
+        const Tensor wide = in_float64(a);
         TensorList usv = hermitian ? symmetric_eigenpairs(wide, "L", true) : singular_triples(wide, false, true);
-        if (hermitian) usv = {usv[1], usv[0], flipped(usv[1])};
+        if (hermitian) usv = {usv[1], usv[0], adjoint(usv[1])};
         const Tensor inverses = where(above_tolerance(abs(usv[1]), absolute, relative), reciprocal(usv[1]), 0);
-        return TensorList{to(matmul(flipped(usv[2]) * unsqueeze(inverses, -2), flipped(usv[0])), a.dtype())};
+        return TensorList{to(matmul(adjoint(usv[2]) * unsqueeze(inverses, -2), adjoint(usv[0])), a.dtype())};
       }))[0];
 }
 
@@ -60,43 +61,45 @@ Tensor pseudo_inverse(T a, Tolerance absolute, Tolerance relative, bool hermitia
 
 // Golub and Pereyra's, for a rank that does not change. No product is larger than the matrix.
 Tensor pseudo_inverse_gradient(T a, T p, T g) {
-  if (a.size(-2) < a.size(-1)) return flipped(pseudo_inverse_gradient(flipped(a), flipped(p), flipped(g)));
-  const Tensor g_pt = matmul(g, flipped(p));
-  const Tensor from_columns = matmul(flipped(g), matmul(p, flipped(p)));
-  const Tensor from_rows = flipped(g_pt) - matmul(flipped(g_pt), matmul(p, a));
-  return from_columns - matmul(a, matmul(p, from_columns)) + matmul(flipped(p), from_rows - g_pt);
+  if (a.size(-2) < a.size(-1)) return adjoint(pseudo_inverse_gradient(adjoint(a), adjoint(p), adjoint(g)));
+  const Tensor g_pt = matmul(g, adjoint(p));
+  const Tensor from_columns = matmul(adjoint(g), matmul(p, adjoint(p)));
+  const Tensor from_rows = adjoint(g_pt) - matmul(adjoint(g_pt), matmul(p, a));
+  return from_columns - matmul(a, matmul(p, from_columns)) + matmul(adjoint(p), from_rows - g_pt);
 }
+
+Tensor squared_magnitudes(T x) { return internal::real_part(x * internal::conjugate(x)); }
 
 enum class Driver : std::uint8_t { Gels, Gelsy, Gelsd, Gelss };
 
 // For matrices of full rank.
 Tensor least_squares_by_qr(T a, T b) {
   const bool is_wide = a.size(-2) < a.size(-1);
-  const TensorList qr = qr_factors(is_wide ? flipped(a) : a, "reduced");
+  const TensorList qr = qr_factors(is_wide ? adjoint(a) : a, "reduced");
   if (const auto failure = first_failure(first_zero_on_diagonal(qr[1]))) {
     fail<LinAlgError>(
         "torch.linalg.lstsq: {}The least squares solution could not be computed because the input matrix does not have "
         "full rank (error code: {}).",
         failure->place, failure->info);
   }
-  if (is_wide) return matmul(qr[0], triangular_left(flipped(qr[1]), b, Triangle::Lower));
-  return triangular_left(qr[1], matmul(flipped(qr[0]), b), Triangle::Upper);
+  if (is_wide) return matmul(qr[0], triangular_left(adjoint(qr[1]), b, Triangle::Lower));
+  return triangular_left(qr[1], matmul(adjoint(qr[0]), b), Triangle::Upper);
 }
 
 // The solution, the rank and the singular values.
 TensorList least_squares_by_svd(T a, T b, T cutoff) {
-  const TensorList usv = singular_triples(to(a, DType::Float64), false, true);
+  const TensorList usv = singular_triples(in_float64(a), false, true);
   const Tensor kept = above_tolerance(usv[1], zeros_like(cutoff), cutoff);
-  const Tensor along = matmul(flipped(usv[0]), to(b, DType::Float64));
-  const Tensor x = matmul(flipped(usv[2]), where(unsqueeze(kept, -1), along / unsqueeze(usv[1], -1), 0));
-  return {to(x, a.dtype()), count_nonzero(kept, {-1}), to(usv[1], a.dtype())};
+  const Tensor along = matmul(adjoint(usv[0]), in_float64(b));
+  const Tensor x = matmul(adjoint(usv[2]), where(unsqueeze(kept, -1), along / unsqueeze(usv[1], -1), 0));
+  return {to(x, a.dtype()), count_nonzero(kept, {-1}), to(usv[1], real_type(a.dtype()))};
 }
 
 // Those of pinv(a) b, with the same cutoff.
 void least_squares_gradients(C c, std::span<Tensor> gradients) {
   const Tensor p = pseudo_inverse_with(c.input(0), zeros_like(c.input(2)), c.input(2), false);
-  if (c.needs(0)) gradients[0] = pseudo_inverse_gradient(c.input(0), p, matmul(c.grad(), flipped(c.input(1))));
-  if (c.needs(1)) gradients[1] = matmul(flipped(p), c.grad());
+  if (c.needs(0)) gradients[0] = pseudo_inverse_gradient(c.input(0), p, matmul(c.grad(), adjoint(c.input(1))));
+  if (c.needs(1)) gradients[1] = matmul(adjoint(p), c.grad());
 }
 
 TensorList least_squares(T a, T side, std::optional<double> rcond, std::optional<std::string_view> driver_name) {
@@ -111,11 +114,13 @@ TensorList least_squares(T a, T side, std::optional<double> rcond, std::optional
   const double fraction = !rcond ? default_tolerance(a) : (*rcond < 0 ? epsilon_of(a) / 2 : *rcond);
   const std::array inputs{a, b, full({}, driver == Driver::Gels ? 0 : fraction, DType::Float64, a.device())};
 
+  const Tensor no_reals = not_computed(a, real_type(a.dtype()));
   const OpCall call{"lstsq", inputs};
   tracing::arguments("driver='{}'", driver_name.value_or("gelsy"));
+
   const TensorList found = run_without_history(call, [&] {
     TensorList parts = driver == Driver::Gels
-                           ? TensorList{least_squares_by_qr(a, b), not_computed(a, DType::Int64), not_computed(a)}
+                           ? TensorList{least_squares_by_qr(a, b), not_computed(a, DType::Int64), no_reals}
                            : least_squares_by_svd(a, b, inputs[2]);
     parts[0] = column_major(parts[0]);
     return parts;
@@ -123,8 +128,8 @@ TensorList least_squares(T a, T side, std::optional<double> rcond, std::optional
   const Tensor x = with_history(call, {found[0]})[0];
   const bool has_residuals = a.size(-2) > a.size(-1) && driver != Driver::Gelsy &&
                              tracing::unrecorded_item(all(eq(found[1], a.size(-1)))).to_int() != 0;
-  return {is_vector ? squeeze(x, {-1}) : x, has_residuals ? sum(square(matmul(a, x) - b), {-2}) : not_computed(a),
-          found[1], driver == Driver::Gelsy ? not_computed(a) : found[2]};
+  return {is_vector ? squeeze(x, {-1}) : x, has_residuals ? sum(squared_magnitudes(matmul(a, x) - b), {-2}) : no_reals,
+          found[1], driver == Driver::Gelsy ? clone(no_reals) : found[2]};
 }
 
 }  // namespace

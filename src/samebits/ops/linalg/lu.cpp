@@ -102,8 +102,8 @@ TensorList unpack_lu(T packed, T pivots, bool unpack_data, bool unpack_pivots) {
   return parts;
 }
 
-Tensor substitute_lu(T packed, T pivots, T b, bool adjoint) {
-  if (adjoint) {
+Tensor substitute_lu(T packed, T pivots, T b, bool transposed) {
+  if (transposed) {
     const Tensor half = triangular_left(flipped(packed), b, Triangle::Lower);
     return exchanged_rows(triangular_left(flipped(packed), half, Triangle::Upper, Diagonal::Unit), pivots, true);
   }
@@ -111,24 +111,19 @@ Tensor substitute_lu(T packed, T pivots, T b, bool adjoint) {
   return triangular_left(packed, half, Triangle::Upper);
 }
 
-Tensor solve_with_lu(T packed, T pivots, T b, bool left, bool adjoint) {
+Tensor solve_with_lu(T packed, T pivots, T b, bool left, bool is_adjoint) {
   check_system("lu_solve", packed, b, left);
   check_pivots("lu_solve", packed, pivots);
-  return left ? substitute_lu(packed, pivots, b, adjoint)
-              : flipped(substitute_lu(packed, pivots, flipped(b), !adjoint));
+  const auto conjugate = [is_adjoint](T x) { return is_adjoint ? internal::conjugate(x) : x; };
+  if (left) return column_major(conjugate(substitute_lu(packed, pivots, conjugate(b), is_adjoint)));
+  return flipped(column_major(conjugate(substitute_lu(packed, pivots, conjugate(flipped(b)), !is_adjoint))));
 }
 
-struct Adjoint {
-  bool is_set;
-
-  std::string text(const Tensor& /*result*/) const { return tracing::format_arguments("adjoint={}", Scalar(is_set)); }
-};
-
 void factored_solve_gradients(C c, std::span<Tensor> gradients) {
-  const bool adjoint = c.attributes<Adjoint>().is_set;
-  gradients[1] = solve_factored(c.input(0), {c.input(2), c.input(3), {}}, c.grad(), !adjoint);
+  const bool transposed = c.attributes<Transposed>().is_set;
+  gradients[1] = solve_factored(c.input(0), {c.input(2), c.input(3), {}}, c.grad(), !transposed);
   if (!c.needs(0)) return;
-  gradients[0] = adjoint ? -matmul(c.result(), flipped(gradients[1])) : -matmul(gradients[1], flipped(c.result()));
+  gradients[0] = transposed ? -matmul(c.result(), flipped(gradients[1])) : -matmul(gradients[1], flipped(c.result()));
 }
 
 }  // namespace
@@ -152,9 +147,9 @@ LuFactors lu_factors(T a, bool pivot) {
   return {results[0], results[1], results[2]};
 }
 
-Tensor solve_factored(T a, const LuFactors& factors, T b, bool adjoint) {
-  return run_op("solve_factored", {a, b, factors.packed, factors.pivots}, Adjoint{adjoint},
-                [&] { return substitute_lu(factors.packed, factors.pivots, b, adjoint); });
+Tensor solve_factored(T a, const LuFactors& factors, T b, bool transposed) {
+  return run_op("solve_factored", {a, b, factors.packed, factors.pivots}, Transposed{transposed},
+                [&] { return substitute_lu(factors.packed, factors.pivots, b, transposed); });
 }
 
 void declare_lu(Table& ops) {

@@ -16,12 +16,13 @@ Tensor matrix_exponential(T input) {
     const Shape batch = batch_of(a);
     const auto matrices = HostArray::read(a, batch);
     const auto transposes = HostArray::allocate(a.dtype(), batch, {n, n});
-    return flipped(compute_each(batch, a, {transposes}, [&](std::int64_t i, host::Context& context) {
-      const host::Scratch<double> matrix(context, n, n);
-      matrices.load(i, matrix);
-      host::exponential(context, matrix);
-      transposes.store(matrix.transposed(), i);
-    })[0]);
+    return flipped(
+        compute_each_widened(batch, a, {transposes}, [&]<class E>(E, std::int64_t i, host::Context& context) {
+          const host::Scratch<E> matrix(context, n, n);
+          matrices.load(i, matrix);
+          host::exponential(context, matrix);
+          transposes.store(matrix.transposed(), i);
+        })[0]);
   });
   return to(result, input.dtype());
 }
@@ -55,9 +56,9 @@ Tensor sums_of_pairs(T x) { return unsqueeze(x, -2) + unsqueeze(x, -1); }
 Tensor symmetric_square_root(T a) {
   check_square("matrix_sqrth", a);
   return run_op("matrix_sqrth", {a}, [&] {
-    const TensorList pairs = symmetric_eigenpairs(to(a, DType::Float64), "L", true);
+    const TensorList pairs = symmetric_eigenpairs(in_float64(a), "L", true);
     const Tensor roots = sqrt(maximum(pairs[0], 0));
-    return to(symmetric_part(matmul(pairs[1] * unsqueeze(roots, -2), flipped(pairs[1]))), a.dtype());
+    return to(symmetric_part(matmul(pairs[1] * unsqueeze(roots, -2), adjoint(pairs[1]))), a.dtype());
   });
 }
 
@@ -66,8 +67,8 @@ Tensor symmetric_square_root(T a) {
 Tensor square_root_gradient(C c) {
   const TensorList pairs = symmetric_eigenpairs(c.result(), "L", true);
   const Tensor& v = pairs[1];
-  const Tensor middle = matmul(flipped(v), matmul(symmetric_part(c.grad()), v)) / sums_of_pairs(pairs[0]);
-  return matmul(v, matmul(middle, flipped(v)));
+  const Tensor middle = matmul(adjoint(v), matmul(symmetric_part(c.grad()), v)) / sums_of_pairs(pairs[0]);
+  return matmul(v, matmul(middle, adjoint(v)));
 }
 
 TensorList polar_with_history(T a, T u, T h) {
@@ -80,14 +81,14 @@ TensorList polar_factors(T a) {
   SAMEBITS_CHECK(a.size(-2) >= a.size(-1), "polar: expected at least as many rows as columns, got shape {}",
                  to_string(a.shape()));
   const TensorList factors = run_without_history({"linalg_polar", {&a, 1}}, [&] {
-    const TensorList usv = singular_triples(to(a, DType::Float64), false, true);
-    const Tensor h = symmetric_part(matmul(flipped(usv[2]) * unsqueeze(usv[1], -2), usv[2]));
+    const TensorList usv = singular_triples(in_float64(a), false, true);
+    const Tensor h = symmetric_part(matmul(adjoint(usv[2]) * unsqueeze(usv[1], -2), usv[2]));
     return TensorList{to(matmul(usv[0], usv[2]), a.dtype()), to(h, a.dtype())};
   });
   return polar_with_history(a, factors[0], factors[1]);
 }
 
-// H is U^T A, and U turns by the solution of a Sylvester equation in H. This too stays finite for equal singular
+// H is U^H A, and U turns by the solution of a Sylvester equation in H. This too stays finite for equal singular
 // values.
 void polar_gradient(C c, std::span<Tensor> gradients) {
   const TensorList factors = polar_with_history(c.input(0), c.input(1), c.input(2));
@@ -98,10 +99,10 @@ void polar_gradient(C c, std::span<Tensor> gradients) {
   const Tensor& v = pairs[1];
   const Tensor u_v = matmul(u, v);
   const Tensor for_u_v = matmul(for_u, v);
-  const Tensor along = matmul(flipped(u_v), for_u_v);
-  Tensor left = matmul(u_v, (along - flipped(along)) / sums_of_pairs(pairs[0]));
+  const Tensor along = matmul(adjoint(u_v), for_u_v);
+  Tensor left = matmul(u_v, (along - adjoint(along)) / sums_of_pairs(pairs[0]));
   if (u.size(-2) > u.size(-1)) left = left + (for_u_v - matmul(u_v, along)) / unsqueeze(pairs[0], -2);
-  gradients[0] = matmul(left, flipped(v)) + matmul(u, for_h);
+  gradients[0] = matmul(left, adjoint(v)) + matmul(u, for_h);
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ Tensor norms_of_matrices(T a, MatrixNorm which) {
 
 template <class Order>
 Tensor matrix_norm_over(T input, Order order, const Dims& given, bool keepdim, OptionalDType dtype) {
-  internal::check_floating("matrix_norm", input);
+  if (!input.is_complex()) internal::check_floating("matrix_norm", input);
   SAMEBITS_CHECK(input.dim() >= 2 && (given.empty() || given.size() == 2),
                  "matrix_norm: expected two of at least two dimensions, got {} of shape {}", to_string(given),
                  to_string(input.shape()));
@@ -65,7 +65,7 @@ Tensor named_matrix_norm(T input, std::string_view order, const Dims& dims, bool
 
 Tensor condition_number(T a, MatrixNorm which) {
   check_matrices("cond", a);
-  if (a.size(-2) == 0 || a.size(-1) == 0) return sum(a, {-2, -1});
+  if (a.size(-2) == 0 || a.size(-1) == 0) return internal::real_part(sum(a, {-2, -1}));
   if (which.kind == MatrixNorm::Kind::Spectral) {
     const Tensor values = singular_values_of(a);
     return select(values, -1, which.takes_least ? -1 : 0) / select(values, -1, which.takes_least ? 0 : -1);

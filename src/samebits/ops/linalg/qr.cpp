@@ -10,12 +10,6 @@ namespace {
 
 enum class QrMode : std::uint8_t { Reduced, Complete, OnlyR };
 
-struct Transposed {
-  bool is_set;
-
-  std::string text(const Tensor& /*result*/) const { return tracing::format_arguments("transpose={}", Scalar(is_set)); }
-};
-
 TensorList reflectors_of(T a) {
   check_matrices("geqrf", a);
   const OpCall call{"geqrf", {&a, 1}};
@@ -67,7 +61,7 @@ Tensor multiplied_by_q(T reflectors, T tau, T other, bool left, bool transposed)
       other.dim() >= 2 && batch_of(other) == batch_of(reflectors) && other.size(left ? -2 : -1) == reflectors.size(-2),
       "ormqr: cannot multiply shape {} from the {} by the Q of shape {}", to_string(other.shape()),
       left ? "left" : "right", to_string(reflectors.shape()));
-  if (!left) return column_major(flipped(multiplied_by_q(reflectors, tau, flipped(other), true, !transposed)));
+  if (!left) return column_major(adjoint(multiplied_by_q(reflectors, tau, adjoint(other), true, !transposed)));
   return run_op("ormqr", {reflectors, tau, other}, Transposed{transposed}, [&] {
     const Shape batch = batch_of(other);
     const auto vectors = HostArray::read(reflectors, batch);
@@ -81,13 +75,13 @@ Tensor multiplied_by_q(T reflectors, T tau, T other, bool left, bool transposed)
   });
 }
 
-// For the derivatives: Q = I - V F V^T, where F = (I + diag(tau) triu(V^T V, 1))^-1 diag(tau).
+// For the derivatives: Q = I - V F V^H, where F = (I + diag(tau) triu(V^H V, 1))^-1 diag(tau).
 Tensor q_times_by_formula(T reflectors, T tau, T other, bool transposed) {
   const std::int64_t count = tau.size(-1);
   const Tensor v = tril(narrow(reflectors, -1, 0, count), -1) + identity_like(tau, reflectors.size(-2), count);
-  const Tensor factor = triangular_left(unsqueeze(tau, -1) * matmul(flipped(v), v), diagonal_matrices(tau),
+  const Tensor factor = triangular_left(unsqueeze(tau, -1) * matmul(adjoint(v), v), diagonal_matrices(tau),
                                         Triangle::Upper, Diagonal::Unit);
-  return other - matmul(v, matmul(transposed ? flipped(factor) : factor, matmul(flipped(v), other)));
+  return other - matmul(v, matmul(transposed ? adjoint(factor) : factor, matmul(adjoint(v), other)));
 }
 
 Tensor householder_formula(Inputs in, C /*context*/) {
@@ -103,7 +97,7 @@ TensorList qr_with_history(T a, T q, T r) {
   return with_history({"qr", inputs}, {q, r});
 }
 
-// The columns of a wide matrix beside the leading square only give R's, as Q^T A.
+// The columns of a wide matrix beside the leading square only give R's, as Q^H A.
 void qr_gradient(C c, std::span<Tensor> gradients) {
   const Tensor& a = c.input(0);
   const std::int64_t k = std::min(a.size(-2), a.size(-1));
@@ -115,10 +109,10 @@ void qr_gradient(C c, std::span<Tensor> gradients) {
   const Tensor for_r = or_zeros(c.grads()[1], factors[1]);
   const Tensor for_beside = slice(for_r, -1, k, {});
   Tensor for_q = or_zeros(c.grads()[0], q);
-  if (a.size(-1) > k) for_q = for_q + matmul(slice(a, -1, k, {}), flipped(for_beside));
-  const Tensor lower = tril(matmul(r, flipped(narrow(for_r, -1, 0, k))) - matmul(flipped(for_q), q));
-  const Tensor leading =
-      triangular_right(flipped(r), for_q + matmul(q, lower + flipped(tril(lower, -1))), Triangle::Lower);
+  if (a.size(-1) > k) for_q = for_q + matmul(slice(a, -1, k, {}), adjoint(for_beside));
+  const Tensor whole = matmul(r, adjoint(narrow(for_r, -1, 0, k))) - matmul(adjoint(for_q), q);
+  const Tensor mirrored = with_diagonal_of(tril(whole) + adjoint(tril(whole)), internal::real_part(whole));
+  const Tensor leading = triangular_right(adjoint(r), for_q + matmul(q, mirrored), Triangle::Lower);
   gradients[0] = a.size(-1) > k ? cat({leading, matmul(q, for_beside)}, -1) : leading;
 }
 

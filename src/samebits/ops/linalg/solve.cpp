@@ -45,7 +45,7 @@ Tensor inverse_transposed(T a, const LuFactors& factors) {
 
 Tensor determinant_from(T a, const LuFactors& factors) {
   return run_op("det", {a, factors.packed, factors.pivots}, [&] {
-    const Tensor product = prod(to(diagonal_of(factors.packed), DType::Float64), {-1});
+    const Tensor product = prod(in_float64(diagonal_of(factors.packed)), {-1});
     return to(product * sign_of_permutation(factors.pivots) + 0, a.dtype());
   });
 }
@@ -60,8 +60,8 @@ Tensor cofactors_of_singular(T a) {
   const TensorList usv = singular_triples(a, false, true);
   const std::int64_t n = a.size(-1);
   const Tensor others = prod(where(eye(n, n, DType::Bool, a.device()), 1, unsqueeze(usv[1], -2)), {-1});
-  const Tensor orientation = sign(determinant(usv[0].detach()) * determinant(usv[2].detach()));
-  return matmul(usv[0] * unsqueeze(others, -2), usv[2]) * per_matrix(orientation);
+  const Tensor orientation = determinant(usv[0]) * determinant(usv[2]);
+  return internal::conjugate(matmul(usv[0] * unsqueeze(others, -2), usv[2])) * per_matrix(orientation);
 }
 
 Tensor determinant_gradient(C c) {
@@ -71,7 +71,7 @@ Tensor determinant_gradient(C c) {
     return per_matrix(c.grad() * c.result()) * inverse_transposed(a, {c.input(1), c.input(2), {}});
   }
   // Each formula gets a harmless matrix in place of those that it is not for.
-  const Tensor harmless = diagonal_matrices(arange(1, a.size(-1) + 1, 1, a.dtype(), a.device()));
+  const Tensor harmless = diagonal_matrices(arange(1, a.size(-1) + 1, 1, real_type(a.dtype()), a.device()));
   const Tensor regular = where(is_singular, harmless, a);
   const LuFactors factors = lu_factors(regular);
   return where(is_singular, per_matrix(c.grad()) * cofactors_of_singular(where(is_singular, a, harmless)),
@@ -79,10 +79,21 @@ Tensor determinant_gradient(C c) {
 }
 
 TensorList sign_and_logarithm(T a, const LuFactors& factors) {
-  const Tensor pivots = to(diagonal_of(factors.packed), DType::Float64);
-  const Tensor signs = prod(sign(pivots), {-1}) * sign_of_permutation(factors.pivots) + 0;
-  return {to(signs, a.dtype()), run_op("slogdet", {a, factors.packed, factors.pivots},
-                                       [&] { return to(sum(log(abs(pivots)), {-1}), a.dtype()); })};
+  const std::array inputs{a, factors.packed, factors.pivots};
+  const Tensor pivots = in_float64(diagonal_of(factors.packed));
+  const Tensor sizes = abs(pivots);
+  const auto sign_of_all = [&] {
+    const Tensor signs = a.is_complex() ? pivots / where(eq(sizes, 0), 1, sizes) : sign(pivots);
+    return to(prod(signs, {-1}) * sign_of_permutation(factors.pivots) + 0, a.dtype());
+  };
+  return {a.is_complex() ? run_op({"determinant_phase", inputs}, sign_of_all) : sign_of_all(),
+          run_op({"slogdet", inputs}, [&] { return to(sum(log(sizes), {-1}), real_type(a.dtype())); })};
+}
+
+Tensor determinant_phase_gradient(C c) {
+  const Tensor turning = internal::imaginary_part(c.grad() * internal::conjugate(c.result()));
+  return per_matrix(internal::make_complex(zeros_like(turning), turning)) *
+         internal::conjugate(inverse_transposed(c.input(0), {c.input(1), c.input(2), {}}));
 }
 
 TensorList signed_log_determinant(T a) {
@@ -173,10 +184,11 @@ void declare_solvers(Table& ops) {
         const TensorList both = sign_and_logarithm(a, factors);
         return TensorList{both[0], both[1], factors.packed, factors.pivots};
       });
+  ops.add("determinant_phase").derivative({{{kAllInputs | kResult, determinant_phase_gradient}}}).traced();
   ops.add(kFunction, "logdet(input)",
           [](T a) {
             const TensorList both = signed_log_determinant(a);
-            return where(both[0] < 0, internal::kNan, both[1]);
+            return a.is_complex() ? log(both[0]) + both[1] : where(both[0] < 0, internal::kNan, both[1]);
           })
       .doc("The logarithm of the determinant, which is NaN if that is negative.", "from `slogdet`");
   ops.add(kLinalg, "tensorinv(A, ind=2)", tensor_inverse)

@@ -1,4 +1,4 @@
-// Eigenvalues of symmetric matrices, and singular values. Both are computed in float64 and rounded once.
+// Eigenvalues of symmetric and Hermitian matrices, and singular values. Both are computed in float64 and rounded once.
 
 #include <algorithm>
 
@@ -9,13 +9,7 @@ namespace {
 
 using host::Scratch;
 
-// Element (i, j) is x[j] - x[i], and 1 on the diagonal.
-Tensor gaps_between(T x) {
-  const std::int64_t n = x.size(-1);
-  return where(eye(n, n, DType::Bool, x.device()), 1, unsqueeze(x, -2) - unsqueeze(x, -1));
-}
-
-Tensor skew_part(T a) { return (a - flipped(a)) * 0.5; }
+Tensor skew_part(T a) { return (a - adjoint(a)) * 0.5; }
 
 TensorList eigh_with_history(T a, T values, T vectors) {
   const std::array inputs{a, values, vectors};
@@ -27,12 +21,13 @@ void eigh_gradient(C c, std::span<Tensor> gradients) {
   const Tensor& v = pairs[1];
   const Tensor for_values = or_zeros(c.grads()[0], pairs[0]);
   if (!c.grads()[1].defined()) {
-    gradients[0] = matmul(v * unsqueeze(for_values, -2), flipped(v));
+    gradients[0] = matmul(v * unsqueeze(for_values, -2), adjoint(v));
     return;
   }
+  const Tensor for_v = with_fixed_phase(v, c.grads()[1], turning_of(v, c.grads()[1]));
   const Tensor middle =
-      skew_part(matmul(flipped(v), c.grads()[1])) / gaps_between(pairs[0]) + diagonal_matrices(for_values);
-  gradients[0] = matmul(v, matmul(middle, flipped(v)));
+      with_diagonal_of(skew_part(matmul(adjoint(v), for_v)) / gaps_between(pairs[0]), unsqueeze(for_values, -2));
+  gradients[0] = matmul(v, matmul(middle, adjoint(v)));
 }
 
 TensorList svd_with_history(T a, T u, T s, T vh) {
@@ -52,18 +47,25 @@ void svd_gradient(C c, std::span<Tensor> gradients) {
     gradients[0] = matmul(u * unsqueeze(for_s, -2), vh);
     return;
   }
-  const Tensor for_u = narrow(or_zeros(c.grads()[0], triples[0]), -1, 0, k);
-  const Tensor for_vh = narrow(or_zeros(c.grads()[2], triples[2]), -2, 0, k);
-  const Tensor along_u = matmul(flipped(u), for_u);
-  const Tensor along_v = matmul(vh, flipped(for_vh));
-  const Tensor sums = where(eye(k, k, DType::Bool, s.device()), 1, unsqueeze(s, -2) + unsqueeze(s, -1));
-  const Tensor middle =
-      skew_part(along_u + along_v) / gaps_between(s) + skew_part(along_u - along_v) / sums + diagonal_matrices(for_s);
+  Tensor for_u = narrow(or_zeros(c.grads()[0], triples[0]), -1, 0, k);
+  Tensor for_vh = narrow(or_zeros(c.grads()[2], triples[2]), -2, 0, k);
+  Tensor sums = unsqueeze(s, -2) + unsqueeze(s, -1);
+  if (!u.is_complex()) {
+    sums = with_diagonal_of(sums, 1);  // which divides zeros
+  } else if (const Tensor turning = turning_of(u, for_u) + turning_of(adjoint(vh), adjoint(for_vh)); vh.size(-1) > k) {
+    for_u = with_fixed_phase(u, for_u, turning);
+  } else {
+    for_vh = adjoint(with_fixed_phase(adjoint(vh), adjoint(for_vh), turning));
+  }
+  const Tensor along_u = matmul(adjoint(u), for_u);
+  const Tensor along_v = matmul(vh, adjoint(for_vh));
+  const Tensor middle = with_diagonal_of(skew_part(along_u + along_v) / gaps_between(s), unsqueeze(for_s, -2)) +
+                        skew_part(along_u - along_v) / sums;
   Tensor left = matmul(u, middle);
   if (u.size(-2) > k && c.grads()[0].defined()) left = left + (for_u - matmul(u, along_u)) / unsqueeze(s, -2);
   gradients[0] = matmul(left, vh);
   if (vh.size(-1) > k && c.grads()[2].defined()) {
-    gradients[0] = gradients[0] + matmul(u / unsqueeze(s, -2), for_vh - matmul(flipped(along_v), vh));
+    gradients[0] = gradients[0] + matmul(u / unsqueeze(s, -2), for_vh - matmul(adjoint(along_v), vh));
   }
 }
 
@@ -74,38 +76,41 @@ TensorList singular_triples_by(T a, bool full_matrices, bool vectors, std::optio
 
 }  // namespace
 
-void check_outcomes(std::string_view op, T outcomes) {
-  if (const auto failure = first_failure(outcomes)) {
-    const bool is_finite = failure->info != static_cast<std::int32_t>(host::Outcome::NotFinite);
-    fail<LinAlgError>("linalg.{}: {}The algorithm failed to converge{}.", op, failure->place,
-                      is_finite ? "" : " because the input matrix contained non-finite values");
-  }
+Tensor turning_of(T vectors, T gradient) {
+  return internal::imaginary_part(sum(internal::conjugate(vectors) * gradient, {-2}, true));
+}
+
+Tensor with_fixed_phase(T vectors, T gradient, T turning) {
+  if (!vectors.is_complex() || vectors.numel() == 0) return gradient;
+  const Tensor real = internal::real_part(vectors);
+  const Tensor rows = unsqueeze(arange(vectors.size(-2), DType::Int64, vectors.device()), 1);
+  const Tensor is_largest = eq(rows, argmax(real, -2, true));
+  const Tensor taken_back = where(is_largest, turning / sum(where(is_largest, real, 0), {-2}, true), 0);
+  return gradient - internal::make_complex(zeros_like(taken_back), taken_back);
 }
 
 TensorList symmetric_eigenpairs(T input, std::string_view triangle, bool vectors) {
   check_square("eigh", input);
-  const Tensor a = choose<int>("UPLO", triangle, {"L", "l", "U", "u"}) < 2 ? input : flipped(input);
+  const Tensor a = choose<int>("UPLO", triangle, {"L", "l", "U", "u"}) < 2 ? input : adjoint(input);
   tracing::arguments("vectors={}", Scalar(vectors));
   const TensorList pairs = run_without_history({"eigh", {&a, 1}}, [&] {
     const Shape batch = batch_of(a);
     const std::int64_t n = a.size(-1);
     const std::int64_t wanted = vectors ? n : 0;
     const auto matrices = HostArray::read(a, batch);
-    const auto all_values = HostArray::allocate(a.dtype(), batch, {n});
+    const auto all_values = HostArray::allocate(real_type(a.dtype()), batch, {n});
     const auto all_vectors = HostArray::allocate(a.dtype(), batch, {wanted, wanted});
     const auto outcomes = HostArray::allocate(DType::Int32, batch, {});
-    const TensorList found =
-        compute_each(batch, a, {all_values, all_vectors, outcomes}, [&](std::int64_t i, host::Context& context) {
-          const Scratch<double> matrix(context, n, n);
-          const Scratch<double> values(context, n);
-          const Scratch<double> basis(context, wanted, wanted);
-          matrices.load(i, matrix);
-          const host::Outcome outcome = host::symmetric_eigen(context, matrix, values, basis);
-          outcomes.at<std::int32_t>(i)[0] = static_cast<std::int32_t>(outcome);
-          if (outcome != host::Outcome::Done) return;
-          all_values.store(values, i);
-          all_vectors.store(basis, i);
-        });
+    const auto decompose = [&]<class E>(E, std::int64_t i, host::Context& context) {
+      const Scratch<E> matrix(context, n, n);
+      const Scratch<double> values(context, n);
+      const Scratch<E> basis(context, wanted, wanted);
+      matrices.load(i, matrix);
+      if (!note_outcome(host::symmetric_eigen(context, matrix, values, basis), outcomes, i)) return;
+      all_values.store(values, i);
+      all_vectors.store(basis, i);
+    };
+    const TensorList found = compute_each_widened(batch, a, {all_values, all_vectors, outcomes}, decompose);
     check_outcomes("eigh", found[2]);
     return TensorList{found[0], vectors ? found[1] : not_computed(a)};
   });
@@ -116,33 +121,33 @@ TensorList singular_triples(T a, bool full_matrices, bool vectors) {
   check_matrices("svd", a);
   tracing::arguments("full_matrices={}, vectors={}", Scalar(full_matrices), Scalar(vectors));
   const TensorList triples = run_without_history({"svd", {&a, 1}}, [&] {
-    // A wide matrix is decomposed as its transpose.
+    // A wide matrix is decomposed as its adjoint.
     const bool is_wide = a.size(-1) > a.size(-2);
     const Shape batch = batch_of(a);
     const std::int64_t m = std::max(a.size(-2), a.size(-1));
     const std::int64_t n = std::min(a.size(-2), a.size(-1));
     const Shape long_shape = vectors ? Shape{m, full_matrices ? m : n} : Shape{0, 0};
     const Shape short_shape = vectors ? Shape{n, n} : Shape{0, 0};
-    const auto matrices = HostArray::read(is_wide ? flipped(a) : a, batch);
+    const auto matrices = HostArray::read(is_wide ? adjoint(a) : a, batch);
     const auto all_u = HostArray::allocate(a.dtype(), batch, is_wide ? short_shape : long_shape);
-    const auto all_s = HostArray::allocate(a.dtype(), batch, {n});
+    const auto all_s = HostArray::allocate(real_type(a.dtype()), batch, {n});
     const auto all_vh =
         HostArray::allocate(a.dtype(), batch, is_wide ? Shape{long_shape[1], long_shape[0]} : short_shape);
     const auto outcomes = HostArray::allocate(DType::Int32, batch, {});
-    const TensorList found =
-        compute_each(batch, a, {all_u, all_s, all_vh, outcomes}, [&](std::int64_t i, host::Context& context) {
-          const Scratch<double> matrix(context, m, n);
-          const Scratch<double> values(context, n);
-          const Scratch<double> long_side(context, long_shape[0], long_shape[1]);
-          const Scratch<double> short_side(context, short_shape[0], short_shape[1]);
-          matrices.load(i, matrix);
-          const host::Outcome outcome = host::singular_values(context, matrix, values, long_side, short_side);
-          outcomes.at<std::int32_t>(i)[0] = static_cast<std::int32_t>(outcome);
-          if (outcome != host::Outcome::Done) return;
-          all_u.store(is_wide ? short_side : long_side, i);
-          all_s.store(values, i);
-          all_vh.store((is_wide ? long_side : short_side).transposed(), i);
-        });
+    const auto decompose = [&]<class E>(E, std::int64_t i, host::Context& context) {
+      const Scratch<E> matrix(context, m, n);
+      const Scratch<double> values(context, n);
+      const Scratch<E> long_side(context, long_shape[0], long_shape[1]);
+      const Scratch<E> short_side(context, short_shape[0], short_shape[1]);
+      matrices.load(i, matrix);
+      if (!note_outcome(host::singular_values(context, matrix, values, long_side, short_side), outcomes, i)) return;
+      const host::View<E>& v = is_wide ? long_side : short_side;
+      host::conjugate_all(v);
+      all_u.store(is_wide ? short_side : long_side, i);
+      all_s.store(values, i);
+      all_vh.store(v.transposed(), i);
+    };
+    const TensorList found = compute_each_widened(batch, a, {all_u, all_s, all_vh, outcomes}, decompose);
     check_outcomes("svd", found[3]);
     return vectors ? TensorList{found[0], found[1], found[2]} : TensorList{not_computed(a), found[1], not_computed(a)};
   });
@@ -159,7 +164,7 @@ void declare_spectra(Table& ops) {
   ops.add(kLinalg, "eigh(A, UPLO='L') -> Eigenpairs",
           [](T a, std::string_view triangle) { return symmetric_eigenpairs(a, triangle, true); })
       .doc(
-          "The rising eigenvalues and the eigenvectors of a symmetric matrix, from one triangle. Each vector's largest "
+          "The rising eigenvalues and the eigenvectors of a Hermitian matrix, from one triangle. Each vector's largest "
           "element is positive.",
           "in float64, [tridiagonal QR sweeps](linalg.md#symmetric-eigenvalues)",
           "`V @ (diag(gw) + skew(V.mT @ gV) / (w[j] - w[i])) @ V.mT`")

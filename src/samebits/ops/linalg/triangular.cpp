@@ -45,14 +45,14 @@ TensorList solve_triangular_and_copy(T b, T a, bool upper, bool transposed, bool
 
 Tensor cholesky_gradient(C c) {
   const Tensor& factor = c.result();
-  const Tensor lower = tril(matmul(flipped(factor), c.grad()));
-  const Tensor middle = (lower + flipped(tril(lower, -1))) * 0.5;
-  return triangular_right(factor, triangular_left(flipped(factor), middle, Triangle::Upper), Triangle::Lower);
+  const Tensor lower = tril(matmul(adjoint(factor), c.grad()));
+  const Tensor middle = (lower + adjoint(tril(lower, -1))) * 0.5;
+  return triangular_right(factor, triangular_left(adjoint(factor), middle, Triangle::Upper), Triangle::Lower);
 }
 
 TensorList cholesky_with_info(T input, bool upper, bool check_errors) {
   check_square("cholesky", input);
-  const Tensor a = upper ? flipped(input) : input;
+  const Tensor a = upper ? adjoint(input) : input;
   const TensorList results = run_without_history({"cholesky", {&a, 1}}, [&] {
     const Shape batch = batch_of(a);
     const auto matrices = HostArray::read(a, batch);
@@ -70,13 +70,13 @@ TensorList cholesky_with_info(T input, bool upper, bool check_errors) {
         failure->place, failure->info);
   }
   const Tensor factor = with_history({"cholesky", {&a, 1}}, {results[0]})[0];
-  return {upper ? column_major(flipped(factor)) : factor, results[1]};
+  return {upper ? column_major(adjoint(factor)) : factor, results[1]};
 }
 
 Tensor solve_with_cholesky(T b, T factor, bool upper) {
   check_system("cholesky_solve", factor, b);
-  const Tensor lower = upper ? flipped(factor) : factor;
-  return triangular_left(flipped(lower), triangular_left(lower, b, Triangle::Lower), Triangle::Upper);
+  const Tensor lower = upper ? adjoint(factor) : factor;
+  return triangular_left(adjoint(lower), triangular_left(lower, b, Triangle::Lower), Triangle::Upper);
 }
 
 Tensor invert_with_cholesky(T factor, bool upper) {
@@ -89,8 +89,8 @@ Tensor invert_with_cholesky(T factor, bool upper) {
         failure->place, failure->info);
   }
   const Tensor inverse =
-      triangular_left(upper ? flipped(factor) : factor, identity_like(factor, n, n), Triangle::Lower);
-  return flipped(matmul(flipped(inverse), inverse));
+      triangular_left(upper ? adjoint(factor) : factor, identity_like(factor, n, n), Triangle::Lower);
+  return flipped(matmul(flipped(inverse), internal::conjugate(inverse)));
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "samebits/backend/cpu/linalg/loops.h"
+#include "samebits/backend/cpu/linalg/complex_loops.h"
 #include "samebits/core/buffer.h"
 #include "samebits/core/function_ref.h"
 
@@ -24,7 +24,9 @@ class Context {
   const LoopSet& loop_set() const { return loops_; }
   template <class T>
   const Loops<T>& loops() const {
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (kIsComplex<T>) {
+      return ComplexLoops<T>::kLoops;
+    } else if constexpr (std::is_same_v<T, float>) {
       return loops_.floats;
     } else {
       return loops_.doubles;

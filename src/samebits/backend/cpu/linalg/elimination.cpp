@@ -1,6 +1,7 @@
 // Cholesky and LU. Both halve the columns until a few are left, so that nearly all the work is in large products.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -9,15 +10,15 @@
 namespace samebits::cpu::linalg {
 namespace {
 
-// c = c - a a^T in the lower triangle. What lies above the diagonal may change too.
+// c = c - a a^H in the lower triangle. What lies above the diagonal may change too.
 template <class T>
 void subtract_gram(Context& context, const View<T>& a, const View<T>& c) {
   constexpr std::int64_t kWholeSquare = 128;
-  if (c.rows <= kWholeSquare) return subtract_product(context, a, a.transposed(), c);
+  if (c.rows <= kWholeSquare) return subtract_product(context, a, Adjoint(context, a), c);
   const std::int64_t top = first_part(c.rows);
   const View<T> upper = a.row_range(0, top);
   const View<T> lower = a.from(top, 0);
-  subtract_product(context, lower, upper.transposed(), c.block(top, 0, lower.rows, top));
+  subtract_product(context, lower, Adjoint(context, upper), c.block(top, 0, lower.rows, top));
   const double cost = static_cast<double>(top * top) * static_cast<double>(a.columns) / 8;
   const auto triangle = [&](std::int64_t half, Context& own) {
     subtract_gram(own, half == 0 ? upper : lower, half == 0 ? c.block(0, 0, top, top) : c.from(top, top));
@@ -31,10 +32,12 @@ std::int32_t cholesky_by_halves(Context& context, const View<T>& a) {
   const std::int64_t n = a.rows;
   if (n <= kLeafColumns) {
     const Loops<T>& loops = context.loops<T>();
+    std::array<T, kLeafColumns> row;
     for (std::int64_t j = 0; j < n; ++j) {
-      loops.subtract_columns(a.at(j, j), a.block(j, 0, n - j, j), a.at(j, 0), a.column_stride);
-      if (!(a(j, j) > 0)) return static_cast<std::int32_t>(j + 1);
-      a(j, j) = std::sqrt(a(j, j));
+      for (std::int64_t k = 0; k < j; ++k) row[k] = conjugated(a(j, k));
+      loops.subtract_columns(a.at(j, j), a.block(j, 0, n - j, j), row.data(), 1);
+      if (!(real_of(a(j, j)) > 0)) return static_cast<std::int32_t>(j + 1);
+      a(j, j) = std::sqrt(real_of(a(j, j)));
       loops.divide(a.at(j, j) + 1, a(j, j), n - j - 1);
     }
     return 0;
@@ -43,7 +46,8 @@ std::int32_t cholesky_by_halves(Context& context, const View<T>& a) {
   const View<T> corner = a.block(0, 0, top, top);
   const View<T> below = a.block(top, 0, n - top, top);
   if (const std::int32_t info = cholesky_by_halves(context, corner)) return info;
-  solve_triangular(context, corner, Triangle::Lower, Diagonal::Stored, below.transposed());
+  solve_triangular(context, Adjoint(context, corner).transposed(), Triangle::Lower, Diagonal::Stored,
+                   below.transposed());
   subtract_gram(context, below, a.from(top, top));
   const std::int32_t info = cholesky_by_halves(context, a.from(top, top));
   return info == 0 ? 0 : info + static_cast<std::int32_t>(top);
@@ -63,7 +67,7 @@ std::int32_t lu_by_columns(const Loops<T>& loops, const View<T>& a, const Pivots
       pivots[j] = static_cast<std::int32_t>(row + 1);
       for (std::int64_t k = 0; k < a.columns && row != j; ++k) std::swap(a(j, k), a(row, k));
     }
-    if (column[j] != 0) {
+    if (column[j] != T{0}) {
       loops.divide(column + j + 1, column[j], a.rows - j - 1);
     } else if (info == 0) {
       info = static_cast<std::int32_t>(j + 1);
@@ -86,10 +90,10 @@ void exchange_rows_in_parallel(Context& context, const View<T>& a, const Pivots&
 template <class T>
 std::int64_t position_of_largest(const T* x, std::int64_t count) {
   std::int64_t position = 0;
-  T largest = std::abs(x[0]);
+  RealOf<T> largest = rough_size(x[0]);
   for (std::int64_t i = 1; i < count; ++i) {
-    if (std::abs(x[i]) > largest) [[unlikely]] {
-      largest = std::abs(x[i]);
+    if (rough_size(x[i]) > largest) [[unlikely]] {
+      largest = rough_size(x[i]);
       position = i;
     }
   }
@@ -139,8 +143,7 @@ std::int32_t factor_lu(Context& context, const View<T>& a, const Pivots& pivots)
   template std::int32_t factor_cholesky(Context&, const View<T>&);   \
   template void exchange_rows(const View<T>&, const Pivots&, bool);  \
   template std::int32_t factor_lu(Context&, const View<T>&, const Pivots&);
-SAMEBITS_INSTANTIATE(float)
-SAMEBITS_INSTANTIATE(double)
+SAMEBITS_FOR_ELEMENTS(SAMEBITS_INSTANTIATE)
 #undef SAMEBITS_INSTANTIATE
 
 }  // namespace samebits::cpu::linalg

@@ -30,18 +30,20 @@ double largest_column_sum(const View<double>& a) {
 
 }  // namespace
 
-void exponential(Context& context, const View<double>& a) {
+template <class T>
+void exponential(Context& context, const View<T>& a) {
   const std::int64_t n = a.rows;
-  const std::optional<int> exponent = normalize_scale(a);
+  const std::optional<int> exponent = normalize_scale(as_real(a));
   if (!exponent) {
-    for (std::int64_t j = 0; j < n; ++j) std::fill_n(a.at(0, j), n, std::numeric_limits<double>::quiet_NaN());
+    for (std::int64_t j = 0; j < n; ++j)
+      std::fill_n(as_real(a).at(0, j), as_real(a).rows, std::numeric_limits<double>::quiet_NaN());
     return;
   }
-  const double norm = largest_column_sum(a);
+  const double norm = largest_column_sum(as_real(a));
   const int squarings = norm == 0 ? 0 : std::max(0, *exponent + std::ilogb(norm) + 1);
 
   constexpr std::size_t kPowers = 4;
-  const Scratch<double> powers(context, n, n * std::int64_t{kPowers});
+  const Scratch<T> powers(context, n, n * std::int64_t{kPowers});
   const auto power = [&](std::size_t k) { return powers.column_range(static_cast<std::int64_t>(k - 1) * n, n); };
   const double scale = std::scalbn(1.0, *exponent - squarings);
   for (std::int64_t j = 0; j < n; ++j) {
@@ -50,14 +52,14 @@ void exponential(Context& context, const View<double>& a) {
   for (std::size_t k = 2; k <= kPowers; ++k) multiply(context, power(k - 1), power(1), power(k));
 
   // Horner's rule in the fourth power, whose coefficients are cubics.
-  const Scratch<double> other(context, n, n);
-  View<double> sum = a;
-  View<double> spare = other;
-  for (std::int64_t j = 0; j < n; ++j) std::fill_n(sum.at(0, j), n, 0.0);
+  const Scratch<T> other(context, n, n);
+  View<T> sum = a;
+  View<T> spare = other;
+  for (std::int64_t j = 0; j < n; ++j) std::fill_n(sum.at(0, j), n, T{0});
   for (std::size_t first = kTerms - kPowers;; first -= kPowers) {
     for (std::int64_t j = 0; j < n; ++j) {
       for (std::size_t k = kPowers - 1; k > 0; --k) {
-        context.loops<double>().subtract_multiple(sum.at(0, j), power(k).at(0, j), -kInverseFactorials[first + k], n);
+        context.loops<T>().subtract_multiple(sum.at(0, j), power(k).at(0, j), -kInverseFactorials[first + k], n);
       }
       sum(j, j) += kInverseFactorials[first];
     }
@@ -71,5 +73,9 @@ void exponential(Context& context, const View<double>& a) {
   }
   if (sum.data != a.data) copy(context, sum, a);
 }
+
+#define SAMEBITS_INSTANTIATE(T) template void exponential(Context&, const View<T>&);
+SAMEBITS_FOR_WIDE_ELEMENTS(SAMEBITS_INSTANTIATE)
+#undef SAMEBITS_INSTANTIATE
 
 }  // namespace samebits::cpu::linalg

@@ -1,4 +1,4 @@
-// Eigenvalues and eigenvectors of any real matrix: balancing, the Schur form, and substitution in that.
+// Eigenvalues and eigenvectors of any matrix: balancing, the Schur form, and substitution in that.
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,6 @@
 #include <numeric>
 #include <utility>
 
-#include "samebits/backend/cpu/linalg/complex_number.h"
 #include "samebits/backend/cpu/linalg/steps.h"
 
 namespace samebits::cpu::linalg {
@@ -14,7 +13,8 @@ namespace {
 
 // A similarity that rounds nothing. Row i of the balanced matrix was row `origin[i]`, and is divided by `scale[i]`.
 struct Balance {
-  Balance(Context& context, const View<double>& a) : origin(context, a.rows), scale(context, a.rows) {
+  template <class T>
+  Balance(Context& context, const View<T>& a) : origin(context, a.rows), scale(context, a.rows) {
     std::iota(origin.data, origin.data + a.rows, 0);
     std::fill_n(scale.data, a.rows, 1.0);
     std::int64_t first = 0;
@@ -37,27 +37,30 @@ struct Balance {
     }
   }
 
-  static bool is_isolated(const View<double>& a, std::int64_t row, std::int64_t first, std::int64_t end) {
+  template <class T>
+  static bool is_isolated(const View<T>& a, std::int64_t row, std::int64_t first, std::int64_t end) {
     for (std::int64_t j = first; j < end; ++j) {
-      if (j != row && a(row, j) != 0) return false;
+      if (j != row && a(row, j) != T{0}) return false;
     }
     return true;
   }
 
-  void exchange(const View<double>& a, std::int64_t i, std::int64_t j) const {
+  template <class T>
+  void exchange(const View<T>& a, std::int64_t i, std::int64_t j) const {
     std::swap(origin[i], origin[j]);
     for (std::int64_t k = 0; k < a.rows; ++k) std::swap(a(k, i), a(k, j));
     for (std::int64_t k = 0; k < a.rows; ++k) std::swap(a(i, k), a(j, k));
   }
 
   // Brings the norms of row and column i together, if that makes their sum a twentieth smaller.
-  bool even_out(const View<double>& a, std::int64_t i, std::int64_t first, std::int64_t end) const {
+  template <class T>
+  bool even_out(const View<T>& a, std::int64_t i, std::int64_t first, std::int64_t end) const {
     constexpr double kMostScale = 0x1p250;
     double column = 0;
     double row = 0;
     for (std::int64_t k = first; k < end; ++k) {
-      column = length_of(column, a(k, i));
-      row = length_of(row, a(i, k));
+      column = length_of(column, magnitude_of(a(k, i)));
+      row = length_of(row, magnitude_of(a(i, k)));
     }
     if (column == 0 || row == 0) return false;
     const double before = column + row;
@@ -68,7 +71,7 @@ struct Balance {
     scale[i] *= factor;
     for (std::int64_t k = 0; k < a.rows; ++k) {
       if (k == i) continue;
-      a(k, i) *= factor;
+      a(k, i) = a(k, i) * factor;
       a(i, k) /= factor;
     }
     return true;
@@ -78,112 +81,115 @@ struct Balance {
   Scratch<double> scale;
 };
 
-using ComplexPair = std::array<ComplexNumber, 2>;
+using Number = Complex<double>;
 
-// Solves (block - value) x = b for a block of one or two rows, with complete pivoting. A pivot that is nearly 0, as
-// for a repeated eigenvalue, is replaced.
-ComplexPair solve_shifted_block(const View<double>& block, ComplexNumber value, const ComplexPair& b) {
-  const double least = std::max(2 * kRoundoff * value.size(), 0x1p-400);
-  const auto safe = [least](ComplexNumber pivot) { return pivot.size() < least ? ComplexNumber{least} : pivot; };
-  const auto at = [&](int i, int j) { return ComplexNumber{block(i, j)} - (i == j ? value : ComplexNumber{}); };
-  if (block.rows == 1) return {b[0] / safe(at(0, 0))};
+// Solves (block - value) x = b in place for a block of one or two rows, with complete pivoting. A pivot that is nearly
+// 0, as for a repeated eigenvalue, is replaced.
+template <class T>
+void solve_shifted_block(const View<T>& block, Number value, Number* x) {
+  const double least = std::max(2 * kRoundoff * rough_size(value), 0x1p-400);
+  const auto safe = [least](Number pivot) { return rough_size(pivot) < least ? Number(least) : pivot; };
+  const auto at = [&](int i, int j) { return Number(block(i, j)) - (i == j ? value : Number()); };
+  if (block.rows == 1) {
+    x[0] /= safe(at(0, 0));
+    return;
+  }
   int largest = 0;
   for (int k = 1; k < 4; ++k) {
-    if (at(k % 2, k / 2).size() > at(largest % 2, largest / 2).size()) largest = k;
+    if (rough_size(at(k % 2, k / 2)) > rough_size(at(largest % 2, largest / 2))) largest = k;
   }
   const int i = largest % 2;
   const int j = largest / 2;
-  const ComplexNumber pivot = safe(at(i, j));
-  const ComplexNumber multiplier = at(1 - i, j) / pivot;
-  ComplexPair x;
+  const std::array b{x[0], x[1]};
+  const Number pivot = safe(at(i, j));
+  const Number multiplier = at(1 - i, j) / pivot;
   x[1 - j] = (b[1 - i] - multiplier * b[i]) / safe(at(1 - i, 1 - j) - multiplier * at(i, 1 - j));
   x[j] = (b[i] - at(i, 1 - j) * x[1 - j]) / pivot;
-  return x;
 }
 
-// The eigenvector of the Schur form `t` for the block that starts at row `k`. `x` has a second column, for the
-// imaginary part, if the block has a second row.
-void substitute_upwards(const Loops<double>& loops, const View<double>& t, std::int64_t k, ComplexNumber value,
-                        const View<double>& x) {
-  const bool is_complex = x.columns == 2;
-  for (std::int64_t part = 0; part < x.columns; ++part) std::fill_n(x.at(0, part), x.rows, 0.0);
-  ComplexPair solved{ComplexNumber{1}};
-  if (is_complex && std::abs(t(k, k + 1)) >= std::abs(t(k + 1, k))) {
-    solved[1] = (value - ComplexNumber{t(k, k)}) / ComplexNumber{t(k, k + 1)};
-  } else if (is_complex) {
-    solved = {(value - ComplexNumber{t(k + 1, k + 1)}) / ComplexNumber{t(k + 1, k)}, ComplexNumber{1}};
+template <class T>
+bool starts_pair(const View<T>& t, std::int64_t k) {
+  return k >= 0 && k + 1 < t.rows && t(k + 1, k) != T{0};
+}
+
+// The eigenvector `x` of the Schur form `t`, for the block that starts at row k.
+template <class T>
+void substitute_upwards(const View<T>& t, std::int64_t k, Number value, Number* x) {
+  std::fill_n(x, t.rows, Number());
+  std::int64_t size = starts_pair(t, k) ? 2 : 1;
+  x[k] = 1;
+  if (size == 2 && rough_size(t(k, k + 1)) >= rough_size(t(k + 1, k))) {
+    x[k + 1] = (value - t(k, k)) / t(k, k + 1);
+  } else if (size == 2) {
+    x[k] = (value - t(k + 1, k + 1)) / t(k + 1, k);
+    x[k + 1] = 1;
   }
-  for (std::int64_t size = x.columns;;) {
-    for (std::int64_t i = 0; i < size; ++i) {
-      x(k + i, 0) = solved[i].real;
-      if (is_complex) x(k + i, 1) = solved[i].imaginary;
+  while (k > 0) {
+    for (std::int64_t j = k; j < k + size; ++j) {
+      const Number factor = x[j];
+      for (std::int64_t i = 0; i < k; ++i) x[i] -= factor * t(i, j);
     }
-    const double growth = std::max(solved[0].size(), solved[1].size());
-    for (std::int64_t part = 0; part < x.columns; ++part) {
-      if (growth > 0x1p100) loops.divide(x.at(0, part), growth, x.rows);
-      loops.subtract_columns(x.at(0, part), t.block(0, k, k, size), x.at(k, part), 1);
-    }
-    if (k == 0) return;
-    size = k > 1 && t(k - 1, k - 2) != 0 ? 2 : 1;
+    size = starts_pair(t, k - 2) ? 2 : 1;
     k -= size;
-    ComplexPair b;
-    for (std::int64_t i = 0; i < size; ++i) b[i] = {x(k + i, 0), is_complex ? x(k + i, 1) : 0};
-    solved = solve_shifted_block(t.block(k, k, size, size), value, b);
+    solve_shifted_block(t.block(k, k, size, size), value, x + k);
+    if (const double growth = std::max(rough_size(x[k]), rough_size(x[k + size - 1])); growth > 0x1p100) {
+      ComplexLoops<Number>::divide(x, growth, t.rows);
+    }
   }
 }
 
-// Undoes the balancing, and gives the vector a length of 1 and a largest element that is real and positive.
-void store_eigenvector(const Balance& balance, const View<double>& parts, const ComplexView& vectors, std::int64_t j) {
-  const auto element = [&](std::int64_t i) {
-    return ComplexNumber{parts(i, 0) * balance.scale[i], parts.columns == 2 ? parts(i, 1) * balance.scale[i] : 0};
-  };
+// Undoes the balancing, and gives the vector a length of 1 and a fixed phase.
+void finish_eigenvector(const Balance& balance, const Number* balanced, const ComplexView& vectors, std::int64_t j) {
   double length = 0;
-  double most = 0;
-  std::int64_t largest = 0;
-  for (std::int64_t i = 0; i < parts.rows; ++i) {
-    const double magnitude = length_of(element(i).real, element(i).imaginary);
-    length = length_of(length, magnitude);
-    if (magnitude > most) largest = i;
-    most = std::max(most, magnitude);
+  for (std::int64_t i = 0; i < vectors.rows; ++i) {
+    length = length_of(length, magnitude_of(vectors(balance.origin[i], j) = balanced[i] * balance.scale[i]));
   }
-  const ComplexNumber phase{element(largest).real / most, -element(largest).imaginary / most};
-  for (std::int64_t i = 0; i < parts.rows; ++i) {
-    const ComplexNumber turned = i == largest ? ComplexNumber{most} : element(i) * phase;
-    const std::int64_t row = balance.origin[i];
-    for (std::int64_t twin = 0; twin < parts.columns; ++twin) {
-      vectors.real(row, j + twin) = 0 + turned.real / length;
-      vectors.imaginary(row, j + twin) = 0 + (twin == 0 ? turned.imaginary : -turned.imaginary) / length;
+  ComplexLoops<Number>::divide(vectors.at(0, j), length, vectors.rows);
+  fix_phase(vectors, j);
+}
+
+template <class T>
+void find_eigenvectors(Context& context, const View<T>& t, const View<T>& basis, const Balance& balance,
+                       const ComplexView& values, const ComplexView& vectors) {
+  const std::int64_t n = t.rows;
+  const Scratch<Number> of_schur_form(context, n, n);
+  context.for_each(n, static_cast<double>(n * n), [&](std::int64_t j, Context&) {
+    if (starts_pair(t, j - 1)) {
+      std::fill_n(of_schur_form.at(0, j), n, Number());
+    } else {
+      substitute_upwards(t, j, values[j], of_schur_form.at(0, j));
+    }
+  });
+  const Scratch<Number> balanced(context, n, n);
+  convert(basis, vectors);
+  multiply(context, vectors, of_schur_form, balanced);
+  for (std::int64_t j = 0; j < n; ++j) {
+    if (starts_pair(t, j - 1)) {
+      for (std::int64_t i = 0; i < n; ++i) vectors(i, j) = conjugated(vectors(i, j - 1)) + Number();  // without -0
+    } else {
+      finish_eigenvector(balance, balanced.at(0, j), vectors, j);
     }
   }
 }
 
 }  // namespace
 
-Outcome general_eigen(Context& context, const View<double>& a, const ComplexView& values, const ComplexView& vectors) {
-  const std::int64_t n = a.rows;
-  const std::optional<int> before_balance = normalize_scale(a);
+template <class T>
+Outcome general_eigen(Context& context, const View<T>& a, const ComplexView& values, const ComplexView& vectors) {
+  const std::optional<int> before_balance = normalize_scale(as_real(a));
   if (!before_balance) return Outcome::NotFinite;
   const Balance balance(context, a);
-  const int exponent = *before_balance + normalize_scale(a).value_or(0);
-  const Scratch<double> basis(context, vectors.real.rows, vectors.real.columns);
+  const int exponent = *before_balance + normalize_scale(as_real(a)).value_or(0);
+  const Scratch<T> basis(context, vectors.rows, vectors.columns);
   if (!reduce_to_schur_form(context, a, values, basis)) return Outcome::NotConverged;
-
-  if (!basis.is_empty()) {
-    const Scratch<double> of_schur_form(context, n, n);
-    const auto width = [&](std::int64_t j) { return values.imaginary[j] == 0 ? 1 : 2; };
-    context.for_each(n, static_cast<double>(n * n) / 4, [&](std::int64_t j, Context& own) {
-      if (values.imaginary[j] < 0) return;
-      substitute_upwards(own.loops<double>(), a, j, {values.real[j], values.imaginary[j]},
-                         of_schur_form.column_range(j, width(j)));
-    });
-    multiply<double>(context, basis, of_schur_form, a);
-    for (std::int64_t j = 0; j < n; j += width(j)) store_eigenvector(balance, a.column_range(j, width(j)), vectors, j);
-  }
-  for (std::int64_t j = 0; j < n; ++j) {
-    values.real[j] = std::scalbn(values.real[j], exponent);
-    values.imaginary[j] = std::scalbn(values.imaginary[j], exponent);
-  }
+  if (!vectors.is_empty()) find_eigenvectors(context, a, basis, balance, values, vectors);
+  for (std::int64_t j = 0; j < a.rows; ++j) values[j] = scaled(values[j], exponent);
   return Outcome::Done;
 }
+
+#define SAMEBITS_INSTANTIATE(T) \
+  template Outcome general_eigen(Context&, const View<T>&, const ComplexView&, const ComplexView&);
+SAMEBITS_FOR_WIDE_ELEMENTS(SAMEBITS_INSTANTIATE)
+#undef SAMEBITS_INSTANTIATE
 
 }  // namespace samebits::cpu::linalg

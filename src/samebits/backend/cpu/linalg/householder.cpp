@@ -12,9 +12,9 @@ namespace {
 constexpr std::int64_t kBlockReflectors = 64;
 constexpr std::int64_t kFewReflectors = 8;
 
-// The product of the reflectors is I - V F V^T, where F is upper triangular.
+// The product of the reflectors is I - V F V^H, where F is upper triangular.
 template <class T>
-void apply_block(Context& context, const View<T>& reflectors, const View<T>& tau, bool transposed, const View<T>& c) {
+void apply_block(Context& context, const View<T>& reflectors, const View<T>& tau, bool adjoint, const View<T>& c) {
   if (c.is_empty()) return;
   const Loops<T>& loops = context.loops<T>();
   const std::int64_t count = tau.rows;
@@ -23,8 +23,8 @@ void apply_block(Context& context, const View<T>& reflectors, const View<T>& tau
   if (count <= kFewReflectors) {
     context.for_each(c.columns, static_cast<double>(2 * c.rows * count), [&](std::int64_t j, Context&) {
       for (std::int64_t step = 0; step < count; ++step) {
-        const std::int64_t k = transposed ? step : count - 1 - step;
-        reflect(loops, v.at(k, k), tau[k], c.at(k, j), c.rows - k);
+        const std::int64_t k = adjoint ? step : count - 1 - step;
+        reflect(loops, v.at(k, k), adjoint ? conjugated(tau[k]) : tau[k], c.at(k, j), c.rows - k);
       }
     });
     return;
@@ -35,13 +35,15 @@ void apply_block(Context& context, const View<T>& reflectors, const View<T>& tau
   }
   const Scratch<T> gram(context, count, count);
   const Scratch<T> factor(context, count, count);
-  multiply(context, v.transposed(), v, gram);
+  const Adjoint<T> v_adjoint(context, v);
+  multiply(context, v_adjoint, v, gram);
   for (std::int64_t k = 0; k < count; ++k) {
     std::fill_n(factor.at(0, k), count, T{0});
     loops.subtract_columns(factor.at(0, k), factor.block(0, 0, k, k), gram.at(0, k), 1);
     for (std::int64_t i = 0; i < k; ++i) factor(i, k) *= tau[k];
     factor(k, k) = tau[k];
   }
+  if (adjoint) conjugate_all(factor);
   // No column of c depends on another, so the threads may share them in any way.
   const std::int64_t width = round_up(ceil_div(c.columns, context.threads()), kBlockReflectors);
   const double cost = static_cast<double>(c.rows * count) * static_cast<double>(width) / 4;
@@ -49,8 +51,8 @@ void apply_block(Context& context, const View<T>& reflectors, const View<T>& tau
     const View<T> columns = c.column_range(part * width, std::min(width, c.columns - part * width));
     const Scratch<T> projections(own, count, columns.columns);
     const Scratch<T> weights(own, count, columns.columns);
-    multiply(own, v.transposed(), columns, projections);
-    multiply<T>(own, transposed ? factor.transposed() : factor.from(0, 0), projections, weights);
+    multiply(own, v_adjoint, columns, projections);
+    multiply<T>(own, adjoint ? factor.transposed() : factor.from(0, 0), projections, weights);
     subtract_product<T>(own, v, weights, columns);
   });
 }
@@ -67,7 +69,7 @@ void factor_in_blocks(Context& context, const View<T>& a, const View<T>& tau, st
       for (std::int64_t j = 0; j < count; ++j) {
         tau[k + j] = make_reflector(loops, panel.at(j, j), panel.rows - j);
         for (std::int64_t later = j + 1; later < count; ++later) {
-          reflect(loops, panel.at(j, j), tau[k + j], panel.at(j, later), panel.rows - j);
+          reflect(loops, panel.at(j, j), conjugated(tau[k + j]), panel.at(j, later), panel.rows - j);
         }
       }
     }
@@ -80,22 +82,25 @@ void factor_in_blocks(Context& context, const View<T>& a, const View<T>& tau, st
 template <class T>
 T make_reflector(const Loops<T>& loops, T* x, std::int64_t count) {
   // Between these bounds no square overflows, and those that underflow do not count.
-  constexpr T kLeast = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
-  constexpr T kMost = 1 / kLeast;
-  T squares = loops.dot(x + 1, x + 1, count - 1);
+  using Real = RealOf<T>;
+  constexpr Real kLeast = std::numeric_limits<Real>::min() / std::numeric_limits<Real>::epsilon();
+  constexpr Real kMost = 1 / kLeast;
+  Real squares = real_of(loops.dot(x + 1, x + 1, count - 1));
   int exponent = 0;
-  if (!(squares >= kLeast && squares <= kMost && x[0] * x[0] <= kMost)) {
-    if (std::all_of(x + 1, x + count, [](T element) { return element == 0; })) return 0;
-    if (const T largest = x[position_of_largest(x, count)]; std::isfinite(largest) && largest != 0) {
+  if (!(squares >= kLeast && squares <= kMost && rough_size(x[0]) * rough_size(x[0]) <= kMost)) {
+    if (imaginary_of(x[0]) == 0 && std::all_of(x + 1, x + count, [](T element) { return element == T{0}; })) return 0;
+    const View<Real> parts = as_real(View<T>{x, count, 1});
+    if (const Real largest = parts[position_of_largest(parts.data, parts.rows)];
+        std::isfinite(largest) && largest != 0) {
       exponent = std::ilogb(largest);
-      for (std::int64_t i = 0; i < count; ++i) x[i] = std::scalbn(x[i], -exponent);
-      squares = loops.dot(x + 1, x + 1, count - 1);
+      for (std::int64_t i = 0; i < count; ++i) x[i] = scaled(x[i], -exponent);
+      squares = real_of(loops.dot(x + 1, x + 1, count - 1));
     }
   }
-  const double head = x[0];
-  const double image = -std::copysign(std::sqrt(head * head + squares), head);
+  const auto head = static_cast<Wide<T>>(x[0]);
+  const double image = -std::copysign(std::sqrt(real_of(head * conjugated(head)) + squares), real_of(head));
   loops.divide(x + 1, static_cast<T>(head - image), count - 1);
-  x[0] = static_cast<T>(exponent == 0 ? image : std::scalbn(image, exponent));
+  x[0] = static_cast<Real>(exponent == 0 ? image : scaled(image, exponent));
   return static_cast<T>((image - head) / image);
 }
 
@@ -105,11 +110,11 @@ void factor_qr(Context& context, const View<T>& a, const View<T>& tau) {
 }
 
 template <class T>
-void apply_q(Context& context, const View<T>& reflectors, const View<T>& tau, bool transposed, const View<T>& c) {
+void apply_q(Context& context, const View<T>& reflectors, const View<T>& tau, bool adjoint, const View<T>& c) {
   const std::int64_t blocks = ceil_div(tau.rows, kBlockReflectors);
   for (std::int64_t step = 0; step < blocks; ++step) {
-    const std::int64_t k = (transposed ? step : blocks - 1 - step) * kBlockReflectors;
-    apply_block(context, reflectors.from(k, k), tau.row_range(k, std::min(kBlockReflectors, tau.rows - k)), transposed,
+    const std::int64_t k = (adjoint ? step : blocks - 1 - step) * kBlockReflectors;
+    apply_block(context, reflectors.from(k, k), tau.row_range(k, std::min(kBlockReflectors, tau.rows - k)), adjoint,
                 c.from(k, 0));
   }
 }
@@ -126,8 +131,8 @@ void form_q(Context& context, const View<T>& reflectors, const View<T>& tau, con
   }
 }
 
-void form_q_below_diagonal(Context& context, const View<double>& reflectors, const View<double>& tau,
-                           const View<double>& q) {
+template <class T>
+void form_q_below_diagonal(Context& context, const View<T>& reflectors, const View<T>& tau, const View<T>& q) {
   if (q.is_empty()) return;
   for (std::int64_t i = 0; i < q.rows; ++i) q(i, 0) = q(0, i) = i == 0 ? 1 : 0;
   form_q(context, reflectors.from(1, 0), tau.row_range(0, q.rows - 1), q.from(1, 1));
@@ -138,8 +143,9 @@ void form_q_below_diagonal(Context& context, const View<double>& reflectors, con
   template void factor_qr(Context&, const View<T>&, const View<T>&);                     \
   template void apply_q(Context&, const View<T>&, const View<T>&, bool, const View<T>&); \
   template void form_q(Context&, const View<T>&, const View<T>&, const View<T>&);
-SAMEBITS_INSTANTIATE(float)
-SAMEBITS_INSTANTIATE(double)
+SAMEBITS_FOR_ELEMENTS(SAMEBITS_INSTANTIATE)
 #undef SAMEBITS_INSTANTIATE
+template void form_q_below_diagonal(Context&, const View<double>&, const View<double>&, const View<double>&);
+template void form_q_below_diagonal(Context&, const ComplexView&, const ComplexView&, const ComplexView&);
 
 }  // namespace samebits::cpu::linalg

@@ -45,6 +45,7 @@ inline constexpr std::int64_t kStripRows = 32;
 
 template <class T>
 struct Loops {
+  // With the conjugates of x.
   T (*dot)(const T* x, const T* y, std::int64_t count);
   // y[i] = fma(-a(i, j), x[j * x_stride], y[i]), for each column j in turn. The columns of `a` are runs.
   void (*subtract_columns)(T* y, const View<T>& a, const T* x, std::int64_t x_stride);

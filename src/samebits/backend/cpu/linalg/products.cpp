@@ -41,6 +41,30 @@ void with_product(Context& context, const View<T>& a, const View<T>& b, const Vi
   kernel.run(call, {context.threads(), workspace.data, &epilogue});
 }
 
+// a Re(b) + i a Im(b), where `a` counts as a real matrix of twice as many rows.
+template <class Real, class Finished>
+void with_product(Context& context, const View<Complex<Real>>& a, const View<Complex<Real>>& b,
+                  const View<Complex<Real>>& c, const Finished& finished) {
+  if (c.row_stride != 1) return with_product(context, b.transposed(), a.transposed(), c.transposed(), finished);
+  const Scratch<Complex<Real>> left(context, a.rows, a.columns);
+  const Scratch<Real> parts(context, b.rows, 2 * b.columns);
+  const Scratch<Complex<Real>> products(context, c.rows, 2 * c.columns);
+  copy(context, a, left);
+  for (std::int64_t j = 0; j < b.columns; ++j) {
+    for (std::int64_t k = 0; k < b.rows; ++k) {
+      parts(k, 2 * j) = b(k, j).real;
+      parts(k, 2 * j + 1) = b(k, j).imaginary;
+    }
+  }
+  multiply(context, as_real(left), parts, as_real(products));
+  for (std::int64_t j = 0; j < c.columns; ++j) {
+    Complex<Real>* column = products.at(0, 2 * j);
+    for (std::int64_t i = 0; i < c.rows; ++i)
+      column[i] += {-products(i, 2 * j + 1).imaginary, products(i, 2 * j + 1).real};
+    finished(c.at(0, j), column, c.rows);
+  }
+}
+
 // Substitution, on a copy of some columns of `b` in which each row is a run.
 template <class T>
 void substitute(Context& context, const View<T>& a, Triangle triangle, Diagonal diagonal, const View<T>& b) {
@@ -107,19 +131,20 @@ void solve_triangular(Context& context, const View<T>& a, Triangle triangle, Dia
   });
 }
 
-void negated_product(Context& context, const View<double>& a, const double* x, double* y) {
-  const Loops<double>& loops = context.loops<double>();
-  const Scratch<double> chains(context, a.rows, ceil_div(a.columns, kGroupColumns));
+template <class T>
+void negated_product(Context& context, const View<T>& a, const T* x, T* y) {
+  const Loops<T>& loops = context.loops<T>();
+  const Scratch<T> chains(context, a.rows, ceil_div(a.columns, kGroupColumns));
   context.for_each(chains.columns, static_cast<double>(a.rows * kGroupColumns), [&](std::int64_t group, Context&) {
     // A few columns at a time are few enough streams for the prefetcher. The chain goes on through all of them.
     constexpr std::int64_t kStreams = 8;
     const std::int64_t end = std::min(a.columns, (group + 1) * kGroupColumns);
-    std::fill_n(chains.at(0, group), a.rows, 0.0);
+    std::fill_n(chains.at(0, group), a.rows, T{0});
     for (std::int64_t j = group * kGroupColumns; j < end; j += kStreams) {
       loops.subtract_columns(chains.at(0, group), a.column_range(j, std::min(kStreams, end - j)), x + j, 1);
     }
   });
-  std::fill_n(y, a.rows, 0.0);
+  std::fill_n(y, a.rows, T{0});
   for (std::int64_t group = 0; group < chains.columns; ++group)
     loops.subtract_multiple(y, chains.at(0, group), -1, a.rows);
 }
@@ -128,8 +153,9 @@ void negated_product(Context& context, const View<double>& a, const double* x, d
   template void multiply(Context&, const View<T>&, const View<T>&, const View<T>&);         \
   template void subtract_product(Context&, const View<T>&, const View<T>&, const View<T>&); \
   template void solve_triangular(Context&, const View<T>&, Triangle, Diagonal, const View<T>&);
-SAMEBITS_INSTANTIATE(float)
-SAMEBITS_INSTANTIATE(double)
+SAMEBITS_FOR_ELEMENTS(SAMEBITS_INSTANTIATE)
 #undef SAMEBITS_INSTANTIATE
+template void negated_product(Context&, const View<double>&, const double*, double*);
+template void negated_product(Context&, const ComplexView&, const Complex<double>*, Complex<double>*);
 
 }  // namespace samebits::cpu::linalg

@@ -49,15 +49,6 @@ std::optional<int> normalize_scale(const View<double>& a) {
   return exponent;
 }
 
-double length_of(double x, double y) {
-  const double squares = x * x + y * y;
-  if (squares > 0x1p-900 && squares < 0x1p900) [[likely]] {
-    return std::sqrt(squares);
-  }
-  const double scale = squares < 1 ? 0x1p600 : 0x1p-600;
-  return std::sqrt((x * scale) * (x * scale) + (y * scale) * (y * scale)) / scale;
-}
-
 Rotation rotation_onto_first(double x, double y, double& length) {
   if (y == 0) {
     length = x;
@@ -140,11 +131,6 @@ void sort_positions(const View<double>& values, bool falling, const View<std::in
   std::sort(order.data, order.data + order.rows, [&](std::int64_t i, std::int64_t j) {
     return values[i] == values[j] ? i < j : (values[i] > values[j]) == falling;
   });
-}
-
-// 0 - x, which makes no -0.
-void negate_column(const View<double>& a, std::int64_t column) {
-  for (std::int64_t i = 0; i < a.rows; ++i) a(i, column) = 0 - a(i, column);
 }
 
 }  // namespace samebits::cpu::linalg

@@ -2,8 +2,8 @@
 
 // Factorisations of one matrix, in the manner of LAPACK. docs/reference/linalg.md defines their bits.
 //
-// T is float or double. A matrix that is written has columns that are runs, unless its function says otherwise. Pivots
-// count from 1. An `info` is 0, or the step that failed, counted from 1.
+// T is float, double or a Complex of one. A matrix that is written has columns that are runs, unless its function says
+// otherwise. Pivots count from 1. An `info` is 0, or the step that failed, counted from 1.
 
 #include <algorithm>
 #include <cstdint>
@@ -27,6 +27,13 @@ template <class From, class To>
 void convert(const View<From>& from, const View<To>& to) {
   for (std::int64_t j = 0; j < to.columns; ++j) {
     for (std::int64_t i = 0; i < to.rows; ++i) to(i, j) = static_cast<To>(from(i, j));
+  }
+}
+
+template <class T>
+void conjugate_all(const View<T>& a) {
+  for (std::int64_t j = 0; kIsComplex<T> && j < a.columns; ++j) {
+    for (std::int64_t i = 0; i < a.rows; ++i) a(i, j) = conjugated(a(i, j));
   }
 }
 
@@ -61,39 +68,38 @@ void exchange_rows(const View<T>& a, const Pivots& pivots, bool backwards);
 
 // Bunch and Kaufman's, from the lower triangle, in the form of LAPACK's sytrf. Returns an info.
 template <class T>
-std::int32_t factor_ldl(Context& context, const View<T>& a, const Pivots& pivots);
+std::int32_t factor_ldl(Context& context, const View<T>& a, const Pivots& pivots, bool hermitian);
 // Returns false if the pivots are not of that form.
 template <class T>
-bool solve_ldl(Context& context, const View<T>& factors, const Pivots& pivots, const View<T>& b);
+bool solve_ldl(Context& context, const View<T>& factors, const Pivots& pivots, bool hermitian, const View<T>& b);
 
-// Leaves R in the upper triangle, and below it the reflectors I - tau v v^T, without each v's leading 1.
+// Leaves R in the upper triangle, and below it the reflectors I - tau v v^H, without each v's leading 1.
 template <class T>
 void factor_qr(Context& context, const View<T>& a, const View<T>& tau);
-// c = Q c or Q^T c, where Q is the product of as many reflectors as `tau` has elements.
+// c = Q c or Q^H c, where Q is the product of as many reflectors as `tau` has elements.
 template <class T>
-void apply_q(Context& context, const View<T>& reflectors, const View<T>& tau, bool transposed, const View<T>& c);
+void apply_q(Context& context, const View<T>& reflectors, const View<T>& tau, bool adjoint, const View<T>& c);
 // The first columns of that Q.
 template <class T>
 void form_q(Context& context, const View<T>& reflectors, const View<T>& tau, const View<T>& q);
 
 enum class Outcome : std::uint8_t { Done, NotFinite, NotConverged };
 
-// These overwrite `a`. Vectors that are not wanted are empty, which changes no bit of the values.
+// The rest work in float64, and overwrite `a`. Vectors that are not wanted are empty, which changes no bit of the
+// values.
 
 // From the lower triangle. The values rise.
-Outcome symmetric_eigen(Context& context, const View<double>& a, const View<double>& values,
-                        const View<double>& vectors);
+template <class T>
+Outcome symmetric_eigen(Context& context, const View<T>& a, const View<double>& values, const View<T>& vectors);
 // For a matrix that is not wide. The values fall. `u` has the shape of `a`, or is square.
-Outcome singular_values(Context& context, const View<double>& a, const View<double>& values, const View<double>& u,
-                        const View<double>& v);
+template <class T>
+Outcome singular_values(Context& context, const View<T>& a, const View<double>& values, const View<T>& u,
+                        const View<T>& v);
+using ComplexView = View<Complex<double>>;
+template <class T>
+Outcome general_eigen(Context& context, const View<T>& a, const ComplexView& values, const ComplexView& vectors);
 
-struct ComplexView {
-  View<double> real;
-  View<double> imaginary;
-};
-Outcome general_eigen(Context& context, const View<double>& a, const ComplexView& values, const ComplexView& vectors);
-
-// In place.
-void exponential(Context& context, const View<double>& a);
+template <class T>
+void exponential(Context& context, const View<T>& a);
 
 }  // namespace samebits::cpu::linalg

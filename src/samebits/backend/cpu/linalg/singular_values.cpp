@@ -1,4 +1,4 @@
-// The singular value decomposition: reflectors make the matrix bidiagonal, and QR sweeps diagonal.
+// The singular value decomposition: reflectors make the matrix real and bidiagonal, and QR sweeps diagonal.
 
 #include <algorithm>
 #include <cmath>
@@ -8,31 +8,34 @@
 namespace samebits::cpu::linalg {
 namespace {
 
+template <class T>
 struct Bidiagonal {
   Bidiagonal(Context& context, std::int64_t n)
       : d(context, n), e(context, n), left_tau(context, n), right_tau(context, n), right_reflectors(context, n, n) {}
 
   Scratch<double> d;
   Scratch<double> e;  // above the diagonal
-  Scratch<double> left_tau;
-  Scratch<double> right_tau;
-  Scratch<double> right_reflectors;  // as columns; the left ones stay in the matrix
+  Scratch<T> left_tau;
+  Scratch<T> right_tau;
+  Scratch<T> right_reflectors;  // as columns; the left ones stay in the matrix
 };
 
 // A column takes a step's reflector from the right only when it is fetched for the next one from the left.
-void bidiagonalize(Context& context, const View<double>& a, const Bidiagonal& result) {
-  const Loops<double>& loops = context.loops<double>();
-  const View<double>& right = result.right_reflectors;
+template <class T>
+void bidiagonalize(Context& context, const View<T>& a, const Bidiagonal<T>& result) {
+  const Loops<T>& loops = context.loops<T>();
+  const View<T>& right = result.right_reflectors;
   const std::int64_t n = a.columns;
-  const Scratch<double> image(context, a.rows);  // minus the matrix times the last right reflector
+  const Scratch<T> image(context, a.rows);  // minus the matrix times the last right reflector
   for (std::int64_t k = 0; k < n; ++k) {
     const std::int64_t height = a.rows - k;
     const auto update = [&](std::int64_t j) {
-      if (k > 0) loops.subtract_multiple(a.at(k, j), &image[k], -result.right_tau[k - 1] * right(j, k - 1), height);
+      if (k > 0)
+        loops.subtract_multiple(a.at(k, j), &image[k], -result.right_tau[k - 1] * conjugated(right(j, k - 1)), height);
     };
     update(k);
     result.left_tau[k] = make_reflector(loops, a.at(k, k), height);
-    result.d[k] = a(k, k);
+    result.d[k] = real_of(a(k, k));
     const std::int64_t width = n - k - 1;
     if (width == 0) break;
     context.for_each(ceil_div(width, kGroupColumns), static_cast<double>(height * kGroupColumns),
@@ -40,12 +43,12 @@ void bidiagonalize(Context& context, const View<double>& a, const Bidiagonal& re
                        const std::int64_t begin = k + 1 + group * kGroupColumns;
                        for (std::int64_t j = begin; j < std::min(n, begin + kGroupColumns); ++j) {
                          update(j);
-                         reflect(loops, a.at(k, k), result.left_tau[k], a.at(k, j), height);
-                         right(j, k) = a(k, j);
+                         reflect(loops, a.at(k, k), conjugated(result.left_tau[k]), a.at(k, j), height);
+                         right(j, k) = conjugated(a(k, j));
                        }
                      });
     result.right_tau[k] = make_reflector(loops, right.at(k + 1, k), width);
-    result.e[k] = right(k + 1, k);
+    result.e[k] = real_of(right(k + 1, k));
     right(k + 1, k) = 1;
     negated_product(context, a.from(k + 1, k + 1), right.at(k + 1, k), &image[k + 1]);
   }
@@ -103,15 +106,16 @@ void bidiagonal_sweep(double* d, double* e, std::int64_t count, Rotation* left, 
   }
 }
 
-Outcome decompose_directly(Context& context, const View<double>& a, const View<double>& values, const View<double>& u,
-                           const View<double>& v) {
+template <class T>
+Outcome decompose_directly(Context& context, const View<T>& a, const View<double>& values, const View<T>& u,
+                           const View<T>& v) {
   const std::int64_t n = a.columns;
-  const Bidiagonal b(context, n);
+  const Bidiagonal<T> b(context, n);
   bidiagonalize(context, a, b);
-  form_q<double>(context, a, b.left_tau, u);
+  form_q(context, a, b.left_tau, u);
   form_q_below_diagonal(context, b.right_reflectors, b.right_tau, v);
-  RotatedColumns left(context, u, n);
-  RotatedColumns right(context, v, n);
+  RotatedColumns left(context, as_real(u), n);
+  RotatedColumns right(context, as_real(v), n);
   const bool has_converged = iterate_until_diagonal(b.d, b.e, [&](std::int64_t first, std::int64_t last) {
     bidiagonal_sweep(&b.d[first], &b.e[first], last - first, left.add_sweep(first, last), right.add_sweep(first, last));
   });
@@ -121,46 +125,52 @@ Outcome decompose_directly(Context& context, const View<double>& a, const View<d
   for (std::int64_t j = 0; j < n; ++j) b.e[j] = std::abs(b.d[j]);
   sort_positions(b.e, true, order);
   for (std::int64_t j = 0; j < n; ++j) values[j] = b.e[order[j]];
-  left.finish(order, u);
-  right.finish(order, v);
+  left.finish(order, as_real(u));
+  right.finish(order, as_real(v));
   for (std::int64_t j = 0; j < v.columns; ++j) {
-    const bool flips = v(position_of_largest(v.at(0, j), n), j) < 0;
-    if (flips) negate_column(v, j);
-    if (flips != (b.d[order[j]] < 0)) negate_column(u, j);
+    const T phase = fix_phase(v, j);
+    turn_column(u, j, b.d[order[j]] < 0 ? -phase : phase);
   }
   return Outcome::Done;
 }
 
 // For a tall matrix, whose R is much less work.
-Outcome decompose_after_qr(Context& context, const View<double>& a, const View<double>& values, const View<double>& u,
-                           const View<double>& v) {
+template <class T>
+Outcome decompose_after_qr(Context& context, const View<T>& a, const View<double>& values, const View<T>& u,
+                           const View<T>& v) {
   const std::int64_t n = a.columns;
-  const Scratch<double> tau(context, n);
-  const Scratch<double> r(context, n, n);
-  factor_qr<double>(context, a, tau);
-  for (std::int64_t j = 0; j < n; ++j) std::fill(std::copy_n(a.at(0, j), j + 1, r.at(0, j)), r.at(0, j) + n, 0.0);
+  const Scratch<T> tau(context, n);
+  const Scratch<T> r(context, n, n);
+  factor_qr(context, a, tau);
+  for (std::int64_t j = 0; j < n; ++j) std::fill(std::copy_n(a.at(0, j), j + 1, r.at(0, j)), r.at(0, j) + n, T{0});
   if (u.is_empty()) return decompose_directly(context, r, values, u, v);
   set_identity(u);
   const Outcome outcome = decompose_directly(context, r, values, u.block(0, 0, n, n), v);
-  apply_q<double>(context, a, tau, false, u);
+  apply_q(context, a, tau, false, u);
   return outcome;
 }
 
 }  // namespace
 
-Outcome singular_values(Context& context, const View<double>& a, const View<double>& values, const View<double>& u,
-                        const View<double>& v) {
+template <class T>
+Outcome singular_values(Context& context, const View<T>& a, const View<double>& values, const View<T>& u,
+                        const View<T>& v) {
   if (a.is_empty()) {
     set_identity(u);
     return Outcome::Done;
   }
-  const std::optional<int> exponent = normalize_scale(a);
+  const std::optional<int> exponent = normalize_scale(as_real(a));
   if (!exponent) return Outcome::NotFinite;
   const bool is_tall = 2 * a.rows >= 3 * a.columns;
-  const Outcome outcome = (is_tall ? decompose_after_qr : decompose_directly)(context, a, values, u, v);
+  const Outcome outcome = (is_tall ? decompose_after_qr<T> : decompose_directly<T>)(context, a, values, u, v);
   for (std::int64_t j = 0; j < a.columns && outcome == Outcome::Done; ++j)
     values[j] = std::scalbn(values[j], *exponent);
   return outcome;
 }
+
+#define SAMEBITS_INSTANTIATE(T) \
+  template Outcome singular_values(Context&, const View<T>&, const View<double>&, const View<T>&, const View<T>&);
+SAMEBITS_FOR_WIDE_ELEMENTS(SAMEBITS_INSTANTIATE)
+#undef SAMEBITS_INSTANTIATE
 
 }  // namespace samebits::cpu::linalg

@@ -1,4 +1,4 @@
-// Eigenvalues of a symmetric matrix: reflectors make it tridiagonal, and QR sweeps diagonal.
+// Eigenvalues of a symmetric or Hermitian matrix: reflectors make it real and tridiagonal, and QR sweeps diagonal.
 
 #include <algorithm>
 #include <cmath>
@@ -8,26 +8,29 @@
 namespace samebits::cpu::linalg {
 namespace {
 
-// Step k subtracts v w^T + w v^T from the rest of the matrix. A column takes that update only when the next step
+// Step k subtracts v w^H + w v^H from the rest of the matrix. A column takes that update only when the next step
 // multiplies it, so each step passes over the lower triangle once.
-void tridiagonalize(Context& context, const View<double>& a, const View<double>& d, const View<double>& e,
-                    const View<double>& tau) {
-  const Loops<double>& loops = context.loops<double>();
+template <class T>
+void tridiagonalize(Context& context, const View<T>& a, const View<double>& d, const View<double>& e,
+                    const View<T>& tau) {
+  const Loops<T>& loops = context.loops<T>();
   const std::int64_t n = a.rows;
-  const Scratch<double> pending(context, n, 2);  // v and w
-  const Scratch<double> next(context, n);
-  const Scratch<double> chains(context, n, ceil_div(n, kGroupColumns));
+  const Scratch<T> pending(context, n, 2);  // v and w
+  const Scratch<T> next(context, n);
+  const Scratch<T> chains(context, n, ceil_div(n, kGroupColumns));
   const auto update = [&](std::int64_t j) {
-    loops.subtract_columns(a.at(j, j), pending.from(j, 0), pending.at(j, 1), -pending.column_stride);
+    const T factors[] = {conjugated(pending(j, 1)), conjugated(pending(j, 0))};
+    loops.subtract_columns(a.at(j, j), pending.from(j, 0), factors, 1);
+    if constexpr (kIsComplex<T>) a(j, j).imaginary = 0;
   };
   for (std::int64_t k = 0; k < n; ++k) {
     if (k > 0) update(k);
-    d[k] = a(k, k);
+    d[k] = real_of(a(k, k));
     const std::int64_t first = k + 1;
     const std::int64_t count = n - first;
     if (count == 0) break;
     tau[k] = make_reflector(loops, a.at(first, k), count);
-    e[k] = a(first, k);
+    e[k] = real_of(a(first, k));
     std::copy_n(a.at(first, k), count, &next[first]);
     next[first] = 1;
 
@@ -37,23 +40,23 @@ void tridiagonalize(Context& context, const View<double>& a, const View<double>&
                      [&](std::int64_t i, Context&) {
                        const std::int64_t group = first_group + i;
                        const std::int64_t begin = std::max(first, group * kGroupColumns);
-                       double* sum = chains.at(0, group);
-                       std::fill(sum + begin, sum + n, 0.0);
+                       T* sum = chains.at(0, group);
+                       std::fill(sum + begin, sum + n, T{0});
                        for (std::int64_t j = begin; j < std::min(n, (group + 1) * kGroupColumns); ++j) {
                          if (k > 0) update(j);
                          sum[j] += loops.dot(a.at(j, j), &next[j], n - j);
                          loops.subtract_multiple(sum + j + 1, a.at(j, j) + 1, -next[j], n - j - 1);
                        }
                      });
-    double* v = pending.at(first, 0);
-    double* w = pending.at(first, 1);
+    T* v = pending.at(first, 0);
+    T* w = pending.at(first, 1);
     std::copy_n(&next[first], count, v);
-    std::fill_n(w, count, 0.0);
+    std::fill_n(w, count, T{0});
     for (std::int64_t group = first_group; group < chains.columns; ++group) {
       const std::int64_t begin = std::max(first, group * kGroupColumns);
       loops.subtract_multiple(pending.at(begin, 1), chains.at(begin, group), -tau[k], n - begin);
     }
-    loops.subtract_multiple(w, v, tau[k] / 2 * loops.dot(w, v, count), count);
+    loops.subtract_multiple(w, v, tau[k] * 0.5 * loops.dot(w, v, count), count);
   }
 }
 
@@ -81,20 +84,23 @@ void tridiagonal_sweep(double* d, double* e, std::int64_t count, Rotation* rotat
 
 }  // namespace
 
-Outcome symmetric_eigen(Context& context, const View<double>& a, const View<double>& values,
-                        const View<double>& vectors) {
+template <class T>
+Outcome symmetric_eigen(Context& context, const View<T>& a, const View<double>& values, const View<T>& vectors) {
   const std::int64_t n = a.rows;
   if (n == 0) return Outcome::Done;
-  for (std::int64_t j = 1; j < n; ++j) std::fill_n(a.at(0, j), j, 0.0);
-  const std::optional<int> exponent = normalize_scale(a);
+  for (std::int64_t j = 0; j < n; ++j) {
+    std::fill_n(a.at(0, j), j, T{0});
+    a(j, j) = real_of(a(j, j));
+  }
+  const std::optional<int> exponent = normalize_scale(as_real(a));
   if (!exponent) return Outcome::NotFinite;
 
   const Scratch<double> d(context, n);
   const Scratch<double> e(context, n);
-  const Scratch<double> tau(context, n);
+  const Scratch<T> tau(context, n);
   tridiagonalize(context, a, d, e, tau);
   form_q_below_diagonal(context, a, tau, vectors);
-  RotatedColumns basis(context, vectors, n);
+  RotatedColumns basis(context, as_real(vectors), n);
   const bool has_converged = iterate_until_diagonal(d, e, [&](std::int64_t first, std::int64_t last) {
     tridiagonal_sweep(&d[first], &e[first], last - first, basis.add_sweep(first, last));
   });
@@ -103,11 +109,14 @@ Outcome symmetric_eigen(Context& context, const View<double>& a, const View<doub
   const Scratch<std::int64_t> order(context, n);
   sort_positions(d, false, order);
   for (std::int64_t j = 0; j < n; ++j) values[j] = std::scalbn(d[order[j]], *exponent);
-  basis.finish(order, vectors);
-  for (std::int64_t j = 0; j < vectors.columns; ++j) {
-    if (vectors(position_of_largest(vectors.at(0, j), n), j) < 0) negate_column(vectors, j);
-  }
+  basis.finish(order, as_real(vectors));
+  for (std::int64_t j = 0; j < vectors.columns; ++j) fix_phase(vectors, j);
   return Outcome::Done;
 }
+
+#define SAMEBITS_INSTANTIATE(T) \
+  template Outcome symmetric_eigen(Context&, const View<T>&, const View<double>&, const View<T>&);
+SAMEBITS_FOR_WIDE_ELEMENTS(SAMEBITS_INSTANTIATE)
+#undef SAMEBITS_INSTANTIATE
 
 }  // namespace samebits::cpu::linalg
