@@ -25,7 +25,7 @@ nb::list post_order(const nb::list& roots) {
     if (!seen.insert(node.ptr()).second) return;
     alive.push_back(nb::borrow(node));
     const auto edges = nb::cast<nb::tuple>(node.attr(next_functions));
-    if (edges.size() > 0) path.push_back({node, edges});
+    if (!edges.empty()) path.push_back({node, edges});
   };
   for (const nb::handle root : roots) {
     for (enter(root); !path.empty();) {

@@ -78,7 +78,7 @@ inline std::vector<BufferPtr> run_capture(const graph::Capture& capture, const b
 
 // Equal bits, with all NaNs as one value.
 inline ::testing::AssertionResult same_bits(const void* actual, const void* expected, DType dtype, std::int64_t count) {
-  return visit_any_dtype(dtype, [&]<class T>(T) {
+  const auto compare = [&]<class T>(T) {
     using Wide = std::conditional_t<Half<T>, float, T>;
     for (std::int64_t i = 0; i < count; ++i) {
       const auto a = convert<Wide>(static_cast<const T*>(actual)[i]);
@@ -90,7 +90,9 @@ inline ::testing::AssertionResult same_bits(const void* actual, const void* expe
       }
     }
     return ::testing::AssertionSuccess();
-  });
+  };
+  if (is_half(dtype)) return dtype == DType::Float16 ? compare(Float16{}) : compare(BFloat16{});
+  return visit_dtype(dtype, compare);
 }
 
 // Every instruction set, at each thread count, gives the reference's bits for the pending `roots`, and for any other

@@ -113,7 +113,7 @@ Tensor count_between(T input, const Tensors& edges, const OptionalTensor& weight
   return to(density ? counts / sum(counts) / volume : counts, input.dtype());
 }
 
-Tensors with_edges(T input, Tensors edges, const OptionalTensor& weight, bool density) {
+Tensors with_edges(T input, const Tensors& edges, const OptionalTensor& weight, bool density) {
   Tensors results{count_between(input, edges, weight, density)};
   for (T each : edges) results.push_back(clone(each.detach()));
   return results;

@@ -1,6 +1,7 @@
 #include "samebits/ops/linalg/host_matrices.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -29,7 +30,7 @@ template <class Element>
 void make_nans_canonical(const Buffer& buffer) {
   auto* elements = reinterpret_cast<Element*>(buffer.data());
   std::transform(elements, elements + buffer.size() / sizeof(Element), elements,
-                 [](Element x) { return x != x ? std::numeric_limits<Element>::quiet_NaN() : x; });
+                 [](Element x) { return std::isnan(x) ? std::numeric_limits<Element>::quiet_NaN() : x; });
 }
 
 }  // namespace
