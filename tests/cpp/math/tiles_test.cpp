@@ -21,6 +21,10 @@ namespace {
 using graph::Op;
 using Element = std::array<std::byte, 8>;  // room for any dtype
 
+// The storage types have tests of their own.
+constexpr DType kArithmeticTypes[] = {DType::Bool,  DType::UInt8,   DType::Int32,
+                                      DType::Int64, DType::Float32, DType::Float64};
+
 struct Case {
   Op op;
   std::vector<DType> operands;
@@ -46,9 +50,8 @@ template <Op kOp, class T>
 void add_cases(std::vector<Case>& cases) {
   constexpr DType kType = dtype_of<T>();
   if constexpr (kOp == Op::Cast) {
-    for (int to = 0; to < kDTypeCount; ++to) {
-      if (is_half(static_cast<DType>(to))) continue;
-      visit_dtype(static_cast<DType>(to), [&]<class To>(To) {
+    for (const DType to : kArithmeticTypes) {
+      visit_dtype(to, [&]<class To>(To) {
         cases.push_back(
             {kOp, {kType}, dtype_of<To>(), [](const Element* x) { return pack(convert<To>(unpack<T>(*x))); }});
       });
@@ -66,9 +69,8 @@ void add_cases(std::vector<Case>& cases) {
 template <int... kIndex>
 std::vector<Case> all_cases(std::integer_sequence<int, kIndex...> /*ops*/) {
   std::vector<Case> cases;
-  for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
-    if (is_half(static_cast<DType>(dtype))) continue;  // half_test.cpp has those
-    visit_dtype(static_cast<DType>(dtype), [&]<class T>(T) { (add_cases<static_cast<Op>(kIndex), T>(cases), ...); });
+  for (const DType dtype : kArithmeticTypes) {
+    visit_dtype(dtype, [&]<class T>(T) { (add_cases<static_cast<Op>(kIndex), T>(cases), ...); });
   }
   return cases;
 }
