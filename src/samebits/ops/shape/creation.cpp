@@ -171,6 +171,7 @@ Tensor linspace(double start, double end, std::int64_t steps, DType dtype, std::
 }
 
 Tensor eye(std::int64_t n, std::optional<std::int64_t> m, DType dtype, std::optional<Device> device) {
+  if (is_complex(dtype)) return to(eye(n, m, real_type(dtype), device), dtype);
   const DeviceGuard placed(device);
   const std::int64_t columns = m.value_or(n);
   check_fits_memory("eye", dtype, {n, columns});
