@@ -8,6 +8,7 @@
 
 #include "samebits/core/error.h"
 #include "samebits/core/thread_state.h"
+#include "samebits/ops/complex/fft_tables.h"
 #include "samebits/ops/digest.h"
 #include "samebits/ops/random/generator.h"
 #include "samebits/ops/shape/creation.h"
@@ -97,6 +98,7 @@ Report run(Device device) {
   const CleanState clean;
   if (device.is_cuda()) runtime::use_gpu("selftest");
   const DeviceGuard placed(device);
+  internal::forget_fft_tables();  // computing them is part of what is tested
   // Neither the reference back end nor the GPU uses an instruction set.
   const bool is_reference = get_mode() == Mode::Reference;
   const std::string only_title = is_reference ? "reference" : (device.is_cuda() ? "cuda" : "");

@@ -86,6 +86,12 @@ graph::NodePtr cached_fft_table(FftTable kind, std::int64_t n, DType dtype, Func
   return table;
 }
 
+void forget_fft_tables() {
+  std::list<CachedTable> dropped;  // dies after the lock is let go
+  const std::lock_guard lock(runtime::shared_state().mutex);
+  dropped.swap(cached_tables());
+}
+
 graph::NodePtr roots_table(std::int64_t n, DType dtype) {
   return cached_fft_table(FftTable::Roots, n, dtype, [&] {
     const graph::FftMatrix matrix = graph::FftMatrix::of(n);

@@ -23,4 +23,7 @@ graph::NodePtr fold_table(std::int64_t n, bool is_inverse, DType dtype);
 // exp(-pi i k^2 / n) for k below n, as complex128.
 graph::NodePtr chirp_table(std::int64_t n);
 
+// Empties the cache.
+void forget_fft_tables();
+
 }  // namespace samebits::internal
