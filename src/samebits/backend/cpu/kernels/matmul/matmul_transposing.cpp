@@ -108,6 +108,7 @@ template <int kMostRows, bool kIsDense, class T, class Stored>
 void run_transposing_tiles(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join join, Rows<T> result) {
   using graph::kMatmulChunk;
   static constexpr auto kTiles = transposing_tile_table<Stored, kIsDense>(std::make_integer_sequence<int, kMostRows>());
+  size.rows = std::min<std::int64_t>(size.rows, kMostRows);  // as it is already, which GCC 16 cannot tell
   for (std::int64_t c = 0, columns = 0; c < size.columns; c += columns) {
     // One chain would wait for each of its fmas.
     const std::int64_t strips = kIsDense && size.rows == 1 && size.columns - c >= 2 * kVectorWidth<T> ? 2 : 1;
