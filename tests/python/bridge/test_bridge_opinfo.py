@@ -91,6 +91,8 @@ def test_no_kernel_that_rounds_runs_behind_the_dispatchers_back(cases):
 def test_the_manual_has_the_counts_and_lists_the_refused(verdicts):
     manual = " ".join((ROOT / "docs/guides/pytorch.md").read_text().split())
     counts = [len(named(verdicts, verdict)) for verdict in ("matches", "random", "refused")]
-    assert re.search(r"(\d+) match .*? (\d+) draw .*? (\d+) (?:is|are) refused", manual).groups() == tuple(map(str, counts))
+    assert re.search(r"(\d+) match .*? (\d+) draw .*? (\d+) (?:is|are) refused", manual).groups() == tuple(
+        map(str, counts)
+    )
     listed = re.findall(r"`([^`]+)`", manual.partition("The refused entries")[2].partition("##")[0])
     assert sorted(listed) == named(verdicts, "refused")
