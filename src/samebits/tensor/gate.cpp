@@ -49,7 +49,8 @@ class OriginStamp final : graph::NodeWatcher {
 // What the op makes on the way is on its device, and so is its result, even if that came from the host.
 Tensor compute_on(Device device, Widening& widening, FunctionRef<Tensor()> compute) {
   const DeviceGuard placed(device);
-  return placed_on(widening.compute(compute), device);
+  // Before it is rounded, since gradients go to the device of the unrounded result.
+  return widening.compute([&] { return placed_on(compute(), device); });
 }
 
 Tensor make_view(const Tensor& source, Layout layout) {
