@@ -23,7 +23,7 @@ def language_model(dtype: str) -> Any:
 def share_weights(model: Any) -> None:
     """The runtimes draw different numbers, so the weights that were drawn are replaced."""
     for index, parameter in enumerate(model.parameters()):
-        if parameter.min() != parameter.max():
+        if parameter.numel() == 1 or parameter.min() != parameter.max():
             shape = tuple(parameter.shape)
             values = work.weight(index, shape) if len(shape) > 1 else work.uniform(index, *shape, bound=0.05)
             parameter.detach().copy_(torch.from_numpy(values))
