@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Sequence
 
 from samebits import _core
+from samebits._tooling import _lifetime
 from samebits._tooling._errors import CommandError
 from samebits._tooling._script import Script
 
@@ -97,7 +98,7 @@ def launch(ranks: int, command: Sequence[str]) -> int:
     _store = TCPStore(
         _LOOPBACK, port, is_master=True, wait_for_workers=False, multi_tenant=True, master_listen_fd=listener.detach()
     )
-    with tempfile.TemporaryDirectory(prefix="samebits-") as folder:
+    with tempfile.TemporaryDirectory(prefix="samebits-") as folder, _lifetime.sessions_ending_with_this_process():
         config = LaunchConfig(
             min_nodes=1,
             max_nodes=1,
@@ -130,4 +131,5 @@ def _report(statuses: dict[int, int]) -> int:
 
 
 if __name__ == "__main__":
+    _lifetime.end_with_parent(os.getppid())  # the debugger, without which nothing reads the ranks' traces
     sys.exit(launch(int(sys.argv[1]), sys.argv[2:]))

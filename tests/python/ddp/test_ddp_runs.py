@@ -1,11 +1,16 @@
 """`samebits run --ranks`: the reductions, and one digest for each way of training."""
 
+import contextlib
 import json
+import os
 import re
+import select
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
-from ddp_support import MIXED, digest_in, printed
+from ddp_support import MIXED, SAMEBITS, digest_in, printed
 
 OLDER_PYTHON = Path(__file__).parents[3] / ".venv-older-torch/bin/python"
 
@@ -63,6 +68,41 @@ def test_a_receipt_covers_every_rank(jobs):
 def test_a_killed_rank_ends_the_job(jobs):
     done = jobs.samebits("run", "--ranks", "2", "small.py", "kill:1:2", status=137)
     assert "samebits: rank 1 was killed by signal 9" in done.stderr and "samebits: digest" not in done.stderr
+
+
+# It holds the pipe open for as long as it lives.
+IDLE_RANK = """
+import os, signal
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+pipe = os.open("pipe", os.O_WRONLY)
+os.write(pipe, b"%d " % os.getpid())
+signal.pause()
+"""
+
+
+@pytest.mark.parametrize("command", ["run", pytest.param("check", marks=pytest.mark.libraries)])
+def test_ranks_end_with_a_launcher_that_is_killed(jobs, command):
+    os.mkfifo(jobs / "pipe")
+    pipe, ranks = os.open(jobs / "pipe", os.O_RDONLY | os.O_NONBLOCK), []
+
+    def read():
+        assert select.select([pipe], [], [], 120)[0], "the ranks neither wrote nor ended"
+        return os.read(pipe, 100)
+
+    words = [*SAMEBITS, command, "--ranks", "2", jobs.write("idle.py", IDLE_RANK)]
+    launcher = subprocess.Popen(words, cwd=jobs.path, env=jobs.environment())
+    try:
+        while len(ranks) < 2:
+            ranks += map(int, read().split())
+        launcher.kill()
+        assert read() == b""
+        ranks.clear()
+    finally:
+        launcher.kill()
+        launcher.wait()
+        for rank in ranks:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(rank, signal.SIGKILL)
 
 
 def test_bad_uses_of_ranks_are_refused(jobs):
