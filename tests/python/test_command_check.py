@@ -57,8 +57,14 @@ def test_pinned_settings_and_failures_are_not_called_held(folder):
     assert any("AssertionError: no!" in row["remark"] for row in report["variations"])
 
 
-def test_a_time_limit_says_how_far_it_got(folder):
-    report = folder.json("check", "--only", "mode", "--seconds", "1e-9", folder.write("job.py", training()), status=0)
+def test_a_time_limit_says_how_far_it_got_and_is_no_pass(folder):
+    words = ["--only", "mode", "--seconds", "1e-9", folder.write("job.py", training())]
+    assert (
+        "Cannot tell whether the bits hold, with 2 reruns cut short"
+        in folder.samebits("check", *words, status=2).stdout
+    )
+    report = folder.json("check", *words, status=2)
+    assert not report["held"]
     assert [(row["result"], row["steps"], row["partial"]) for row in report["variations"] if row["steps"]] == [
         ("held", 6, False),
         ("cut short", 1, True),

@@ -25,7 +25,7 @@ def test_compare_finds_the_rank_and_check_the_repeat(jobs):
     done = jobs.samebits("compare", "--ranks", "2", "small.py", "small.py scale:0:2", status=1)
     assert "step 2 on rank 0" in done.stdout and f"small.py:{jobs.line_of('small.py', 'planted cause')}" in done.stdout
     options = ["--ranks", "2", "--run", "--only", "threads", "--seconds", "0.001"]
-    rows = jobs.json("check", *options, "small.py", "--unseeded", status=0)["variations"]
+    rows = jobs.json("check", *options, "small.py", "--unseeded", status=2)["variations"]
     assert [(row["result"], row["steps"]) for row in rows[:3]] == [("held", 4), ("cut short", 3), ("cut short", 3)]
 
 

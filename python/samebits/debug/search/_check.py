@@ -74,8 +74,9 @@ def _try(variation: Variation, first: Pass, passes: Passes, limit: Limit) -> Row
 
 
 def status_of(rows: list[Row]) -> int:
+    """A variation that was cut short says nothing of the steps that it did not reach."""
     results = {row.result for row in rows}
-    return DIFFERENT if "differs" in results else TROUBLE if "failed" in results else SAME
+    return DIFFERENT if "differs" in results else TROUBLE if results & {"failed", "cut short"} else SAME
 
 
 def check(

@@ -45,8 +45,8 @@ def print_table(first: Pass, rows: list[Row]) -> None:
         DIFFERENT: f"The bits changed in {len(differing)} of {counted(len(tried), 'rerun')}",
         TROUBLE: "Cannot tell whether the bits hold",
     }[status]
-    if status == SAME and (cut := sum(row.partial for row in rows)):
-        headline += f", with {cut} more cut short"
+    if status == TROUBLE and (cut := sum(row.partial for row in rows)):
+        headline += f", with {counted(cut, 'rerun')} cut short"
     extent = f"{'the first ' if first.stopped else ''}{counted(first.steps, 'optimizer step')}"
     terminal.line((headline, STATUS_STYLES[status]), f": {shlex.join(first.program.script.words())}, {extent}")
     terminal.line()
@@ -82,7 +82,7 @@ def _print_origins(terminal: Terminal, rows: list[Row]) -> None:
 def _advice(first: Pass, rows: list[Row]) -> list[str]:
     advice = []
     if any(row.partial for row in rows):
-        advice.append("--seconds inf lets the slow variations run to the end.")
+        advice.append("--seconds inf lets the slow variations run to the end, and --steps N checks only the first N.")
     for row in rows:
         if row.report and row.origin and row.origin["detailed"] and not row.variation.layer_names:
             gain = "the differing elements and a reproducer" if lacks_values(row.origin) else "a reproducer"
