@@ -18,11 +18,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-CHECKS = ["selftest", "op-table", "draws", "large", "speed", "sanitizer"]
+CHECKS = ["devices", "selftest", "op-table", "draws", "large", "speed", "sanitizer"]
 SANITIZER_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 MOST_PROCESSES = 12  # each takes about half a gigabyte of the GPU's memory
 SHOWN_CHARACTERS = 3000
 TIMED_OUT = 124  # the status of `timeout`
+THROUGH_EVERY_GPU = """
+import samebits
+here = there = samebits.randn(1000)
+for index in range(samebits.cuda.device_count()):
+    here, there = here.sin(), there.cuda(index).sin()
+    assert samebits.digest(there) == samebits.digest(here), index
+    print(f"cuda:{index} passes the first use's self-test, and gives the CPU's bits for a tensor that moved there")
+"""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,7 @@ def run(command: list[str]) -> subprocess.CompletedProcess[str]:
     )
     # With room for the whole table's kernels, which the sanitizer then need not compile again.
     environment = {"SAMEBITS_CUDA_CACHE_MB": "2048", **os.environ, "PYTHONPATH": paths, "PYTHONUNBUFFERED": "1"}
+    environment["SAMEBITS_CUDA_SELFTEST"] = "0"  # a GPU that is refused could not show which ops differ
     return subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
@@ -50,7 +59,9 @@ def define_checks(processes: int, rehearsing: bool) -> dict[str, Check]:
     table, sanitizer = [*checker, "op-table"], find_sanitizer()
     parts = [["--part", str(part), str(processes)] for part in range(processes)]
     speed = [sys.executable, str(ROOT / "benchmarks/gpu.py"), *(["--rehearse"] if rehearsing else [])]
+    untested = ["env", "SAMEBITS_CUDA_SELFTEST=1", "SAMEBITS_CUDA_CACHE_MB=0"]
     return {
+        "devices": Check([[*untested, sys.executable, "-c", THROUGH_EVERY_GPU]]),
         "selftest": Check([[*checker, "selftest"]]),
         "op-table": Check([[*table, *part] for part in parts]),
         "draws": Check([[*checker, "draws"]]),

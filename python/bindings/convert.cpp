@@ -277,9 +277,11 @@ nb::object to_python(const Size& size) {
 }
 
 nb::object to_python(Device device) {
-  static nb::handle cpu;
-  static nb::handle gpu;
-  return nb::borrow(device.is_cuda() ? import_member(gpu, kTypes, "CUDA") : import_member(cpu, kTypes, "CPU"));
+  static nb::handle type;
+  static std::array<nb::handle, 2 + Device::kMostGpus> objects;  // the CPU, "cuda", and each index
+  nb::handle& object = objects[device.is_cuda() ? 2 + device.index() : 0];
+  if (!object) object = import_member(type, kTypes, "device")(to_string(device).c_str()).release();
+  return nb::borrow(object);
 }
 
 nb::object to_python(DType dtype) {

@@ -180,7 +180,9 @@ nb::object to_numpy(const Tensor& self, bool force) {
   if (self.is_cuda() && !force) {
     throw ArgumentError(
         PyExc_TypeError,
-        "can't convert cuda:0 device type tensor to numpy. Use Tensor.cpu() to copy the tensor to host memory first.");
+        fmt::format(
+            "can't convert {} device type tensor to numpy. Use Tensor.cpu() to copy the tensor to host memory first.",
+            to_string(self.device())));
   }
   SAMEBITS_CHECK(force || !self.requires_grad() || !is_grad_enabled(),
                  "numpy: the tensor requires grad; use detach().numpy()");

@@ -163,7 +163,8 @@ nb::object make_capsule(const Tensor& source, [[maybe_unused]] bool writable) {
 }
 
 Shape dlpack_device(const Tensor& self) {
-  return {self.is_cuda() ? nb::device::cuda::value : nb::device::cpu::value, 0};
+  if (self.is_cuda()) return {nb::device::cuda::value, self.device().index()};
+  return {nb::device::cpu::value, 0};
 }
 
 nb::object to_dlpack(const Tensor& self, std::optional<std::int64_t> stream, const std::optional<SizeList>& max_version,

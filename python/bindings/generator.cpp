@@ -54,7 +54,7 @@ void construct_generator(Generator* self, nb::handle device) {
   try {
     if (!accepts<OptionalDevice>(device))
       throw ArgumentError(PyExc_TypeError, "expected a device, got " + describe_type(device));
-    if (load<OptionalDevice>(device) == Device::Cuda) runtime::use_gpu("Generator");
+    runtime::find_device("Generator", load<OptionalDevice>(device).value_or(Device::Cpu));
   } catch (const ArgumentError& error) {
     raise("Generator", error);
   }

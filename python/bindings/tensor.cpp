@@ -175,7 +175,7 @@ void bind_tensor_casts(Registry& registry) {
   registry.define(kMethod, "cuda(self, device=None, non_blocking=False)",
                   [](const Tensor& self, OptionalDevice device, bool /*non_blocking*/) {
                     SAMEBITS_CHECK(device != Device::Cpu, "cuda: expected a CUDA device, got 'cpu'");
-                    return self.cuda();
+                    return self.to(device.value_or(Device::Cuda));
                   });
 
   registry.define_property("is_cuda", "bool", [](const Tensor& self) { return to_python(self.is_cuda()); });

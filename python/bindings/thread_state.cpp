@@ -92,6 +92,9 @@ void replay(StateChange::Owns owns, const ThreadLocalState& from, const ThreadLo
     flags = flags.with_forward_grad_enabled(new_flags.forward_grad_enabled());
   }
   if (owns == StateChange::kDevice || from.modes.device != to.modes.device) state.modes.device = to.modes.device;
+  if (owns == StateChange::kCurrentGpu || from.modes.current_gpu != to.modes.current_gpu) {
+    state.modes.current_gpu = to.modes.current_gpu;
+  }
   for (const auto set : {&ThreadModes::included, &ThreadModes::excluded}) {
     state.modes.*set = (state.modes.*set - (from.modes.*set - to.modes.*set)) | (to.modes.*set - from.modes.*set);
   }

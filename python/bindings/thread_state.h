@@ -56,7 +56,8 @@ class StateChange {
     kAllModes = 4,  // both grad modes, and inference mode
     kAnomalyMode = 8,
     kDevice = 16,
-    kEverything = 32,
+    kCurrentGpu = 32,
+    kEverything = 64,
   };
 
   // Makes "the context's state under `Guard(arguments...)`" the context's state. The guard itself ends at once.

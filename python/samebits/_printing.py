@@ -9,7 +9,7 @@ def _notes(tensor: Tensor) -> list[str]:
     is_empty = tensor.numel() == 0
     evident = [_types.float32] if is_empty else [_types.float32, _types.complex64, _types.int64, _types.bool]
     notes = []
-    if tensor.device != get_default_device() or tensor.is_cuda:
+    if tensor.is_cuda or tensor.device != get_default_device():
         notes.append(f"device='{tensor.device}'")
     if is_empty and tensor.dim() != 1:
         notes.append(f"size={tuple(tensor.shape)}")

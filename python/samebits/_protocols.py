@@ -58,13 +58,13 @@ def rebuild_float8(cls: type[Tensor], values: Array, kind: dtype, requires_grad:
 
 
 # And this one, which takes the pickle of a plain tensor on the CPU.
-def rebuild_cuda(cls: type[Tensor], data: Tensor, requires_grad: bool) -> Tensor:
-    return _adopt(cls, data.cuda(), requires_grad)
+def rebuild_cuda(cls: type[Tensor], data: Tensor, requires_grad: bool, index: int | None = None) -> Tensor:
+    return _adopt(cls, data.cuda(index), requires_grad)
 
 
 def _reduce_alone(self: Tensor) -> tuple[Any, ...]:
     if self.is_cuda:
-        return rebuild_cuda, (type(self), self.detach().cpu(), self.requires_grad)
+        return rebuild_cuda, (type(self), self.detach().cpu(), self.requires_grad, self.device.index)
     if self.dtype.is_floating_point and self.dtype.itemsize == 1:
         return rebuild_float8, (type(self), self.detach().float().numpy(), self.dtype, self.requires_grad)
     if self.dtype is not bfloat16:

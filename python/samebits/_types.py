@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, overload
 
 from samebits import _core
@@ -80,15 +81,15 @@ class Node:
 
 @dataclass(frozen=True, init=False)
 class device:
-    """Where a tensor lives: "cpu" or "cuda". In a `with` block it is the default device.
+    """Where a tensor lives: "cpu", "cuda" or "cuda:N". In a `with` block it is the default device.
 
-    A process uses one GPU, so "cuda" and "cuda:0" are equal.
+    "cuda" stands for the current GPU. As in PyTorch it does not equal "cuda:0", and a tensor's GPU has an index.
     """
 
     __module__ = "samebits"
 
     type: str = "cpu"
-    index: int | None = field(default=None, compare=False)
+    index: int | None = None
 
     def __init__(self, type: str | int | device, index: int | None = None) -> None:
         if not isinstance(type, str | int | device) or isinstance(type, builtins.bool):
@@ -96,9 +97,9 @@ class device:
         name = f"cuda:{type}" if isinstance(type, int) else str(type)
         if index is not None:
             name = f"{name}:{index}"
-        if _core._is_cuda_device(name):
-            object.__setattr__(self, "type", "cuda")
-            object.__setattr__(self, "index", None if name == "cuda" else 0)
+        is_cuda, found = _core._parse_device(name)
+        object.__setattr__(self, "type", "cuda" if is_cuda else "cpu")
+        object.__setattr__(self, "index", found if found >= 0 else None)
 
     def __str__(self) -> str:
         return self.type if self.index is None else f"{self.type}:{self.index}"
@@ -107,11 +108,11 @@ class device:
         return f"device(type='{self.type}'" + (")" if self.index is None else f", index={self.index})")
 
     def __enter__(self) -> device:
-        _DEVICE_SCOPES[self.type].__enter__()
+        _scope_of(str(self)).__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _DEVICE_SCOPES[self.type].__exit__(*exception)
+        _scope_of(str(self)).__exit__(*exception)
 
 
 class _DefaultDevice(StateScope):
@@ -122,9 +123,8 @@ class _DefaultDevice(StateScope):
         return _core._enter_default_device(self._name)
 
 
-_DEVICE_SCOPES = {name: _DefaultDevice(name) for name in ("cpu", "cuda")}
-CPU = device("cpu")
-CUDA = device("cuda", 0)
+# A block is left through the object that entered it.
+_scope_of = functools.cache(_DefaultDevice)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

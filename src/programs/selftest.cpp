@@ -14,7 +14,7 @@ constexpr std::string_view kUsage = R"(usage: samebits-selftest [--help | --devi
 Runs every op and three small training jobs on each instruction set of this machine, and compares their digests with
 the published ones. The exit status is 0 if all match, 1 if not, and 2 for trouble.
 
-  --device DEVICE  cpu, the default, or cuda to run them on the GPU
+  --device DEVICE  cpu, the default, or cuda or cuda:N to run them on a GPU
   --print-digests  print this build's table of digests instead
 )";
 

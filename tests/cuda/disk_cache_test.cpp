@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "cuda/fixture.h"
+#include "samebits/backend/cuda/driver/pass_record.h"
 
 namespace samebits::cuda {
 namespace {
@@ -147,6 +148,28 @@ TEST_F(DiskCacheTest, RefusesABadSize) {
   EXPECT_IN_NEW_PROCESS("SAMEBITS_CUDA_CACHE_MB: expected a whole number of megabytes, or 0 for no cache, got '1G'",
                         setenv("SAMEBITS_CUDA_CACHE_MB", "1G", 1),
                         std::fputs(failure_of<ValueError>(DiskCache::from_environment).c_str(), stderr));
+}
+
+TEST_F(DiskCacheTest, KeepsARecordOfFormat1ThatMustMatchWhole) {
+  const std::string sample =
+      "samebits gpu self-test 1\nuuid 0a1b\ngpu NVIDIA H100\ndriver CUDA 13.0, libcuda.so.580.65.06 of 9 bytes\n"
+      "compiler NVRTC 13.0 of 8 bytes for sm_90\noptions --fmad=false\ntest 00ff\n";
+  const PassRecord record{
+      "0a1b",         "NVIDIA H100", "CUDA 13.0, libcuda.so.580.65.06 of 9 bytes", "NVRTC 13.0 of 8 bytes for sm_90",
+      "--fmad=false", "00ff"};
+  const DiskCache cache(folder.path, 1000, one_hash);
+  const auto accepts = [&](const std::string& text) {
+    std::ofstream(folder.path / "0000000000000000.selftest") << text;
+    return cache.has_record(record.uuid, record.text());
+  };
+  EXPECT_TRUE(accepts(sample));
+  EXPECT_FALSE(accepts(sample + "more\n"));
+  EXPECT_FALSE(accepts(sample.substr(0, sample.size() - 1)));
+  EXPECT_FALSE(accepts(std::string(sample).replace(sample.find('1'), 1, "2")));
+  cache.write_record(record.uuid, record.text());
+  cache.trim();
+  EXPECT_TRUE(cache.has_record(record.uuid, sample));
+  EXPECT_EQ(file_count(), 1);
 }
 
 }  // namespace

@@ -2,11 +2,15 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <numeric>
 #include <thread>
 
 #include "cuda/fixture.h"
 #include "samebits/backend/cuda/driver/compiler.h"
 #include "samebits/backend/cuda/driver/nvrtc_search.h"
+#include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/shape/creation.h"
+#include "samebits/runtime/devices.h"
 
 namespace samebits::cuda {
 namespace {
@@ -78,8 +82,8 @@ TEST(Driver, RetriesAnAllocationAndThenSaysHowMuchIsFree) {
   const BufferPtr held = allocate(1000);
   EXPECT_EQ(STAND_IN(count)("cuMemPoolTrimTo"), trims + 1);
   EXPECT_EQ(failure_of<OutOfMemoryError>([] { allocate(std::size_t{1} << 40); }),
-            "out of GPU memory: cannot allocate 1099511627776 bytes with 1000 in use, and 8589933592 free of the GPU's "
-            "8589934592");
+            "out of GPU memory on cuda:0: cannot allocate 1099511627776 bytes with 1000 in use, and 8589933592 free of "
+            "the GPU's 8589934592");
   add_three_to_five();
 }
 
@@ -94,11 +98,68 @@ TEST(Driver, TakesEmptyBuffersAndGrids) {
 
 TEST(Driver, UploadsSurviveTheirSourcesAndAFullRing) {
   stand_in_library();
-  const auto values_of = [](int number) { return std::vector<int>(number == 3 ? 1'100'000 : 1'000'003, number); };
+  const auto values_of = [](int number) { return std::vector<int>(number == 3 ? 5'000'000 : 1'000'003, number); };
   std::array<BufferPtr, 10> uploaded;
+  const long waits = STAND_IN(count)("waits");
   for (int number = 0; number < std::ssize(uploaded); ++number) uploaded[number] = upload_ints(values_of(number));
+  EXPECT_LE(STAND_IN(count)("waits"), waits + 4);  // for 56 MB
   for (int number = 0; number < std::ssize(uploaded); ++number)
     EXPECT_TRUE(download_ints(*uploaded[number]) == values_of(number));
+}
+
+TEST(Driver, DownloadsWithOneWaitForEachBucket) {
+  stand_in_library();
+  const auto values_of = [](int number) {
+    std::vector<int> values(number == 50 ? kStagingBytes / sizeof(int) + 5 : number);
+    std::iota(values.begin(), values.end(), number);
+    return values;
+  };
+  std::vector<BufferPtr> uploaded(100);
+  for (int number = 0; number < std::ssize(uploaded); ++number) uploaded[number] = upload_ints(values_of(number));
+  STAND_IN(fail)("cuMemcpyDtoHAsync_v2", 1, 7, 1);
+  EXPECT_CONTAINS(failure_of([&] { download_in_buckets(uploaded); }), "cuMemcpyDtoHAsync failed");
+  const long waits = STAND_IN(count)("waits");
+  const std::vector<BufferPtr> copies = download_in_buckets(uploaded);
+  EXPECT_EQ(STAND_IN(count)("waits"), waits + 2);
+  for (int number = 0; number < std::ssize(uploaded); ++number) {
+    const auto* found = reinterpret_cast<const int*>(copies[number]->data());
+    EXPECT_TRUE(std::vector(found, found + copies[number]->size() / sizeof(int)) == values_of(number)) << number;
+  }
+}
+
+TEST(Driver, KeepsBuffersAndKernelsOnTheirGpu) {
+  const auto use_two = [] {
+    STAND_IN(set)("gpus", 2);
+    const BufferPtr first = upload_ints({5});
+    const GpuSelection second(1);
+    add_three_to_five();
+    EXPECT_EQ(download_ints(*first), std::vector{5});
+    EXPECT_EQ(allocated_bytes(), 0);
+    EXPECT_EQ(STAND_IN(count)("cuLaunchKernel on 1"), 1);
+    launch_on(*load_one("x[i] += 3;"), {}, first->data());
+    EXPECT_CONTAINS(failure_of(synchronize), "out of bounds");
+    const GpuSelection third(2);
+    print_why_unavailable();
+  };
+  EXPECT_IN_NEW_PROCESS("invalid device ordinal: expected an index below 2", use_two());
+}
+
+TEST(Driver, ChoosesTheCurrentGpuInCpp) {
+  const auto choose = [] {
+    STAND_IN(set)("gpus", 3);
+    setenv("SAMEBITS_CUDA_SELFTEST", "0", 1);
+    const Tensor x = tensor(std::vector{1.0F, 2.0F});
+    set_device(1);
+    {
+      const CurrentDeviceGuard guard(2);
+      EXPECT_EQ(x.cuda().device(), Device("cuda:2"));
+    }
+    EXPECT_CONTAINS(failure_of([] { CurrentDeviceGuard(3); }), "invalid device ordinal");
+    EXPECT_EQ(std::pair(device_count(), current_device()), std::pair(3, 1));
+    EXPECT_EQ(x.cuda().to({Device::Cuda, 0}).to_vector<float>(), x.to_vector<float>());
+    std::fputs(failure_of([&] { x.cuda() + x.to("cuda:2"); }).c_str(), stderr);
+  };
+  EXPECT_IN_NEW_PROCESS("at least two devices, cuda:1 and cuda:2!", choose());
 }
 
 TEST(Driver, ServesAnyThread) {
@@ -189,11 +250,16 @@ TEST(Compiler, LooksInPackagesAndToolkits) {
   const ScratchFolder folder;
   const auto search = [&] {
     std::vector<std::filesystem::path> expected{"libnvrtc.so.99"};
-    for (const char* place : {"pip/lib/python3.12/site-packages/nvidia/cu99/lib",
-                              "pip/lib/python3.12/site-packages/nvidia/cuda_nvrtc/lib", "conda/lib", "toolkit/lib64"}) {
+    for (const char* place :
+         {"listed/nvidia/cu99/lib", "pip/lib/python3.12/site-packages/nvidia/cu99/lib",
+          "pip/lib/python3.12/site-packages/nvidia/cuda_nvrtc/lib", "pip/lib/python3/dist-packages/nvidia/cu99/lib",
+          "home/.local/lib/python3.12/site-packages/nvidia/cu99/lib", "conda/lib", "toolkit/lib64"}) {
       std::filesystem::create_directories(folder.path / place);
       std::ofstream{expected.emplace_back(folder.path / place / "libnvrtc.so.99")};
     }
+    setenv("PYTHONPATH", ("/nowhere::" + (folder.path / "listed").native()).c_str(), 1);
+    setenv("HOME", (folder.path / "home").c_str(), 1);
+    unsetenv("PYTHONUSERBASE");
     setenv("VIRTUAL_ENV", (folder.path / "pip").c_str(), 1);
     setenv("CONDA_PREFIX", (folder.path / "conda").c_str(), 1);
     setenv("CUDA_HOME", (folder.path / "toolkit").c_str(), 1);

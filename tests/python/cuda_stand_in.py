@@ -24,7 +24,8 @@ def variables():
     assert (FOLDER / "libcuda.so.1").exists(), "the stand-in is not built: run `make test-cuda`"
     paths = {"LD_LIBRARY_PATH": FOLDER, "PYTHONPATH": f"{HERE}{os.pathsep}{HERE.parents[1] / 'benchmarks'}"}
     found = {name: os.pathsep.join(filter(None, [str(path), os.environ.get(name)])) for name, path in paths.items()}
-    return found | {"SAMEBITS_NVRTC": "", "SAMEBITS_CUDA_CACHE_MB": "0"}
+    # A rehearsal would fail the first use's self-test, which test_cuda_first_use.py covers.
+    return found | {"SAMEBITS_NVRTC": "", "SAMEBITS_CUDA_CACHE_MB": "0", "SAMEBITS_CUDA_SELFTEST": "0"}
 
 
 def environment(**more):

@@ -12,10 +12,10 @@ from test_examples import SMALL_CNN, SMALL_GPT, assert_refused, output_of, run, 
 CHECKS = Path(__file__).parent / "devices"
 
 
-@pytest.mark.parametrize("name", ["semantics", "ops", "training"])
+@pytest.mark.parametrize("name", ["semantics", "ops", "training", "several_gpus"])
 def test_checks(name):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", CHECKS / f"check_{name}.py"]
-    environment = cuda_stand_in.environment(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="")
+    environment = cuda_stand_in.environment(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", STAND_IN_GPUS="3")
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=1200)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -19,6 +19,7 @@ template <class T> using OursFor = typename Ours<T>::Type;
 template <class T> struct Ours<T*> { using Type = OursFor<T>*; };
 template <class T> requires(!requires { sizeof(T); } && std::is_class_v<T>) struct Ours<T*> { using Type = void*; };
 template <> struct Ours<const CUmemPoolProps> { using Type = const api::PoolProperties; };
+template <> struct Ours<CUuuid> { using Type = api::Uuid; };
 template <class R, class... A> struct Ours<R(A...)> { using Type = OursFor<R>(OursFor<A>...); };
 
 #define QUOTED(name) #name
@@ -33,6 +34,7 @@ SAMEBITS_CUDA_DRIVER_FUNCTIONS(FUNCTION)
 SAMEBITS_CUDA_COMPILER_FUNCTIONS(FUNCTION)
 SAMEBITS_CUDA_CONSTANTS(CONSTANT)
 static_assert(sizeof(PoolProperties) == sizeof(CUmemPoolProps), "CUmemPoolProps");
+static_assert(sizeof(Uuid) == sizeof(CUuuid), "CUuuid");
 MEMBER(allocation_type, allocType) MEMBER(handle_types, handleTypes) MEMBER(location_type, location.type)
 MEMBER(location_id, location.id) MEMBER(security_attributes, win32SecurityAttributes)
 }

@@ -21,6 +21,7 @@ for code in [
     "torch.as_tensor(x, device='cuda')", "torch.eye(2, device='cuda')", "layer.cuda()", "layer.to('cuda', torch.half)",
     "nn.BatchNorm1d(2, device='cuda')", "torch.Generator('cuda')", "torch.set_default_device('cuda')",
     "torch.device('cuda').__enter__()", "torch.cuda.synchronize()", "torch.cuda.get_device_name()",
+    "torch.cuda.set_device(0)", "torch.cuda.device(1)", "torch.cuda.current_device()",
 ]:
     try:
         eval(code)
@@ -38,14 +39,16 @@ def test_names():
     gpu, first = samebits.device("cuda"), samebits.device("cuda", 0)
     assert (gpu.type, gpu.index, str(gpu), repr(gpu)) == ("cuda", None, "cuda", "device(type='cuda')")
     assert (first.index, str(first), repr(first)) == (0, "cuda:0", "device(type='cuda', index=0)")
-    assert {gpu, first, samebits.device(0), samebits.device(first), pickle.loads(pickle.dumps(first))} == {gpu}
+    assert {first, samebits.device(0), samebits.device(first), pickle.loads(pickle.dumps(first))} == {first}
+    assert gpu != first != samebits.device("cuda:12") == samebits.device("cuda", 12) == samebits.device(12)
     assert samebits.device("cpu:0") == samebits.get_default_device() == samebits.ones(1).device != gpu
 
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("cuda:1", "CUDA_VISIBLE_DEVICES=1"), (12, "CUDA_VISIBLE_DEVICES=12")]
-    + [(name, "expected 'cpu' or 'cuda'") for name in ("gpu", "CUDA", "cuda:", "cuda:-1", "cuda:0:0", "cpu:1", "", -1)],
+    [("cuda:128", "from 0 to 127, got 128"), (128, "from 0 to 127, got 128")]
+    + [(name, "as in 'cuda:1'") for name in ("cuda:", "cuda:-1", "cuda:0:0", "cuda:01", "cuda:" + "9" * 20, -1)]
+    + [(name, "expected 'cpu' or 'cuda'") for name in ("gpu", "CUDA", "cpu:1", "")],
 )
 def test_bad_names(name, message):
     for use in (samebits.device, samebits.ones(1).to, samebits.nn.ReLU().to, samebits.set_default_device):
@@ -62,5 +65,5 @@ def test_without_a_gpu_each_call_says_what_is_missing(tmp_path):
     assert done.returncode == 0, done.stderr
     facts, *errors = done.stdout.splitlines()
     assert facts == "False 0 0"
-    assert [error.partition("cannot use the device 'cuda': ")[2] for error in errors] == [missing] * 18
+    assert [error.partition("cannot use the device 'cuda': ")[2] for error in errors] == [missing] * 21
     assert missing in folder.refusal("selftest", "--device", "cuda", **NO_GPU)

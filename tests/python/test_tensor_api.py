@@ -265,7 +265,7 @@ def test_error_type(snippet):
         ("F.mse_loss(x, y, False)", TypeError, "mse_loss: takes at most 2 positional"),
         ("x.to('gpu')", RuntimeError, "to: device: expected 'cpu' or 'cuda', got 'gpu'"),
         ("torch.zeros(1, device='mps')", RuntimeError, "zeros: device: expected 'cpu' or 'cuda'"),
-        ("torch.Generator('cuda:1')", RuntimeError, "CUDA_VISIBLE_DEVICES=1"),
+        ("torch.Generator('cuda:x')", RuntimeError, "expected the index of a GPU"),
         ("torch.manual_seed(2**64)", ValueError, "manual_seed"),
         ("torch.Tensor.__new__(torch.Tensor).exp()", TypeError, "__init__ has not run"),
         ("torch.digest([x, 'name'])", TypeError, "digest: .* got str"),

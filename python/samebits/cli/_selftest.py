@@ -12,13 +12,13 @@ from samebits._tooling._errors import DIFFERENT, SAME, CommandError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", default="cpu", help="cpu, the default, or cuda to run them on the GPU")
+    parser.add_argument("--device", default="cpu", help="cpu, the default, or cuda or cuda:N to run them on a GPU")
 
 
 def run(arguments: argparse.Namespace) -> int:
     try:
         passed, report = _core._selftest(arguments.device)
-    except RuntimeError as error:
+    except (RuntimeError, ValueError) as error:
         raise CommandError(str(error).removeprefix("selftest: ")) from error
     print(report, end="")
     return SAME if passed else DIFFERENT

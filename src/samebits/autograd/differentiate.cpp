@@ -41,16 +41,20 @@ void differentiate_formula(FunctionRef<Tensor(Inputs)> formula, const Context& c
 
 namespace {
 
-// Where a rule's constants belong. A custom function's code keeps the user's default.
-std::optional<Device> device_of_rule(const TapeNode& node) {
-  if (!may_involve_gpu() || node.custom != nullptr) return std::nullopt;
-  const auto is_on_gpu = [](const TapeNode::Input& input) { return input.device.is_cuda(); };
-  return std::any_of(node.inputs.begin(), node.inputs.end(), is_on_gpu) ? Device::Cuda : Device::Cpu;
+// Where the op's results are. A write's source may be elsewhere.
+Device device_of_results(const Context& context) {
+  const auto grads = context.grads();
+  const auto found = std::find_if(grads.begin(), grads.end(), [](const Tensor& grad) { return grad.defined(); });
+  return found != grads.end() ? found->device() : Device::Cpu;
 }
 
 std::vector<Tensor> apply_rule(const Context& context) {
   const TapeNode& node = context.node();
-  const DeviceGuard placed(device_of_rule(node));
+  // A rule's constants belong there. A custom function's code keeps the user's default, but as in PyTorch finds that
+  // GPU current.
+  const Device device = may_involve_gpu() ? device_of_results(context) : Device::Cpu;
+  const DeviceGuard placed(node.custom == nullptr ? std::optional(device) : std::nullopt);
+  const CurrentGpuGuard current(device);
   std::vector<Tensor> gradients(node.inputs.size());
   if (node.rule == nullptr) {
     differentiate_formula(node.formula, context, gradients);

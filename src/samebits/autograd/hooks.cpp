@@ -31,6 +31,7 @@ void autograd::run_hooks(const std::vector<std::shared_ptr<HookSlot>>& hooks, st
     // Other tensors may share this gradient, and the hook may write to it or keep it.
     const Tensor given = clone(gradient);
     const ThreadLocalStateGuard keep_state(ThreadLocalState::capture());
+    const CurrentGpuGuard current(gradient.device());
     const Tensor returned = (*hook)(given);
     const Tensor& replacement = returned.defined() ? returned : given;
     SAMEBITS_CHECK(replacement.shape() == gradient.shape() && replacement.dtype() == gradient.dtype(),

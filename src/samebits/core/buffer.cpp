@@ -55,7 +55,7 @@ Buffer::Buffer(std::size_t bytes) : data_(nullptr), size_(bytes) {
 Buffer::~Buffer() {
   if (is_borrowed_) return;
   if (is_on_gpu()) {
-    release_gpu_(data_, size_);
+    release_gpu_(gpu_, data_, size_);
     return;
   }
   if (size_ < kLargeBytes) {

@@ -17,6 +17,7 @@ struct Launch {
   int rank = 0;
   int ranks = 1;
   int ranks_on_machine = 1;
+  int local_rank = 0;  // among the ranks on this machine; under a launcher that does not say, the rank
 };
 
 // One rank of one if no launcher started this process. Throws ValueError if the variables make no sense.

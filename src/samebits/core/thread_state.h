@@ -71,8 +71,9 @@ struct ThreadModes {
   AutogradState autograd;
   DispatchSet included = DispatchLayer::Autograd;
   DispatchSet excluded;
-  bool inside_op = false;  // the ops that make up another pass through no layer
-  Device device;           // of a new tensor that no operand places; within an op, the op's
+  bool inside_op = false;             // the ops that make up another pass through no layer
+  Device device;                      // of a new tensor that no operand places; within an op, the op's
+  Device current_gpu = Device::Cuda;  // what "cuda" stands for; without an index, the process's own GPU
 
   // Excluding beats including. Inference mode's effect is derived from its flag, so the two cannot disagree.
   constexpr DispatchSet dispatch_set() const {
@@ -148,7 +149,8 @@ class InferenceModeGuard : ScopeGuard {
   AutogradState previous_ = AutogradState::current();
 };
 
-// Where this thread's factories put a tensor unless told. Whether there is a GPU is asked when one is made.
+// Where this thread's factories put a tensor unless told. Whether there is such a GPU, and which one "cuda" stands for,
+// is asked when one is made.
 inline Device get_default_device() { return thread_modes().device; }
 inline void set_default_device(Device device) { detail::thread_modes.device = device; }
 
@@ -160,6 +162,18 @@ class DeviceGuard : ScopeGuard {
 
  private:
   Device previous_ = get_default_device();
+};
+
+// Makes `device` the GPU that "cuda" stands for, if it is one with an index. It does not ask whether that exists.
+class CurrentGpuGuard : ScopeGuard {
+ public:
+  explicit CurrentGpuGuard(Device device) {
+    if (device.has_index()) detail::thread_modes.current_gpu = device;
+  }
+  ~CurrentGpuGuard() { detail::thread_modes.current_gpu = previous_; }
+
+ private:
+  Device previous_ = thread_modes().current_gpu;
 };
 
 namespace detail {

@@ -10,7 +10,8 @@
 namespace samebits::utils::data {
 
 bool makes_same_batches(const ThreadModes& a, const ThreadModes& b) {
-  return a.autograd == b.autograd && a.reaches(DispatchLayer::Autograd) == b.reaches(DispatchLayer::Autograd);
+  return a.autograd == b.autograd && a.reaches(DispatchLayer::Autograd) == b.reaches(DispatchLayer::Autograd) &&
+         a.current_gpu == b.current_gpu;
 }
 
 void fetch_ahead(FunctionRef<void()> fetch) {

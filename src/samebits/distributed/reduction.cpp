@@ -6,8 +6,8 @@
 
 #include "samebits/core/thread_state.h"
 #include "samebits/graph/expression.h"
-#include "samebits/runtime/evaluate.h"
 #include "samebits/runtime/pending.h"
+#include "samebits/runtime/transfer.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
 
@@ -25,13 +25,6 @@ NodePtr sum_of_equals(const NodePtr& value, std::int64_t count) {
   const std::int64_t on_left = left_size(count);
   const NodePtr left = sum_of_equals(value, on_left);
   return left + (count == 2 * on_left ? left : sum_of_equals(value, count - on_left));
-}
-
-// Row-major and evaluated.
-NodePtr on_host(const NodePtr& node) {
-  NodePtr host = node_of(wrap(node).cpu());
-  runtime::evaluate({&host, 1});
-  return host;
 }
 
 // A node whose elements are still to be written.
@@ -107,6 +100,22 @@ std::vector<int> Reduction::first_givers(Group& group, Seconds patience) {
   return givers;
 }
 
+void Reduction::bring_to_host(bool with_means, const std::vector<int>& givers) {
+  std::vector<NodePtr*> places;
+  Values values;
+  for (auto& entry : fold_.entries()) {
+    for (std::size_t i = 0; i < quantities_.size(); ++i) {
+      if (givers[i] < 0 || (!with_means && quantities_[i].rule != Rule::First)) continue;
+      NodePtr value = entry.value[i] != nullptr ? entry.value[i] : stand_in(i, entry.node);
+      if (value == nullptr) continue;
+      places.push_back(&entry.value[i]);
+      values.push_back(std::move(value));
+    }
+  }
+  values = runtime::gather_on_host(values);
+  for (std::size_t k = 0; k < places.size(); ++k) *places[k] = std::move(values[k]);
+}
+
 void Reduction::average(Group& group, const Traffic& traffic, DType dtype, const std::vector<int>& givers,
                         Values& results) {
   std::vector<PartialSums> arrays;
@@ -118,8 +127,7 @@ void Reduction::average(Group& group, const Traffic& traffic, DType dtype, const
     const std::int64_t count = like.numel() * (like.is_complex() ? 2 : 1);
     PartialSums& array = arrays.emplace_back(PartialSums{count, {}, results[i]->buffer()->data()});
     for (auto& entry : fold_.entries()) {
-      const NodePtr sum = entry.value[i] != nullptr ? std::move(entry.value[i]) : stand_in(i, entry.node);
-      array.nodes.push_back(sum != nullptr ? sent.emplace_back(on_host(sum))->data() : nullptr);
+      array.nodes.push_back(entry.value[i] != nullptr ? sent.emplace_back(std::move(entry.value[i]))->data() : nullptr);
     }
   }
   average_across_ranks(group, shards_, dtype, arrays, traffic);
@@ -136,7 +144,7 @@ void Reduction::share_firsts(Group& group, Seconds patience, const std::vector<i
       exchange.receives.push_back({givers[i], bytes});
       continue;
     }
-    std::copy_n(on_host(first_value(i))->data(), bytes.size(), bytes.data());
+    std::copy_n(first_value(i)->data(), bytes.size(), bytes.data());
     for (int peer = 0; peer < group.size(); ++peer) {
       if (peer != group.rank()) exchange.sends.push_back({peer, bytes});
     }
@@ -148,6 +156,7 @@ std::vector<Tensor> Reduction::finish(Group& group, const Traffic& traffic) {
   const tracing::Pause untraced;
   Values results(quantities_.size());
   const std::vector<int> givers = first_givers(group, traffic.patience);
+  bring_to_host(group.size() > 1, givers);
   share_firsts(group, traffic.patience, givers, results);
   if (group.size() > 1) {
     for (const DType dtype : {DType::Float32, DType::Float64}) average(group, traffic, dtype, givers, results);

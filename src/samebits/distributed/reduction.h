@@ -44,6 +44,8 @@ class Reduction {
   void evaluate_sums();
   // For each quantity, the first rank that has a value, or -1.
   std::vector<int> first_givers(Group& group, Seconds patience);
+  // Puts what this rank will read or send on the host, with stand-ins for what it lacks.
+  void bring_to_host(bool with_means, const std::vector<int>& givers);
   void average(Group& group, const Traffic& traffic, DType dtype, const std::vector<int>& givers, Values& results);
   void share_firsts(Group& group, Seconds patience, const std::vector<int>& givers, Values& results);
   graph::NodePtr first_value(std::size_t quantity);

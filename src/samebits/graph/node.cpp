@@ -11,9 +11,13 @@ std::atomic<std::uint64_t> next_sequence{0};
 
 Device device_for(Op op, const std::vector<NodePtr>& operands) {
   if (op == Op::Input || op == Op::Scalar) return Device::Cpu;
+  Device found;
   for (const NodePtr& operand : operands) {
-    if (operand->device.is_cuda()) return Device::Cuda;
+    if (!operand->device.is_cuda()) continue;
+    if (found.is_cuda() && found != operand->device) refuse_mixed_devices(info(op).name, found, operand->device);
+    found = operand->device;
   }
+  if (found.is_cuda()) return found;
   return operands.empty() || thread_modes().inside_op ? get_default_device() : Device::Cpu;
 }
 

@@ -28,8 +28,8 @@ class Node {
 
   const Op op;
   const DType dtype;
-  // Where it is computed: on the GPU if an operand is, or the op that makes it. Inputs and scalars start on the CPU.
-  // Only a node that is new may be given another. buffer() is mostly in that device's memory, but need not be.
+  // Where it is computed: on a GPU if an operand is, or the op that makes it. Inputs and scalars start on the CPU.
+  // Only a node that is new may be given another. buffer() is in that device's memory or in the host's.
   Device device;
   const Shape shape;
   const Attrs attrs;

@@ -6,6 +6,7 @@
 #include "samebits/core/check.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/runtime/transfer.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/write.h"
 
@@ -79,6 +80,7 @@ IncompatibleKeys load_tensors(const NamedTensors& targets, const NamedTensors& g
 void convert_tensors(const std::vector<Tensor>& tensors, std::optional<DType> dtype, std::optional<Device> device) {
   SAMEBITS_CHECK_AS(ValueError, !dtype || is_inexact(*dtype), "Module.to: expected a floating-point dtype, got {}",
                     to_string(*dtype));
+  if (device) device = runtime::find_device("Module.to", *device);
   struct Conversion {
     Tensor target;
     Tensor data;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -86,7 +87,7 @@ class Evaluation {
   Evaluation(Device device, TakeCapture take_capture, std::span<const BufferPtr> places)
       : use_cache_(get_mode() != Mode::Reference),
         on_gpu_(device.is_cuda() && use_cache_),
-        backend_(on_gpu_ ? backend::gpu().backend() : current_backend()),
+        backend_(on_gpu_ ? backend::gpu(device.index()).backend() : current_backend()),
         take_capture_(take_capture),
         places_(places) {}
 
@@ -218,7 +219,7 @@ class Evaluation {
   void download_arguments() {
     for (backend::Argument& argument : arguments_) {
       if (argument.buffer != nullptr && argument.buffer->is_on_gpu())
-        argument.buffer = backend::gpu().download(*argument.buffer);
+        argument.buffer = backend::gpu(argument.buffer->gpu()).download(*argument.buffer);
     }
   }
 
@@ -299,13 +300,18 @@ std::size_t run_to_the_end(Device device, TakeCapture take_capture, std::span<co
   }
 }
 
-// Only the last of the two runs may overwrite what is released, since the caller needs that if either fails.
-std::size_t evaluate_on_both(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
-  std::vector<NodePtr> for_cpu;
-  std::vector<NodePtr> for_gpu;
-  for (const NodePtr& root : roots) (root->device.is_cuda() ? for_gpu : for_cpu).push_back(root);
-  const std::size_t count = evaluate(for_cpu);
-  return count + evaluate(for_gpu, released);
+// The CPU's run comes first, and then each GPU's. Only the last may overwrite what is released, since the caller needs
+// that if any fails.
+std::size_t evaluate_by_device(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
+  std::map<int, std::vector<NodePtr>> by_index;
+  for (const NodePtr& root : roots) {
+    if (!root->is_evaluated()) by_index[root->device.index()].push_back(root);
+  }
+  std::size_t count = 0;
+  for (const auto& [index, own] : by_index) {
+    count += evaluate(own, index == by_index.rbegin()->first ? released : std::span<const NodePtr>());
+  }
+  return count;
 }
 
 }  // namespace
@@ -316,17 +322,16 @@ Host& host() {
 }
 
 std::size_t evaluate(std::span<const NodePtr> roots, std::span<const NodePtr> released) {
-  const auto has_work = [&](Device device) {
-    return std::any_of(roots.begin(), roots.end(),
-                       [&](const NodePtr& root) { return root->device == device && !root->is_evaluated(); });
-  };
-  const bool on_cpu = has_work(Device::Cpu);
-  const bool on_gpu = is_gpu_in_use() && has_work(Device::Cuda);
-  if (!on_cpu && !on_gpu) return 0;
-  if (on_cpu && on_gpu) return evaluate_on_both(roots, released);
+  const auto is_pending = [](const NodePtr& root) { return !root->is_evaluated(); };
+  const auto first = std::find_if(roots.begin(), roots.end(), is_pending);
+  if (first == roots.end()) return 0;
+  const Device device = (*first)->device;
+  const auto is_pending_elsewhere = [&](const NodePtr& root) { return root->device != device && is_pending(root); };
+  if (is_gpu_in_use() && std::any_of(first, roots.end(), is_pending_elsewhere)) {
+    return evaluate_by_device(roots, released);
+  }
   return run_to_the_end(
-      on_gpu ? Device::Cuda : Device::Cpu, [&](graph::Capture& capture) { capture.take(roots, released); }, {},
-      nullptr);
+      device, [&](graph::Capture& capture) { capture.take(roots, released); }, {}, nullptr);
 }
 
 std::vector<NodePtr> pending_operands(const graph::Node& node) {

@@ -133,7 +133,7 @@ EvaluationPause::~EvaluationPause() { --pending.evaluation_pauses; }
 
 void sync(bool wait) {
   if (const std::exception_ptr failure = runtime::evaluate_what_fits()) std::rethrow_exception(failure);
-  if (wait) runtime::wait_for_gpu();
+  if (wait) runtime::wait_for_gpus();
 }
 
 }  // namespace samebits

@@ -10,7 +10,7 @@
 namespace samebits {
 
 // Evaluates the live tensors that this thread recorded. If some do not fit in memory, the others are still evaluated
-// before OutOfMemoryError is thrown. The CPU's work is done on return; the GPU's is queued, unless `wait` is set.
+// before OutOfMemoryError is thrown. The CPU's work is done on return; the GPUs' is queued, unless `wait` is set.
 void sync(bool wait = false);
 
 namespace runtime {

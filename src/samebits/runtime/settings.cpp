@@ -62,7 +62,7 @@ struct Settings {
   std::atomic<const backend::Backend*> isa = from_environment("SAMEBITS_ISA", find_isa, cpu::backends().back());
   std::atomic<bool> log_compiles = from_environment("SAMEBITS_LOG", parse_log, false);
 
-  Settings() { backend::gpu().set_explain_compiles(log_compiles); }
+  Settings() { backend::set_explain_gpu_compiles(log_compiles); }
 };
 
 Settings& settings() {
@@ -93,7 +93,7 @@ void set_isa(std::string_view name) { settings().isa = find_isa("set_isa", name)
 bool get_log_compiles() { return settings().log_compiles; }
 void set_log_compiles(bool enabled) {
   settings().log_compiles = enabled;
-  backend::gpu().set_explain_compiles(enabled);
+  backend::set_explain_gpu_compiles(enabled);
 }
 
 const backend::Backend& runtime::current_backend() {

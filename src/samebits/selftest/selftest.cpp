@@ -6,13 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "samebits/backend/device.h"
 #include "samebits/core/error.h"
 #include "samebits/core/thread_state.h"
 #include "samebits/ops/complex/fft_tables.h"
 #include "samebits/ops/digest.h"
 #include "samebits/ops/random/generator.h"
 #include "samebits/ops/shape/creation.h"
-#include "samebits/runtime/devices.h"
 #include "samebits/runtime/settings.h"
 #include "samebits/runtime/transfer.h"
 #include "samebits/selftest/case.h"
@@ -95,9 +95,13 @@ std::string describe_tally(const Tally& tally, std::string_view title, std::size
 }  // namespace
 
 Report run(Device device) {
+  device = runtime::find_device("selftest", device);
+  if (device.is_cuda()) {
+    const std::string refusal = backend::gpu(device.index()).why_refused();
+    if (!refusal.empty()) return {false, fmt::format("FAILED: {}.\n", refusal)};
+  }
   const CleanState clean;
-  if (device.is_cuda()) runtime::use_gpu("selftest");
-  const DeviceGuard placed(device);
+  const DeviceGuard placed(runtime::use_device("selftest", device));
   internal::forget_fft_tables();  // computing them is part of what is tested
   // Neither the reference back end nor the GPU uses an instruction set.
   const bool is_reference = get_mode() == Mode::Reference;
@@ -113,7 +117,7 @@ Report run(Device device) {
 
   Report report{true, fmt::format("Built with {}; mode: {}; threads: {}\n", build_description(), to_string(get_mode()),
                                   get_num_threads())};
-  if (device.is_cuda()) report.text += fmt::format("GPU: {}\n", cuda::status());
+  if (device.is_cuda()) report.text += fmt::format("GPU: {}\n", backend::gpu(device.index()).description());
   for (const Tally& tally : tallies) {
     report.passed = report.passed && tally.differences.empty();
     report.text += describe_tally(tally, only_title.empty() ? tally.isa : only_title, checks);

@@ -15,7 +15,7 @@ struct Report {
 };
 
 // Runs every case on each available instruction set, with the present number of threads and in the present mode.
-// On the GPU it runs them once, against the same digests.
+// On a GPU it runs them once, against the same digests.
 Report run(Device device = Device::Cpu);
 
 // What digests.inc should hold, as the present settings compute it.

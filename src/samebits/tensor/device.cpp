@@ -1,6 +1,5 @@
 #include "samebits/tensor/device.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "samebits/core/check.h"
@@ -21,32 +20,31 @@ Tensor stored_contiguously(const Tensor& tensor) {
 
 }  // namespace
 
-void refuse_mixed_devices(std::string_view op) {
-  fail("{}: Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!", op);
-}
-
 Device device_of(const OpCall& call) {
-  const auto is_on_gpu = [](const Tensor& input) { return input.defined() && input.is_cuda(); };
-  const bool has_gpu_input = std::any_of(call.inputs.begin(), call.inputs.end(), is_on_gpu);
-  if (thread_modes().inside_op) return has_gpu_input ? Device::Cuda : get_default_device();
-  if (call.inputs.empty()) {
-    if (get_default_device().is_cuda()) runtime::use_gpu(call.name);
-    return get_default_device();
+  Device gpu;
+  for (const Tensor& input : call.inputs) {
+    if (!input.defined() || !input.is_cuda()) continue;
+    if (gpu.is_cuda() && gpu != input.device()) refuse_mixed_devices(call.name, gpu, input.device());
+    gpu = input.device();
   }
-  if (!has_gpu_input) return Device::Cpu;
+  if (!gpu.is_cuda()) {
+    const bool takes_default = thread_modes().inside_op || call.inputs.empty();
+    return takes_default ? runtime::use_device(call.name, get_default_device()) : Device::Cpu;
+  }
+  if (thread_modes().inside_op) return gpu;
   for (const Tensor& input : call.inputs) {
     if (!input.defined() || input.is_cuda()) continue;
     const graph::NodePtr& value = input.impl().storage->value();
     // The library expands numbers before it calls the gate.
-    if (input.dim() > 0 && !value->shape.empty()) refuse_mixed_devices(call.name);
+    if (input.dim() > 0 && !value->shape.empty()) refuse_mixed_devices(call.name, gpu, Device::Cpu);
     runtime::evaluate({&value, 1});  // or the GPU would take over the work behind it
   }
-  return Device::Cuda;
+  return gpu;
 }
 
 Tensor placed_on(const Tensor& tensor, Device device) {
+  if (tensor.device() != device) device = runtime::use_device("to", device);
   if (tensor.device() == device) return tensor;
-  if (device.is_cuda()) runtime::use_gpu("to");
   const bool skips_elements = tensor.numel() < numel(tensor.impl().storage->value()->shape);
   const Tensor source = skips_elements ? stored_contiguously(tensor) : tensor;
   Tensor copy = wrap(runtime::copy_to_device(source.impl().storage->value(), device), source.impl().layout);
@@ -56,6 +54,7 @@ Tensor placed_on(const Tensor& tensor, Device device) {
 
 // A trace has no record of this op, so a run on the GPU lists the same ones as on the CPU.
 Tensor Tensor::to(Device device) const {
+  if (device != this->device()) device = runtime::use_device("to", device);
   if (device == this->device()) return *this;
   run_as_one_op("to", [] {});
   Tensor copy = placed_on(*this, device);

@@ -11,10 +11,9 @@ namespace samebits {
 // If not, the gate has nothing to decide.
 inline bool may_involve_gpu() { return runtime::is_gpu_in_use() || get_default_device().is_cuda(); }
 
-// The GPU if any input is there, and the default device if there are none. As in PyTorch, tensors on the CPU may then
-// take part only if they have no dimensions.
+// The GPU that any input is on, and the default device if there are no inputs. As in PyTorch, tensors of another GPU
+// may not take part, and those of the CPU only if they have no dimensions.
 Device device_of(const OpCall& call);
-[[noreturn]] void refuse_mixed_devices(std::string_view op);
 
 // `tensor` itself if it is on `device`, or else its present elements there, outside autograd. An expanded tensor stays
 // expanded, and a view that skips elements becomes contiguous.

@@ -105,7 +105,7 @@ void check_writable(std::string_view op, const Tensor& target) {
 void write(std::string_view op, const Tensor& target, const Tensor& value, WriteKind kind) {
   check_write(op, target, value);
   const Device device = target.device();
-  if (kind == WriteKind::Update && value.device() != device) refuse_mixed_devices(op);
+  if (kind == WriteKind::Update && value.device() != device) refuse_mixed_devices(op, device, value.device());
   const Tensor stored = placed_on(value, device);
   record_write(target, value, kind);
   NodePtr storage;

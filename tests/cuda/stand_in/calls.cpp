@@ -18,11 +18,23 @@ struct Injection {
   long times;
 };
 
+long gpus_from_environment() {
+  const char* text = std::getenv("STAND_IN_GPUS");
+  return text != nullptr ? std::strtol(text, nullptr, 10) : 1;
+}
+
 struct Controls {
   std::mutex mutex;
   std::map<std::string, long> counters;
-  std::map<std::string, long> settings{{"memory_bytes", 8L << 30}, {"driver_version", 13000}, {"architecture", 90},
-                                       {"pools_supported", 1},     {"rehearsing", 0},         {"fault", 0}};
+  std::map<std::string, long> settings{{"memory_bytes", 8L << 30},
+                                       {"driver_version", 13000},
+                                       {"architecture", 90},
+                                       {"pools_supported", 1},
+                                       {"rehearsing", 0},
+                                       {"fault", 0},
+                                       {"gpus", gpus_from_environment()},
+                                       {"misrounding_gpu", -1},
+                                       {"full_gpu", -1}};
   std::map<std::string, Injection> injections;
 };
 

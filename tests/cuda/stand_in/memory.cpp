@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <deque>
 
@@ -19,12 +20,11 @@ constexpr std::size_t kReturnedBytes = 256 << 10;
 struct Pages {
   Pages() {
     arena.start = reinterpret_cast<std::uintptr_t>(map_zeros(kArenaBytes, PROT_NONE));
-    arena.live_bytes = static_cast<std::uint16_t*>(
-        map_zeros(kArenaBytes / kPageBytes * sizeof(std::uint16_t), PROT_READ | PROT_WRITE));
     unused.give(1, kArenaBytes / kPageBytes - 1);
   }
   samebits::FreeRanges unused;
   std::deque<std::pair<std::size_t, std::size_t>> quarantine;
+  std::array<std::uint16_t*, kMostGpus> live_bytes_of_gpu{};
 };
 
 Pages& pages() {
@@ -34,6 +34,11 @@ Pages& pages() {
 
 std::size_t page_of(std::uintptr_t address) { return (address - arena.start) / kPageBytes; }
 std::size_t pages_for(std::size_t bytes) { return (bytes + kPageBytes - 1) / kPageBytes + 1; }
+
+void protect_arena(int protection) {
+  const int result = mprotect(reinterpret_cast<void*>(arena.start), kArenaBytes, protection);
+  require(result == 0, kOutOfMemory, "the host refused to map the GPU's memory");
+}
 
 }  // namespace
 
@@ -58,7 +63,7 @@ void bring_alive(std::uintptr_t address, std::size_t bytes, bool is_poisoned) {
 
 void retire(std::uintptr_t address, std::size_t bytes) {
   std::fill_n(arena.live_bytes + page_of(address), pages_for(bytes), 0);
-  // Each resident page slows set_accessible down. Where the host's pages are larger than ours, they stay.
+  // Each resident page slows open_memory down. Where the host's pages are larger than ours, they stay.
   if (bytes >= kReturnedBytes && getpagesize() == kPageBytes)
     madvise(reinterpret_cast<void*>(address), bytes, MADV_DONTNEED);
   auto& quarantine = pages().quarantine;
@@ -68,12 +73,17 @@ void retire(std::uintptr_t address, std::size_t bytes) {
   quarantine.pop_front();
 }
 
-void set_accessible(bool accessible) {
-  pages();
-  const int result =
-      mprotect(reinterpret_cast<void*>(arena.start), kArenaBytes, accessible ? PROT_READ | PROT_WRITE : PROT_NONE);
-  require(result == 0, kOutOfMemory, "the host refused to map the GPU's memory");
+void open_memory(int gpu) {
+  std::uint16_t*& own = pages().live_bytes_of_gpu.at(gpu);
+  if (own == nullptr) {
+    own = static_cast<std::uint16_t*>(
+        map_zeros(kArenaBytes / kPageBytes * sizeof(std::uint16_t), PROT_READ | PROT_WRITE));
+  }
+  arena.live_bytes = own;
+  protect_arena(PROT_READ | PROT_WRITE);
 }
+
+void close_memory() { protect_arena(PROT_NONE); }
 
 bool is_live(std::uintptr_t address, std::size_t bytes) {
   if (address - arena.start >= kArenaBytes) return false;

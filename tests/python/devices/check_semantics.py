@@ -32,7 +32,7 @@ def numbers(*shape, **options):
 
 
 def test_the_gpu_is_found():
-    assert (torch.cuda.is_available(), torch.cuda.device_count(), torch.cuda.current_device()) == (True, 1, 0)
+    assert (torch.cuda.is_available(), torch.cuda.device_count(), torch.cuda.current_device()) == (True, 3, 0)
     assert "stand-in" in torch.cuda.get_device_name()
     with pytest.raises(ValueError, match="expected a CUDA device"):
         torch.cuda.synchronize("cpu")

@@ -6,7 +6,7 @@ import types
 import samebits
 from cuda_stand_in import count
 
-CPU, GPU = samebits.device("cpu"), samebits.device("cuda")
+CPU, GPU = samebits.device("cpu"), samebits.device("cuda:0")
 CALLS = {"launches": "cuLaunchKernel", "uploads": "cuMemcpyHtoDAsync_v2", "downloads": "cuMemcpyDtoHAsync_v2"}
 
 

@@ -35,6 +35,7 @@ class CudaExecutable final : public backend::PlannedExecutable {
         kernels_(load(std::exchange(work_.sources, {}), kernel_headers())) {}
 
   std::optional<std::vector<BufferPtr>> run(Arguments arguments, const backend::RunOptions& options) const override {
+    const GpuSelection selection(gpu_);
     RunMemory memory = obtain_memory(arguments, options.places);
     prepare_launches(arguments, memory);
     std::vector<BufferPtr> outputs;
@@ -73,7 +74,7 @@ class CudaExecutable final : public backend::PlannedExecutable {
     for (std::size_t i = 0; i < plan().outputs.size(); ++i) {
       const int slot = plan().outputs[i];
       if (slots[slot].home != Home::Fresh) continue;
-      const bool has_place = !places.empty() && places[i] != nullptr && places[i]->is_on_gpu();
+      const bool has_place = !places.empty() && places[i] != nullptr && places[i]->gpu() == gpu_;
       memory.by_slot[slot] = has_place ? places[i] : allocate(slots[slot].bytes);
     }
     std::byte* arena = nullptr;
@@ -85,7 +86,7 @@ class CudaExecutable final : public backend::PlannedExecutable {
     for (std::size_t i = 0; i < slots.size(); ++i) {
       if (slots[i].home == Home::Input) {
         const BufferPtr& given = arguments[slots[i].args.source].buffer;
-        memory.by_slot[i] = given->is_on_gpu() ? given : upload(*given);
+        memory.by_slot[i] = given->gpu() == gpu_ ? given : upload(*given);
       }
       if (memory.by_slot[i] != nullptr) memory.regions[i] = memory.by_slot[i]->data();
       if (slots[i].home == Home::Arena) memory.regions[i] = arena + slots[i].arena_offset;
@@ -128,16 +129,24 @@ class CudaExecutable final : public backend::PlannedExecutable {
     launch(*kernels_[each.source], grid, std::span(bytes).first(each.parameters.bytes()));
   }
 
+  int gpu_ = selected_gpu();
   Launches work_;
   std::vector<KernelPtr> kernels_;  // by source
 };
 
 class CudaBackend final : public backend::Backend {
  public:
-  std::string_view name() const override { return "cuda"; }
+  explicit CudaBackend(int gpu) : gpu_(gpu), name_(fmt::format("cuda:{}", gpu)) {}
+
+  std::string_view name() const override { return name_; }
   std::unique_ptr<backend::Executable> compile(graph::Graph graph) const override {
+    const GpuSelection selection(gpu_);
     return make_executable(std::move(graph));
   }
+
+ private:
+  int gpu_;
+  std::string name_;
 };
 
 }  // namespace
@@ -146,10 +155,6 @@ std::unique_ptr<backend::Executable> make_executable(graph::Graph graph, const T
   return std::make_unique<CudaExecutable>(make_plan(std::move(graph)), tuning);
 }
 
-const backend::Backend& backend() {
-  // Never destroyed: other threads may still compute while the process exits.
-  static const auto* const instance = new CudaBackend;
-  return *instance;
-}
+std::unique_ptr<backend::Backend> make_backend(int gpu) { return std::make_unique<CudaBackend>(gpu); }
 
 }  // namespace samebits::cuda

@@ -7,7 +7,7 @@
 
 namespace samebits::cuda {
 
-// Plans the graph, and loads every kernel that it needs.
+// Plans the graph, and loads every kernel that it needs on the selected GPU, where it will always run.
 std::unique_ptr<backend::Executable> make_executable(graph::Graph graph, const Tuning& tuning = {});
 
 }  // namespace samebits::cuda

@@ -16,6 +16,7 @@
 #include "samebits/ops/shape/views.h"
 #include "samebits/runtime/evaluate.h"
 #include "samebits/runtime/shared_state.h"
+#include "samebits/runtime/transfer.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
 
@@ -26,7 +27,7 @@ constexpr std::size_t kMostCachedTableBytes = std::size_t{128} << 20;
 constexpr std::size_t kMostCachedTables = 64;
 
 struct CachedTable {
-  std::tuple<FftTable, std::int64_t, DType, bool> key;
+  std::tuple<FftTable, std::int64_t, DType, Device> key;
   graph::NodePtr table;
 };
 
@@ -59,7 +60,7 @@ std::vector<Tensor> roots_of_unity(const Tensor& k, std::int64_t n) {
 }  // namespace
 
 graph::NodePtr cached_fft_table(FftTable kind, std::int64_t n, DType dtype, FunctionRef<Tensor()> make) {
-  const std::tuple key{kind, n, dtype, get_default_device().is_cuda()};
+  const std::tuple key{kind, n, dtype, runtime::find_device("fft", get_default_device())};
   std::list<CachedTable>& tables = cached_tables();
   {
     const std::lock_guard lock(runtime::shared_state().mutex);

@@ -72,8 +72,9 @@ struct Subscript {
   std::int64_t add_tensor(const Tensor& index, std::int64_t axis) {
     SAMEBITS_CHECK_AS(IndexError, !is_inexact(index.dtype()), "index: expected integers or a mask, got {}",
                       to_string(index.dtype()));
-    SAMEBITS_CHECK(!index.is_cuda() || view.is_cuda() || index.dim() == 0,
-                   "index: indices should be either on cpu or on the same device as the indexed tensor (cpu)");
+    SAMEBITS_CHECK(!index.is_cuda() || index.device() == view.device() || index.dim() == 0,
+                   "index: indices should be either on cpu or on the same device as the indexed tensor ({})",
+                   to_string(view.device()));
     if (!is_mask(index)) {
       if (index.dim() == 0) {
         view = select(view, axis, index.item().to_int());

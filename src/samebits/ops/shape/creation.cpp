@@ -38,8 +38,7 @@ Tensor filled(std::string_view op, const Shape& shape, Scalar value, DType dtype
   check_fits_memory(op, dtype, shape);
   Tensor element = internal::as_fill_value(op, value, dtype);
   if (get_default_device().is_cuda()) {
-    runtime::use_gpu(op);
-    element = placed_on(element, Device::Cuda);
+    element = placed_on(element, runtime::use_device(op, get_default_device()));
     element.impl().is_number = true;
   }
   return run_op(op, {element}, [&] { return wrap(graph::broadcast_to(graph::cast(node_of(element), dtype), shape)); });

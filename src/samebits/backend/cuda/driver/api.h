@@ -4,11 +4,19 @@
 // every row with NVIDIA's headers. Enumerations are ints, and handles point to nothing that we read.
 
 #include <cstddef>
+#include <cstdint>
 
 namespace samebits::cuda::api {
 
 using Handle = void*;
 using Address = unsigned long long;
+
+inline Address address_of(const std::byte* data) { return reinterpret_cast<std::uintptr_t>(data); }
+
+// CUuuid.
+struct Uuid {
+  unsigned char bytes[16];
+};
 
 // CUmemPoolProps.
 struct PoolProperties {
@@ -44,8 +52,10 @@ struct PoolProperties {
   X(error_text, cuGetErrorString, , int, int, const char**)                                                      \
   X(initialize, cuInit, , int, unsigned)                                                                         \
   X(version, cuDriverGetVersion, , int, int*)                                                                    \
+  X(device_count, cuDeviceGetCount, , int, int*)                                                                 \
   X(device, cuDeviceGet, , int, int*, int)                                                                       \
   X(device_name, cuDeviceGetName, , int, char*, int, int)                                                        \
+  X(device_uuid, cuDeviceGetUuid, _v2, int, Uuid*, int)                                                          \
   X(device_attribute, cuDeviceGetAttribute, , int, int*, int, int)                                               \
   X(retain_context, cuDevicePrimaryCtxRetain, , int, Handle*, int)                                               \
   X(push_context, cuCtxPushCurrent, _v2, int, Handle)                                                            \

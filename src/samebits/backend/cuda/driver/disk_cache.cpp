@@ -156,6 +156,11 @@ DiskCache DiskCache::from_environment() {
   return {fs::absolute(folder, error), std::uintmax_t{megabytes} << 20};  // the program may change its folder
 }
 
+const DiskCache& DiskCache::shared() {
+  static const auto* const cache = new DiskCache(from_environment());
+  return *cache;
+}
+
 fs::path DiskCache::path_of(const KernelKey& key) const {
   return folder_ / fmt::format("{:016x}-{:016x}{}", hash_(key.source), hash_(encode_key(key)), kEntrySuffix);
 }
@@ -180,10 +185,24 @@ std::optional<std::string> DiskCache::find(const KernelKey& key) const {
 void DiskCache::insert(const KernelKey& key, std::string_view image) const {
   std::string bytes = encode_key(key) + encode_field("image", image);
   bytes += checksum_line(bytes);
+  write(path_of(key), bytes);
+}
+
+fs::path DiskCache::record_path(std::string_view uuid) const {
+  return folder_ / fmt::format("{:016x}.selftest", hash_(uuid));
+}
+
+bool DiskCache::has_record(std::string_view uuid, std::string_view text) const {
+  return capacity_ > 0 && read_if_present(record_path(uuid), text.size()) == text;
+}
+
+void DiskCache::write_record(std::string_view uuid, std::string_view text) const { write(record_path(uuid), text); }
+
+void DiskCache::write(const fs::path& path, std::string_view bytes) const {
   if (bytes.size() > capacity_) return;
   std::error_code error;
   fs::create_directories(folder_, error);
-  if (!error) error = write_atomically(path_of(key), bytes);
+  if (!error) error = write_atomically(path, bytes);
   if (error) warn_of_writing(error);
 }
 

@@ -31,17 +31,25 @@ class DiskCache {
       : folder_(std::move(folder)), capacity_(capacity_bytes), hash_(hash) {}
   // As SAMEBITS_CUDA_CACHE and SAMEBITS_CUDA_CACHE_MB say.
   static DiskCache from_environment();
+  // The process's, which is that. Never destroyed: other threads may still run at exit.
+  static const DiskCache& shared();
 
   std::optional<std::string> find(const KernelKey& key) const;
   void insert(const KernelKey& key, std::string_view image) const;
   // Removes the least recently used entries that pass the capacity, and what killed writers left.
   void trim() const;
 
+  // The folder also holds one short record for each GPU, by its UUID. They are not trimmed.
+  bool has_record(std::string_view uuid, std::string_view text) const;
+  void write_record(std::string_view uuid, std::string_view text) const;
+
   // Which part of the key differs from an entry with the same source.
   std::string explain_miss(const KernelKey& key) const;
 
  private:
   std::filesystem::path path_of(const KernelKey& key) const;
+  std::filesystem::path record_path(std::string_view uuid) const;
+  void write(const std::filesystem::path& path, std::string_view bytes) const;
   void warn_of_writing(const std::error_code& error) const;
 
   std::filesystem::path folder_;

@@ -1,7 +1,7 @@
 #pragma once
 
-// The process's one GPU. The driver and NVRTC are loaded on first use, and every function here throws if they or the
-// GPU are missing, or if a call fails. All work goes to one stream, in the order of the calls, from any thread.
+// The GPUs. The driver and NVRTC are loaded on first use, and every function here throws if they or the GPU are
+// missing, or if a call fails. All of a GPU's work goes to one stream, in the order of the calls, from any thread.
 
 #include <array>
 #include <cstddef>
@@ -16,8 +16,24 @@
 
 namespace samebits::cuda {
 
-// What is missing for a GPU to be used, or nothing. Does not throw. It starts the driver, after which a forked child
-// cannot use the GPU.
+// The functions below act on the GPU that this thread has selected, which is at first the one of index 0. A buffer and
+// a kernel stay with the GPU on which they were made.
+int selected_gpu();
+class GpuSelection {
+ public:
+  explicit GpuSelection(int gpu);
+  ~GpuSelection();
+  GpuSelection(const GpuSelection&) = delete;
+  GpuSelection& operator=(const GpuSelection&) = delete;
+
+ private:
+  int previous_;
+};
+
+// These two do not throw. They start the driver, after which a forked child cannot use any GPU.
+// How many the driver shows, usable or not.
+int gpu_count();
+// What is missing for the GPU to be used, or nothing.
 std::string why_unavailable();
 
 struct GpuInfo {
@@ -31,9 +47,12 @@ const GpuInfo& gpu_info();
 // Uninitialised GPU memory, whose data() the host must not read. It may be released while queued work still uses it.
 // Throws OutOfMemoryError.
 BufferPtr allocate(std::size_t bytes);
+// Uploads, and downloads in buckets, wait for the GPU once for each kStagingBytes.
+inline constexpr std::size_t kStagingBytes = std::size_t{16} << 20;
 BufferPtr upload(const Buffer& host);
-// These two wait for the work that is queued.
+// These three wait for the work that is queued.
 BufferPtr download(const Buffer& gpu);
+std::vector<BufferPtr> download_in_buckets(std::span<const BufferPtr> buffers);
 void synchronize();
 // What the live buffers on the GPU hold together. Needs no GPU.
 std::size_t allocated_bytes();
@@ -55,7 +74,7 @@ using KernelPtr = std::shared_ptr<const Kernel>;
 
 // One kernel for each source: from memory, from the disk cache, or else compiled. `headers` is the same in every call.
 std::vector<KernelPtr> load(std::span<const Source> sources, std::span<const Header> headers);
-// The most that the kernels kept in memory take, besides those that a caller holds.
+// The most that the kernels kept on a GPU take, besides those that a caller holds.
 inline constexpr std::size_t kLoadedKernelBytes = std::size_t{64} << 20;
 // Whether to say on stderr why each compile missed the disk cache. Needs no GPU.
 void set_explain_compiles(bool enabled);

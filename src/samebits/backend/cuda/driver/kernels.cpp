@@ -16,8 +16,9 @@ namespace samebits::cuda {
 
 class Kernel {
  public:
-  Kernel(Source source, const std::string& image) : source_(std::move(source)), bytes_(source_.size() + image.size()) {
-    const Context context;
+  Kernel(int gpu, Source source, const std::string& image)
+      : gpu_(gpu), source_(std::move(source)), bytes_(source_.size() + image.size()) {
+    const Context context(gpu);
     context.call(context.driver.load_module, &module_, image.c_str());
     try {
       context.call(context.driver.find_function, &function_, module_, "kernel");
@@ -30,18 +31,20 @@ class Kernel {
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
 
+  int gpu() const { return gpu_; }
   const Source& source() const { return source_; }
   std::size_t bytes() const { return bytes_; }
   api::Handle function() const { return function_; }
 
  private:
   void unload() noexcept {
-    release_in_context([&](const Context& context) {
+    release_in_context(gpu_, [&](const Context& context) {
       context.synchronize();  // it may still be queued
       context.call(context.driver.unload_module, module_);
     });
   }
 
+  int gpu_;
   Source source_;
   std::size_t bytes_;
   api::Handle module_ = nullptr;
@@ -52,7 +55,7 @@ namespace {
 
 std::atomic<bool> explains_kernel_compiles{false};
 
-// The most recently used kernels, by source. One that is dropped here stays loaded while a plan holds it.
+// A GPU's most recently used kernels, by source. One that is dropped here stays loaded while a plan holds it.
 class LoadedKernels {
  public:
   KernelPtr find(const Source& source) {
@@ -83,17 +86,6 @@ class LoadedKernels {
   std::size_t bytes_ = 0;
 };
 
-struct KernelCaches {
-  DiskCache disk = DiskCache::from_environment();
-  LoadedKernels loaded;
-};
-
-// Never destroyed: other threads may still run at exit.
-KernelCaches& kernel_caches() {
-  static auto* const caches = new KernelCaches;
-  return *caches;
-}
-
 // Gets the kernels that are not in memory.
 class KernelBuilder {
  public:
@@ -107,7 +99,7 @@ class KernelBuilder {
     const KernelKey key{compiler_.version(), compiler_.target(), options_, header_text_, source};
     if (const std::optional<std::string> image = disk_.find(key)) {
       try {
-        return std::make_shared<Kernel>(source, *image);
+        return std::make_shared<Kernel>(gpu_, source, *image);
       } catch (const OutOfMemoryError&) {
         throw;
       } catch (const Error& error) {
@@ -120,7 +112,7 @@ class KernelBuilder {
     const std::string image = compiler_.compile(source, headers_);
     disk_.insert(key, image);
     has_compiled_ = true;
-    return std::make_shared<Kernel>(source, image);
+    return std::make_shared<Kernel>(gpu_, source, image);
   }
 
   void finish() const {
@@ -128,8 +120,9 @@ class KernelBuilder {
   }
 
  private:
-  const Compiler& compiler_ = installation().compiler;
-  const DiskCache& disk_ = kernel_caches().disk;
+  int gpu_ = selected_gpu();  // the pool's threads have not selected it
+  const Compiler& compiler_ = installation(gpu_).compiler;
+  const DiskCache& disk_ = DiskCache::shared();
   std::span<const Header> headers_;
   std::string options_;
   std::string header_text_;
@@ -139,8 +132,8 @@ class KernelBuilder {
 }  // namespace
 
 std::vector<KernelPtr> load(std::span<const Source> sources, std::span<const Header> headers) {
-  installation();  // which throws in a forked child, where a lock may be held for ever
-  LoadedKernels& loaded = kernel_caches().loaded;
+  installation(selected_gpu());  // which throws in a forked child, where a lock may be held for ever
+  LoadedKernels& loaded = state_of_gpu<LoadedKernels>(selected_gpu());
   std::vector<KernelPtr> kernels(sources.size());
   std::unordered_map<std::string_view, std::size_t> first_use;
   std::vector<std::size_t> missing;
@@ -180,7 +173,7 @@ void launch(const Kernel& kernel, const Grid& grid, std::span<const std::byte> p
   const auto tag = [](std::uintptr_t value) { return reinterpret_cast<void*>(value); };
   std::array<void*, 5> extras{tag(api::kParameterBuffer), const_cast<std::byte*>(parameters.data()),
                               tag(api::kParameterBufferSize), &size, tag(api::kEndOfExtras)};
-  const Context context;
+  const Context context(kernel.gpu());
   const int result = context.driver.launch.call(kernel.function(), x, y, z, grid.threads, 1, 1, 0, context.stream,
                                                 nullptr, extras.data());
   if (result == api::kSuccess) return;

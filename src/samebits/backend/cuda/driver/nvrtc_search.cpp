@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <sstream>
+#include <utility>
 
 namespace samebits::cuda {
 namespace {
@@ -32,21 +34,47 @@ Paths python_environments() {
   return found;
 }
 
-Paths library_folders(int major) {
+std::vector<std::string>& given_python_path() {
+  static auto* const folders = new std::vector<std::string>;  // never destroyed: other threads may still run at exit
+  return *folders;
+}
+
+// Where pip installs under a prefix. Debian's Python has dist-packages, and Red Hat's has lib64.
+void add_package_folders(Paths& folders, const std::filesystem::path& prefix) {
+  for (const char* libraries : {"lib", "lib64"}) {
+    for (const auto& python : entries_starting_with(prefix / libraries, "python3")) {
+      folders.push_back(python / "site-packages");
+      folders.push_back(python / "dist-packages");
+    }
+  }
+}
+
+// In the order in which Python imports: PYTHONPATH, the environment, `pip install --user`, and the system.
+Paths guessed_python_path() {
   Paths folders;
-  const auto add_pip_folders = [&](const std::filesystem::path& packages) {
+  std::istringstream listed(path_from_environment("PYTHONPATH").native());
+  for (std::string folder; std::getline(listed, folder, ':');) {
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
+  Paths prefixes = python_environments();
+  if (const auto user = path_from_environment("PYTHONUSERBASE"); !user.empty()) {
+    prefixes.push_back(user);
+  } else if (const auto home = path_from_environment("HOME"); !home.empty()) {
+    prefixes.push_back(home / ".local");
+  }
+  prefixes.insert(prefixes.end(), {"/usr/local", "/usr"});
+  for (const std::filesystem::path& prefix : prefixes) add_package_folders(folders, prefix);
+  return folders;
+}
+
+Paths library_folders(int major) {
+  const std::vector<std::string>& given = given_python_path();
+  Paths folders;
+  for (const auto& packages : given.empty() ? guessed_python_path() : Paths(given.begin(), given.end())) {
     folders.push_back(packages / fmt::format("nvidia/cu{}/lib", major));
     folders.push_back(packages / "nvidia/cuda_nvrtc/lib");
-  };
-  // In a wheel, this code is in a package beside NVIDIA's.
-  const std::filesystem::path own_folder = file_of(reinterpret_cast<const void*>(&nvrtc_candidates)).parent_path();
-  if (own_folder.filename() == "samebits") add_pip_folders(own_folder.parent_path());
-  for (const std::filesystem::path& environment : python_environments()) {
-    for (const auto& python : entries_starting_with(environment / "lib", "python3")) {
-      add_pip_folders(python / "site-packages");
-    }
-    folders.push_back(environment / "lib");
   }
+  for (const std::filesystem::path& environment : python_environments()) folders.push_back(environment / "lib");
   Paths toolkits{path_from_environment("CUDA_HOME"), path_from_environment("CUDA_PATH"), "/usr/local/cuda",
                  "/opt/cuda"};
   for (const auto& toolkit : entries_starting_with("/usr/local", "cuda-")) toolkits.push_back(toolkit);
@@ -69,6 +97,8 @@ std::filesystem::path file_of(const void* address) {
   Dl_info info{};
   return dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
 }
+
+void set_python_path(std::vector<std::string> folders) { given_python_path() = std::move(folders); }
 
 Paths nvrtc_candidates(int major) {
   const std::string name = fmt::format("libnvrtc.so.{}", major);
