@@ -147,3 +147,5 @@ def test_diff_and_compare_name_another_momentum(folder):
         assert ([run["steps"] for run in report["runs"].values()], report["notes"]) == ([3, 3], [])
         origins = {(origin["cause"], origin["a"]["line"]) for origin in report["origins"]}
         assert origins == {("another constant or attribute", folder.line_of(script, "momentum="))}
+        difference = report["origins"][0]["difference"]
+        assert (float(difference["a"]), float(difference["b"])) == pytest.approx((0.99, 0.9))

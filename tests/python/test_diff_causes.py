@@ -163,6 +163,13 @@ def test_training_has_one_origin_however_much_follows_from_it(compare, old, new,
     assert set(causes(compare(TRAINING, TRAINING.replace(old, new)))) == {(cause, step, line_of(TRAINING, place))}
 
 
+def test_a_batch_that_an_optimizers_closure_reads_is_data_and_no_weight(compare):
+    closure = "    optimizer.step(lambda: model(x).square().mean().backward())\n"
+    program = TRAINING[: TRAINING.index("    y = model(x)")] + closure
+    report = compare(program, program.replace("default_rng(step)", "default_rng(step + 1)"))
+    assert causes(report)[0] == ("other input data", 0, line_of(program, "from_numpy"))
+
+
 def test_logging_other_numbers_leaves_training_identical(compare):
     report = compare(TRAINING + "    y.mean().item()\n", TRAINING + "    y.abs().max().item()\n")
     assert report["identical"]

@@ -118,6 +118,11 @@ def test_a_listed_layer_has_the_line_that_made_it(run):
     assert {op["line"] for op in run("recurrent").ops(kind="sigmoid_grad")} == {line_of("# recurrent layer")}
 
 
+def test_loaded_weights_have_the_line_that_loaded_them(run):
+    weights = run("saved", names="late").ops(role="weights")
+    assert [op["line"] for op in weights].count(line_of("# loaded")) == 2
+
+
 def test_the_state_and_the_outputs_are_covered(run):
     standard = run("standard")
     state = [op["module"] for op in standard.ops(role="state", step=0)]

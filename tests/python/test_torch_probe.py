@@ -1,6 +1,7 @@
 """What a trace of a PyTorch program holds: ops, dataflow, lines, steps and state."""
 
 import copy
+import functools
 import io
 import threading
 
@@ -261,6 +262,34 @@ def test_backward_ops_point_to_their_forward_line_and_gradient_sums_are_adds(pat
     assert source_line(trace.one(kind="tanh_backward")) == "b = x.tanh()"
     total = trace.one(kind="add", phase="backward")
     assert trace.one(kind="tanh_backward")["outputs"][0] in total["operands"]
+
+
+class Descent(torch.optim.Optimizer):
+    @torch.no_grad()
+    def step(self, closure):
+        with torch.enable_grad():
+            closure()
+        for weight in self.param_groups[0]["params"]:
+            weight.sub_(weight.grad)
+
+
+class Closure:
+    def __call__(self, weight=None):
+        (self.weight if weight is None else weight).sin().sum().backward()
+
+
+@pytest.mark.parametrize("form", ["function", "object", "method", "partial", "decorated"])
+def test_an_optimizers_closure_is_no_part_of_the_update(path, form):
+    def program():
+        closure = Closure()
+        closure.weight = weight = torch.rand(3, requires_grad=True)
+        forms = {"function": lambda: closure(), "object": closure, "method": closure.__call__}
+        forms |= {"partial": functools.partial(closure, weight), "decorated": torch.enable_grad()(forms["function"])}
+        Descent([weight], {}).step(closure=forms[form])
+
+    phases = [(op["kind"], op["phase"]) for op in record(path, program).where(role="compute")]
+    assert phases[:2] == [("sin", "forward"), ("sum", "forward")] and ("cos", "backward") in phases
+    assert [phase for _, phase in phases].count("update") == 1 and phases[-1][1] == "update"
 
 
 def test_a_custom_function_has_its_own_lines(path):

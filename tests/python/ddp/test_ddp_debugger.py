@@ -1,6 +1,7 @@
 """The debugger on the ranks of a `torch.distributed` job."""
 
 import pytest
+from ddp_support import TORCHRUN
 
 from samebits import _core
 
@@ -27,6 +28,17 @@ def test_compare_finds_the_rank_and_check_the_repeat(jobs):
     options = ["--ranks", "2", "--run", "--only", "threads", "--seconds", "0.001"]
     rows = jobs.json("check", *options, "small.py", "--unseeded", status=2)["variations"]
     assert [(row["result"], row["steps"]) for row in rows[:3]] == [("held", 4), ("cut short", 3), ("cut short", 3)]
+
+
+@pytest.mark.libraries
+def test_a_fault_is_named_in_the_traces_of_torchruns_ranks(jobs):
+    torchrun = [*TORCHRUN, "--nproc-per-node=2", "--rdzv-backend=c10d", "--local-addr=127.0.0.1"]
+    for name, *fault in [["good"], ["bad", "scale:1:2"]]:
+        record = ["-m", "samebits", "record", "--values", "-o", name, "small.py", *fault]
+        done = jobs.python(*torchrun, "--rdzv-endpoint=127.0.0.1:0", *record, GLOO_SOCKET_IFNAME="lo")
+        assert done.returncode == 0, done.stderr
+    (origin,) = jobs.json("diff", "good", "bad", status=1)["origins"]
+    assert place_of(origin) == (1, 2, jobs.line_of("small.py", "the planted cause"))
 
 
 PIPELINE = """

@@ -132,7 +132,7 @@ def saved():
     hidden = Scaled()(inputs)
     model = keras.Model(inputs, keras.ops.sin(hidden) + 1)
     twin = keras.Model.from_config(model.get_config(), {"Scaled": Scaled})
-    twin.set_weights(model.get_weights())
+    twin.set_weights(model.get_weights())  # loaded
     show(twin(data(3)[0]))  # called
     assert model.get_layer("scaled").dense.name == "dense"
 

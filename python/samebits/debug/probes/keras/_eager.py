@@ -8,7 +8,7 @@ from tensorflow.python.eager import context, record
 from tensorflow.python.framework import op_callbacks, op_def_library, op_def_registry
 
 from samebits.debug.probes.keras import _locations, _tensors
-from samebits.debug.probes.keras._dataflow import Phase, Value, known
+from samebits.debug.probes.keras._dataflow import Phase, Role, Value, known
 from samebits.debug.probes.keras._recording import Recording
 from samebits.debug.probes.keras._signatures import Effect, Signature, signature_of
 
@@ -70,6 +70,8 @@ class _EagerOps:
         elif signature.effect in (Effect.SETS_VARIABLE, Effect.COMPUTES):
             for variable in variables:
                 variable.value, variable.set_in_step = None, self._recording.writer.step
+                if variable.role == Role.Weights and location.site[0] and not location.is_setup:
+                    variable.site = (*location.site[:2], variable.site[2])  # the line that loads it, as by set_weights
 
     def _signature(self, op_type: str, attrs: Any) -> Signature:
         key = (op_type, repr(attrs))

@@ -14,6 +14,7 @@ import torch
 
 from samebits import _core
 from samebits.debug.probes._common import Site, user_file
+from samebits.debug.probes.torch._closures import is_in_closure
 from samebits.debug.probes.torch._modules import Modules
 from samebits.torch._gradient_order import creation_number
 
@@ -103,7 +104,7 @@ class Locator:
             if code is _MODULE_CALL:
                 if module is None:
                     module = frame.f_locals["self"]
-            elif code is _OPTIMIZER_STEP:
+            elif code is _OPTIMIZER_STEP and not is_in_closure(frame):
                 phase = Phase.Update
                 node = None
             elif code is _BACKWARD or code is _GRAD:
