@@ -11,7 +11,7 @@ CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo demo-native test test-full test-libraries test-architectures test-ports test-aarch64 test-cuda gpu-bundle test-exhaustive wheel bench bench-docs generate lint format clean build-tests
+.PHONY: help build demo demo-native test test-full test-libraries test-architectures test-ports test-ports-frameworks test-aarch64 test-cuda gpu-bundle test-exhaustive wheel bench bench-docs generate lint format clean build-tests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -53,6 +53,10 @@ test-architectures: build ## Train tiny transformers and timm models for a step 
 test-ports: build ## Score the debugger on ports of four models with slips in them, or only PORTS="gpt2/* */correct"
 	@scripts/setup.sh test libraries
 	set -f; .venv/libraries/bin/python tests/python/ports/sweep.py $(PORTS)
+
+test-ports-frameworks: build ## The same for a small model that is ported between PyTorch, Keras and samebits
+	@scripts/setup.sh test keras
+	set -f; $(PYTHON) tests/python/ports/sweep.py --slips tests/python/ports/framework_slips.py $(PORTS)
 
 test-aarch64: build-tests ## Build the AArch64 wheel, and check under qemu-user that PyTorch scripts end in this machine's digests
 	@scripts/setup.sh test libraries cross

@@ -3,7 +3,7 @@
     python forks.py [MODULE...] < JOBS
 
 JOBS is a JSON list. A job has a `log` for its output, and either the words of a samebits `command`, or the words of a
-`script` to run without samebits and a file for the `results` that it leaves in `logits` and `loss`. Prints a list with
+`script` to run unrecorded and a file for the `results` that it leaves in `logits` and `loss`. Prints a list with
 each job's `status`, `seconds` and peak memory in `bytes`.
 """
 

@@ -31,6 +31,9 @@ PORTS = {
     "vit": ("vit_reference.py", "vit_port.py"),
     "resnet": ("resnet_reference.py", "resnet_port.py"),
     "pretrained": ("gpt2_pretrained.py", "gpt2_port.py"),
+    "torch_to_keras": ("small_torch.py", "small_keras.py"),
+    "keras_to_torch": ("small_keras.py", "small_torch.py"),
+    "torch_to_samebits": ("small_torch.py", "small_samebits.py"),
 }
 
 
@@ -57,7 +60,9 @@ class Run:
     @property
     def fingerprint(self):
         """Of the sources that decide the results."""
-        shared = [(HERE / name).read_text() for name in (PORTS[self.port][0], "checkpoints.py")]
+        script = PORTS[self.port][0]
+        weights = "small_weights.py" if script.startswith("small") else "checkpoints.py"
+        shared = [(HERE / name).read_text() for name in (script, weights)]
         return hashlib.sha256("".join([self.source, *shared]).encode()).hexdigest()
 
     def has(self, suffix):
@@ -98,6 +103,12 @@ def _job(run, suffix):
 
 def _host(run):
     """The interpreter, and the modules that are worth importing once for all the runs that it has."""
+    if "import keras" in run.source:
+        if not os.path.exists(KERAS_PYTHON):
+            sys.exit(f"{KERAS_PYTHON} is missing; run scripts/setup.sh keras")
+        return KERAS_PYTHON, ("keras",)
+    if "import samebits" in run.source:
+        return sys.executable, ("numpy",)
     if "from transformers" in run.source:
         return sys.executable, (*TORCH_MODULES, "transformers.modeling_utils")
     return sys.executable, tuple(TORCH_MODULES)
