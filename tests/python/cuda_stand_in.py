@@ -71,6 +71,7 @@ def rehearsed(jobs):
     """
     if not is_in_use():
         return
+    os.environ["SAMEBITS_CUDA_SELFTEST"] = "0"  # as in `variables`, for a process that was started by hand
     for job in jobs:
         # One that stopped at a check of its values gets further with the other answer.
         for answer in (1, 2):

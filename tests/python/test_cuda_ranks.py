@@ -61,6 +61,7 @@ def test_gradients_leave_each_ranks_gpu_with_one_wait(cluster):
     ("launcher", "gpus", "expected"),
     [
         ("MASTER_ADDR=127.0.0.1 RANK=5 WORLD_SIZE=8 LOCAL_RANK=1", 3, 1),
+        ("MASTER_ADDR=127.0.0.1 RANK=0 WORLD_SIZE=1 LOCAL_RANK=-1", 3, 0),
         ("OMPI_COMM_WORLD_RANK=4 OMPI_COMM_WORLD_SIZE=8 OMPI_COMM_WORLD_LOCAL_RANK=2 SLURM_LOCALID=0", 3, 2),
         ("PMI_RANK=5 PMI_SIZE=8 MPI_LOCALNRANKS=8 MPI_LOCALRANKID=4", 3, 1),
         ("SLURM_PROCID=3 SLURM_STEP_NUM_TASKS=8 SLURM_LOCALID=2", 3, 2),

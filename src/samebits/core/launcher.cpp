@@ -64,10 +64,12 @@ std::optional<int> count_in_variable(const char* name) {
 
 bool is_slurm(Family family) { return family == Family::Slurm || family == Family::SlurmPmi2; }
 
-const char* local_rank_variable(Family family) {
-  if (is_slurm(family)) return "SLURM_LOCALID";
-  if (family == Family::Torchrun) return "LOCAL_RANK";
-  return family == Family::OpenMpi ? "OMPI_COMM_WORLD_LOCAL_RANK" : "MPI_LOCALRANKID";
+std::optional<int> local_rank_in(Family family) {
+  if (is_slurm(family)) return count_in_variable("SLURM_LOCALID");
+  if (family == Family::OpenMpi) return count_in_variable("OMPI_COMM_WORLD_LOCAL_RANK");
+  if (family == Family::Mpich) return count_in_variable("MPI_LOCALRANKID");
+  // PyTorch's scripts write -1 for "none".
+  return text_in_variable("LOCAL_RANK") == "-1" ? std::nullopt : count_in_variable("LOCAL_RANK");
 }
 
 // Slurm lists the tasks of each node, as in "2(x3),1" for three nodes with two and then a node with one.
@@ -98,7 +100,7 @@ Launch current_launch() {
     const std::optional<int> here =
         is_slurm(names.family) ? slurm_tasks_on_machine() : count_in_variable(names.ranks_on_machine);
     return {names.family, *rank, ranks.value_or(Launch::kUncounted), std::max(here.value_or(1), 1),
-            count_in_variable(local_rank_variable(names.family)).value_or(*rank)};
+            local_rank_in(names.family).value_or(*rank)};
   }
   return {};
 }
