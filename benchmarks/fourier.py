@@ -1,10 +1,11 @@
 """Times Fourier transforms under the bridge and in plain PyTorch, in two processes that take turns."""
 
-import os
+import functools
 import statistics
-import subprocess
-import sys
 import time
+from typing import Any
+
+import taking_turns
 
 # Each row's title, the input's maker and shape, the call, and whether it has a target.
 ROWS = [
@@ -26,49 +27,21 @@ ROUNDS, TURN_SECONDS = 7, 0.015
 TARGET = 1.5
 
 
-def serve(side: str) -> None:
-    import torch
-
-    if side == "bridged":
-        import samebits.torch
-
-        samebits.torch.enable()
+def microseconds(dtype: str, shape: tuple[int, ...], expression: str, torch: Any) -> float:
     torch.set_num_threads(2)
-    inputs = [torch.randn(shape, dtype=getattr(torch, dtype)) for _, dtype, shape, _, _ in ROWS]
-    for line in sys.stdin:
-        x, call = inputs[int(line)], eval(f"lambda x: {ROWS[int(line)][3]}", {"torch": torch})
-        times: list[float] = []
-        while len(times) < 4 or sum(times) < TURN_SECONDS:
-            start = time.perf_counter()
-            call(x)
-            times.append(time.perf_counter() - start)
-        time.sleep(0.005)  # until this side's threads have stopped spinning
-        print(statistics.median(times[1:]) * 1e6, flush=True)
-    os._exit(0)  # without the bridge's last line
-
-
-def start(side: str) -> subprocess.Popen[str]:
-    return subprocess.Popen([sys.executable, __file__, side], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-
-def microseconds(worker: subprocess.Popen[str], row: int) -> float:
-    assert worker.stdin is not None and worker.stdout is not None
-    print(row, file=worker.stdin, flush=True)
-    return float(worker.stdout.readline())
-
-
-def main() -> None:
-    print("|  | Under the bridge | PyTorch | Times PyTorch's | Target |\n|---|---|---|---|---|")
-    with start("bridged") as bridged, start("plain") as plain:
-        for row, (title, *_, has_target) in enumerate(ROWS):
-            rounds = [(microseconds(bridged, row), microseconds(plain, row)) for _ in range(ROUNDS)]
-            ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-            low, ratio, high = statistics.quantiles(a / b for a, b in rounds)
-            verdict = f"{TARGET} {'met' if ratio <= TARGET else '**missed**'}" if has_target else ""
-            print(
-                f"| {title} | {ours:,.1f} µs | {theirs:,.1f} µs | {ratio:.2f} ({low:.2f} to {high:.2f}) | {verdict} |"
-            )
+    x, call = torch.randn(shape, dtype=getattr(torch, dtype)), eval(f"lambda x: {expression}", {"torch": torch})
+    times: list[float] = []
+    while len(times) < 4 or sum(times) < TURN_SECONDS:
+        start = time.perf_counter()
+        call(x)
+        times.append(time.perf_counter() - start)
+    time.sleep(0.005)  # until this side's threads have stopped spinning
+    return statistics.median(times[1:]) * 1e6
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1]) if len(sys.argv) > 1 else main()
+    rows = [
+        taking_turns.Row(title, TARGET if has_target else None, functools.partial(microseconds, dtype, shape, call))
+        for title, dtype, shape, call, has_target in ROWS
+    ]
+    taking_turns.main(rows, ROUNDS, "{:,.1f} µs")
