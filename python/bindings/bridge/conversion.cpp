@@ -3,7 +3,6 @@
 #include "bridge/bridge.h"
 #include "bridge/pytorch.h"
 #include "convert.h"
-#include "samebits/aten/borrowing.h"
 #include "samebits/ops/table/table.h"
 #include "samebits/tensor/layout.h"
 
@@ -45,9 +44,7 @@ nb::object converted(nb::handle copy, nb::handle source, nb::handle dtype) {
   }
   if (!is_real(from.type) || from.data == nullptr || !has_no_gaps(from)) return {};
   nb::object result = allocate_tensor(from.shape, from.strides, dtype, from.device);
-  const aten::TensorRef to = describe_tensor(result);
-  if (!is_real(to.type)) return {};
-  aten::ask_for_huge_pages(to.data, to.span_bytes());
+  if (!is_real(describe_tensor(result).type)) return {};
   copy(result, source);
   return result;
 }

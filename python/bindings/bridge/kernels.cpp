@@ -9,7 +9,6 @@
 #include "bridge/bridge.h"
 #include "bridge/pytorch.h"
 #include "convert.h"
-#include "samebits/aten/borrowing.h"
 #include "samebits/aten/kernel.h"
 #include "samebits/core/check.h"
 
@@ -218,17 +217,12 @@ nb::object lowered_kernel(const std::string& name, nb::handle schema, nb::object
   return nb::cpp_function([kernel](const nb::args& args, const nb::kwargs& kwargs) { return (*kernel)(args, kwargs); });
 }
 
-void write_zeros(std::byte* start, std::size_t bytes) {
-  aten::ask_for_huge_pages(start, bytes);
-  if (bytes > 0) std::memset(start, 0, bytes);
-}
-
 // Zeroes the tensor's storage from byte `kept` on.
 void zero_storage(nb::handle tensor, std::size_t kept) {
   const nb::object storage = tensor.attr("untyped_storage")();
   const auto bytes = nb::cast<std::size_t>(storage.attr("nbytes")());
   if (bytes > kept)
-    write_zeros(reinterpret_cast<std::byte*>(nb::cast<std::uintptr_t>(storage.attr("data_ptr")())) + kept,
+    std::memset(reinterpret_cast<std::byte*>(nb::cast<std::uintptr_t>(storage.attr("data_ptr")())) + kept, 0,
                 bytes - kept);
 }
 
@@ -259,7 +253,7 @@ nb::object plain_zeros(const nb::args& args, const nb::kwargs& options) {
   if (strides.size() != shape.size()) return {};
   nb::object tensor = allocate_tensor(shape, strides, dtype, Device::Cpu);
   const aten::TensorRef made = describe_tensor(tensor);
-  write_zeros(made.data, made.span_bytes());
+  std::memset(made.data, 0, made.span_bytes());
   return tensor;
 }
 

@@ -7,7 +7,6 @@
 
 #include "bridge/bridge.h"
 #include "convert.h"
-#include "samebits/aten/borrowing.h"
 #include "samebits/aten/generator_state.h"
 #include "samebits/core/check.h"
 
@@ -184,9 +183,7 @@ std::byte* PyTorchCaller::allocate(std::size_t position, const Shape& shape, con
   if (position > others_.size()) others_.resize(position);
   nb::object& tensor = position == 0 ? first_ : others_[position - 1];
   tensor = allocate_tensor(shape, strides, pytorch_dtype(type), device);
-  std::byte* data = describe_tensor(tensor).data;
-  aten::ask_for_huge_pages(data, static_cast<std::size_t>(numel(shape)) * type.bits / 8);
-  return data;
+  return describe_tensor(tensor).data;
 }
 
 nb::handle PyTorchCaller::result(std::size_t position) const {

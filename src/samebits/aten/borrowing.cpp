@@ -1,7 +1,5 @@
 #include "samebits/aten/borrowing.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
 #include <cstring>
 
 #include "samebits/core/array_ref.h"
@@ -63,13 +61,6 @@ void store_narrowed(const Tensor& values, const TensorRef& destination) {
       std::memcpy(destination.data + offset * sizeof(element), &element, sizeof(element));
     });
   });
-}
-
-void ask_for_huge_pages(std::byte* start, std::size_t bytes) {
-  constexpr std::size_t kHugePage = std::size_t{2} << 20;
-  if (bytes < kHugePage) return;
-  const std::size_t into_page = reinterpret_cast<std::uintptr_t>(start) % static_cast<std::size_t>(getpagesize());
-  madvise(start - into_page, bytes + into_page, MADV_HUGEPAGE);
 }
 
 }  // namespace samebits::aten

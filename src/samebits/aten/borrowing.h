@@ -15,7 +15,4 @@ Tensor borrow(const TensorRef& tensor);
 // Writes int64 values to a tensor of narrow integers, wrapping them.
 void store_narrowed(const Tensor& values, const TensorRef& destination);
 
-// Asks the system for huge pages, as samebits' own buffers have them. It counts for the pages that are not yet in use.
-void ask_for_huge_pages(std::byte* start, std::size_t bytes);
-
 }  // namespace samebits::aten
