@@ -37,11 +37,9 @@ def gru_step(input_gates: Tensor, hidden_gates: Tensor, hidden: Tensor) -> Tenso
     return (hidden - candidate) * update + candidate
 
 
-def _for_one_layer(parameter: Any) -> Any:
-    """An alias that adds up the steps' gradients, in float32 at least, before they meet those of other calls."""
-    if parameter is None:
-        return None
-    return parameter.float() if parameter.element_size() == 2 else parameter.view_as(parameter)
+def _widened(parameter: Any) -> Any:
+    """A sum of many steps' gradients would stall in a half type."""
+    return parameter.float() if parameter is not None and parameter.element_size() == 2 else parameter
 
 
 def _step_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -217,9 +215,7 @@ class _Stack(_Recurrent):
         weight_ih, weight_hh, bias_ih, bias_hh = (
             getattr(self, name + suffix) for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
         )
-        weight_hh, bias_hh, projection = map(
-            _for_one_layer, (weight_hh, bias_hh, getattr(self, f"weight_hr{suffix}", None))
-        )
+        weight_hh, bias_hh, projection = map(_widened, (weight_hh, bias_hh, getattr(self, f"weight_hr{suffix}", None)))
         steps = F.linear(sequence, weight_ih, bias_ih).unbind(0)  # one product serves every time step
         outputs = []
         for input_gates in reversed(steps) if reverse else steps:

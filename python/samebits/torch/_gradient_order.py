@@ -22,6 +22,15 @@ class _Pass:
     nodes: list[Any]
     displaced: dict[Any, int]  # the numbers that nodes get back afterwards
 
+    @functools.cached_property
+    def uses(self) -> dict[tuple[Any, int], list[Any]]:
+        """By edge, the nodes that send a gradient along it, from the last to do so to the first."""
+        found: dict[tuple[Any, int], list[Any]] = {}
+        for node in self.nodes:
+            for edge in dict.fromkeys(node.next_functions):
+                found.setdefault(edge, []).append(node)
+        return found
+
 
 _passes: list[_Pass] = []  # those under way in any thread, oldest first
 _changed = threading.Condition()
@@ -33,6 +42,11 @@ def creation_number(node: Any) -> int:
         if node in running.displaced:
             return running.displaced[node]
     return compat.sequence_numbers([node])[0]
+
+
+def come_first(nodes: set[Any], edge: tuple[Any, int]) -> bool:
+    """Whether the pass that is under way takes these nodes' gradients for an edge before any other node's."""
+    return any(nodes == set(running.uses.get(edge, ())[-len(nodes) :]) for running in _passes.copy()[-1:])
 
 
 def _begin(outputs: Iterable[Any]) -> _Pass:

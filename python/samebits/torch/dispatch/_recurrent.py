@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional as F
 
 from samebits.torch import compat
-from samebits.torch.dispatch._recurrent_layers import Layer, State, by_plans, by_single_ops
+from samebits.torch.dispatch._recurrent_layers import State, as_one_node, by_plans, by_single_ops
 
 
 def _suits_plans(input_gates: Any, weight: Any, bias: Any, state: State) -> bool:
@@ -27,13 +27,10 @@ def _suits_plans(input_gates: Any, weight: Any, bias: Any, state: State) -> bool
     )
 
 
-def _for_one_layer(parameter: Any) -> Any:
-    """A node of its own, which adds up the steps' gradients before they meet those of the parameter's other uses."""
-    if parameter is None:
-        return None
-    if torch.is_autocast_enabled("cpu") and parameter.dtype not in (torch.float64, torch.get_autocast_dtype("cpu")):
-        return parameter.to(torch.get_autocast_dtype("cpu"))
-    return parameter.view_as(parameter)
+def _as_autocast_would(parameter: Any) -> Any:
+    if parameter is None or not torch.is_autocast_enabled("cpu") or parameter.dtype == torch.float64:
+        return parameter
+    return parameter.to(torch.get_autocast_dtype("cpu"))
 
 
 def _direction(sequence: Any, state: State, parameters: list[Any], has_biases: bool, reverse: bool) -> State:
@@ -42,12 +39,12 @@ def _direction(sequence: Any, state: State, parameters: list[Any], has_biases: b
     input_gates = F.linear(sequence, input_weight, input_bias)
     if not torch.is_autocast_enabled("cpu") and state[0].dtype != weight.dtype:
         raise RuntimeError(f"expected a hidden state of the weights' dtype {weight.dtype}, got {state[0].dtype}")
-    weight, bias, projection = map(_for_one_layer, (weight, bias, projection))
+    weight, bias, projection = map(_as_autocast_would, (weight, bias, projection))
     inputs = input_gates, weight, bias, *state
     if projection is not None or not _suits_plans(input_gates, weight, bias, state):
         return by_single_ops(reverse, *inputs, projection=projection)
     if torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in inputs):
-        return tuple(Layer.apply(reverse, *inputs))
+        return as_one_node(reverse, *inputs)
     return by_plans(reverse, *inputs)
 
 

@@ -4,6 +4,7 @@ Both have the same bits. The plans take a few steps each, so that sequences of e
 """
 
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,10 +12,15 @@ import torch
 from torch.nn import functional as F
 
 from samebits.torch import compat
+from samebits.torch.dispatch import _recurrent_terms
 from samebits.torch.dispatch._custom_ops import define
 
 State = tuple[Any, ...]  # the hidden state, and for an LSTM the cell state
 
+_INPUTS = ("input_gates", "weight", "bias", "hidden", "cell")
+# The order of a node's operands decides that of gradients' sums. A walk of the single ops' graph meets them in this.
+_LSTM_OPERANDS = ("bias", "hidden", "weight", "first_link", "input_gates", "cell")
+_GRU_OPERANDS = ("hidden", "input_gates", "bias", "weight", "first_link")
 _STEPS_PER_PLAN = 16
 _MATMUL_CHUNK = 256  # of the numerics contract
 _untraced = functools.partial(compat.skip_frames, callees=True)
@@ -56,15 +62,24 @@ def _cell(input_gates: Any, hidden_gates: Any, state: State) -> State:
 
 
 def by_single_ops(
-    reverse: bool, input_gates: Any, weight: Any, bias: Any, *state: Any, projection: Any = None
+    reverse: bool,
+    input_gates: Any,
+    weight: Any,
+    bias: Any,
+    *state: Any,
+    projection: Any = None,
+    products: list[tuple[Any, Any]] | None = None,
 ) -> State:
-    """Every step's hidden state, and then the last states."""
+    """Every step's hidden state, and then the last states. `products` gets each step's first state and hidden gates."""
     outputs, narrow = [], weight.dtype
     # A sum of many steps' gradients would stall in a half type. Each product is rounded as the half op would round it.
     weight, bias, projection = map(_widened, (weight, bias, projection))
     with torch.autocast("cpu", enabled=False):
         for gates in input_gates.unbind(0)[:: -1 if reverse else 1]:
-            state = _cell(gates, F.linear(_widened(state[0].to(narrow)), weight, bias).to(narrow), state)
+            hidden_gates = F.linear(_widened(state[0].to(narrow)), weight, bias).to(narrow)
+            if products is not None:
+                products.append((state[0], hidden_gates))
+            state = _cell(gates, hidden_gates, state)
             if projection is not None:
                 state = (F.linear(_widened(state[0].to(narrow)), projection).to(narrow), *state[1:])
             outputs.append(state[0])
@@ -112,14 +127,24 @@ def _parameter_gradients(for_gates: Any, earlier: Any, reverse: bool) -> Any:
         return functools.reduce(lambda totals, more: (totals[0].add_(more[0]), totals[1].add_(more[1])), terms)
 
 
+def as_one_node(reverse: bool, *inputs: Any) -> State:
+    """As `by_single_ops`."""
+    first_link, *links = _recurrent_terms.links_for(inputs[0].shape, *inputs[1:3])
+    named = dict(zip(_INPUTS, inputs, strict=False), first_link=first_link)
+    order = _LSTM_OPERANDS if "cell" in named else _GRU_OPERANDS
+    return tuple(Layer.apply(reverse, order, *(named[name] for name in order), *links))
+
+
 class Layer(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, reverse: bool, *inputs: Any) -> Any:
+    def forward(context: Any, reverse: bool, order: tuple[str, ...], *operands: Any) -> Any:
+        named = dict(zip(order, operands, strict=False))
+        inputs = [named[name] for name in _INPUTS if name in named]
         *results, all_gates, all_cells = by_plans(reverse, *inputs, saves=True)
-        context.reverse = reverse
+        context.reverse, context.order = reverse, order
         context.set_materialize_grads(False)
         # The state that each step starts from. As a copy, it lets the caller change the result in place.
-        first, later = inputs[3][None], results[0][1:] if reverse else results[0][:-1]
+        first, later = named["hidden"][None], results[0][1:] if reverse else results[0][:-1]
         context.save_for_backward(
             torch.cat([later, first] if reverse else [first, later]), all_gates, all_cells, *inputs
         )
@@ -129,40 +154,62 @@ class Layer(torch.autograd.Function):  # type: ignore[misc]
     @_untraced
     def backward(context: Any, *gradients: Any) -> Any:
         (earlier, all_gates, all_cells, *inputs), reverse = context.saved_tensors, context.reverse
+        needed = dict(zip(context.order, context.needs_input_grad[2:], strict=False))
         if all(gradient is None for gradient in gradients):
-            return (None,) * (1 + len(inputs))
+            return (None,) * len(context.needs_input_grad)
+        in_terms = _recurrent_terms.are_needed(context)
         if torch.is_grad_enabled() or not all(x is None or compat.is_plain(x) for x in gradients):
-            return None, *_through_single_ops(reverse, inputs, gradients)
-        input_gates, weight, bias, _, *first_cell = inputs
-        # `other` is for an LSTM's cell state, and for a GRU the part of `for_hidden` that comes through the gates.
-        from_outputs, for_hidden = gradients[:2]
-        other: Any = gradients[2] if first_cell else None
-        for_input_gates = compat.uninitialized(all_gates.shape, all_gates.dtype)
-        totals = None, None
-        for_hidden_gates = for_input_gates if first_cell else compat.uninitialized(all_gates.shape, all_gates.dtype)
-        for span in _spans(len(all_gates), not reverse):
-            given = _part(from_outputs, span), for_hidden, other
-            if first_cell:
-                at = span.stop if reverse else span.start - 1
-                saved = all_gates[span], all_cells[span], all_cells[at] if 0 <= at < len(all_cells) else first_cell[0]
-                for_hidden, other = _lstm_steps_backward(*given, *saved, weight, reverse, for_input_gates[span])
-            else:
-                saved = input_gates[span], all_gates[span], earlier[span]
-                written = for_input_gates[span], for_hidden_gates[span]
-                for_hidden, other = _gru_steps_backward(*given, *saved, weight, reverse, *written)
-        if any(context.needs_input_grad[2:4]):
-            totals = _parameter_gradients(for_hidden_gates, earlier, reverse)
-        for_state = (for_hidden, other) if first_cell else (for_hidden + other,)
-        return None, for_input_gates, totals[0], None if bias is None else totals[1], *for_state
+            for_gates, earlier, for_inputs = _through_single_ops(reverse, inputs, gradients, in_terms)
+        else:
+            for_gates, for_inputs = _through_plans(reverse, inputs, gradients, earlier, all_gates, all_cells)
+            if not in_terms and (needed["weight"] or needed["bias"]):
+                for_inputs[1:3] = _parameter_gradients(for_gates, earlier, reverse)
+        no_links = [None] * (len(context.needs_input_grad) - len(needed) - 1)
+        for_first_link, *for_links = _recurrent_terms.factors(for_gates, earlier, reverse) if in_terms else no_links
+        named = dict(zip(_INPUTS, for_inputs, strict=False), first_link=for_first_link)
+        return None, None, *(named[name] if is_needed else None for name, is_needed in needed.items()), *for_links
 
 
-def _through_single_ops(reverse: bool, inputs: list[Any], gradients: tuple[Any, ...]) -> list[Any]:
-    """The same gradients, with derivatives and batching rules of their own."""
+def _through_plans(
+    reverse: bool, inputs: list[Any], gradients: tuple[Any, ...], earlier: Any, all_gates: Any, all_cells: Any
+) -> tuple[Any, list[Any]]:
+    """The gradients of the hidden gates, and those of the inputs but for the weight and its bias."""
+    input_gates, weight, _, _, *first_cell = inputs
+    # `other` is for an LSTM's cell state, and for a GRU the part of `for_hidden` that comes through the gates.
+    from_outputs, for_hidden = gradients[:2]
+    other: Any = gradients[2] if first_cell else None
+    for_input_gates = compat.uninitialized(all_gates.shape, all_gates.dtype)
+    for_hidden_gates = for_input_gates if first_cell else compat.uninitialized(all_gates.shape, all_gates.dtype)
+    for span in _spans(len(all_gates), not reverse):
+        given = _part(from_outputs, span), for_hidden, other
+        if first_cell:
+            at = span.stop if reverse else span.start - 1
+            saved = all_gates[span], all_cells[span], all_cells[at] if 0 <= at < len(all_cells) else first_cell[0]
+            for_hidden, other = _lstm_steps_backward(*given, *saved, weight, reverse, for_input_gates[span])
+        else:
+            saved = input_gates[span], all_gates[span], earlier[span]
+            written = for_input_gates[span], for_hidden_gates[span]
+            for_hidden, other = _gru_steps_backward(*given, *saved, weight, reverse, *written)
+    for_state = (for_hidden, other) if first_cell else (for_hidden + other,)
+    return for_hidden_gates, [for_input_gates, None, None, *for_state]
+
+
+def _through_single_ops(
+    reverse: bool, inputs: list[Any], gradients: tuple[Any, ...], in_terms: bool
+) -> tuple[Any, Any, list[Any]]:
+    """The inputs' gradients, with derivatives and batching rules of their own.
+
+    With `in_terms`, the hidden gates' gradients and each step's first state stand for those of the weight and its bias.
+    """
     keeps_history = torch.is_grad_enabled()
+    products: list[tuple[Any, Any]] = []
     with torch.enable_grad():
         aliases = [x if x is None else x.view_as(x) for x in inputs]  # one tensor may have two roles
-        results = by_single_ops(reverse, *aliases)
+        results = by_single_ops(reverse, *aliases, products=products)
     outputs, seeds = zip(*(pair for pair in zip(results, gradients, strict=True) if pair[1] is not None), strict=True)
-    wanted = [x for x in aliases if x is not None and x.requires_grad]
+    is_wanted = [x is not None and x.requires_grad and not (in_terms and i in (1, 2)) for i, x in enumerate(aliases)]
+    states, gates = zip(*products[:: -1 if reverse else 1], strict=True)
+    wanted = [*itertools.compress(aliases, is_wanted), *(gates if in_terms else ())]
     found = iter(torch.autograd.grad(outputs, wanted, seeds, create_graph=keeps_history, allow_unused=True))
-    return [next(found) if x is not None and x.requires_grad else None for x in aliases]
+    for_inputs = [next(found) if wants else None for wants in is_wanted]
+    return (torch.stack(list(found)), torch.stack(states), for_inputs) if in_terms else (None, None, for_inputs)

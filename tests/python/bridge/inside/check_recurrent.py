@@ -114,13 +114,60 @@ def test_a_layer_is_one_node_whose_result_may_be_changed(kind):
     assert digests(rectified(whole), *case) == digests(rectified(composed), *case)
 
 
+def output(run, layer, x, state):
+    return run(layer, x, state)[0]
+
+
+# Each has a use of the hidden weights whose gradient comes before a layer's, after it, or between its steps'.
+OTHER_USES = {
+    "side by side": lambda run, layer, x, s: output(run, layer, x, s) * output(run, layer, x.sin(), s),
+    "one after the other": lambda run, layer, x, s: output(run, layer, output(run, layer, x, s)[..., :4], s),
+    "single steps": lambda run, layer, x, s: sum(output(run, layer, x[i : i + 1] * x.mean(), s) for i in range(3)),
+    "a penalty first": lambda run, layer, x, s: layer.weight_hh_l0.square().sum() * output(run, layer, x, s),
+    "a penalty last": lambda run, layer, x, s: output(run, layer, x, s) * layer.weight_hh_l0.square().sum(),
+    "on the bias": lambda run, layer, x, s: output(run, layer, x, s) * layer.bias_hh_l0.square().sum(),
+}
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+@pytest.mark.parametrize("use", OTHER_USES)
+def test_weights_with_other_uses_have_the_bits_of_the_cells(kind, use):
+    case = make(kind, 19, bidirectional=True)
+
+    def found(run, order=1):
+        return digests(lambda *arguments: [OTHER_USES[use](run, *arguments)], *case, order=order)
+
+    assert found(whole) == found(composed) == found(whole, order=2)
+
+
+@pytest.mark.parametrize("frozen", ["weight_hh_l0", "bias_hh_l0", "weight_hh_l0 bias_hh_l0"])
+def test_a_layer_that_runs_twice_with_frozen_parameters(frozen):
+    layer, x, state = make(nn.LSTM, 3)
+    for name in frozen.split():
+        getattr(layer, name).requires_grad_(False)
+    trained = [x for x in layer.parameters() if x.requires_grad]
+    losses = [OTHER_USES["side by side"](run, layer, x, state).sum() for run in (whole, composed)]
+    assert len({samebits.digest(torch.autograd.grad(loss, trained)) for loss in losses}) == 1
+
+
+def test_only_a_shared_weight_takes_its_gradient_in_terms():
+    layer, x, state = make(nn.LSTM, 5)
+    for calls in (1, 2):
+        loss = sum(whole(layer, x, state)[0].sum() for _ in range(calls))
+        with torch.profiler.profile() as profile:
+            loss.backward()
+        counts = {event.key: event.count for event in profile.key_averages()}
+        assert counts["samebits::recurrent_weight_gradients"] == 1
+
+
 @pytest.mark.parametrize("name", ["LSTM", "GRU"])
-def test_a_layer_that_runs_twice_has_the_native_gradients(name):
+def test_a_layer_that_runs_several_times_has_the_native_gradients(name):
     found = []
     for runtime in (torch, samebits):
         runtime.manual_seed(0)
-        layer = getattr(runtime.nn, name)(4, 5)
-        (layer(runtime.randn(6, 3, 4))[0].sum() * layer(runtime.randn(5, 3, 4))[0].sum()).backward()
+        layer = getattr(runtime.nn, name)(4, 4)
+        twice = layer(layer(runtime.randn(6, 3, 4))[0])[0]
+        (twice.sum() * layer(runtime.randn(5, 3, 4))[0].sum()).backward()
         found.append([samebits.digest(x.grad) for x in layer.parameters()])
     assert found[0] == found[1]
 
