@@ -342,8 +342,8 @@ linalg::matrix_sqrth(definite(a)) of real[2, 5, 5]	 float32=967841eed7cc float64
 linalg::cond(regular(a)) of real[2, 5, 5]	 float32=1a670966e2dc float64=624d6d7933ab
 linalg::lu(regular(a)) of real[2, 7, 4]	 float32=53b8201a7c36 float64=5e35fbb2523f
 linalg::lu(regular(a)) of real[4, 7]	 float32=1171f12f0c63 float64=ad77fc7db224
-linalg::qr(a) of real[2, 7, 4]	 float32=3bbc9f9db25b float64=1041f9109c12
-linalg::qr(a) of real[4, 7]	 float32=b14b08edcee3 float64=cb9384cebac0
+linalg::qr(a) of real[2, 7, 4]	 float32=872db4a7726c float64=be4ce021eb7c
+linalg::qr(a) of real[4, 7]	 float32=a60dea15d60f float64=49c98354b35c
 linalg::svdvals(a) of real[2, 7, 4]	 float32=7fd95469bac4 float64=467971880ac5
 linalg::svdvals(a) of real[4, 7]	 float32=3dac1be682b1 float64=89b7fe61f20b
 magnitudes(linalg::svd(regular(a), false)) of real[2, 7, 4]	 float32=0fe2e3bd62fb float64=0d45f137d53c
@@ -380,7 +380,7 @@ linalg::ldl_solve(linalg::ldl_factor(a + t(a))[0], linalg::ldl_factor(a + t(a))[
 lu_unpack(a, linalg::lu_factor_ex(a)[1]) of real[7, 7], real[7, 3]	 float32=5d1d68ab56cc float64=7c886f9db2c0
 linalg::cholesky(definite(a)) of real[70, 70]	 float32=d8ddf9dc71e3 float64=06b04d13423a
 linalg::solve(regular(a), a) of real[70, 70]	 float32=8f60b18b5a06 float64=86360d03158c
-sum(abs(linalg::qr(regular(a))[0]), {1}) of real[70, 70]	 float32=bfdc4f074ede float64=a371f0c2f706
+sum(abs(linalg::qr(regular(a))[0]), {1}) of real[70, 70]	 float32=6c4152ffd191 float64=c79cd9a99f3f
 linalg::eigvalsh(definite(a)) of real[70, 70]	 float32=a0fec47da5f7 float64=ffdd332aeef1
 linalg::svdvals(a) of real[70, 70]	 float32=5a7d599f08a8 float64=e54463b74f27
 softmax(a, 1) of real[5, 37]	 float16=29d8c32a8740 bfloat16=2f3b0c44975c float32=5eb77b64a413 float64=f1460903d8a6

@@ -40,6 +40,33 @@ def test_a_large_matrix_has_one_digest(call, shape, dtype, settings):
     assert len(set(found.values())) == 1, found
 
 
+def qr_by_formula(a, kept):
+    """As docs/reference/linalg.md has it."""
+    places, r, reflectors = samebits.arange(len(a))[:, None], a.double(), []
+    for k in range(min(a.shape)):
+        head, tail = r[k, k], samebits.where(places > k, r[:, k : k + 1], 0)
+        rest = (tail * tail).sum()
+        beta = samebits.fma(head, head, rest).sqrt() * samebits.where(head < 0, 1, -1)
+        v = samebits.where(places == k, 1, samebits.where(rest == 0, 0, tail / (head - beta)))
+        reflectors.append((v * samebits.where(rest == 0, 0, (beta - head) / beta), v.mT))
+        r = r - reflectors[-1][0] * (v.mT @ r)
+    q = samebits.eye(len(a), kept, dtype=samebits.float64)
+    for column, row in reversed(reflectors):
+        q = q - column * (row @ q)
+    return [q.to(a.dtype), r[:kept].triu().to(a.dtype)]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 70), (9, 9), (20, 20), (67, 35), (270, 41), (8200, 3)], ids=str)
+def test_a_real_qr_has_the_bits_of_its_formula(shape):
+    dense = np.random.default_rng(0).standard_normal(shape)
+    with_nan = dense.copy()
+    with_nan[0, -1] = np.nan
+    matrices = [dense, dense.astype(np.float32), -np.eye(*shape), dense * (dense > 1), with_nan]
+    for a in map(samebits.tensor, matrices):
+        mode, kept = ("complete", shape[0]) if shape[0] < 100 else ("reduced", shape[1])
+        assert samebits.digest(list(samebits.linalg.qr(a, mode))) == samebits.digest(qr_by_formula(a, kept))
+
+
 @pytest.mark.parametrize("call", [call for call in CALLS if "(0, -1)" not in call])
 def test_neither_the_batch_nor_the_layout_changes_a_bit(call, settings):
     samebits.set_num_threads(3)

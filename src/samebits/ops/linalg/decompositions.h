@@ -79,8 +79,8 @@ Tensor solve_factored(T a, const LuFactors& factors, T b, bool transposed);
 // The inverse and its info.
 TensorList inverse_with_info(T a, bool check_errors);
 
-// Q and R.
-TensorList qr_factors(T a, std::string_view mode);
+// The reduced Q and R, by the algorithm of `geqrf`.
+TensorList qr_in_blocks(T a);
 
 // For each complex column, how much a gradient would gain from turning its phase.
 Tensor turning_of(T vectors, T gradient);

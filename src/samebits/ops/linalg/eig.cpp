@@ -17,10 +17,10 @@ TensorList general_eigenpairs(T a, bool vectors) {
     const Shape batch = batch_of(a);
     const std::int64_t n = a.size(-1);
     const std::int64_t wanted = vectors ? n : 0;
-    const auto matrices = HostArray::read(a, batch);
-    const auto all_values = HostArray::allocate(complex_type(a.dtype()), batch, {n});
-    const auto all_vectors = HostArray::allocate(complex_type(a.dtype()), batch, {wanted, wanted});
-    const auto outcomes = HostArray::allocate(DType::Int32, batch, {});
+    const auto matrices = HostMatrices::read(a, batch);
+    const auto all_values = HostMatrices::allocate(complex_type(a.dtype()), batch, {n});
+    const auto all_vectors = HostMatrices::allocate(complex_type(a.dtype()), batch, {wanted, wanted});
+    const auto outcomes = HostMatrices::allocate(DType::Int32, batch, {});
     const auto decompose = [&]<class E>(E, std::int64_t i, host::Context& context) {
       const host::Scratch<E> matrix(context, n, n);
       const host::Scratch<host::Complex<double>> values(context, n);

@@ -35,7 +35,7 @@ void make_nans_canonical(const Buffer& buffer) {
 
 }  // namespace
 
-HostArray::HostArray(DType dtype, Layout layout, std::size_t item_rank)
+HostMatrices::HostMatrices(DType dtype, Layout layout, std::size_t item_rank)
     : dtype_(dtype), layout_(std::move(layout)), batch_rank_(layout_.shape.size() - item_rank), item_{nullptr, 1, 1} {
   if (item_rank >= 1) {
     item_.rows = layout_.shape[batch_rank_];
@@ -47,9 +47,9 @@ HostArray::HostArray(DType dtype, Layout layout, std::size_t item_rank)
   }
 }
 
-HostArray HostArray::read(T x, const Shape& batch, std::size_t item_rank) {
+HostMatrices HostMatrices::read(T x, const Shape& batch, std::size_t item_rank) {
   const Layout& own = x.impl().layout;
-  HostArray array(x.dtype(), own.broadcast_to(joined(batch, ShapeView(own.shape).last(item_rank))), item_rank);
+  HostMatrices array(x.dtype(), own.broadcast_to(joined(batch, ShapeView(own.shape).last(item_rank))), item_rank);
   if (numel(array.layout_.shape) == 0) return array;
   array.node_ = x.impl().storage->value();
   runtime::read(array.node_);
@@ -59,7 +59,7 @@ HostArray HostArray::read(T x, const Shape& batch, std::size_t item_rank) {
   return array;
 }
 
-HostArray HostArray::allocate(DType dtype, const Shape& batch, const Shape& item) {
+HostMatrices HostMatrices::allocate(DType dtype, const Shape& batch, const Shape& item) {
   const Shape shape = joined(batch, item);
   check_fits_memory("linalg", dtype, shape);
   Layout layout = Layout::contiguous(shape);
@@ -67,18 +67,18 @@ HostArray HostArray::allocate(DType dtype, const Shape& batch, const Shape& item
     layout.strides[batch.size()] = 1;
     layout.strides.back() = std::max<std::int64_t>(item[0], 1);
   }
-  HostArray array(dtype, std::move(layout), item.size());
+  HostMatrices array(dtype, std::move(layout), item.size());
   array.buffer_ = std::make_shared<Buffer>(static_cast<std::size_t>(numel(shape)) * size_of(dtype));
   if (array.buffer_->size() > 0) array.data_ = array.buffer_->data();
   return array;
 }
 
-std::int64_t HostArray::offset_of_item(std::int64_t position) const {
+std::int64_t HostMatrices::offset_of_item(std::int64_t position) const {
   return offset_of(position, ShapeView(layout_.shape).first(batch_rank_),
                    ShapeView(layout_.strides).first(batch_rank_));
 }
 
-Tensor HostArray::finish() const {
+Tensor HostMatrices::finish() const {
   if (real_type(dtype_) == DType::Float32) make_nans_canonical<float>(*buffer_);
   if (real_type(dtype_) == DType::Float64) make_nans_canonical<double>(*buffer_);
   Shape stored = layout_.shape;
@@ -87,14 +87,15 @@ Tensor HostArray::finish() const {
   return wrap(graph::input(dtype_, stored, buffer_), layout_);
 }
 
-TensorList compute_each(const Shape& batch, T model, std::initializer_list<HostArray> results,
+TensorList compute_each(const Shape& batch, T model, std::initializer_list<HostMatrices> results,
                         FunctionRef<void(std::int64_t position, host::Context&)> body) {
   constexpr double kCallCost = 256;
   constexpr double kBriefCost = 1 << 18;  // not worth letting the host's other threads run
   const auto rows = static_cast<double>(model.size(-2));
   const auto columns = static_cast<double>(model.size(-1));
   const double cost = rows * columns * std::max(rows, columns) + kCallCost;
-  const bool has_work = std::any_of(results.begin(), results.end(), [](const HostArray& x) { return !x.is_empty(); });
+  const bool has_work =
+      std::any_of(results.begin(), results.end(), [](const HostMatrices& x) { return !x.is_empty(); });
   const std::int64_t count = has_work ? numel(batch) : 0;
   const auto work = [&] {
     const FloatEnvironmentGuard environment;
@@ -106,7 +107,7 @@ TensorList compute_each(const Shape& batch, T model, std::initializer_list<HostA
     runtime::host().run_blocking(work);
   }
   TensorList tensors;
-  for (const HostArray& result : results) tensors.push_back(result.finish());
+  for (const HostMatrices& result : results) tensors.push_back(result.finish());
   return tensors;
 }
 

@@ -19,12 +19,12 @@ namespace host = cpu::linalg;
 using TensorList = std::vector<Tensor>;
 
 // A batch of matrices, vectors or numbers in the host's memory.
-class HostArray {
+class HostMatrices {
  public:
   // The last `item_rank` dimensions of `x`, whose others broadcast to `batch`. This evaluates `x`.
-  static HostArray read(T x, const Shape& batch, std::size_t item_rank = 2);
+  static HostMatrices read(T x, const Shape& batch, std::size_t item_rank = 2);
   // Uninitialised. A matrix's columns are runs, as LAPACK leaves them.
-  static HostArray allocate(DType dtype, const Shape& batch, const Shape& item);
+  static HostMatrices allocate(DType dtype, const Shape& batch, const Shape& item);
 
   // The item at a row-major position of the batch.
   template <class Element>
@@ -49,7 +49,7 @@ class HostArray {
   Tensor finish() const;
 
  private:
-  HostArray(DType dtype, Layout layout, std::size_t item_rank);
+  HostMatrices(DType dtype, Layout layout, std::size_t item_rank);
   std::int64_t offset_of_item(std::int64_t position) const;
 
   DType dtype_;
@@ -63,12 +63,13 @@ class HostArray {
 
 // Calls `body` for each position of the batch, unless all of `results` are empty, and returns those. `model` is a batch
 // of matrices of the size that decides the work.
-TensorList compute_each(const Shape& batch, T model, std::initializer_list<HostArray> results,
+TensorList compute_each(const Shape& batch, T model, std::initializer_list<HostMatrices> results,
                         FunctionRef<void(std::int64_t position, host::Context&)> body);
 
 // The same, for a `body` that takes a number of the model's dtype first.
 template <class Body>
-TensorList compute_each_typed(const Shape& batch, T model, std::initializer_list<HostArray> results, const Body& body) {
+TensorList compute_each_typed(const Shape& batch, T model, std::initializer_list<HostMatrices> results,
+                              const Body& body) {
   const DType dtype = model.dtype();
   return compute_each(batch, model, results, [&](std::int64_t position, host::Context& context) {
     if (dtype == DType::Float32) return body(float{}, position, context);
@@ -80,7 +81,7 @@ TensorList compute_each_typed(const Shape& batch, T model, std::initializer_list
 
 // The same, with such a number in float64.
 template <class Body>
-TensorList compute_each_widened(const Shape& batch, T model, std::initializer_list<HostArray> results,
+TensorList compute_each_widened(const Shape& batch, T model, std::initializer_list<HostMatrices> results,
                                 const Body& body) {
   const bool is_real = !model.is_complex();
   return compute_each(batch, model, results, [&](std::int64_t position, host::Context& context) {
@@ -99,7 +100,7 @@ TensorList with_history(const OpCall& call, TensorList values);
 Rule no_derivative();
 
 // Stores the outcome as an int32, and says whether it is Done.
-inline bool note_outcome(host::Outcome outcome, const HostArray& outcomes, std::int64_t position) {
+inline bool note_outcome(host::Outcome outcome, const HostMatrices& outcomes, std::int64_t position) {
   outcomes.at<std::int32_t>(position)[0] = static_cast<std::int32_t>(outcome);
   return outcome == host::Outcome::Done;
 }

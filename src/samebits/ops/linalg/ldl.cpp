@@ -13,10 +13,10 @@ TensorList ldl_factor_with_info(T a, bool hermitian, bool check_errors) {
   tracing::arguments("hermitian={}", Scalar(hermitian));
   const TensorList results = run_without_history(call, [&] {
     const Shape batch = batch_of(a);
-    const auto matrices = HostArray::read(a, batch);
-    const auto packed = HostArray::allocate(a.dtype(), batch, {a.size(-1), a.size(-1)});
-    const auto pivots = HostArray::allocate(DType::Int32, batch, {a.size(-1)});
-    const auto info = HostArray::allocate(DType::Int32, batch, {});
+    const auto matrices = HostMatrices::read(a, batch);
+    const auto packed = HostMatrices::allocate(a.dtype(), batch, {a.size(-1), a.size(-1)});
+    const auto pivots = HostMatrices::allocate(DType::Int32, batch, {a.size(-1)});
+    const auto info = HostMatrices::allocate(DType::Int32, batch, {});
     return compute_each_typed(batch, a, {packed, pivots, info},
                               [&]<class E>(E, std::int64_t i, host::Context& context) {
                                 host::copy(context, matrices.at<E>(i), packed.at<E>(i));
@@ -40,10 +40,10 @@ Tensor solve_with_ldl(T packed, T pivots, T b, bool hermitian) {
   tracing::arguments("hermitian={}", Scalar(hermitian));
   return run_op("ldl_solve", {packed, pivots, b}, [&] {
     const std::int64_t invalid = packed.size(-1) + 1;
-    const auto rows = HostArray::read(to(clamp(pivots, -invalid, invalid), DType::Int32), batch, 1);
-    const auto factors = HostArray::read(packed, batch);
-    const auto sides = HostArray::read(b, batch);
-    const auto x = HostArray::allocate(b.dtype(), batch, {b.size(-2), b.size(-1)});
+    const auto rows = HostMatrices::read(to(clamp(pivots, -invalid, invalid), DType::Int32), batch, 1);
+    const auto factors = HostMatrices::read(packed, batch);
+    const auto sides = HostMatrices::read(b, batch);
+    const auto x = HostMatrices::allocate(b.dtype(), batch, {b.size(-2), b.size(-1)});
     std::atomic<bool> are_valid = true;
     Tensor result = compute_each_typed(batch, packed, {x}, [&]<class E>(E, std::int64_t i, host::Context& context) {
       host::copy(context, sides.at<E>(i), x.at<E>(i));

@@ -75,7 +75,7 @@ enum class Driver : std::uint8_t { Gels, Gelsy, Gelsd, Gelss };
 // For matrices of full rank.
 Tensor least_squares_by_qr(T a, T b) {
   const bool is_wide = a.size(-2) < a.size(-1);
-  const TensorList qr = qr_factors(is_wide ? adjoint(a) : a, "reduced");
+  const TensorList qr = qr_in_blocks(is_wide ? adjoint(a) : a);
   if (const auto failure = first_failure(first_zero_on_diagonal(qr[1]))) {
     fail<LinAlgError>(
         "torch.linalg.lstsq: {}The least squares solution could not be computed because the input matrix does not have "

@@ -21,9 +21,9 @@ struct Direction {
 Tensor exchanged_rows(T b, T pivots, bool backwards) {
   return run_op("exchange_rows", {b, pivots}, Direction{backwards}, [&] {
     const Shape batch = internal::broadcast_shape("lu_solve", batch_of(b), batch_of(pivots, 1));
-    const auto matrices = HostArray::read(b, batch);
-    const auto rows = HostArray::read(pivots, batch, 1);
-    const auto result = HostArray::allocate(b.dtype(), batch, {b.size(-2), b.size(-1)});
+    const auto matrices = HostMatrices::read(b, batch);
+    const auto rows = HostMatrices::read(pivots, batch, 1);
+    const auto result = HostMatrices::allocate(b.dtype(), batch, {b.size(-2), b.size(-1)});
     return compute_each_typed(batch, b, {result}, [&]<class E>(E, std::int64_t i, host::Context& context) {
       host::copy(context, matrices.at<E>(i), result.at<E>(i));
       host::exchange_rows(result.at<E>(i), rows.at<std::int32_t>(i), backwards);
@@ -132,10 +132,10 @@ LuFactors lu_factors(T a, bool pivot) {
   tracing::arguments("pivot={}", Scalar(pivot));
   const TensorList results = run_without_history({"lu_factor", {&a, 1}}, [&] {
     const Shape batch = batch_of(a);
-    const auto matrices = HostArray::read(a, batch);
-    const auto packed = HostArray::allocate(a.dtype(), batch, {a.size(-2), a.size(-1)});
-    const auto pivots = HostArray::allocate(DType::Int32, batch, {std::min(a.size(-2), a.size(-1))});
-    const auto info = HostArray::allocate(DType::Int32, batch, {});
+    const auto matrices = HostMatrices::read(a, batch);
+    const auto packed = HostMatrices::allocate(a.dtype(), batch, {a.size(-2), a.size(-1)});
+    const auto pivots = HostMatrices::allocate(DType::Int32, batch, {std::min(a.size(-2), a.size(-1))});
+    const auto info = HostMatrices::allocate(DType::Int32, batch, {});
     return compute_each_typed(
         batch, a, {packed, pivots, info}, [&]<class E>(E, std::int64_t i, host::Context& context) {
           const host::Pivots rows = pivots.at<std::int32_t>(i);

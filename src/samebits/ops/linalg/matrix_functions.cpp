@@ -14,8 +14,8 @@ Tensor matrix_exponential(T input) {
   if (n == 1) return exp(input);
   const Tensor result = run_op("matrix_exp", {a}, [&] {
     const Shape batch = batch_of(a);
-    const auto matrices = HostArray::read(a, batch);
-    const auto transposes = HostArray::allocate(a.dtype(), batch, {n, n});
+    const auto matrices = HostMatrices::read(a, batch);
+    const auto transposes = HostMatrices::allocate(a.dtype(), batch, {n, n});
     return flipped(
         compute_each_widened(batch, a, {transposes}, [&]<class E>(E, std::int64_t i, host::Context& context) {
           const host::Scratch<E> matrix(context, n, n);

@@ -15,9 +15,9 @@ TensorList reflectors_of(T a) {
   const OpCall call{"geqrf", {&a, 1}};
   return with_history(call, run_without_history(call, [&] {
                         const Shape batch = batch_of(a);
-                        const auto matrices = HostArray::read(a, batch);
-                        const auto packed = HostArray::allocate(a.dtype(), batch, {a.size(-2), a.size(-1)});
-                        const auto tau = HostArray::allocate(a.dtype(), batch, {std::min(a.size(-2), a.size(-1))});
+                        const auto matrices = HostMatrices::read(a, batch);
+                        const auto packed = HostMatrices::allocate(a.dtype(), batch, {a.size(-2), a.size(-1)});
+                        const auto tau = HostMatrices::allocate(a.dtype(), batch, {std::min(a.size(-2), a.size(-1))});
                         return compute_each_typed(batch, a, {packed, tau},
                                                   [&]<class E>(E, std::int64_t i, host::Context& context) {
                                                     host::copy(context, matrices.at<E>(i), packed.at<E>(i));
@@ -37,9 +37,9 @@ void check_reflectors(std::string_view op, T reflectors, T tau) {
 
 Tensor first_columns_of_q(T reflectors, T tau, std::int64_t count) {
   const Shape batch = batch_of(reflectors);
-  const auto vectors = HostArray::read(reflectors, batch);
-  const auto factors = HostArray::read(tau, batch, 1);
-  const auto q = HostArray::allocate(tau.dtype(), batch, {reflectors.size(-2), count});
+  const auto vectors = HostMatrices::read(reflectors, batch);
+  const auto factors = HostMatrices::read(tau, batch, 1);
+  const auto q = HostMatrices::allocate(tau.dtype(), batch, {reflectors.size(-2), count});
   return compute_each_typed(batch, reflectors, {q}, [&]<class E>(E, std::int64_t i, host::Context& context) {
     host::form_q(context, vectors.at<E>(i), factors.at<E>(i), q.at<E>(i));
   })[0];
@@ -64,10 +64,10 @@ Tensor multiplied_by_q(T reflectors, T tau, T other, bool left, bool transposed)
   if (!left) return column_major(adjoint(multiplied_by_q(reflectors, tau, adjoint(other), true, !transposed)));
   return run_op("ormqr", {reflectors, tau, other}, Transposed{transposed}, [&] {
     const Shape batch = batch_of(other);
-    const auto vectors = HostArray::read(reflectors, batch);
-    const auto factors = HostArray::read(tau, batch, 1);
-    const auto matrices = HostArray::read(other, batch);
-    const auto result = HostArray::allocate(other.dtype(), batch, {other.size(-2), other.size(-1)});
+    const auto vectors = HostMatrices::read(reflectors, batch);
+    const auto factors = HostMatrices::read(tau, batch, 1);
+    const auto matrices = HostMatrices::read(other, batch);
+    const auto result = HostMatrices::allocate(other.dtype(), batch, {other.size(-2), other.size(-1)});
     return compute_each_typed(batch, other, {result}, [&]<class E>(E, std::int64_t i, host::Context& context) {
       host::copy(context, matrices.at<E>(i), result.at<E>(i));
       host::apply_q(context, vectors.at<E>(i), factors.at<E>(i), transposed, result.at<E>(i));
@@ -116,30 +116,56 @@ void qr_gradient(C c, std::span<Tensor> gradients) {
   gradients[0] = a.size(-1) > k ? cat({leading, matmul(q, for_beside)}, -1) : leading;
 }
 
-}  // namespace
+std::int64_t columns_of_q(T a, QrMode mode) {
+  return mode == QrMode::Complete ? a.size(-2) : std::min(a.size(-2), a.size(-1));
+}
 
-TensorList qr_factors(T a, std::string_view mode_name) {
+TensorList factors_in_blocks(T a, QrMode mode) {
+  const TensorList packed = reflectors_of(a);
+  const std::int64_t kept = columns_of_q(a, mode);
+  const Tensor r = flipped(contiguous(tril(flipped(narrow(packed[0], -2, 0, kept)))));
+  return {mode == QrMode::OnlyR ? not_computed(a) : first_columns_of_q(packed[0], packed[1], kept), r};
+}
+
+TensorList factors_of_real(T a, QrMode mode) {
+  const Shape batch = batch_of(a);
+  const std::int64_t kept = columns_of_q(a, mode);
+  const auto matrices = HostMatrices::read(a, batch);
+  const auto q = HostMatrices::allocate(a.dtype(), batch, {a.size(-2), mode == QrMode::OnlyR ? 0 : kept});
+  const auto r = HostMatrices::allocate(a.dtype(), batch, {kept, a.size(-1)});
+  const bool is_float = a.dtype() == DType::Float32;
+  const TensorList factors = compute_each(batch, a, {q, r}, [&](std::int64_t i, host::Context& context) {
+    if (is_float) return host::factor_real_qr(context, matrices.at<float>(i), q.at<float>(i), r.at<float>(i));
+    host::factor_real_qr(context, matrices.at<double>(i), q.at<double>(i), r.at<double>(i));
+  });
+  return {mode == QrMode::OnlyR ? not_computed(a) : factors[0], factors[1]};
+}
+
+TensorList qr_by(TensorList (*factor)(T, QrMode), T a, std::string_view mode_name) {
   check_matrices("qr", a);
   const auto mode = choose<QrMode>("mode", mode_name, {"reduced", "complete", "r"});
   tracing::arguments("mode='{}'", mode_name);
-  const TensorList factors = run_without_history({"qr", {&a, 1}}, [&] {
-    const TensorList packed = reflectors_of(a);
-    const std::int64_t kept = mode == QrMode::Complete ? a.size(-2) : packed[1].size(-1);
-    const Tensor r = flipped(contiguous(tril(flipped(narrow(packed[0], -2, 0, kept)))));
-    return TensorList{mode == QrMode::OnlyR ? not_computed(a) : first_columns_of_q(packed[0], packed[1], kept), r};
-  });
+  const TensorList factors = run_without_history({"qr", {&a, 1}}, [&] { return factor(a, mode); });
   return qr_with_history(a, factors[0], factors[1]);
 }
+
+TensorList qr_factors(T a, std::string_view mode) {
+  return qr_by(a.is_complex() ? factors_in_blocks : factors_of_real, a, mode);
+}
+
+}  // namespace
+
+TensorList qr_in_blocks(T a) { return qr_by(factors_in_blocks, a, "reduced"); }
 
 void declare_qr(Table& ops) {
   ops.add(kLinalg, "qr(A, mode='reduced') -> QrFactors", qr_factors)
       .doc("The factors of `A = Q @ R`, with LAPACK's signs. `mode` may also be `'complete'` or `'r'`.",
-           "[Householder's reflectors, in blocks](linalg.md#qr)",
+           "[Householder's reflectors](linalg.md#qr), for a real matrix in float64",
            "`(gQ + Q @ M) @ R^-T`, where `M` is the lower triangle of `R @ gR.mT - gQ.mT @ Q`, mirrored")
       .derivative(joint_rule(kAllInputs, qr_gradient))
       .aten("linalg_qr", kArranged);
   ops.add(kFunction, "geqrf(input) -> Reflectors", reflectors_of)
-      .doc("R and the reflectors of `linalg.qr` in one matrix, and their factors `tau`. It has no gradient.")
+      .doc("The R and the reflectors of a QR in one matrix, and their factors `tau`. It has no gradient.")
       .derivative(no_derivative())
       .traced()
       .aten("geqrf", kArranged);

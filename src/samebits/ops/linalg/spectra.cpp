@@ -97,10 +97,10 @@ TensorList symmetric_eigenpairs(T input, std::string_view triangle, bool vectors
     const Shape batch = batch_of(a);
     const std::int64_t n = a.size(-1);
     const std::int64_t wanted = vectors ? n : 0;
-    const auto matrices = HostArray::read(a, batch);
-    const auto all_values = HostArray::allocate(real_type(a.dtype()), batch, {n});
-    const auto all_vectors = HostArray::allocate(a.dtype(), batch, {wanted, wanted});
-    const auto outcomes = HostArray::allocate(DType::Int32, batch, {});
+    const auto matrices = HostMatrices::read(a, batch);
+    const auto all_values = HostMatrices::allocate(real_type(a.dtype()), batch, {n});
+    const auto all_vectors = HostMatrices::allocate(a.dtype(), batch, {wanted, wanted});
+    const auto outcomes = HostMatrices::allocate(DType::Int32, batch, {});
     const auto decompose = [&]<class E>(E, std::int64_t i, host::Context& context) {
       const Scratch<E> matrix(context, n, n);
       const Scratch<double> values(context, n);
@@ -128,12 +128,12 @@ TensorList singular_triples(T a, bool full_matrices, bool vectors) {
     const std::int64_t n = std::min(a.size(-2), a.size(-1));
     const Shape long_shape = vectors ? Shape{m, full_matrices ? m : n} : Shape{0, 0};
     const Shape short_shape = vectors ? Shape{n, n} : Shape{0, 0};
-    const auto matrices = HostArray::read(is_wide ? adjoint(a) : a, batch);
-    const auto all_u = HostArray::allocate(a.dtype(), batch, is_wide ? short_shape : long_shape);
-    const auto all_s = HostArray::allocate(real_type(a.dtype()), batch, {n});
+    const auto matrices = HostMatrices::read(is_wide ? adjoint(a) : a, batch);
+    const auto all_u = HostMatrices::allocate(a.dtype(), batch, is_wide ? short_shape : long_shape);
+    const auto all_s = HostMatrices::allocate(real_type(a.dtype()), batch, {n});
     const auto all_vh =
-        HostArray::allocate(a.dtype(), batch, is_wide ? Shape{long_shape[1], long_shape[0]} : short_shape);
-    const auto outcomes = HostArray::allocate(DType::Int32, batch, {});
+        HostMatrices::allocate(a.dtype(), batch, is_wide ? Shape{long_shape[1], long_shape[0]} : short_shape);
+    const auto outcomes = HostMatrices::allocate(DType::Int32, batch, {});
     const auto decompose = [&]<class E>(E, std::int64_t i, host::Context& context) {
       const Scratch<E> matrix(context, m, n);
       const Scratch<double> values(context, n);

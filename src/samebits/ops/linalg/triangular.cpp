@@ -55,9 +55,9 @@ TensorList cholesky_with_info(T input, bool upper, bool check_errors) {
   const Tensor a = upper ? adjoint(input) : input;
   const TensorList results = run_without_history({"cholesky", {&a, 1}}, [&] {
     const Shape batch = batch_of(a);
-    const auto matrices = HostArray::read(a, batch);
-    const auto factors = HostArray::allocate(a.dtype(), batch, {a.size(-1), a.size(-1)});
-    const auto info = HostArray::allocate(DType::Int32, batch, {});
+    const auto matrices = HostMatrices::read(a, batch);
+    const auto factors = HostMatrices::allocate(a.dtype(), batch, {a.size(-1), a.size(-1)});
+    const auto info = HostMatrices::allocate(DType::Int32, batch, {});
     return compute_each_typed(batch, a, {factors, info}, [&]<class E>(E, std::int64_t i, host::Context& context) {
       host::copy(context, matrices.at<E>(i), factors.at<E>(i));
       info.at<std::int32_t>(i)[0] = host::factor_cholesky(context, factors.at<E>(i));
@@ -106,9 +106,9 @@ Tensor triangular_left(T a, T b, Triangle triangle, Diagonal diagonal) {
   const TriangularForm form{triangle, diagonal};
   return run_op("solve_triangular", {a, b}, form, [&] {
     const Shape batch = internal::broadcast_shape("solve_triangular", batch_of(a), batch_of(b));
-    const auto matrices = HostArray::read(a, batch);
-    const auto sides = HostArray::read(b, batch);
-    const auto x = HostArray::allocate(a.dtype(), batch, {b.size(-2), b.size(-1)});
+    const auto matrices = HostMatrices::read(a, batch);
+    const auto sides = HostMatrices::read(b, batch);
+    const auto x = HostMatrices::allocate(a.dtype(), batch, {b.size(-2), b.size(-1)});
     return compute_each_typed(batch, b, {x}, [&]<class E>(E, std::int64_t i, host::Context& context) {
       host::copy(context, sides.at<E>(i), x.at<E>(i));
       host::solve_triangular(context, matrices.at<E>(i), triangle, diagonal, x.at<E>(i));

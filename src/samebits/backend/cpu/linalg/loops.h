@@ -43,6 +43,18 @@ struct Rotation {
 // Rotations are applied to this many rows at a time, which lie together in memory for each column.
 inline constexpr std::int64_t kStripRows = 32;
 
+// The two widths of the strips of columns that reflectors are applied to.
+inline constexpr std::int64_t kNarrowStrip = 8;
+inline constexpr std::int64_t kWideStrip = 32;
+
+// One pass down the rows of such a strip. One of the two vectors may be null.
+struct StripPass {
+  std::int64_t first_row;
+  const double* subtracted;  // first, x[i, j] -= (subtracted[i] * tau) * projections[j], with three roundings
+  double tau;
+  const double* projected;  // then the projections become the contract's product of this and x
+};
+
 template <class T>
 struct Loops {
   // With the conjugates of x.
@@ -62,6 +74,8 @@ struct LoopSet {
   Loops<double> doubles;
   // Applies rotation i to the columns i and i + 1 of a strip, in rising order.
   void (*rotate_strip)(double* strip, const Rotation* rotations, std::int64_t count);
+  // The strip's rows are runs that touch.
+  void (*reflect_strip)(const View<double>& strip, const StripPass& pass, double* projections);
 };
 
 }  // namespace samebits::cpu::linalg

@@ -73,7 +73,10 @@ std::int32_t factor_ldl(Context& context, const View<T>& a, const Pivots& pivots
 template <class T>
 bool solve_ldl(Context& context, const View<T>& factors, const Pivots& pivots, bool hermitian, const View<T>& b);
 
-// Leaves R in the upper triangle, and below it the reflectors I - tau v v^H, without each v's leading 1.
+// For float and double. `q` may be empty, and `r` has as many rows as `q` has columns otherwise.
+template <class T>
+void factor_real_qr(Context& context, const View<T>& a, const View<T>& q, const View<T>& r);
+// In blocks. Leaves R in the upper triangle, and below it the reflectors I - tau v v^H, without their leading 1.
 template <class T>
 void factor_qr(Context& context, const View<T>& a, const View<T>& tau);
 // c = Q c or Q^H c, where Q is the product of as many reflectors as `tau` has elements.

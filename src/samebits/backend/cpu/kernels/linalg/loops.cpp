@@ -141,6 +141,59 @@ void rotate_strip(double* strip, const linalg::Rotation* rotations, std::int64_t
   }
 }
 
+// For kVectors vectors' worth of the strip's columns.
+template <std::int64_t kVectors, bool kSubtracts, bool kProjects>
+void reflect_columns(const View<double> strip, const linalg::StripPass pass, double* projections) {
+  constexpr std::int64_t kWidth = kVectorWidth<double>;
+  Vec<double> factors[kVectors];
+  Vec<double> totals[kVectors];
+#pragma GCC unroll 4
+  for (std::int64_t v = 0; v < kVectors; ++v) {
+    factors[v] = load(projections + v * kWidth);
+    totals[v] = zero<double>();
+  }
+  double* row = strip.at(pass.first_row, 0);
+  for (std::int64_t i = pass.first_row; i < strip.rows;) {
+    Vec<double> chains[kVectors];
+#pragma GCC unroll 4
+    for (std::int64_t v = 0; v < kVectors; ++v) chains[v] = zero<double>();
+    const std::int64_t end = std::min(strip.rows, round_up(i + 1, graph::kMatmulChunk));
+    for (; i < end; ++i, row += strip.row_stride) {
+      const Vec<double> weight = splat(kSubtracts ? pass.subtracted[i] : 0.0) * pass.tau;
+      const Vec<double> next = splat(kProjects ? pass.projected[i] : 0.0);
+#pragma GCC unroll 4
+      for (std::int64_t v = 0; v < kVectors; ++v) {
+        Vec<double> x = load(row + v * kWidth);
+        if constexpr (kSubtracts) store(x = x - weight * factors[v], row + v * kWidth);
+        if constexpr (kProjects) chains[v] = fma(next, x, chains[v]);
+      }
+    }
+#pragma GCC unroll 4
+    for (std::int64_t v = 0; v < kVectors; ++v) totals[v] = totals[v] + chains[v];
+  }
+#pragma GCC unroll 4
+  for (std::int64_t v = 0; v < kVectors; ++v) store(totals[v], projections + v * kWidth);
+}
+
+template <std::int64_t kStripWidth>
+void reflect_strip_of(const View<double>& strip, const linalg::StripPass& pass, double* projections) {
+  constexpr std::int64_t kVectors = std::min<std::int64_t>(kStripWidth / kVectorWidth<double>, 4);
+  for (std::int64_t j = 0; j < kStripWidth; j += kVectors * kVectorWidth<double>) {
+    if (pass.subtracted == nullptr) {
+      reflect_columns<kVectors, false, true>(strip.from(0, j), pass, projections + j);
+    } else if (pass.projected == nullptr) {
+      reflect_columns<kVectors, true, false>(strip.from(0, j), pass, projections + j);
+    } else {
+      reflect_columns<kVectors, true, true>(strip.from(0, j), pass, projections + j);
+    }
+  }
+}
+
+void reflect_strip(const View<double>& strip, const linalg::StripPass& pass, double* projections) {
+  if (strip.columns == linalg::kWideStrip) return reflect_strip_of<linalg::kWideStrip>(strip, pass, projections);
+  reflect_strip_of<linalg::kNarrowStrip>(strip, pass, projections);
+}
+
 template <class T>
 linalg::Loops<T> loops_of() {
   return {dot_product<T>, subtract_columns<T>, subtract_multiple<T>,
@@ -149,7 +202,7 @@ linalg::Loops<T> loops_of() {
 
 }  // namespace
 
-linalg::LoopSet linalg_loops() { return {loops_of<float>(), loops_of<double>(), rotate_strip}; }
+linalg::LoopSet linalg_loops() { return {loops_of<float>(), loops_of<double>(), rotate_strip, reflect_strip}; }
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
 SAMEBITS_END_KERNELS
