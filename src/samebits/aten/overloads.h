@@ -24,7 +24,7 @@ struct Overload {
   // Arguments that it changes although the schema may not say so. Their new values follow the results.
   std::vector<std::size_t> writes = {};
   bool is_eager_only = false;  // a compiled graph calls the eager kernel
-  // For an overload without results: may do an eager call in a quicker way, and says whether it did.
+  // May do an eager call in a quicker way, and says whether it did. Not for an overload that returns a list.
   bool (*shortcut)(Arguments arguments, Caller& caller) = nullptr;
   bool takes_complex = false;
 

@@ -99,7 +99,12 @@ TEST(Matmul, FewRowsTimesATransposedMatrix) {
 TEST(MatmulSum, AddsItsProductsInOrder) {
   for (const DType dtype : kFloatTypes) {
     RandomOperands operands{dtype};
-    for (const auto& [t, m, k, n] : {std::tuple{1, 5, 3, 7}, {9, 200, 32, 70}, {40, 3, 256, 2}, {3, 60, 1, 300}}) {
+    for (const auto& [t, m, k, n] : {std::tuple{1, 5, 3, 7},
+                                     {9, 200, 32, 70},
+                                     {40, 3, 256, 2},
+                                     {3, 60, 1, 300},
+                                     {30, 13, 20, 130},
+                                     {90, 4, 7, 9}}) {
       const NodePtr a = operands.make({t, m, k}, operands.any_layout());
       const NodePtr b = operands.make({t, k, n}, operands.any_layout());
       EXPECT_TRUE(kernels_match_reference(graph::make(Op::MatmulSum, dtype, {m, n}, {a, b}), {1, 2, 7}));

@@ -1,6 +1,7 @@
 """One direction of an LSTM or GRU layer, as single ops and as one autograd node over samebits' plans.
 
-Both have the same bits. The plans take a few steps each, so that sequences of every length share them.
+Both have the same bits. The plans take a few steps each, so that sequences of every length share them. In float32 a
+tuned kernel stands in for them, and takes many.
 """
 
 import functools
@@ -22,6 +23,7 @@ _INPUTS = ("input_gates", "weight", "bias", "hidden", "cell")
 _LSTM_OPERANDS = ("bias", "hidden", "weight", "first_link", "input_gates", "cell")
 _GRU_OPERANDS = ("hidden", "input_gates", "bias", "weight", "first_link")
 _STEPS_PER_PLAN = 16
+_STEPS_PER_KERNEL = 256  # Ctrl-C waits for so many
 _MATMUL_CHUNK = 256  # of the numerics contract
 _untraced = functools.partial(compat.skip_frames, callees=True)
 _lstm_steps = define(
@@ -86,9 +88,19 @@ def by_single_ops(
     return torch.stack(outputs[:: -1 if reverse else 1]), *state
 
 
-def _spans(length: int, from_the_end: bool) -> Iterator[slice]:
-    starts = range(0, length, _STEPS_PER_PLAN)
-    return (slice(start, min(start + _STEPS_PER_PLAN, length)) for start in starts[:: -1 if from_the_end else 1])
+def _has_kernel(*tensors: Any) -> bool:
+    return all(x.dtype == torch.float32 for x in tensors)
+
+
+def _in_runs(x: Any) -> Any:
+    """With rows that the kernel can read."""
+    return x if x is None or x.stride(-1) == 1 else x.contiguous()
+
+
+def _spans(length: int, from_the_end: bool, has_kernel: bool) -> Iterator[slice]:
+    steps = _STEPS_PER_KERNEL if has_kernel else _STEPS_PER_PLAN
+    starts = range(0, length, steps)
+    return (slice(start, min(start + steps, length)) for start in starts[:: -1 if from_the_end else 1])
 
 
 def _part(sequence: Any, span: slice) -> Any:
@@ -97,12 +109,13 @@ def _part(sequence: Any, span: slice) -> Any:
 
 def by_plans(reverse: bool, input_gates: Any, weight: Any, bias: Any, *state: Any, saves: bool = False) -> State:
     """As `by_single_ops`. With `saves`, each step's gates and cell states follow."""
-    length, (hidden, *cell) = len(input_gates), state
+    length, has_kernel = len(input_gates), _has_kernel(weight, *state)
+    bias, hidden, *cell = map(_in_runs, (bias, *state))
     all_hidden = compat.uninitialized((length, *hidden.shape), hidden.dtype)
     all_gates = compat.uninitialized(input_gates.shape, input_gates.dtype) if saves else None
     all_cells = compat.uninitialized(all_hidden.shape, hidden.dtype) if saves and cell else None
-    transposed = weight.t().contiguous() if length > 4 else weight.t()  # few steps do not repay the copy
-    for span in _spans(length, reverse):
+    transposed = weight.t().contiguous() if length > 4 and not has_kernel else weight.t()  # many steps repay the copy
+    for span in _spans(length, reverse, has_kernel):
         written = all_hidden[span], _part(all_gates, span)
         if cell:
             cell = [
@@ -174,13 +187,14 @@ def _through_plans(
     reverse: bool, inputs: list[Any], gradients: tuple[Any, ...], earlier: Any, all_gates: Any, all_cells: Any
 ) -> tuple[Any, list[Any]]:
     """The gradients of the hidden gates, and those of the inputs but for the weight and its bias."""
-    input_gates, weight, _, _, *first_cell = inputs
+    input_gates, weight, first_cell = inputs[0], inputs[1], list(map(_in_runs, inputs[4:]))
+    gradients = tuple(map(_in_runs, gradients))
     # `other` is for an LSTM's cell state, and for a GRU the part of `for_hidden` that comes through the gates.
     from_outputs, for_hidden = gradients[:2]
     other: Any = gradients[2] if first_cell else None
     for_input_gates = compat.uninitialized(all_gates.shape, all_gates.dtype)
     for_hidden_gates = for_input_gates if first_cell else compat.uninitialized(all_gates.shape, all_gates.dtype)
-    for span in _spans(len(all_gates), not reverse):
+    for span in _spans(len(all_gates), not reverse, _has_kernel(weight, earlier)):
         given = _part(from_outputs, span), for_hidden, other
         if first_cell:
             at = span.stop if reverse else span.start - 1

@@ -1,11 +1,12 @@
 // Several steps of an LSTM or GRU layer as one plan, forward and backward.
 //
 // The steps are the ops that PyTorch composes a cell from, each rounded to its own dtype, and the gradients are added
-// as autograd would add them. So the bits are those of the single ops, which samebits/torch/dispatch/_recurrent.py also
-// has. Tensors with a time dimension are in the sequence's order, and a reversed layer walks them from the end.
+// as autograd would add them. So the bits are those of the single ops, which dispatch/_recurrent_layers.py also has.
+// Tensors with a time dimension are in the sequence's order, and a reversed layer walks them from the end.
 
 #include <algorithm>
 
+#include "samebits/aten/adapters/recurrent_kernel.h"
 #include "samebits/aten/overloads.h"
 #include "samebits/core/check.h"
 #include "samebits/graph/build.h"
@@ -198,10 +199,16 @@ Tensors recurrent_weight_gradients(T gate_gradients, T earlier_hidden, bool is_r
 }  // namespace
 
 void add_recurrent_adapters(Overloads& all) {
-  all.add("samebits::lstm_steps", {.traits = kStored, .function = lstm_steps, .writes = {6, 7, 8}});
-  all.add("samebits::lstm_steps_backward", {.traits = kStored, .function = lstm_steps_backward, .writes = {8}});
-  all.add("samebits::gru_steps", {.traits = kStored, .function = gru_steps, .writes = {5, 6}});
-  all.add("samebits::gru_steps_backward", {.traits = kStored, .function = gru_steps_backward, .writes = {8, 9}});
+  all.add("samebits::lstm_steps",
+          {.traits = kStored, .function = lstm_steps, .writes = {6, 7, 8}, .shortcut = lstm_steps_by_kernel});
+  all.add(
+      "samebits::lstm_steps_backward",
+      {.traits = kStored, .function = lstm_steps_backward, .writes = {8}, .shortcut = lstm_steps_backward_by_kernel});
+  all.add("samebits::gru_steps",
+          {.traits = kStored, .function = gru_steps, .writes = {5, 6}, .shortcut = gru_steps_by_kernel});
+  all.add(
+      "samebits::gru_steps_backward",
+      {.traits = kStored, .function = gru_steps_backward, .writes = {8, 9}, .shortcut = gru_steps_backward_by_kernel});
   all.add("samebits::recurrent_weight_gradients", kPlain, recurrent_weight_gradients);
 }
 

@@ -52,6 +52,9 @@ def digests(run, layer, x, state, used=(0, 1, 2), autocast=False, order=1):
         (35, {"num_layers": 2, "dropout": 0.3, "bidirectional": True}),
         (2, {"batch": 300}),
         (6, {"width": 200, "batch": 40}),
+        (5, {"width": 270, "batch": 2, "bias": False}),
+        (5, {"batch": 101}),
+        (262, {"bidirectional": True}),
     ],
 )
 def test_layers_have_the_bits_of_their_cells(kind, length, options):
@@ -60,6 +63,25 @@ def test_layers_have_the_bits_of_their_cells(kind, length, options):
     case[0].eval()
     with torch.no_grad():
         assert list(map(samebits.digest, whole(*case))) == list(map(samebits.digest, composed(*case)))
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+@pytest.mark.parametrize("width", [21, 220])
+def test_the_tuned_kernel_has_one_digest(kind, width):
+    layer, x, state = make(kind, 6, batch=14, width=width, bidirectional=True)
+    with torch.no_grad():
+        x[2, 0], x[4, 1, 0], x[:, 2] = -torch.nan, torch.inf, 1e4
+    finite = tuple(y[:, 3:] for y in state) if kind is nn.LSTM else state[:, 3:]
+    isa, threads = samebits.get_isa(), samebits.get_num_threads()
+    expected = digests(composed, layer, x, state), digests(composed, layer, x[:, 3:], finite)
+    try:
+        for name, count in zip(samebits.available_isas(), (1, 3, 7), strict=False):
+            samebits.set_isa(name)
+            samebits.set_num_threads(count)
+            assert (digests(whole, layer, x, state), digests(whole, layer, x[:, 3:], finite)) == expected
+    finally:
+        samebits.set_isa(isa)
+        samebits.set_num_threads(threads)
 
 
 @pytest.mark.parametrize(("kind", "used"), [*itertools.product([nn.LSTM, nn.GRU], [(0,), (1,)]), (nn.LSTM, (2,))])

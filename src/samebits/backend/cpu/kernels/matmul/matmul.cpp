@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "samebits/backend/cpu/kernels/matmul/matmul_halves.h"
+#include "samebits/backend/cpu/kernels/matmul/matmul_sum.h"
 #include "samebits/backend/cpu/kernels/matmul/matmul_thin.h"
 #include "samebits/core/read_ahead.h"
 #include "samebits/core/thread_pool.h"
@@ -121,41 +122,58 @@ class MatmulJob {
   std::optional<ProductGrid<T>> grid_;  // if it is not thin
 };
 
-// The grid adds up chunks in order, and here each product takes the place of one.
+// The grid adds up chunks in order, and here a group of products takes the place of one. Halves go one at a time.
 template <class Stored, class T>
 class MatmulSumJob {
  public:
   MatmulSumJob(const KernelCall& call, int threads)
       : call_(call),
-        grid_(1, {call.output.shape[0], call.output.shape[1], call.inputs[0].shape[0] * graph::kMatmulChunk}, threads,
-              /*max_rows=*/4 * kBandRows) {}
+        count_(call.inputs[0].shape[0]),
+        depth_(call.inputs[0].shape[2]),
+        group_(Half<Stored> ? 1 : graph::kMatmulChunk / std::max<std::int64_t>(depth_, 1)),
+        grid_(1, {call.output.shape[0], call.output.shape[1], ceil_div(count_, group_) * graph::kMatmulChunk}, threads,
+              /*max_rows=*/Half<Stored> ? 4 * kBandRows : 512, /*claims_rows=*/false, /*may_split_depth=*/group_ == 1) {
+  }
 
   std::int64_t workspace_bytes() const { return grid_.workspace_bytes(scratch_bytes()); }
 
   void run(const Launch& launch) const {
-    const std::int64_t depth = call_.inputs[0].shape[2];
-    const auto operand = [&](std::size_t i, const ProductBlock<T>& block) {
-      const Matrix<Stored> whole = matrix_of<Stored>(call_.inputs[i], block.k / graph::kMatmulChunk);
-      return i == 0 ? whole.from(block.row, 0) : whole.from(0, block.column);
-    };
     grid_.run(call_.output.as<T>(), launch.workspace, scratch_bytes(), launch.epilogue,
-              [&](ProductBlock<T> block, const ProductBlock<T>& next, std::byte* memory) {
-                Upcoming upcoming;
-                if (next.size.rows > 0) {
-                  upcoming.right = {operand(1, next), depth, next.size.columns};
-                  upcoming.left = {operand(0, next), std::min(kBandRows, next.size.rows), depth};
-                }
-                block.size.depth = depth;
-                WorkspaceCutter cutter(memory);
-                multiply_block(operand(0, block), operand(1, block), block, upcoming,
-                               Scratch<Stored>(cutter, grid_.block_size()));
+              [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
+                compute(block, next, memory);
               });
   }
 
  private:
   std::int64_t scratch_bytes() const { return measure<Scratch<Stored>>(grid_.block_size()); }
+  std::int64_t first_product(const ProductBlock<T>& block) const { return block.k / graph::kMatmulChunk * group_; }
+
+  Stack<Stored> operand(std::size_t i, const ProductBlock<T>& block) const {
+    const Matrix<Stored> whole = matrix_of<Stored>(call_.inputs[i], first_product(block));
+    return {i == 0 ? whole.from(block.row, 0) : whole.from(0, block.column), call_.inputs[i].strides[0]};
+  }
+
+  void compute(ProductBlock<T> block, [[maybe_unused]] const ProductBlock<T>& next, std::byte* memory) const {
+    block.size.depth = depth_;
+    WorkspaceCutter cutter(memory);
+    const Scratch<Stored> scratch(cutter, grid_.block_size());
+    if constexpr (Half<Stored>) {
+      Upcoming upcoming;
+      if (next.size.rows > 0) {
+        upcoming.right = {operand(1, next).first, depth_, next.size.columns};
+        upcoming.left = {operand(0, next).first, std::min(kBandRows, next.size.rows), depth_};
+      }
+      multiply_block(operand(0, block).first, operand(1, block).first, block, upcoming, scratch);
+    } else {
+      add_products(operand(0, block), operand(1, block), std::min(group_, count_ - first_product(block)), block,
+                   scratch);
+    }
+  }
 
   const KernelCall& call_;
+  std::int64_t count_;
+  std::int64_t depth_;
+  std::int64_t group_;
   ProductGrid<T> grid_;
 };
 

@@ -43,7 +43,7 @@ int threads_for_work(double vector_fmas, int available) {
 
 template <class T>
 ProductGrid<T>::ProductGrid(std::int64_t batches, ProductSize size, int threads, std::int64_t max_rows,
-                            bool claims_rows)
+                            bool claims_rows, bool may_split_depth)
     : batches_(batches),
       size_(size),
       block_{0, 0, std::min(size.depth, kMatmulChunk)},
@@ -65,7 +65,7 @@ ProductGrid<T>::ProductGrid(std::int64_t batches, ProductSize size, int threads,
     ++(can_cut_rows && (!can_cut_columns || prefers_rows) ? row_cuts : column_cuts);
     cut(row_cuts, column_cuts);
   }
-  if (rectangles() < threads_ && size.depth > kMatmulChunk) {
+  if (may_split_depth && rectangles() < threads_ && size.depth > kMatmulChunk) {
     const std::int64_t fitting = kWaveBytes / (spread_stride<T>(result_size()) * std::int64_t{sizeof(T)});
     wave_ = std::min(chunks(), std::max(fitting, ceil_div(threads_, rectangles())));
   }

@@ -67,9 +67,10 @@ class ProductGrid {
   using Compute = FunctionRef<void(const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* scratch)>;
 
   // Every size but the depth is positive. A block has at most `max_rows` rows. With `claims_rows`, Compute promises to
-  // claim each row first, which lets a worker that is done take over rows of another.
+  // claim each row first, which lets a worker that is done take over rows of another. With `may_split_depth`, chunks
+  // may be computed apart and then added.
   ProductGrid(std::int64_t batches, ProductSize size, int threads, std::int64_t max_rows = 512,
-              bool claims_rows = false);
+              bool claims_rows = false, bool may_split_depth = true);
 
   // No block is larger in any direction.
   ProductSize block_size() const { return block_; }

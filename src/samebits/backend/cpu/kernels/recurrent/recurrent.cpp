@@ -1,0 +1,198 @@
+// Takes a layer through its steps in blocks: some rows of the batch, and a panel's worth of hidden units. A block's
+// products and the elementwise work that follows them need nothing from the same step's other blocks.
+
+#include <algorithm>
+#include <array>
+
+#include "samebits/backend/cpu/kernels/matmul/matmul_block.h"
+#include "samebits/backend/cpu/kernels/recurrent/cells.h"
+#include "samebits/core/thread_pool.h"
+
+SAMEBITS_BEGIN_KERNELS
+namespace samebits::cpu::SAMEBITS_ISA {
+namespace {
+
+class RecurrenceJob {
+ public:
+  RecurrenceJob(const Recurrence& layer, int threads)
+      : layer_(layer),
+        gates_(layer.is_lstm ? 4 : 3),
+        depth_(layer.is_backward ? gates_ * layer.width : layer.width),
+        panels_(layer.is_backward ? 1 : gates_),
+        unit_blocks_(ceil_div(layer.width, kUnits)) {
+    // Threads that share a step's units must meet after each step. Those that share the rows never do, but each reads
+    // the whole weight, which then has to fit a second-level cache.
+    constexpr std::int64_t kCachedWeight = (512 << 10) / sizeof(float);
+    const ProductSize step{layer.batch, gates_ * layer.width, layer.width};
+    const int for_a_step = threads_for_product<float>(1, step, threads);
+    shares_units_ = for_a_step > 1 && (step.columns * step.depth > kCachedWeight || layer.batch < for_a_step);
+    threads_ = shares_units_ ? for_a_step : threads_for_product<float>(layer.length, step, threads);
+    const std::int64_t row_cuts = shares_units_ ? ceil_div(threads_, unit_blocks_) : threads_;
+    block_rows_ = ceil_div(layer.batch, std::max(row_cuts, ceil_div(layer.batch, kBandRows)));
+    row_blocks_ = ceil_div(layer.batch, block_rows_);
+  }
+
+  std::int64_t workspace_bytes() const {
+    return (unit_blocks_ * packed_size() + threads_ * kProductsSize) * std::int64_t{sizeof(float)};
+  }
+
+  void run(float* workspace) const {
+    run_tasks(threads_, unit_blocks_, [&](std::int64_t block, int /*worker*/) { pack(block, workspace); });
+    const auto advance = [&](std::int64_t turn, std::int64_t row_block, std::int64_t unit_block, int worker) {
+      const std::int64_t row = row_block * block_rows_;
+      const std::int64_t unit = unit_block * kUnits;
+      const Block block{row,
+                        std::min(block_rows_, layer_.batch - row),
+                        unit,
+                        std::min(kUnits, layer_.width - unit),
+                        workspace + unit_block * packed_size(),
+                        workspace + unit_blocks_ * packed_size() + worker * kProductsSize};
+      layer_.is_backward ? backward(layer_.length - 1 - turn, block) : forward(turn, block);
+    };
+    const std::int64_t turns = layer_.length + (layer_.is_backward ? 1 : 0);
+    if (!shares_units_) {
+      return run_tasks(threads_, row_blocks_, [&](std::int64_t row_block, int worker) {
+        for (std::int64_t turn = 0; turn < turns; ++turn) {
+          for (std::int64_t block = 0; block < unit_blocks_; ++block) advance(turn, row_block, block, worker);
+        }
+      });
+    }
+    for (std::int64_t turn = 0; turn < turns; ++turn) {
+      run_tasks(threads_, unit_blocks_ * row_blocks_,
+                [&](std::int64_t task, int worker) { advance(turn, task % row_blocks_, task / row_blocks_, worker); });
+    }
+  }
+
+ private:
+  static constexpr std::int64_t kUnits = kPanelWidth<float>;
+  static constexpr std::int64_t kGateStride = kBandRows * kUnits;
+  static constexpr std::int64_t kProductsSize = 4 * kGateStride;
+
+  struct Block {
+    std::int64_t row;
+    std::int64_t rows;
+    std::int64_t unit;
+    std::int64_t units;
+    const float* packed;
+    float* products;  // the worker's own
+  };
+
+  // What a block's cells will touch. Its products fetch that between their fmas.
+  class Fetches {
+   public:
+    Fetches(const Block& block, std::int64_t width) : block_(block), width_(width) {}
+
+    void add(const StepRows& array, std::int64_t step, std::int64_t gates = 1) {
+      for (std::int64_t gate = 0; gate < gates && array.data != nullptr && step >= 0; ++gate) {
+        const Matrix<float> part{array.at(step, block_.row) + gate * width_ + block_.unit, array.row_stride, 1};
+        list_[count_++] = Lookahead(part, block_.rows, block_.units);
+      }
+    }
+    std::span<Lookahead> span() { return {list_.data(), count_}; }
+
+   private:
+    const Block& block_;
+    std::int64_t width_;
+    std::array<Lookahead, 16> list_;
+    std::size_t count_ = 0;
+  };
+
+  std::int64_t packed_size() const { return panels_ * depth_ * kUnits; }
+
+  void pack(std::int64_t block, float* workspace) const {
+    const Matrix<float> weight{layer_.weight.data, layer_.weight.step_stride, layer_.weight.row_stride};
+    const std::int64_t unit = block * kUnits;
+    for (std::int64_t panel = 0; panel < panels_; ++panel) {
+      pack_matrix(weight.from(0, panel * layer_.width + unit), depth_, std::min(kUnits, layer_.width - unit),
+                  Rows<float>{workspace + block * packed_size() + panel * depth_ * kUnits, kUnits});
+    }
+  }
+
+  void multiply(const StepRows& left, std::int64_t step, const Block& block, Fetches& fetches) const {
+    const Matrix<float> a{left.at(step, block.row), left.row_stride, 1};
+    for (std::int64_t panel = 0; panel < panels_; ++panel) {
+      for (std::int64_t k = 0; k < depth_; k += graph::kMatmulChunk) {
+        const ProductSize size{block.rows, round_up(block.units, kVectorWidth<float>),
+                               std::min(graph::kMatmulChunk, depth_ - k)};
+        multiply_panels(a.from(0, k), Panels<float>{block.packed + (panel * depth_ + k) * kUnits, kUnits}, size,
+                        k == 0 ? Join::Fresh : Join::Add, Rows<float>{block.products + panel * kGateStride, kUnits},
+                        fetches.span());
+      }
+    }
+  }
+
+  // Calls `visit(cells, their products)`.
+  template <class Visit>
+  SAMEBITS_NOINLINE void for_each_cells(std::int64_t step, const Block& block, const Visit& visit) const {
+    constexpr std::int64_t kWidth = kVectorWidth<float>;
+    const Recurrence layer = layer_;  // a copy, which no store can change
+    for (std::int64_t r = 0; r < block.rows; ++r) {
+      const float* products = block.products + r * kUnits;
+      std::int64_t i = 0;
+      for (; i + kWidth <= block.units; i += kWidth)
+        visit(Cells<true>{layer, step, block.row + r, block.unit + i, kWidth}, products + i);
+      if (kWidth == 1 || i == block.units) continue;
+      const auto count = static_cast<std::size_t>(block.units - i);
+      visit(Cells<false>{layer, step, block.row + r, block.unit + i, count}, products + i);
+    }
+  }
+
+  void forward(std::int64_t step, const Block& block) const {
+    Fetches fetches(block, layer_.width);
+    fetches.add(layer_.input_gates, step, gates_);
+    fetches.add(layer_.gates, step, gates_);
+    fetches.add(layer_.cells, step);
+    fetches.add(layer_.hidden, step);
+    multiply(step == 0 ? layer_.first_hidden : layer_.hidden, std::max<std::int64_t>(step - 1, 0), block, fetches);
+    if (layer_.is_lstm) {
+      for_each_cells(step, block, [](const auto& cells, const float* products) { cells.lstm(products, kGateStride); });
+    } else {
+      for_each_cells(step, block, [](const auto& cells, const float* products) { cells.gru(products, kGateStride); });
+    }
+  }
+
+  // Step -1 only takes the gradient through the first step's gates.
+  void backward(std::int64_t step, const Block& block) const {
+    Fetches fetches(block, layer_.width);
+    for (const StepRows& gates : {layer_.gates, layer_.input_gates, layer_.for_gates, layer_.for_input_gates})
+      fetches.add(gates, step, gates_);
+    fetches.add(layer_.for_hidden, step);
+    fetches.add(layer_.hidden, step);
+    fetches.add(layer_.cells, step - 1);
+    if (step + 1 < layer_.length) multiply(layer_.for_gates, step + 1, block, fetches);
+    if (step < 0) {
+      for_each_cells(0, block, [](const auto& cells, const float* product) {
+        cells.write(load(product), cells.layer.first_through);
+      });
+    } else if (layer_.is_lstm) {
+      for_each_cells(step, block, [](const auto& cells, const float* product) { cells.lstm_backward(product); });
+    } else {
+      for_each_cells(step, block, [](const auto& cells, const float* product) { cells.gru_backward(product); });
+    }
+  }
+
+  const Recurrence& layer_;
+  std::int64_t gates_;
+  std::int64_t depth_;
+  std::int64_t panels_;  // for each block of units
+  std::int64_t unit_blocks_;
+  std::int64_t block_rows_;
+  std::int64_t row_blocks_;
+  int threads_;
+  bool shares_units_;
+};
+
+std::int64_t recurrence_workspace_bytes(const Recurrence& layer, int threads) {
+  return RecurrenceJob(layer, threads).workspace_bytes();
+}
+
+void run_recurrence_job(const Recurrence& layer, int threads, std::byte* workspace) {
+  RecurrenceJob(layer, threads).run(reinterpret_cast<float*>(workspace));
+}
+
+}  // namespace
+
+RecurrenceKernel recurrence_kernel() { return {recurrence_workspace_bytes, run_recurrence_job}; }
+
+}  // namespace samebits::cpu::SAMEBITS_ISA
+SAMEBITS_END_KERNELS
