@@ -1,8 +1,12 @@
 // The kernel of `_to_copy`, which autocast calls for nearly every product.
 
+#include <cmath>
+#include <cstring>
+
 #include "bridge/bridge.h"
 #include "bridge/pytorch.h"
 #include "convert.h"
+#include "samebits/core/float_environment.h"
 #include "samebits/ops/table/table.h"
 #include "samebits/tensor/layout.h"
 
@@ -49,9 +53,22 @@ nb::object converted(nb::handle copy, nb::handle source, nb::handle dtype) {
   return result;
 }
 
+// A comparison with a number converts that first, and the dispatcher hands it over as Python's. Null for other calls.
+nb::object converted_number(nb::handle source, nb::handle dtype) {
+  if (!PyFloat_CheckExact(source.ptr()) || !dtype.is(pytorch_dtype(aten::ScalarType::of(DType::Float32)))) return {};
+  const double number = PyFloat_AS_DOUBLE(source.ptr());
+  if (std::isnan(number)) return {};
+  const float rounded = in_default_float_environment([&] { return static_cast<float>(number); });
+  nb::object result = allocate_tensor({}, {}, dtype, Device::Cpu);
+  std::memcpy(describe_tensor(result).data, &rounded, sizeof(rounded));
+  return result;
+}
+
 nb::object converting_kernel(const nb::object& copy, const nb::object& original) {
   return nb::cpp_function([=](const nb::args& args, const nb::kwargs& options) {
-    if (nb::object result = converted(copy, args[0], only_dtype(options))) return result;
+    const nb::handle dtype = only_dtype(options);
+    if (nb::object result = converted(copy, args[0], dtype)) return result;
+    if (nb::object result = converted_number(args[0], dtype)) return result;
     return nb::object(original(*args, **options));
   });
 }

@@ -2,9 +2,13 @@
 // decomposition depends on shapes alone. Autograd and torch.compile see only the ops that it calls, so sizes are Python
 // objects, which may be symbolic.
 
+#include <algorithm>
+#include <initializer_list>
+
 #include "bridge/bridge.h"
 #include "bridge/pytorch.h"
 #include "samebits/core/check.h"
+#include "samebits/ops/table/table.h"
 
 namespace samebits::python {
 namespace {
@@ -17,6 +21,7 @@ struct Frequent {
   nb::handle dim = interned("dim");
   nb::handle reshape = interned("reshape");
   nb::handle t = interned("t");
+  nb::handle requires_grad = interned("requires_grad");
   nb::handle mm = interned("mm");
   nb::handle addmm = pytorch("addmm");
   nb::handle unsafe_view = pytorch("unsafe_view");
@@ -121,6 +126,46 @@ nb::object decomposed_linear(nb::handle x, nb::handle weight, nb::handle bias) {
                      input.without_last(1) + weights.first(1));
 }
 
+// Whether nothing would see the ops of a decomposition: no autograd, no dispatch mode, no transform and no recording.
+bool is_unwatched(nb::handle keys, std::initializer_list<nb::handle> tensors) {
+  static const nb::handle is_grad_enabled = pytorch("is_grad_enabled");
+  static const nb::handle forward_ad = pytorch("forward_ad");
+  static const nb::handle level = pytorch("forward_level_name");
+  static const nb::handle bits_of = pytorch("key_bits");
+  static const auto plain = nb::cast<std::uint64_t>(bits_of(pytorch("plain_keys")));
+  const auto needs_gradient = [](nb::handle x) { return !x.is_none() && x.attr(frequent().requires_grad).is(Py_True); };
+  if (is_grad_enabled().is(Py_True) && std::any_of(tensors.begin(), tensors.end(), needs_gradient)) return false;
+  return (nb::cast<std::uint64_t>(bits_of(keys)) & ~plain) == 0 && nb::cast<int>(forward_ad.attr(level)) < 0;
+}
+
+// Mistakes and unusual calls are left to the decomposition.
+bool is_usual_linear(nb::handle x, nb::handle weight, nb::handle bias) {
+  try {
+    const aten::TensorRef input = describe_tensor(x);
+    const aten::TensorRef matrix = describe_tensor(weight);
+    const bool is_float = input.type.code == aten::ScalarType::kFloat || input.type.code == aten::ScalarType::kBFloat;
+    if (!is_float || input.type != matrix.type || input.shape.empty() || matrix.shape.size() != 2 ||
+        input.shape.back() != matrix.shape[1]) {
+      return false;
+    }
+    if (bias.is_none()) return true;
+    const aten::TensorRef added = describe_tensor(bias);
+    return added.type == input.type && added.shape == Shape{matrix.shape[0]};
+  } catch (const table::NotCovered&) {
+    return false;
+  }
+}
+
+// In inference, the decomposition's four ops would take longer than a small product. `whole` has their bits.
+nb::object linear_kernel(const nb::object& whole) {
+  const auto linear = [whole](nb::handle keys, nb::handle x, nb::handle weight, nb::handle bias) {
+    const bool is_direct = is_unwatched(keys, {weight, x, bias}) && is_usual_linear(x, weight, bias);
+    return is_direct ? whole(x, weight, bias) : decomposed_linear(x, weight, bias);
+  };
+  return nb::cpp_function(linear, nb::arg("keys"), nb::arg("input"), nb::arg("weight"),
+                          nb::arg("bias").none() = nb::none());
+}
+
 nb::object decomposed_dropout(nb::handle x, nb::handle probability, bool train) {
   const double p = nb::cast<double>(nb::float_(probability));
   SAMEBITS_CHECK(p >= 0 && p <= 1, "dropout probability has to be between 0 and 1, but got {}", p);
@@ -133,6 +178,7 @@ void bind_bridge_decompositions(nb::module_& module) {
   module.def("_decomposed_matmul", decomposed_matmul, nb::arg("input"), nb::arg("other"));
   module.def("_decomposed_linear", decomposed_linear, nb::arg("input"), nb::arg("weight"),
              nb::arg("bias").none() = nb::none());
+  module.def("_linear_kernel", linear_kernel, nb::sig("def _linear_kernel(whole: object, /) -> typing.Any"));
   module.def("_decomposed_dropout", decomposed_dropout, nb::arg("input"), nb::arg("p"), nb::arg("train"));
 }
 

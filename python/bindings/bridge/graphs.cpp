@@ -5,17 +5,17 @@
 
 #include "bindings.h"
 #include "bridge/bridge.h"
+#include "bridge/graph_values.h"
 #include "bridge/pytorch.h"
 #include "samebits/aten/borrowing.h"
 #include "samebits/aten/delivery.h"
 #include "samebits/aten/overloads.h"
 #include "samebits/core/check.h"
 #include "samebits/core/lent_threads.h"
+#include "samebits/tensor/impl.h"
 
 namespace samebits::python {
-namespace {
 
-// The result holds PyTorch's tensor, so one that lingers in a traceback is still safe to look at.
 Tensor borrow_and_hold(nb::handle tensor) {
   const aten::TensorRef described = describe_tensor(tensor);
   const auto release = [held = tensor.inc_ref()](const Buffer* buffer) {
@@ -27,21 +27,27 @@ Tensor borrow_and_hold(nb::handle tensor) {
   return aten::borrow(described, BufferPtr(new Buffer(described.data, described.span_bytes()), release));
 }
 
-// Computes each value into a new tensor of PyTorch's with the given strides.
-nb::list compute_into_new(const nb::list& values, const std::vector<Shape>& strides) {
+NewTensors compute_into_new(const std::vector<Tensor>& values, const std::vector<Shape>& strides) {
   const aten::LazyScope lazy;
   PyTorchCaller caller;
-  const auto tensors = load<std::vector<Tensor>>(values);
+  NewTensors made;
   std::vector<Tensor> destinations;
-  nb::list results;
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    caller.allocate(i, tensors[i].shape(), strides.at(i), aten::ScalarType::of(tensors[i].dtype()),
-                    tensors[i].device());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Tensor& value = values[i];
+    caller.allocate(i, value.shape(), strides.at(i), aten::ScalarType::of(value.dtype()), value.device());
     destinations.push_back(aten::borrow(describe_tensor(caller.result(i))));
-    results.append(caller.result(i));
+    made.tensors.append(caller.result(i));
+    made.results.push_back({i, value.shape(), strides[i], value.dtype()});
+    made.memory.push_back(destinations.back().impl().storage->value()->buffer());
   }
-  aten::deliver(tensors, destinations);
-  return results;
+  aten::deliver(values, destinations, &made.delivery);
+  return made;
+}
+
+namespace {
+
+nb::list computed_tensors(const nb::list& values, const std::vector<Shape>& strides) {
+  return compute_into_new(load<std::vector<Tensor>>(values), strides).tensors;
 }
 
 // A graph's values are samebits' tensors, and its constants PyTorch's.
@@ -120,7 +126,7 @@ void bind_bridge_graphs(nb::module_& module) {
   module.def("_overloads", all_overloads, nb::sig("def _overloads() -> dict[str, _Overload]"));
   module.def("_borrow", borrow_and_hold);
   module.def(
-      "_compute_into_new", compute_into_new,
+      "_compute_into_new", computed_tensors,
       nb::sig("def _compute_into_new(values: list[Tensor], strides: list[tuple[int, ...]], /) -> list[typing.Any]"));
   module.def("_call_lazily", call_lazily);
   module.def("_call_on_lent_threads", call_on_lent_threads);

@@ -101,7 +101,7 @@ class LoweredKernel {
     SAMEBITS_CHECK(names_.size() <= kMostArguments, "{} has too many arguments", name);
   }
 
-  nb::object operator()(const nb::args& args, const nb::kwargs& kwargs) const {
+  nb::object operator()(const nb::tuple& args, const nb::dict& kwargs) const {
     const Given given = bind(args, kwargs);
     PyTorchCaller caller(generator_at_ < names_.size() ? given[generator_at_] : nb::handle());
     std::optional<std::size_t> count;
@@ -128,7 +128,7 @@ class LoweredKernel {
   using Given = std::array<nb::handle, kMostArguments>;
 
   // The dispatcher leaves out arguments that have their defaults.
-  Given bind(const nb::args& args, const nb::kwargs& kwargs) const {
+  Given bind(const nb::tuple& args, const nb::dict& kwargs) const {
     Given given;
     const bool has_keywords = PyDict_GET_SIZE(kwargs.ptr()) > 0;
     for (std::size_t i = 0; i < names_.size(); ++i) {
@@ -211,10 +211,33 @@ class LoweredKernel {
   nb::object refuse_;
 };
 
+// Sets Python's error for the exception that is being handled, as nanobind does in its own functions.
+PyObject* raise_in_python() noexcept {
+  static const nb::handle rethrow = nb::cpp_function([] { throw; }).release();
+  return PyObject_CallNoArgs(rethrow.ptr());
+}
+
+// A plain C function, since nanobind would take the arguments out of their tuple and dict and make those again.
+PyObject* call_lowered(PyObject* capsule, PyObject* args, PyObject* kwargs) noexcept {
+  try {
+    const auto& kernel = *static_cast<const LoweredKernel*>(PyCapsule_GetPointer(capsule, nullptr));
+    return kernel(nb::borrow<nb::tuple>(args), kwargs != nullptr ? nb::borrow<nb::dict>(kwargs) : nb::dict())
+        .release()
+        .ptr();
+  } catch (...) {
+    return raise_in_python();
+  }
+}
+
 nb::object lowered_kernel(const std::string& name, nb::handle schema, nb::object original, nb::object refuse) {
+  static PyMethodDef definition{"lowered_kernel",
+                                reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_lowered)),
+                                METH_VARARGS | METH_KEYWORDS, nullptr};
   // Never destroyed, since its address stands for it in the call cache.
-  const auto* kernel = new LoweredKernel(name, schema, std::move(original), std::move(refuse));
-  return nb::cpp_function([kernel](const nb::args& args, const nb::kwargs& kwargs) { return (*kernel)(args, kwargs); });
+  const nb::capsule kernel(new LoweredKernel(name, schema, std::move(original), std::move(refuse)));
+  nb::object function = nb::steal(PyCFunction_New(&definition, kernel.ptr()));
+  if (!function) nb::raise_python_error();
+  return function;
 }
 
 // Zeroes the tensor's storage from byte `kept` on.
@@ -247,13 +270,13 @@ nb::object plain_zeros(const nb::args& args, const nb::kwargs& options) {
   const auto shape = load<Shape>(args[0]);
   std::int64_t count = 1;
   for (const std::int64_t size : shape) {
-    if (size <= 0 || __builtin_mul_overflow(count, size, &count)) return {};
+    if (size < 0 || __builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count)) return {};
   }
   const Shape strides = args.size() > 1 ? load<Shape>(args[1]) : contiguous_strides(shape);
   if (strides.size() != shape.size()) return {};
   nb::object tensor = allocate_tensor(shape, strides, dtype, Device::Cpu);
-  const aten::TensorRef made = describe_tensor(tensor);
-  std::memset(made.data, 0, made.span_bytes());
+  if (const aten::TensorRef made = describe_tensor(tensor); made.span_bytes() > 0)
+    std::memset(made.data, 0, made.span_bytes());
   return tensor;
 }
 

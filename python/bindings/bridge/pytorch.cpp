@@ -39,6 +39,8 @@ struct Known {
 };
 Known known;
 
+constinit thread_local std::uint64_t draws_taken = 0;
+
 void attach(const nb::dict& names) {
   known.names = names.inc_ref();
   PyObject* capsule = pytorch("dlpack_exchange").ptr();
@@ -112,6 +114,10 @@ void raise_as_pytorchs(const LinAlgError& error) {
 
 bool is_pytorch_tensor(nb::handle value) { return PyObject_TypeCheck(value.ptr(), known.tensor_type) != 0; }
 
+bool is_plain_tensor(nb::handle value) {
+  return value.type().is(reinterpret_cast<PyObject*>(known.tensor_type)) || value.type().is(known.parameter_type);
+}
+
 aten::TensorRef describe_tensor(nb::handle tensor) {
   SAMEBITS_CHECK(is_pytorch_tensor(tensor), "expected a tensor, got {}", describe_type(tensor));
   nb::dlpack::dltensor found;
@@ -171,9 +177,7 @@ WithoutTorchFunction::~WithoutTorchFunction() {
 
 bool has_negative_bit(nb::handle tensor) {
   static const nb::handle is_neg = pytorch("is_neg");
-  const nb::handle type = tensor.type();
-  if (type.is(reinterpret_cast<PyObject*>(known.tensor_type)) || type.is(known.parameter_type))
-    return is_neg(tensor).is(Py_True);
+  if (is_plain_tensor(tensor)) return is_neg(tensor).is(Py_True);
   const WithoutTorchFunction plain;
   return is_neg(tensor).is(Py_True);
 }
@@ -191,7 +195,10 @@ nb::handle PyTorchCaller::result(std::size_t position) const {
   return position <= others_.size() ? nb::handle(others_[position - 1]) : nb::handle();
 }
 
+std::uint64_t PyTorchCaller::draw_count() { return draws_taken; }
+
 Generator PyTorchCaller::draw() {
+  ++draws_taken;
   const bool is_given = generator_.is_valid() && !generator_.is_none();
   const nb::handle generator = is_given ? generator_ : pytorch("default_generator");
   if (is_given) {

@@ -20,6 +20,8 @@ nb::handle pytorch(const char* name);
 [[noreturn]] void raise_as_pytorchs(const LinAlgError& error);
 
 bool is_pytorch_tensor(nb::handle value);
+// Whether it is a Tensor or a Parameter, and of no other subclass.
+bool is_plain_tensor(nb::handle value);
 // Throws NotCovered for a tensor that DLPack cannot describe.
 aten::TensorRef describe_tensor(nb::handle tensor);
 // Any argument of an overload.
@@ -55,6 +57,9 @@ class PyTorchCaller final : public aten::Caller {
   Generator draw() override;
   DType default_dtype() override;
   bool is_sequential() override;
+
+  // How many draws this thread's callers have taken.
+  static std::uint64_t draw_count();
 
   // Null if the result at this position was not allocated.
   nb::handle result(std::size_t position) const;

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from samebits import _core
 from samebits.torch import compat
 from samebits.torch.dispatch import _custom_ops
 
@@ -21,7 +22,8 @@ def _gradients(parameters: list[Any]) -> list[Any]:
 
 
 def _has_formula(tensors: list[Any], order: float) -> bool:
-    is_plain = compat.are_simple(tensors) or all(x.is_floating_point() and compat.is_ordinary(x) for x in tensors)
+    is_usual = not torch.compiler.is_compiling() and _core._are_floats_of_one_dtype(tensors)
+    is_plain = is_usual or all(x.is_floating_point() and compat.is_ordinary(x) for x in tensors)
     return is_plain and order > 0 and any(x.numel() > 0 for x in tensors)
 
 
@@ -40,15 +42,11 @@ def _wide_norm(tensors: list[Any], order: float, error_if_nonfinite: bool) -> An
     return norm
 
 
-def _are_apart(tensors: list[Any]) -> bool:
-    """PyTorch scales a gradient as often as it is listed."""
-    return len({x.data_ptr() for x in tensors}) == len(tensors)
-
-
 def _scale(gradients: list[Any], max_norm: float, norm: Any) -> None:
     factor = _custom_ops.clip_factor(norm, float(max_norm))
     is_traced = torch.compiler.is_compiling() or compat.are_transforms_active()
-    if not is_traced and factor.dim() == 0 and compat.are_simple(gradients) and _are_apart(gradients):
+    # PyTorch scales a gradient as often as it is listed.
+    if not is_traced and factor.dim() == 0 and _core._are_floats_apart(gradients):
         _custom_ops.scale_(gradients, factor)
         torch.autograd.graph.increment_version(gradients)
         return

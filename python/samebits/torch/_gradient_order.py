@@ -20,7 +20,11 @@ from samebits.torch import compat
 @dataclass(eq=False)
 class _Pass:
     nodes: list[Any]
-    displaced: dict[Any, int]  # the numbers that nodes get back afterwards
+    own_numbers: list[int]  # which the nodes get back afterwards
+
+    @functools.cached_property
+    def displaced(self) -> dict[Any, int]:
+        return dict(zip(self.nodes, self.own_numbers, strict=True))
 
     @functools.cached_property
     def uses(self) -> dict[tuple[Any, int], list[Any]]:
@@ -58,16 +62,15 @@ def _begin(outputs: Iterable[Any]) -> _Pass:
             _changed.wait_for(lambda: all(own.isdisjoint(other.nodes) for other in _passes))
         old = compat.sequence_numbers(nodes)
         new = sorted(old) if len(set(old)) == len(old) else range(len(old))  # each thread counts from 0
-        moves = [move for move in zip(nodes, old, new, strict=True) if move[1] != move[2]]
-        begun = _Pass(nodes, {node: number for node, number, _ in moves})
-        compat.set_sequence_numbers({node: number for node, _, number in moves})
+        begun = _Pass(nodes, old)
+        compat.set_sequence_numbers(nodes, new)
         _passes.append(begun)
     return begun
 
 
 def _end(ended: _Pass) -> None:
     with _changed:
-        compat.set_sequence_numbers(ended.displaced)
+        compat.set_sequence_numbers(ended.nodes, ended.own_numbers)
         if ended in _passes:
             _passes.remove(ended)
         _changed.notify_all()

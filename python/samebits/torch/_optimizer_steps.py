@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from samebits import _core
 from samebits.torch import compat
 from samebits.torch.dispatch import _custom_ops
 
@@ -17,8 +18,9 @@ Loop = Callable[..., None]  # takes lists with an entry for each parameter, and 
 Tensors = list[Any]
 
 
-def _real(tensors: Sequence[Any]) -> Tensors:
-    return [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in tensors]
+def _real(tensors: Tensors) -> Tensors:
+    """The tensors have one dtype."""
+    return [torch.view_as_real(x.resolve_conj()) for x in tensors] if tensors and tensors[0].is_complex() else tensors
 
 
 def _picked(options: dict[str, Any], numbers: str, flags: str) -> dict[str, Any]:
@@ -67,11 +69,12 @@ def _suits_kernel(row: Sequence[Any]) -> bool:
 
 def _is_one_batch(lists: Sequence[Tensors]) -> bool:
     """A quick test for the usual step, in which every row suits the kernel."""
-    params, grads, *state = lists
-    if torch.is_grad_enabled() or not params or not compat.are_simple([*params, *grads]):
-        return False
-    dtypes = {x is not None and x.dtype for column in (params, grads, *state) for x in column}
-    return len(dtypes) == 1 and len({x.untyped_storage().data_ptr() for x in params}) == len(params)
+    tensors = [x for column in lists for x in column]
+    return (
+        not torch.is_grad_enabled()
+        and _core._are_floats_of_one_dtype(tensors)
+        and _core._are_floats_apart(list(lists[0]))
+    )
 
 
 def _batches(lists: Sequence[Tensors], may_use_kernel: bool) -> Iterator[tuple[slice, bool]]:

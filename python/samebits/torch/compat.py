@@ -37,7 +37,6 @@ TOTAL_NORM = "torch.nn.utils.clip_grad:_get_total_norm"
 CLIP_WITH_NORM = "torch.nn.utils.clip_grad:_clip_grads_with_norm_"
 CLIP = "torch.nn.utils.clip_grad:clip_grad_norm_"
 RUN_BACKWARD = ("torch.autograd.graph:_engine_run_backward", "torch.autograd:_engine_run_backward")
-_SIMPLE_KINDS = {(kind, torch.strided, True, False, True) for kind in (torch.Tensor, torch.nn.Parameter)}
 _CALLED = """
     _disable_dynamo _fused_adam_ _fused_adamw_ _fused_sgd_ _fused_adagrad_
     _C._are_functorch_transforms_active _C._current_graph_task_id autograd.forward_ad._current_level
@@ -177,6 +176,11 @@ def names_for_kernels() -> dict[str, Any]:
         "empty_strided_cpu": torch._C._dynamo.guards._empty_strided_cpu,
         "empty_strided_cuda": torch._C._dynamo.guards._empty_strided_cuda,
         "cpu_keys": torch._C.DispatchKeySet(torch._C.DispatchKey.CPU),
+        "plain_keys": torch._C.DispatchKeySet(DispatchKey.CPU) | torch._C.DispatchKeySet(DispatchKey.AutogradCPU),
+        "key_bits": torch._C.DispatchKeySet.raw_repr,
+        "forward_ad": torch.autograd.forward_ad,
+        "forward_level_name": "_current_level",
+        "is_grad_enabled": torch._C.is_grad_enabled,
         "DisableTorchFunction": torch._C.DisableTorchFunction,
         "get_default_dtype": torch._C.get_default_dtype,
         "get_num_threads": torch._C.get_num_threads,
@@ -345,12 +349,6 @@ def is_ordinary(tensor: Any) -> bool:
     return tensor.is_cpu and tensor.layout is torch.strided and not tensor.is_nested and not is_wrapper(tensor)
 
 
-def are_simple(tensors: Iterable[Any]) -> bool:
-    """A quick test for a list: no subclass, and real, dense elements on the CPU."""
-    kinds = {(type(x), x.layout, x.is_cpu, x.is_nested, x.is_floating_point()) for x in tensors}
-    return kinds <= _SIMPLE_KINDS
-
-
 def sparse_parts(tensor: Any) -> tuple[Any, Any]:
     """The indices and values of a tensor in coordinate form, coalesced or not."""
     return tensor._indices(), tensor._values()
@@ -449,8 +447,8 @@ def sequence_numbers(nodes: Iterable[Any]) -> list[int]:
     return [node._sequence_nr() for node in nodes]
 
 
-def set_sequence_numbers(numbers: dict[Any, int]) -> None:
-    for node, number in numbers.items():
+def set_sequence_numbers(nodes: Iterable[Any], numbers: Iterable[int]) -> None:
+    for node, number in zip(nodes, numbers, strict=True):
         node._set_sequence_nr(number)
 
 

@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "samebits/aten/borrowing.h"
-#include "samebits/core/recycling.h"
 #include "samebits/runtime/op_callback.h"
 #include "samebits/runtime/settings.h"
 
@@ -58,10 +57,14 @@ struct KeyWriter {
     key.append(text.begin(), text.end());
   }
   void operator()(const TensorRef& tensor) const {
-    key.push_back(tensor.is_defined ? (tensor.device.is_cuda() ? 1 : 0) + (tensor.is_conjugated ? 2 : 0) : -1);
-    (*this)(tensor.type);
-    (*this)(tensor.shape);
-    key.append(tensor.strides.begin(), tensor.strides.end());
+    const std::size_t start = key.size();
+    key.resize(start + 3 + tensor.shape.size() + tensor.strides.size());
+    std::int64_t* next = &key[start];
+    *next++ = tensor.is_defined ? (tensor.device.is_cuda() ? 1 : 0) + (tensor.is_conjugated ? 2 : 0) : -1;
+    *next++ = tensor.type.code << 8 | tensor.type.bits;
+    *next++ = std::ssize(tensor.shape);
+    for (const std::int64_t size : tensor.shape) *next++ = size;
+    for (const std::int64_t stride : tensor.strides) *next++ = stride;
   }
   void operator()(const std::vector<TensorRef>& tensors) const {
     key.push_back(std::ssize(tensors));
@@ -104,6 +107,17 @@ bool writes_to_overlapped_memory(std::span<const CallTensor> tensors) {
 
 // The lists of a run. Their memory passes to the thread's next one.
 struct RunLists {
+  // Makes room for so many in `memory`, which is empty afterwards.
+  void reserve(std::size_t count) {
+    memory.clear();
+    if (count > buffers.size()) buffers = std::vector<std::optional<Buffer>>(count);
+  }
+  // The pointer owns nothing, so that copying it counts nothing. None is used after the run.
+  void borrow(std::byte* data, std::size_t bytes) {
+    memory.emplace_back(BufferPtr(), &buffers[memory.size()].emplace(data, bytes));
+  }
+
+  std::vector<std::optional<Buffer>> buffers;
   std::vector<BufferPtr> memory;
   std::vector<backend::Argument> arguments;
   std::vector<BufferPtr> offered;
@@ -129,7 +143,8 @@ std::optional<CallKey> key_of(const void* kernel, Arguments arguments, std::span
 }
 
 std::shared_ptr<const CachedCall> CachedCall::from(Redelivery delivery, std::span<const BufferPtr> memory,
-                                                   std::vector<NewResult> results, std::size_t result_count) {
+                                                   std::vector<NewResult> results, std::size_t result_count,
+                                                   const internal::IndexCheckLog& checks) {
   if (delivery.rerun.plan == nullptr) return nullptr;
   std::unordered_map<const Buffer*, std::size_t> positions;
   for (std::size_t i = 0; i < memory.size(); ++i) positions.emplace(memory[i].get(), i);
@@ -144,22 +159,31 @@ std::shared_ptr<const CachedCall> CachedCall::from(Redelivery delivery, std::spa
   for (backend::Argument& argument : delivery.rerun.arguments) call->inputs_.push_back(forget(argument.buffer));
   for (Place& place : delivery.places) call->places_.push_back(forget(place.memory));
   for (BufferPtr& offered : delivery.offered) call->is_offered_.push_back(forget(offered) != kNone);
+  for (const auto& [buffer, check] : checks.entries()) {
+    const auto found = positions.find(buffer.get());
+    if (found == positions.end()) return nullptr;
+    call->checks_.emplace_back(found->second, check);
+  }
   call->delivery_ = std::move(delivery);
   call->new_results_ = std::move(results);
   call->result_count_ = result_count;
   return knows_all ? call : nullptr;
 }
 
+bool CachedCall::accepts(std::span<const CallTensor> tensors) const {
+  return std::all_of(checks_.begin(), checks_.end(),
+                     [&](const auto& entry) { return entry.second.holds_for(tensors[entry.first].ref->data); });
+}
+
 std::size_t CachedCall::run(std::span<const CallTensor> tensors, Caller& caller) const {
   std::unique_ptr<RunLists> lists =
       spare_run_lists != nullptr ? std::move(spare_run_lists) : std::make_unique<RunLists>();
-  auto& [memory, arguments, offered, places] = *lists;
-  memory.clear();
-  for (const CallTensor& tensor : tensors)
-    memory.push_back(make_recycled<Buffer>(tensor.ref->data, tensor.ref->span_bytes()));
+  auto& [buffers, memory, arguments, offered, places] = *lists;
+  lists->reserve(tensors.size() + new_results_.size());
+  for (const CallTensor& tensor : tensors) lists->borrow(tensor.ref->data, tensor.ref->span_bytes());
   for (const auto& [position, shape, strides, dtype] : new_results_) {
-    std::byte* data = caller.allocate(position, shape, strides, ScalarType::of(dtype), Device::Cpu);
-    memory.push_back(make_recycled<Buffer>(data, numel(shape) * size_of(dtype)));
+    lists->borrow(caller.allocate(position, shape, strides, ScalarType::of(dtype), Device::Cpu),
+                  numel(shape) * size_of(dtype));
   }
   arguments = delivery_.rerun.arguments;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {

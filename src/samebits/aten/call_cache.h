@@ -5,16 +5,18 @@
 // A key holds all that an overload can learn about a call without reading elements: the kernel, the back end, every
 // argument but the tensors' addresses, and which tensors are the same. A call whose overload read an element, drew a
 // number or asked for the default dtype is not remembered, and one that writes to memory which another of its tensors
-// overlaps has no key. A hit needs the whole key to be equal.
+// overlaps has no key. A hit needs the whole key to be equal. A check of indices is no such read: each hit repeats it.
 
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "samebits/aten/argument.h"
 #include "samebits/aten/delivery.h"
+#include "samebits/ops/internal/index_checks.h"
 
 namespace samebits::aten {
 
@@ -38,11 +40,14 @@ struct NewResult {
 
 class CachedCall {
  public:
-  // `memory` has the buffer of each of the call's tensors, and then of each new result. Null if the delivery read
-  // anything else.
+  // `memory` has the buffer of each of the call's tensors, and then of each new result. Null if the delivery or
+  // a check read anything else.
   static std::shared_ptr<const CachedCall> from(Redelivery delivery, std::span<const BufferPtr> memory,
-                                                std::vector<NewResult> results, std::size_t result_count);
+                                                std::vector<NewResult> results, std::size_t result_count,
+                                                const internal::IndexCheckLog& checks);
 
+  // False if an index is out of range. The overload has the message for that.
+  bool accepts(std::span<const CallTensor> tensors) const;
   // Returns the number of the call's results.
   std::size_t run(std::span<const CallTensor> tensors, Caller& caller) const;
   // The memory that it keeps alive.
@@ -55,6 +60,7 @@ class CachedCall {
   std::vector<std::size_t> inputs_;  // for each argument of the plan, or kNone
   std::vector<std::size_t> places_;
   std::vector<bool> is_offered_;
+  std::vector<std::pair<std::size_t, internal::IndexCheck>> checks_;
   std::vector<NewResult> new_results_;
   std::size_t result_count_ = 0;
 };

@@ -10,7 +10,6 @@
 #include "samebits/core/recycling.h"
 #include "samebits/ops/complex/complex.h"
 #include "samebits/runtime/pending.h"
-#include "samebits/runtime/read_count.h"
 #include "samebits/tensor/impl.h"
 #include "samebits/tensor/tracing.h"
 
@@ -111,7 +110,7 @@ class Kernel::Call {
         borrowed_(tensors.all.size()) {}
 
   std::size_t run(const std::optional<CallKey>& key) {
-    const std::uint64_t reads_before = runtime::read_count();
+    const internal::IndexCheckLog checks;
     std::vector<table::Value> values;
     values.reserve(overload_.argument_count());
     for (std::size_t i = 0; i < std::min(overload_.argument_count(), form_.input_count); ++i) values.push_back(load(i));
@@ -119,11 +118,11 @@ class Kernel::Call {
     assign_places(results);
 
     Redelivery again;
-    const bool is_repeatable = key && is_plain_ && !caller_.was_asked && runtime::read_count() == reads_before;
+    const bool is_repeatable = key && is_plain_ && !caller_.was_asked && checks.has_every_read();
     deliver(values_, destinations_, is_repeatable ? &again : nullptr);
     for (const auto& [value, destination] : narrowed_) store_narrowed(value, destination);
     if (is_repeatable) {
-      if (auto call = CachedCall::from(std::move(again), memory_, std::move(new_results_), results.size())) {
+      if (auto call = CachedCall::from(std::move(again), memory_, std::move(new_results_), results.size(), checks)) {
         remember_call(*key, std::move(call));
       }
     }
@@ -267,8 +266,8 @@ std::size_t Kernel::run(Arguments arguments, Caller& caller) const {
   if (overload_.shortcut != nullptr && overload_.shortcut(arguments, caller)) return 0;
   const CallTensors tensors(arguments, form_, overload_);
   const std::optional<CallKey> key = key_of(this, arguments, tensors.span());
-  if (const std::shared_ptr<const CachedCall> cached = key ? find_call(*key) : nullptr)
-    return cached->run(tensors.span(), caller);
+  const std::shared_ptr<const CachedCall> cached = key ? find_call(*key) : nullptr;
+  if (cached != nullptr && cached->accepts(tensors.span())) return cached->run(tensors.span(), caller);
   const LazyScope lazy;
   return Call(*this, arguments, tensors, caller).run(key);
 }

@@ -1,7 +1,8 @@
 """Runs the forward and backward graphs of `torch.compile` as samebits graphs.
 
 Each call records the graph's lowerings lazily, and the runtime fuses them and finds the plan in its cache. An op
-without a lowering cuts the graph there: what is pending is computed, and the op runs as it does uncompiled.
+without a lowering cuts the graph there: what is pending is computed, and the op runs as it does uncompiled. A graph
+that is not cut, and draws nothing, is recorded only once for each layout of its inputs.
 """
 
 import functools
@@ -37,17 +38,38 @@ class _Run:
         self._lazy: dict[Node, Any] = {}
         self._real: dict[Node, Any] = {}
         self._position = 0
+        self._has_computed = False
+        self._recorded: list[Node] = []  # what the program's call cache is computing
 
     def outputs(self, inputs: list[Any]) -> Any:
         self._real.update(zip(self._program.placeholders, inputs, strict=True))
+        served = None if self._program.calls is None else self._program.calls.run(inputs, self._record_for_cache)
         inputs.clear()
+        if served is None:
+            self._record()
+        else:
+            note, tensors = served
+            nodes, numbers = note or (self._recorded, {})
+            self._real.update(numbers)
+            self._real.update(zip(nodes, tensors, strict=True))
+        return map_arg(self._program.nodes[-1].args[0], self._real_value)
+
+    def _record(self) -> None:
         for item in self._program.work:
             if isinstance(item, Stretch):
                 self._cross(item)
             else:
                 self._advance(item)
         self._position = len(self._program.nodes) - 1
-        return map_arg(self._program.nodes[-1].args[0], self._real_value)
+
+    def _record_for_cache(self, borrowed: list[Any]) -> tuple[list[Any], list[tuple[int, ...]], Any]:
+        """The note has the nodes that the plan computes, and the other values that the outputs may need."""
+        self._lazy.update(zip(self._program.placeholders, borrowed, strict=True))
+        self._record()
+        self._recorded, values, strides = self._take_pending()
+        numbers = {node: x for node, x in self._real.items() if node.op != "placeholder"}
+        is_whole = not self._has_computed and all(x is None or isinstance(x, int | float) for x in numbers.values())
+        return values, strides, (self._recorded, numbers) if is_whole else None
 
     def _cross(self, stretch: Stretch) -> None:
         def record() -> list[Any]:
@@ -126,14 +148,17 @@ class _Run:
 
     def _real_value(self, node: Node) -> Any:
         if node not in self._real:
-            if self._steps[node].role is Role.VIEW:
+            step = self._steps[node]
+            if step.method is not None:
+                self._real[node] = step.method(self._real_value(node.args[0]))
+            elif step.role is Role.VIEW:
                 self._real[node] = self._called(node)
             else:
                 self._compute_pending()
         return self._real[node]
 
-    def _compute_pending(self) -> None:
-        """Compute, in one plan, every recorded value that is still needed."""
+    def _take_pending(self) -> tuple[list[Node], list[Any], list[tuple[int, ...]]]:
+        """Every recorded value that is still needed, with the strides that it is to have."""
         pending, parts = {}, {}
         for node, value in self._lazy.items():
             step = self._steps[node]
@@ -146,8 +171,14 @@ class _Run:
             else:
                 pending[node] = value
         strides = [_strides(tuple(value.shape), self._steps[node].order) for node, value in pending.items()]
-        self._real.update(zip(pending, _core._compute_into_new(list(pending.values()), strides), strict=True))
         self._lazy = parts
+        return list(pending), list(pending.values()), strides
+
+    def _compute_pending(self) -> None:
+        """In one plan."""
+        nodes, values, strides = self._take_pending()
+        self._real.update(zip(nodes, _core._compute_into_new(values, strides), strict=True))
+        self._has_computed = True
         self._real = {node: x for node, x in self._real.items() if self._steps[node].last_use >= self._position}
 
 

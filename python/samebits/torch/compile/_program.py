@@ -3,7 +3,7 @@
 import enum
 import itertools
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,16 @@ _NAMES = ("bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "
 _OUR_DTYPES: dict[Any, sb.dtype] = {getattr(torch, name): getattr(sb, name) for name in _NAMES}
 # On these, a lowering of an exact op is known to give what PyTorch's kernel does.
 _PLAIN_DTYPES = frozenset((torch.bool, torch.int64, torch.float32, torch.float64))
+# PyTorch parses a method's arguments several times faster than an overload's.
+_VIEW_METHODS = {
+    aten.t.default: "t",
+    aten.view.default: "view",
+    aten.transpose.int: "transpose",
+    aten.permute.default: "permute",
+    aten.expand.default: "expand",
+    aten.unsqueeze.default: "unsqueeze",
+    aten.detach.default: "detach",
+}
 Order = tuple[int, ...] | None
 
 
@@ -36,6 +46,7 @@ class Step:
     role: Role
     arguments: list[Any]  # for a lowering, all of them, with nodes for the graph's values
     lowering: _core._Overload | None = None
+    method: Callable[[Any], Any] | None = None  # takes a view of PyTorch's tensor, if the other arguments are constants
     order: Order = None  # of the traced result's dimensions in memory, if it is one tensor
     dtype: sb.dtype | None = None  # of that tensor
     last_use: int = -1  # the position of the last node that needs it, directly or through views
@@ -58,12 +69,16 @@ def _memory_order(traced: Any) -> Order:
     return tuple(dims if None in strides else sorted(dims, key=lambda d: -strides[d]))
 
 
+def _can_borrow(x: Any) -> bool:
+    return bool(x.dtype in _OUR_DTYPES and x.is_cpu and x.layout is torch.strided and not x.is_neg())
+
+
 def _usable_lowering(node: Node) -> _core._Overload | None:
     lowering = OVERLOADS.get(node.target.name())
     if lowering is None or lowering.is_eager_only or compat.is_mutable(node.target):
         return None
     tensors = _tensors_of(node)
-    if not all(x.dtype in _OUR_DTYPES and x.is_cpu and x.layout is torch.strided and not x.is_neg() for x in tensors):
+    if not all(map(_can_borrow, tensors)):
         return None
     if lowering.exactness == "never" or lowering.sees_halves or all(x.dtype in _PLAIN_DTYPES for x in tensors):
         return lowering
@@ -82,7 +97,10 @@ def _plan_step(node: Node, steps: dict[Node, Step]) -> Step:
     lowering = _usable_lowering(node)
     is_view = target.is_view or target is aten._unsafe_view.default
     role = Role.VIEW if is_view else Role.EAGER if lowering is None else Role.LOWERED
-    return Step(role, [] if lowering is None else Schema(node.target.name()).bind(node.args, node.kwargs), lowering)
+    step = Step(role, [] if lowering is None else Schema(node.target.name()).bind(node.args, node.kwargs), lowering)
+    if target in _VIEW_METHODS and len(node.all_input_nodes) == 1:
+        step.method = operator.methodcaller(_VIEW_METHODS[target], *node.args[1:], **node.kwargs)
+    return step
 
 
 @dataclass
@@ -126,6 +144,13 @@ class Program:
                 self.steps[source].last_use = max(self.steps[source].last_use, needed_until)
         self.placeholders = [node for node in self.nodes if node.op == "placeholder"]
         self.work = list(self._work())
+        self.calls = _core._GraphCalls() if all(map(self._fits_one_plan, self.nodes[:-1])) else None
+
+    def _fits_one_plan(self, node: Node) -> bool:
+        if node.op == "placeholder":
+            return all(map(_can_borrow, _tensors_of(node)))
+        is_about_sizes = node.op == "call_function" and not compat.is_overload(node.target) and not _tensors_of(node)
+        return self.steps[node].role is not Role.EAGER or (is_about_sizes and not compat.is_higher_order(node.target))
 
     def _work(self) -> Iterator[int | Stretch]:
         """What a call does in turn: stretches, and the positions of the other nodes."""

@@ -13,6 +13,7 @@ from samebits.torch.dispatch import _decompositions, _derivatives, _half_numbers
 from samebits.torch.dispatch._kernels import (
     Kernel,
     converting_kernel,
+    linear_kernel,
     lowered_kernel,
     original_kernel,
     refusing_kernel,
@@ -136,6 +137,8 @@ def install() -> None:
         copy = cpu_kernels()["aten::copy_"]
         _library("aten").impl("_to_copy", converting_kernel(copy), "CPU", allow_override=True)
         _decompositions.register(_library("aten"))
+        for key in ("AutogradCPU", "CPU"):
+            _library("aten").impl("linear", linear_kernel(), key, with_keyset=True, allow_override=True)
         _derivatives.register(_library("aten"))
         if compat.VERSION < (2, 16):
             _half_numbers.install(_library("aten"))

@@ -48,6 +48,12 @@ def converting_kernel(copy: Kernel) -> Kernel:
     return kernel
 
 
+def linear_kernel() -> Kernel:
+    """Takes a key set first. It computes the op whole where nothing would see its decomposition."""
+    kernel: Kernel = _core._linear_kernel(lowered_kernel("aten::linear", "aten::linear.out", None))
+    return kernel
+
+
 def zeroing_kernel(name: str) -> Kernel:
     """A kernel for an op that obtains memory, which writes zeros to the new part of it."""
     kernel: Kernel = _core._zeroing_kernel(original_kernel(name), name == "aten::resize_")

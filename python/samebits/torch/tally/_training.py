@@ -85,6 +85,8 @@ class Training:
             multiprocessing.util.Finalize(None, self.report, exitpriority=0)
 
     def _add_weights(self, optimizer: Any) -> None:
+        if self._weights.repeats_last_step(optimizer):
+            return
         stepped = weights_of(optimizer)
         new = self._weights.not_yet_stepped(stepped)
         self._weights.add_stepped(stepped)

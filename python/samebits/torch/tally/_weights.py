@@ -25,10 +25,15 @@ class Weight:
     state: Any = None  # what the last optimizer to step it keeps for it
 
 
-def weights_of(optimizer: Any) -> list[Weight]:
-    parameters = (parameter for group in optimizer.param_groups for parameter in group["params"])
+def _holdings(optimizer: Any) -> tuple[list[Any], Any]:
+    """Its parameters, and their states by parameter."""
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     zero = getattr(sys.modules.get("torch.distributed.optim"), "ZeroRedundancyOptimizer", ())
-    state = optimizer.optim.state if isinstance(optimizer, zero) else optimizer.state  # it has this rank's share
+    return parameters, optimizer.optim.state if isinstance(optimizer, zero) else optimizer.state  # this rank's share
+
+
+def weights_of(optimizer: Any) -> list[Weight]:
+    parameters, state = _holdings(optimizer)
     return [Weight(str(i), parameter, state.get(parameter)) for i, parameter in enumerate(parameters)]
 
 
@@ -75,6 +80,13 @@ class Weights:
         self._weights: dict[int, Weight] = {}  # by the tensor's id
         self._buffers: dict[int, _Buffers] = {}  # by the table's id
         self._released: list[str] = []
+        self._last_stepped: list[list[int]] = []  # ids, of objects that `_weights` keeps alive
+
+    def repeats_last_step(self, optimizer: Any) -> bool:
+        """Whether it holds the very objects of the last call, so that `add_stepped` would change nothing."""
+        parameters, state = _holdings(optimizer)
+        last, self._last_stepped = self._last_stepped, [[*map(id, x)] for x in (parameters, state, state.values())]
+        return last == self._last_stepped
 
     def add_stepped(self, weights: list[Weight]) -> None:
         self._weights.update((id(weight.tensor), weight) for weight in weights)
@@ -106,6 +118,7 @@ class Weights:
             self._weights.setdefault(id(tensor), Weight(f"{buffers.place}.{i}", tensor))
 
     def release_unreachable(self) -> None:
+        self._last_stepped = []
         only_ours = 2  # references: our own, and the argument of getrefcount
         for key in [key for key, held in self._buffers.items() if sys.getrefcount(held.table) == only_ours]:
             self._settle(key)

@@ -4,11 +4,13 @@
 #include "samebits/graph/build.h"
 #include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/internal/attributes.h"
+#include "samebits/ops/internal/index_checks.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/reduction/reduction.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
 #include "samebits/ops/table/table.h"
+#include "samebits/runtime/read_count.h"
 #include "samebits/runtime/transfer.h"
 #include "samebits/tensor/gate.h"
 #include "samebits/tensor/impl.h"
@@ -97,11 +99,14 @@ Tensor checked_indices(std::string_view op, std::string_view what, const Tensor&
   for (std::size_t d = 0; d < layout.shape.size(); ++d) {
     if (layout.strides[d] == 0 && layout.shape[d] > 1) layout.shape[d] = 1;
   }
-  if (is_long_and_in_range(distinct, size)) return to(index, DType::Int64);
-  for (const std::int64_t value : read_integers(op, distinct)) {
-    SAMEBITS_CHECK_AS(IndexError, (value >= 0 && value < size) || value == ignored,
-                      "{}: {} {} is out of range, expected at least 0 and less than {}", op, what, value, size);
+  const std::uint64_t reads_before = runtime::read_count();
+  if (!is_long_and_in_range(distinct, size)) {
+    for (const std::int64_t value : read_integers(op, distinct)) {
+      SAMEBITS_CHECK_AS(IndexError, (value >= 0 && value < size) || value == ignored,
+                        "{}: {} {} is out of range, expected at least 0 and less than {}", op, what, value, size);
+    }
   }
+  IndexCheckLog::note(distinct, size, ignored, runtime::read_count() - reads_before);
   return to(index, DType::Int64);
 }
 

@@ -41,11 +41,11 @@ def test_rewired_twins_each_get_their_own_plan():
     a, b, c = torch.randn(3, 12, 12)
     for twin in (first, second):
         compiled = torch.compile(twin, backend="samebits")
-        assert all(map(torch.equal, compiled(a, b, c), twin(a, b, c)))
-        expected = twin(c, a, b)
-        samebits.reset_metrics()
-        assert all(map(torch.equal, compiled(c, a, b), expected))
-        assert (samebits.metrics()["compiles"], samebits.metrics()["kernels"]) == (0, 1)
+        for inputs, kernels in (((a, b, c), 1), ((c, a, b), 0)):  # the metrics do not see a cached call
+            expected = twin(*inputs)
+            samebits.reset_metrics()
+            assert all(map(torch.equal, compiled(*inputs), expected))
+            assert samebits.metrics()["kernels"] == kernels
     add = torch.compile(lambda x, y: x + y)
     one, five = torch.tensor([1.0]), torch.tensor([5.0])
     assert (add(one, one).item(), add(one, five).item()) == (2, 6)
@@ -70,6 +70,40 @@ def test_a_formula_is_skipped_only_if_it_reads_and_draws_nothing(monkeypatch, fo
     for values in ([1.0, 2.0], [3.0, 4.0], [5.0, 7.0]):
         assert compiled(torch.tensor(values)).tolist() == formula(samebits.tensor(values)).tolist()
     assert len(seen) == calls
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, i: x.gather(1, i[:, 1:2]),
+        lambda x, i: functional.embedding(i.t(), x.t()),
+        lambda x, i: x.scatter_add(1, i, x),
+        lambda x, i: functional.cross_entropy(x, i[:, 1]),
+        lambda x, i: x.gather(1, 4 - i),
+    ],
+)
+def test_a_repeated_call_still_checks_its_indices(function, is_compiled):
+    torch._dynamo.reset()
+    run, x = torch.compile(function) if is_compiled else function, torch.randn(3, 5)
+    first = torch.arange(6).view(3, 2) % 5
+    for indices in (first, first.flip(0)):
+        assert torch.equal(run(x, indices), function(x.repeat(1, 2)[:, :5], indices))  # whose layout is another
+    for wrong in (5, -1):
+        first[2, 1] = wrong
+        with pytest.raises((IndexError, RuntimeError), match="out of (range|bounds)"):
+            run(x, first)
+
+
+def test_a_graph_that_checks_indices_is_recorded_once():
+    compiled = torch.compile(lambda x, i: functional.cross_entropy(x.tanh(), i))
+    x, labels = torch.randn(3, 5, requires_grad=True), torch.tensor([1, -100, 4])
+    compiled(x, labels).backward()
+    x.grad, seed, others = None, torch.ones(()), labels.flip(0)
+    samebits.reset_metrics()
+    compiled(x, others).backward(seed)
+    assert samebits.metrics()["kernels"] == 0
+    assert torch.equal(x.grad, torch.autograd.grad(functional.cross_entropy(x.tanh(), others), x)[0])
 
 
 def test_a_replay_does_not_keep_a_choice_made_for_another_scalar():

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.autograd import forward_ad
 from torch.nn import functional
+from torch.utils.flop_counter import FlopCounterMode
 
 import samebits
 
@@ -327,3 +329,34 @@ def test_decoding_grouped_heads_has_the_bits_of_repeated_ones(dtype, is_masked):
     attend = torch.nn.functional.scaled_dot_product_attention
     expected = attend(query, key.repeat_interleave(3, 1), value.repeat_interleave(3, 1), mask)
     assert samebits.digest(attend(query, key, value, mask, enable_gqa=True)) == samebits.digest(expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("shape", [(300,), (1, 1, 300), (2, 5, 300), (0, 300)], ids=str)
+def test_linear_in_inference_has_the_bits_of_its_decomposition(dtype, shape):
+    x, layer = torch.randn(shape, dtype=dtype), nn.Linear(300, 130, dtype=dtype)
+    for bias in (layer.bias, None):
+        expected = functional.linear(x, layer.weight, bias)
+        for mode in (torch.no_grad, torch.inference_mode):
+            with mode():
+                found = functional.linear(strided(x), layer.weight, bias)
+            assert (bits(found), found.shape, found.stride()) == (bits(expected), expected.shape, expected.stride())
+
+
+def test_linear_in_inference_is_decomposed_for_whatever_watches():
+    x, weight = torch.randn(2, 3), torch.randn(4, 3)
+    with FlopCounterMode(display=False) as counter:
+        functional.linear(x, weight)
+    assert counter.get_total_flops() == 48
+    with torch.no_grad(), forward_ad.dual_level():
+        value, tangent = forward_ad.unpack_dual(functional.linear(forward_ad.make_dual(x, x), weight))
+        assert torch.equal(value, tangent)
+    assert torch.equal(torch.vmap(functional.linear, (0, None))(x, weight), value)
+    assert torch.equal(functional.linear(torch._neg_view(x), weight), -value)
+    with pytest.raises(RuntimeError, match="multiplied"):
+        functional.linear(x, weight.t())
+
+
+def test_a_comparison_rounds_its_number_to_float32():
+    x = torch.tensor([0.1, 3e38])
+    assert [(x > number).tolist() for number in (0.1, 1e300, -1e300)] == [[False, True], [False] * 2, [True] * 2]

@@ -130,9 +130,13 @@ void ThinProduct<Stored>::run(T* result, const Launch& launch) const {
 template <class Stored>
 void ThinProduct<Stored>::run_by_columns(Rows<T> result, const Launch& launch) const {
   T* const left = reinterpret_cast<T*>(launch.workspace);
-  for (std::int64_t r = 0; r < size_.rows; ++r) {
-    const Matrix<Stored> row = a_.from(r, 0);
-    for (std::int64_t k = 0; k < size_.depth; ++k) left[k * size_.rows + r] = convert<T>(*row.at(0, k));
+  if (size_.rows == 1) {
+    copy_matrix(a_, 1, size_.depth, Rows<T>{left, size_.depth});
+  } else {
+    for (std::int64_t r = 0; r < size_.rows; ++r) {
+      const Matrix<Stored> row = a_.from(r, 0);
+      for (std::int64_t k = 0; k < size_.depth; ++k) left[k * size_.rows + r] = convert<T>(*row.at(0, k));
+    }
   }
   const std::int64_t width = round_up(ceil_div(size_.columns, 16 * std::int64_t{threads_}), 2 * kVectorWidth<T>);
   run_tasks(threads_, ceil_div(size_.columns, width), [&](std::int64_t task, int worker) {

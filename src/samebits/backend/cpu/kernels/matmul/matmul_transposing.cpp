@@ -41,17 +41,21 @@ SAMEBITS_INLINE Vec<Computed<Stored>> load_lanes(const Stored* run) {
 }
 
 // Takes the steps that one vector of each of a strip's columns holds.
-template <bool kIsDense, class Stored, class T, int kRows>
+template <bool kIsDense, bool kIsAheadARun, class Stored, class T, int kRows>
 SAMEBITS_INLINE void take_square(Matrix<T> a, Matrix<Stored> b, const Stored* origin, std::int64_t wanted,
                                  std::int64_t per_column, Chains<T, kRows, 1>& chains) {
   constexpr std::int64_t kWidth = kVectorWidth<T>;
   Vec<T> square[kWidth];
   const Stored* run = b.data;
+  // Without these, the compiler keeps an address for each run and shares factors between squares, and spills them.
+  asm volatile("" : "+r"(a.data), "+r"(wanted));
 #pragma GCC unroll 16
-  for (std::int64_t i = 0; i < kWidth; ++i, run += b.column_stride, wanted += per_column) {
-    asm("" : "+r"(run), "+r"(wanted));  // or the compiler keeps an address for each run, and spills them
+  for (std::int64_t i = 0; i < kWidth; ++i, run += b.column_stride) {
+    asm("" : "+r"(run));
     square[i] = load_lanes(run);
     prefetch(origin, wanted);
+    wanted += kIsAheadARun ? kStepsPerVector<Stored> : per_column;
+    if constexpr (!kIsAheadARun) asm("" : "+r"(wanted));
   }
   transpose(square);
   constexpr std::int64_t kPerLane = kStepsPerVector<Stored> / kWidth;
@@ -66,8 +70,10 @@ SAMEBITS_INLINE void take_square(Matrix<T> a, Matrix<Stored> b, const Stored* or
   }
 }
 
-// For kStrips vectors' worth of columns, or fewer than one. With kIsDense, a's columns lie end to end.
-template <class Stored, int kRows, bool kIsDense, int kStrips = 1, class T = Computed<Stored>>
+// For kStrips vectors' worth of columns, or fewer than one. With kIsDense, a's columns lie end to end. With
+// kIsAheadARun, what a square asks for is consecutive.
+template <class Stored, int kRows, bool kIsDense, int kStrips = 1, bool kIsAheadARun = false,
+          class T = Computed<Stored>>
 void run_transposing_tile(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join join, Rows<T> result,
                           const Ahead& ahead) {
   constexpr std::int64_t kWidth = kVectorWidth<T>;
@@ -78,10 +84,10 @@ void run_transposing_tile(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join 
   std::int64_t k = 0;
   for (; size.columns >= kWidth && k + kSteps <= size.depth; k += kSteps) {
     const std::int64_t wanted = ahead.first + k * ahead.per_step;
-    take_square<kIsDense>(a.from(0, k), b.from(k, 0), b.data, wanted, ahead.per_column, first);
+    take_square<kIsDense, kIsAheadARun>(a.from(0, k), b.from(k, 0), b.data, wanted, ahead.per_column, first);
     if constexpr (kStrips == 2) {
-      take_square<kIsDense>(a.from(0, k), b.from(k, kWidth), b.data, wanted + kWidth * ahead.per_column,
-                            ahead.per_column, second);
+      take_square<kIsDense, kIsAheadARun>(a.from(0, k), b.from(k, kWidth), b.data, wanted + kWidth * ahead.per_column,
+                                          ahead.per_column, second);
     }
   }
   for (; k < size.depth; k += kWidth) {
@@ -118,7 +124,9 @@ void run_transposing_tiles(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join
       do {
         const std::int64_t depth = std::min(kMatmulChunk, size.depth - k);
         const Ahead ahead = ahead_of(b, k, size.depth, strips);
-        const auto tile = strips == 2 ? run_transposing_tile<Stored, 1, true, 2> : kTiles[size.rows - 1];
+        const auto wide = ahead.per_column == kStepsPerVector<Stored> ? run_transposing_tile<Stored, 1, true, 2, true>
+                                                                      : run_transposing_tile<Stored, 1, true, 2>;
+        const auto tile = strips == 2 ? wide : kTiles[size.rows - 1];
         tile(a.from(0, k), b.from(k, c), {size.rows, columns, depth}, k == 0 ? join : Join::Add, target, ahead);
         k += depth;
       } while (k < size.depth);
