@@ -1,7 +1,7 @@
 #pragma once
 
 // The steps of a float32 LSTM or GRU layer, with the bits of the ops in aten/adapters/recurrent.cpp. The weight is
-// packed once for all of them, and a thread keeps its part in its own cache.
+// packed once for all of them.
 
 #include <cstddef>
 #include <cstdint>

@@ -21,14 +21,16 @@ class RecurrenceJob {
         panels_(layer.is_backward ? 1 : gates_),
         unit_blocks_(ceil_div(layer.width, kUnits)) {
     // Threads that share a step's units must meet after each step. Those that share the rows never do, but each reads
-    // the whole weight, which then has to fit a second-level cache.
+    // the whole weight. That has to fit a second-level cache, or nearly so where a thread has rows to hide the wait.
     constexpr std::int64_t kCachedWeight = (512 << 10) / sizeof(float);
+    constexpr std::int64_t kManyRows = 8;
     const ProductSize step{layer.batch, gates_ * layer.width, layer.width};
     const int for_a_step = threads_for_product<float>(1, step, threads);
-    shares_units_ = for_a_step > 1 && (step.columns * step.depth > kCachedWeight || layer.batch < for_a_step);
+    const std::int64_t most_weight = layer.batch >= kManyRows * for_a_step ? 4 * kCachedWeight : kCachedWeight;
+    shares_units_ = for_a_step > 1 && (step.columns * step.depth > most_weight || layer.batch < for_a_step);
     threads_ = shares_units_ ? for_a_step : threads_for_product<float>(layer.length, step, threads);
     const std::int64_t row_cuts = shares_units_ ? ceil_div(threads_, unit_blocks_) : threads_;
-    block_rows_ = ceil_div(layer.batch, std::max(row_cuts, ceil_div(layer.batch, kBandRows)));
+    block_rows_ = ceil_div(layer.batch, round_up(ceil_div(layer.batch, kBandRows), row_cuts));
     row_blocks_ = ceil_div(layer.batch, block_rows_);
   }
 
