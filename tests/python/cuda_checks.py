@@ -64,7 +64,7 @@ def check_selftest():
 
 def check_draws():
     """What the draws are fused with decides the shape of their launch."""
-    uses = [lambda draws: draws, lambda draws: draws.view(2500, 4000).sum(1), lambda draws: draws.exp().tanh().log1p()]
+    uses = [lambda draws: draws, lambda draws: draws.view(2500, 4000).sum(1), lambda draws: draws.exp().tanh().amax()]
 
     def digest_of_draws(device, use):
         samebits.manual_seed(11)

@@ -33,9 +33,16 @@ def strided_convolution(n):
     return with_gradients(convolve, samebits.randn(n, 2 * n, n + 1, n + 2), samebits.randn(4 * n, n, 3, 3))
 
 
-def attention_slabs(n):
+def long_attention(n):
     attend = functools.partial(F.scaled_dot_product_attention, is_causal=True)
     return with_gradients(attend, *(samebits.randn(1, 2, n, 24) for _ in range(3)))
+
+
+def decoding(n):
+    """A window within a cache, for 12 heads."""
+    query, key, value = (samebits.randn(1, 12, rows, 64) for rows in (1, n, n))
+    places = samebits.arange(n)[None]
+    return F.scaled_dot_product_attention(query, key, value, attn_mask=(places > n // 5) & (places < n - n // 3))
 
 
 def long_lines(n):
@@ -67,7 +74,8 @@ SIZES = {
     ragged_tiles: (4, 2048),
     parallel_chunks: (5, 100_001),
     strided_convolution: (2, 48),
-    attention_slabs: (5, 6001),  # over 2^25 scores
+    long_attention: (9, 6001),
+    decoding: (5, 30_001),
     long_lines: (100, 2**24 + 5),  # three levels of sums
     crowded_scatter: (40, 200_000),
     wide_indices: (5, 2**15 + 1),  # over 2^30 elements

@@ -12,7 +12,7 @@ from test_examples import SMALL_CNN, SMALL_GPT, assert_refused, output_of, run, 
 CHECKS = Path(__file__).parent / "devices"
 
 
-@pytest.mark.parametrize("name", ["semantics", "ops", "training", "several_gpus"])
+@pytest.mark.parametrize("name", ["semantics", "ops", "training", "several_gpus", "work"])
 def test_checks(name):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", CHECKS / f"check_{name}.py"]
     environment = cuda_stand_in.environment(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", STAND_IN_GPUS="3")

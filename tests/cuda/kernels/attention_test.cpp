@@ -1,3 +1,5 @@
+#include <cmath>
+#include <limits>
 #include <optional>
 
 #include "cuda/kernels/fixture.h"
@@ -40,39 +42,92 @@ class Attention : public CudaTest {
     const std::int64_t size = c.batches * c.heads * ((c.queries + c.keys) * c.key_width + c.keys * c.value_width);
     return {forward, make(Op::AttentionGrad, c.dtype, {size}, operands, attrs)};
   }
+
+  // The result both by tiles and by chunks, and the gradient.
+  void check_every_way(const std::vector<NodePtr>& nodes, cuda::Tuning tuning = {}) {
+    tuning.split_keys = false;
+    check(nodes, tuning);
+    tuning.split_keys = true;
+    check({nodes[0]}, tuning);
+  }
+
+  // The same nodes with another operand at `place`.
+  static std::vector<NodePtr> with_operand(std::vector<NodePtr> nodes, std::size_t place, const NodePtr& operand) {
+    for (NodePtr& node : nodes) {
+      std::vector<NodePtr> operands = node->operands();
+      operands[place] = operand;
+      node = make(node->op, node->dtype, node->shape, operands, node->attrs);
+    }
+    return nodes;
+  }
+
+  // Of 64 columns, on operands that take next to no memory.
+  cuda::Launches launches_for(Op op, std::int64_t heads, std::int64_t queries, std::int64_t keys) {
+    const auto operand = [&](std::int64_t rows) { return graph::broadcast_to(input({64}), {1, heads, rows, 64}); };
+    std::vector<NodePtr> operands{operand(queries), operand(keys), operand(keys), graph::scalar(1, DType::Float32)};
+    Shape shape = operands[0]->shape;
+    if (op == Op::AttentionGrad) {
+      operands.push_back(operand(queries));
+      shape = {heads * (queries + 2 * keys) * 64};
+    }
+    const graph::Attrs attrs = graph::AttentionOptions{queries > 1}.attrs();
+    return launches_of({make(op, DType::Float32, shape, std::move(operands), attrs)});
+  }
 };
 
 TEST_F(Attention, TakesEveryOption) {
   for (const double share : {0.0, 0.04}) {
     for (const bool causal : {false, true}) {
-      check(nodes_of({.heads = 2, .causal = causal, .special_share = share}));
-      check(nodes_of({.batches = 3, .keys = 2, .causal = causal, .mask = DType::Bool, .special_share = share}));
-      check(nodes_of({.keys = 35,
-                      .causal = causal,
-                      .mask = DType::Float32,
-                      .dropout = true,
-                      .layout = causal ? Layout::Flipped : Layout::Sliced,
-                      .special_share = share}));
+      check_every_way(nodes_of({.heads = 2, .causal = causal, .special_share = share}));
+      check_every_way(
+          nodes_of({.batches = 3, .keys = 2, .causal = causal, .mask = DType::Bool, .special_share = share}));
+      check_every_way(nodes_of({.keys = 35,
+                                .causal = causal,
+                                .mask = DType::Float32,
+                                .dropout = true,
+                                .layout = causal ? Layout::Flipped : Layout::Sliced,
+                                .special_share = share}));
     }
   }
-  check(nodes_of({.mask = DType::Bool, .dtype = DType::Float64}), kWideIndices);
+  check_every_way(nodes_of({.mask = DType::Bool, .dtype = DType::Float64}), kWideIndices);
 }
 
-TEST_F(Attention, ChunksWidthsAndKeys) {
-  check(nodes_of({.queries = 2, .keys = 3, .key_width = 270, .value_width = 300}), with_tile(1));
-  for (const int extent : {1, 64}) {
-    check(nodes_of({.queries = 2, .keys = 300}), with_tile(extent));
-    check(nodes_of({.queries = 5, .keys = 600, .mask = DType::Bool}), with_tile(extent));
-  }
+TEST_F(Attention, TakesAnyWidth) {
+  check_every_way(nodes_of({.queries = 2, .keys = 3, .key_width = 270, .value_width = 300}));
+  check_every_way(nodes_of({.key_width = 64, .value_width = 65}));
+  check_every_way(nodes_of({.key_width = 65, .value_width = 17, .dtype = DType::Float64}));
 }
 
-TEST_F(Attention, CarriesChunksOfQueriesFromSlabToSlab) {
-  for (const int extent : {1, 64}) {
-    cuda::Tuning tuning = with_tile(extent);
-    tuning.most_scores = 1;
-    check(nodes_of({.queries = 330, .keys = 7, .causal = true}), tuning);
-    check(nodes_of({.heads = 2, .queries = 600, .keys = 3, .mask = DType::Bool}), tuning);
-  }
+TEST_F(Attention, CrossesTiles) {
+  check(nodes_of({.heads = 2, .queries = 70, .keys = 135, .causal = true}));
+  check(nodes_of({.queries = 130, .keys = 66, .causal = true, .special_share = 0.005}));
+  check(nodes_of({.queries = 65, .keys = 65, .dtype = DType::Float64, .layout = Layout::Transposed}));
+}
+
+TEST_F(Attention, CutsKeysAndQueriesIntoChunks) {
+  for (const std::int64_t keys : {256, 257, 512}) check_every_way(nodes_of({.queries = 2, .keys = keys}));
+  check_every_way(nodes_of({.heads = 2, .keys = 700, .mask = DType::Bool}));
+  check_every_way(nodes_of({.queries = 2, .keys = 600, .mask = DType::Float32, .dropout = true}));
+  check(nodes_of({.queries = 330, .keys = 7, .causal = true}));
+  check(nodes_of({.queries = 600, .keys = 3, .mask = DType::Bool}));
+}
+
+TEST_F(Attention, SkipsHiddenStretchesAndDoesNotCountZeroWeights) {
+  constexpr std::int64_t kKeys = 1400;
+  const std::vector<NodePtr> nodes = nodes_of({.queries = 3, .keys = kKeys, .mask = DType::Float32});
+  // The first query sees nothing, the second two stretches, and the third has weights of 0 in one of them.
+  const NodePtr mask = make_input<float>({1, 1, 3, kKeys}, [](std::int64_t i) {
+    const std::int64_t key = i % kKeys;
+    const bool is_seen = i >= kKeys && ((key >= 260 && key < 500) || (key >= 800 && key < 1100));
+    return !is_seen ? -std::numeric_limits<float>::infinity() : i >= 2 * kKeys && key > 815 ? -1e30F : 0.0F;
+  });
+  const std::vector<NodePtr> masked = with_operand(nodes, graph::AttentionOptions::kMask, mask);
+  // A value that is not finite spoils its column even with a weight of 0, but not if it is hidden.
+  const NodePtr values = make_input<float>({1, 1, kKeys, 3}, [](std::int64_t i) {
+    return i == 3 * 1099 || i == 3 * 1100 + 1 ? std::numeric_limits<float>::infinity() : std::sqrt(1.0F * (i % 11));
+  });
+  check_every_way(masked);
+  check_every_way(with_operand(masked, graph::AttentionOptions::kValue, values));
 }
 
 TEST_F(Attention, HidesQueriesWithoutAGradient) {
@@ -82,26 +137,23 @@ TEST_F(Attention, HidesQueriesWithoutAGradient) {
   check({make(Op::AttentionGrad, given->dtype, given->shape, operands, given->attrs)});
 }
 
-TEST_F(Attention, WorksThroughSlabsOfScores) {
-  for (const int extent : {1, 64}) {
-    cuda::Tuning tuning = with_tile(extent);
-    tuning.most_scores = 1;
-    check(nodes_of({.queries = 70, .keys = 135, .causal = true}), tuning);
-    if (extent != 1) continue;
-    check(nodes_of({.heads = 2, .queries = 130, .keys = 3, .mask = DType::Bool}), tuning);
-    check(nodes_of({.batches = 2, .heads = 3, .queries = 30, .keys = 3, .causal = true}), tuning);
-    check(nodes_of({.batches = 3, .heads = 2, .queries = 15, .keys = 3}), tuning);
+TEST_F(Attention, FillsAGpuAndStoresNoScoresAtALongContext) {
+  constexpr std::int64_t kContext = 32768;
+  for (const Op op : {Op::Attention, Op::AttentionGrad}) {
+    const cuda::Launches work = launches_for(op, 1, kContext, kContext);
+    EXPECT_EQ(work.launches.size(), op == Op::Attention ? 1 : 2);
+    for (const cuda::Launch& each : work.launches) EXPECT_GE(each.blocks, 512);
+    EXPECT_LE(work.arena_bytes, op == Op::Attention ? 0 : 17 * kContext);
   }
-  check(nodes_of({.queries = 70, .keys = 66, .causal = true, .special_share = 0.005}), with_tile(64));
 }
 
-TEST_F(Attention, NeedsMemoryLinearInTheContext) {
-  const auto bytes_for = [&](std::int64_t context) {
-    cuda::Tuning tuning;
-    tuning.most_scores = 1 << 12;
-    return launches_of(nodes_of({.queries = context, .keys = context}), tuning).workspace_bytes;
-  };
-  EXPECT_LE(bytes_for(1024), 4 * bytes_for(256));
+TEST_F(Attention, SharesKeysAndValuesAmongBlocksWhenDecoding) {
+  for (const std::int64_t keys : {1024, 32768}) {
+    const cuda::Launches work = launches_for(Op::Attention, 12, 1, keys);
+    ASSERT_EQ(work.launches.size(), 4);
+    EXPECT_GE(work.launches[0].blocks, 192 * keys / 1024);  // which reads the keys
+    EXPECT_GE(work.launches[2].blocks, 192 * keys / 1024);  // and the values
+  }
 }
 
 TEST_F(Attention, TakesNoKeys) { check(nodes_of({.keys = 0})); }

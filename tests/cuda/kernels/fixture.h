@@ -18,7 +18,7 @@ using graph::make;
 using graph::NodePtr;
 using graph::Op;
 
-inline const cuda::Tuning kWideIndices{.narrow_limit = 0, .tile_extent = {}, .split_depth = {}};
+inline const cuda::Tuning kWideIndices{.narrow_limit = 0};
 
 inline cuda::Tuning with_tile(int extent, bool split = false) { return {.tile_extent = extent, .split_depth = split}; }
 

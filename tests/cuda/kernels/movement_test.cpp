@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cuda/kernels/fixture.h"
 
 namespace samebits::testing {
@@ -50,7 +52,12 @@ TEST_F(Movement, SortsAnEmbeddingsIndicesOnceForAllColumns) {
   const NodePtr index = graph::broadcast_to(random_indices({200, 1}, 9, random_), {200, 21});
   const NodePtr gradient =
       make(Op::ScatterAdd, {graph::full({12, 21}, 0, DType::Float32), index, input({200, 21})}, {0});
-  EXPECT_EQ(launches_of({gradient}).launches.at(1).blocks, 1);
+  const cuda::Launches work = launches_of({gradient});
+  const auto sorts = [&](const cuda::Launch& each) {
+    return work.sources[each.source].find("sort_runs") != std::string::npos;
+  };
+  EXPECT_EQ(std::count_if(work.launches.begin(), work.launches.end(), sorts), 2);
+  for (const cuda::Launch& each : work.launches) EXPECT_TRUE(!sorts(each) || each.blocks == 1);
   check({gradient});
 }
 

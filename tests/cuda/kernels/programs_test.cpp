@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cuda/kernels/fixture.h"
+#include "samebits/backend/cuda/kernels/constants.h"
 
 namespace samebits::testing {
 namespace {
@@ -62,6 +63,29 @@ TEST_F(Programs, NumberAndDrawTheirElements) {
   check({mixed}, kWideIndices);
 }
 
+TEST_F(Programs, ComputeOnePhiloxBlockForFourWords) {
+  const NodePtr bits = graph::random_bits({8, 4096}, DType::Int32, 3, 4);
+  const NodePtr heavy = make(Op::Sin, {make(Op::Tanh, {make(Op::Exp, {graph::cast(bits, DType::Float32)})})});
+  const NodePtr product = make(Op::Matmul, {input({8, 2}), input({2, 4096})});
+  for (const NodePtr& root : {bits, heavy * heavy, make(Op::Sum, {bits}, {1}), product * heavy}) {
+    const cuda::Launches work = launches_of({root});
+    const auto draws = [](const cuda::Source& source) { return source.find("RandomBits<") != std::string::npos; };
+    EXPECT_EQ(std::count_if(work.sources.begin(), work.sources.end(), draws), 1);
+    EXPECT_TRUE(draws(work.sources[work.launches[0].source]));
+    EXPECT_EQ(work.launches[0].blocks * cuda::kBlockThreads, 8 * 4096 / 4);
+  }
+}
+
+TEST_F(Programs, DrawAheadOfEpiloguesAndReductions) {
+  const Shape shape{7, 151};
+  const auto bits = [&](std::uint64_t draw) { return graph::random_bits(shape, DType::Int32, 9, draw); };
+  const NodePtr kept = make(Op::Less, {bits(1), graph::scalar(12345, DType::Int32)});
+  const NodePtr product = make(Op::Matmul, {input({7, 5}), input({5, 151})});
+  check({kept, graph::where(kept, product, graph::constant(0, product)) + input(shape)});
+  const NodePtr noise = graph::cast(bits(2), DType::Int64) + graph::iota(shape);
+  check({noise, make(Op::Sum, {noise * input(shape, DType::Int64)}, {0}), make(Op::Max, {bits(3)}, {1})});
+}
+
 TEST_F(Programs, StoreHalvesAndTakeThemAsScalars) {
   NodePtr x = graph::permute(graph::cast(input({9, 11}), DType::Float16), {1, 0});
   x = graph::where(input({11, 9}, DType::Bool), x, graph::scalar(0.1, DType::Float16));
@@ -84,7 +108,7 @@ TEST_F(Programs, TakeParametersBeyondTheLimitOfALaunch) {
   const Shape shape(9, 2);
   NodePtr total = input(shape);
   for (int i = 0; i < 20; ++i) total = total - input(shape, DType::Float32, Layout::Transposed);
-  EXPECT_TRUE(launches_of({total}).launches.at(0).is_indirect());
+  EXPECT_TRUE(launches_of({total}).launches.at(0).is_indirect);
   check({total});
 }
 

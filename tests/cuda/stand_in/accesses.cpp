@@ -86,6 +86,8 @@ bool is_constant(std::uintptr_t address) {
   if (address - arena.start < kArenaBytes) {
     if (!is_live(address, bytes))
       fault(fmt::format("{} {} bytes at {:#x}, which is out of bounds or freed", verb, bytes, address));
+    static long& bytes_read = counter("bytes_read");
+    if (access == Access::Read) bytes_read += static_cast<long>(bytes);
   } else if (address >= shared && address + bytes <= reinterpret_cast<std::uintptr_t>(running.entry->shared_end)) {
     access_shared(address - shared, bytes, access);
   } else if (access == Access::Read && is_constant(address)) {

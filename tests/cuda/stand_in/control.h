@@ -23,7 +23,8 @@
 
 // How often a function of the driver or of NVRTC was called, by its symbol, such as "cuLaunchKernel", or in one GPU's
 // context, as in "cuLaunchKernel on 1". Or one of "allocations", "modules" and "contexts", which count what is live,
-// loaded and pushed now, the launched "blocks", the "units" of host code, and the host's "waits" for queued work.
+// loaded and pushed now, the launched "blocks", the "bytes_read" from GPU memory by kernels, the "units" of host code,
+// and the host's "waits" for queued work.
 STAND_IN_EXPORT long stand_in_count(const char* name);
 
 // Sets one of:

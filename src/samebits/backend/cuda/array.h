@@ -12,7 +12,7 @@ namespace samebits::cuda {
 struct Address {
   static constexpr int kNowhere = -1;
 
-  int region = kNowhere;  // a slot of the plan or, after the last of those, the workspace
+  int slot = kNowhere;  // of the plan, or a temporary of one of its steps
   DType dtype = DType::Float32;
   std::int64_t offset = 0;  // in bytes
   graph::ArgsRef shift;     // its first word is a further offset, in elements

@@ -1,5 +1,5 @@
-// Attention and its gradient, as products over a slab of the scores at a time. A slab has a bounded size, or else a few
-// queries, so memory grows only linearly with the context.
+// Attention and its gradient. Tiles of queries compute their scores as they go, and store none. A few queries would
+// leave most of the GPU idle that way, so they share their keys out among blocks.
 
 #include <algorithm>
 
@@ -12,168 +12,148 @@ namespace {
 
 using graph::AttentionOptions;
 
-// A range of batches, heads and queries. One that is cut along an axis has size 1 along those before.
-struct Slab {
-  Shape begin{0, 0, 0};
-  Shape size;
-
-  // `x` is [B, H, ...], and then [B, H, L, ...].
-  Array heads_of(const Array& x) const { return x.slice(0, begin[0], size[0]).slice(1, begin[1], size[1]); }
-  Array queries_of(const Array& x) const { return heads_of(x).slice(2, begin[2], size[2]); }
-};
+// `x` is [B, H, row, depth]. The kernels fix which way they read it, so all layouts share one.
+Fields head_operand(const Array& x, bool along_depth = true) {
+  return matrix_operand(x.leading(2), x.strides[2], {{}, {x.shape[3]}, {x.strides[3]}}, along_depth);
+}
 
 class AttentionLauncher {
  public:
   explicit AttentionLauncher(Builder& builder)
-      : builder_(builder),
-        options_(AttentionOptions::from(builder.call().attrs)),
-        is_gradient_(builder.call().op == graph::Op::AttentionGrad),
-        query_(builder.input(AttentionOptions::kQuery)),
-        key_(builder.input(AttentionOptions::kKey)),
-        value_(builder.input(AttentionOptions::kValue)),
-        scale_(builder.input(AttentionOptions::kScale).address),
-        none_(null_address(query_.dtype())),
-        pitch_(round_up(key_.shape[2], kPackElements)),
-        largest_(largest_slab()),
-        weights_(scores_memory()),
-        grads_(is_gradient_ ? scores_memory() : none_),
-        totals_(is_gradient_ ? none_ : builder.temporary(query_.dtype(), largest_).address),
-        key_sums_(sums_over_queries(key_)),
-        value_sums_(sums_over_queries(value_)) {}
+      : builder_(builder), options_(AttentionOptions::from(builder.call().attrs)), output_(builder.output()) {
+    for (const plan::Access& input : builder.call().inputs) inputs_.push_back(builder.array(input));
+  }
 
-  void run() {
-    Slab slab;
-    const auto advance = [&](std::size_t axis) { slab.begin[axis] += largest_[axis]; };
-    for (slab.begin[0] = 0; slab.begin[0] < query_.shape[0]; advance(0)) {
-      for (slab.begin[1] = 0; slab.begin[1] < query_.shape[1]; advance(1)) {
-        for (slab.begin[2] = 0; slab.begin[2] < query_.shape[2]; advance(2)) {
-          slab.size = largest_;
-          for (std::size_t d = 0; d < 3; ++d) slab.size[d] = std::min(largest_[d], query_.shape[d] - slab.begin[d]);
-          is_gradient_ ? backward(slab) : forward(slab);
-        }
-      }
-    }
+  void forward() {
+    if (builder_.tuning().split_keys.value_or(has_few_queries())) return forward_by_chunks();
+    const int stripes = stripes_for(value().shape[3]);
+    Fields fields = tile_fields(false).constant("kStripes", stripes);
+    const std::int64_t blocks = add_result(fields, value(), output_.address, queries(), stripes);
+    builder_.launch({"attention_tiles", "attend"}, fields, blocks, 1);
+  }
+
+  void backward() {
+    const Address summaries = builder_.temporary(dtype(), {heads(), queries(), kPackElements}).address;
+    builder_.launch({"attention_tiles", "summarize_queries"}, gradient_fields(false, summaries),
+                    heads() * ceil_div(queries(), kScoreTile), 1);
+
+    const int stripes = stripes_for(std::max(key().shape[3], value().shape[3]));
+    std::vector<Builder::Piece> pieces;
+    std::int64_t taken = 0;
+    const auto add_gradient = [&](const Array& of, const Array& summed) {
+      const bool by_key = &of != &query();
+      Fields fields = gradient_fields(by_key, summaries).constant("kStripes", stripes);
+      fields.flag("of_values", &of == &value());
+      const Address result = output_.slice(0, taken, of.size()).address;
+      const std::int64_t blocks = add_result(fields, summed, result, of.shape[2], stripes);
+      pieces.push_back({std::move(fields), blocks});
+      taken += of.size();
+    };
+    add_gradient(query(), key());
+    add_gradient(key(), query());
+    add_gradient(value(), gradient());
+    builder_.launch_together({"attention_tiles", "sum_gradient"}, pieces, 1);
   }
 
  private:
-  Shape largest_slab() const {
-    constexpr std::int64_t kFewestQueries = 64;
-    std::int64_t room = std::max(builder_.tuning().most_scores / pitch_, kFewestQueries);
-    Shape size(3, 1);
-    for (std::size_t d = 3; d-- > 0;) {
-      size[d] = std::clamp<std::int64_t>(room, 1, query_.shape[d]);
-      room /= query_.shape[d];
-    }
-    return size;
+  const Array& query() const { return inputs_[AttentionOptions::kQuery]; }
+  const Array& key() const { return inputs_[AttentionOptions::kKey]; }
+  const Array& value() const { return inputs_[AttentionOptions::kValue]; }
+  const Array& gradient() const { return inputs_[options_.gradient()]; }
+  DType dtype() const { return query().dtype(); }
+  std::int64_t heads() const { return query().shape[0] * query().shape[1]; }  // of all batches
+  std::int64_t queries() const { return query().shape[2]; }
+  std::int64_t keys() const { return key().shape[2]; }
+
+  // Whether tiles would be nearly empty, or else few and long.
+  bool has_few_queries() const {
+    constexpr std::int64_t kFewInAll = 512;
+    return queries() <= kScoreTile / 8 || (heads() * queries() <= kFewInAll && keys() > graph::kChainChunk);
   }
 
-  Address scores_memory() { return builder_.temporary(query_.dtype(), {numel(largest_), pitch_}).address; }
+  // A block's sums are one or two tiles wide, as far as registers go. A wider result has its scores computed again.
+  int stripes_for(std::int64_t width) const { return width > kScoreTile && dtype() == DType::Float32 ? 2 : 1; }
 
-  // With memory to pause in, if a head's queries take several slabs.
-  Masking sums_over_queries(const Array& per_key) {
-    Masking masking = Masking::in_one_launch(query_.dtype());
-    if (!is_gradient_ || largest_[2] >= query_.shape[2]) return masking;
-    const Shape head{per_key.shape[2], per_key.shape[3]};
-    masking.open_chains = builder_.temporary(query_.dtype(), head).address;
-    masking.open_counts = builder_.temporary(DType::Int32, head).address;
-    return masking;
-  }
-
-  Array scores(const Address& memory, const Slab& slab) const {
-    const Shape padded{slab.size[0], slab.size[1], slab.size[2], pitch_};
-    return Array{memory, padded, contiguous_strides(padded)}.slice(3, 0, key_.shape[2]);
-  }
-
-  void launch(Product product, Band band, std::int64_t shift) {
-    product.band = options_.causal ? band : Band::Whole;
-    product.shift = shift;
-    launch_product(builder_, product);
-  }
-
-  // Each of the slab's rows of `per_query` times each row of `per_key`.
-  void compare(const Slab& slab, const Array& per_query, const Array& per_key, const Address& memory) {
-    launch(matrix_product(slab.queries_of(per_query), slab.heads_of(per_key).transposed(), scores(memory, slab),
-                          write_program(memory)),
-           Band::ColumnsUpToRow, slab.begin[2]);
-  }
-
-  void weigh(const Slab& slab) {
+  // What Scores in kernels/attention.cuh reads. With `by_key` the rows are keys, and the columns queries.
+  Fields score_fields(bool by_key) const {
+    const auto oriented = [&](const Array& x) { return head_operand(by_key ? x.transposed() : x); };
+    const bool mask_is_bool = options_.has_mask && inputs_[AttentionOptions::kMask].dtype() == DType::Bool;
     Fields fields;
-    fields.type("T", query_.dtype()).constant("kGradient", is_gradient_).flag("causal", options_.causal);
-    fields.index("rows", numel(slab.size)).divisor("queries", slab.size[2]).index("first_query", slab.begin[2]);
-    fields.index("keys", key_.shape[2]).index("pitch", pitch_).pointer("scale", scale_);
-    fields.pointer("weights", weights_).pointer("grads", grads_).pointer("totals", totals_);
-    fields.constant("kHasMask", options_.has_mask).constant("kHasDropout", options_.has_dropout);
-    const bool mask_is_bool = options_.has_mask && builder_.input(AttentionOptions::kMask).dtype() == DType::Bool;
-    fields.constant("kMaskIsBool", mask_is_bool);
-    if (options_.has_mask) fields.lines("mask", slab.queries_of(builder_.input(AttentionOptions::kMask)));
+    fields.type("T", dtype()).flag("causal", options_.causal).flag("by_key", by_key);
+    fields.index("rows", by_key ? keys() : queries()).index("columns", by_key ? queries() : keys());
+    fields.nest("a", head_operand(by_key ? key() : query())).nest("b", head_operand(by_key ? query() : key()));
+    fields.index("depth", key().shape[3]).pointer("scale", inputs_[AttentionOptions::kScale].address);
+    fields.constant("kHasMask", options_.has_mask).constant("kMaskIsBool", mask_is_bool);
+    fields.constant("kHasDropout", options_.has_dropout);
+    if (options_.has_mask) fields.nest("mask", oriented(inputs_[AttentionOptions::kMask]));
     if (options_.has_dropout) {
-      fields.lines("kept", slab.queries_of(builder_.input(options_.kept())));
-      fields.pointer("kept_scale", builder_.input(options_.kept_scale()).address);
+      fields.nest("kept", oriented(inputs_[options_.kept()]));
+      fields.pointer("kept_scale", inputs_[options_.kept_scale()].address);
     }
-    if (is_gradient_) {
-      fields.lines("gradient", slab.queries_of(builder_.input(options_.gradient()))).index("width", value_.shape[3]);
-    }
-    builder_.launch({"attention", "weigh_keys"}, fields, numel(slab.size), kBlockWarps);
+    return fields;
   }
 
-  void chain_over_keys(const Slab& slab, const Address& memory, const Array& per_key, const Array& result,
-                       const Address& scale) {
-    const Array output = slab.queries_of(result);
-    Product product =
-        matrix_product(scores(memory, slab), slab.heads_of(per_key), output, rescale_program(output, scale, totals_));
-    product.masking = Masking::in_one_launch(query_.dtype());
-    launch(product, Band::DepthUpToRow, slab.begin[2]);
+  Fields tile_fields(bool by_key) const {
+    return score_fields(by_key).divisor("row_tiles", ceil_div(by_key ? keys() : queries(), kScoreTile));
   }
 
-  // The sums pause between the slabs of a head.
-  void chain_over_queries(const Slab& slab, const Address& memory, const Array& per_query, const Array& result,
-                          const Address& scale, Masking sums) {
-    const Array output = slab.heads_of(result);
-    sums.resumes = slab.begin[2] > 0;
-    sums.pauses = slab.begin[2] + slab.size[2] < query_.shape[2];
-    sums.start = output.address;
-    Product product = matrix_product(scores(memory, slab).transposed(), slab.queries_of(per_query), output,
-                                     rescale_program(output, sums.pauses ? none_ : scale, none_));
-    product.masking = sums;
-    launch(product, Band::DepthFromRow, -slab.begin[2]);
+  Fields gradient_fields(bool by_key, const Address& summaries) const {
+    Fields fields = tile_fields(by_key).pointer("summaries", summaries).index("value_depth", value().shape[3]);
+    fields.nest("value_a", head_operand(by_key ? value() : gradient()));
+    return fields.nest("value_b", head_operand(by_key ? gradient() : value()));
   }
 
-  void forward(const Slab& slab) {
-    compare(slab, query_, key_, weights_);
-    weigh(slab);
-    chain_over_keys(slab, weights_, value_, builder_.output(), none_);
+  // Adds what RowSums reads, for `rows` weighted sums of the rows of `summed` in each head. Returns how many blocks.
+  std::int64_t add_result(Fields& fields, const Array& summed, const Address& result, std::int64_t rows,
+                          int stripes) const {
+    const std::int64_t slabs = ceil_div(summed.shape[3], std::int64_t{kScoreTile} * stripes);
+    fields.nest("summed", head_operand(summed.transposed(), false)).index("width", summed.shape[3]);
+    fields.divisor("slabs", slabs).pointer("result", result);
+    return heads() * ceil_div(rows, kScoreTile) * slabs;
   }
 
-  void backward(const Slab& slab) {
-    std::int64_t taken = 0;
-    const auto next_result = [&](const Array& like) {
-      const Address address = builder_.output().slice(0, taken, like.size()).address;
-      taken += like.size();
-      return Array{address, like.shape, contiguous_strides(like.shape)};
-    };
-    const Array gradient = builder_.input(options_.gradient());
-    compare(slab, query_, key_, weights_);
-    compare(slab, gradient, value_, grads_);
-    weigh(slab);
-    chain_over_keys(slab, grads_, key_, next_result(query_), scale_);
-    chain_over_queries(slab, grads_, query_, next_result(key_), scale_, key_sums_);
-    chain_over_queries(slab, weights_, gradient, next_result(value_), none_, value_sums_);
+  // See kernels/attention_chunks.cuh.
+  void forward_by_chunks() {
+    const std::int64_t rows = heads() * queries();
+    const std::int64_t width = value().shape[3];
+    const std::int64_t chunks = ceil_div(keys(), graph::kChainChunk);
+    const Address weights = builder_.temporary(dtype(), {rows, keys()}).address;
+    const Address bounds = builder_.temporary(DType::Int64, {rows, chunks + 1}).address;
+    const Address totals = builder_.temporary(dtype(), {rows}).address;
+    const Address sums = builder_.temporary(dtype(), {chunks, output_.size()}).address;
+
+    const Fields scores = score_fields(false).divisor("queries", queries()).pointer("weights", weights);
+    const std::int64_t key_tiles = ceil_div(keys(), kScoreTile);
+    builder_.launch({"attention_chunks", "score_keys"}, Fields(scores).divisor("key_tiles", key_tiles),
+                    rows * key_tiles, 1);
+    builder_.launch({"attention_chunks", "weigh_keys"},
+                    Fields(scores).index("chunks", chunks).pointer("bounds", bounds).pointer("totals", totals), rows,
+                    1);
+
+    const std::int64_t strips = ceil_div(width, kValueStrip);
+    Fields fields;
+    fields.type("T", dtype()).divisor("queries", queries()).index("keys", keys()).pointer("weights", weights);
+    fields.divisor("chunks", chunks).pointer("bounds", bounds).nest("values", head_operand(value()));
+    fields.index("width", width).divisor("strips", strips).pointer("sums", sums).index("size", output_.size());
+    builder_.launch({"attention_chunks", "sum_chunk"}, fields, rows * chunks * strips, 1);
+
+    Fields quotient;
+    quotient.extended_by("DivideRows").type("T", dtype()).pointer("data", output_.address);
+    launch_chunk_sums(builder_, sums, chunks, output_.size(),
+                      quotient.pointer("totals", totals).divisor("width", width));
   }
 
   Builder& builder_;
   AttentionOptions options_;
-  bool is_gradient_;
-  Array query_, key_, value_;
-  Address scale_, none_;
-  std::int64_t pitch_;  // between rows of scores
-  Shape largest_;
-  Address weights_, grads_, totals_;
-  Masking key_sums_, value_sums_;
+  Array output_;
+  std::vector<Array> inputs_;
 };
 
 }  // namespace
 
-void add_attention(Builder& builder) { AttentionLauncher(builder).run(); }
+void add_attention(Builder& builder) {
+  AttentionLauncher launcher(builder);
+  builder.call().op == graph::Op::AttentionGrad ? launcher.backward() : launcher.forward();
+}
 
 }  // namespace samebits::cuda

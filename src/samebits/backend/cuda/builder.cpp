@@ -9,24 +9,25 @@
 namespace samebits::cuda {
 namespace {
 
-constexpr std::string_view kSourceForm = R"(#define SAMEBITS_INDEX {index}
+constexpr std::string_view kSourceHead = R"(#define SAMEBITS_INDEX {index}
 #include "samebits/backend/cuda/kernels/{file}.cuh"
 using namespace samebits;
 using namespace samebits::cuda;
 using namespace samebits::cuda::device;
 struct Fields {{
+alignas(8) Index first_block;
 {members}}};
 static_assert(sizeof(Fields) == {bytes});
-{parameters}
-extern "C" __global__ void __launch_bounds__(kBlockThreads) kernel(const P parameters) {{
-  device::{function}({fields});
-}}
 )";
 
 }  // namespace
 
 Builder::Builder(const plan::Plan& plan, const Tuning& tuning)
-    : plan_(plan), tuning_(tuning), last_read_(plan.slots.size(), 0), is_addressed_(plan.slots.size(), false) {
+    : plan_(plan),
+      tuning_(tuning),
+      last_read_(plan.slots.size(), 0),
+      last_write_(plan.slots.size(), plan.steps.size()) {
+  result_.slots = plan.slots;
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     const plan::Step& step = plan.steps[i];
     if (step.call) {
@@ -39,24 +40,22 @@ Builder::Builder(const plan::Plan& plan, const Tuning& tuning)
   for (const int output : plan.outputs) last_read_[output] = plan.steps.size();
 }
 
-void Builder::begin_step(std::size_t step) {
-  result_.step_starts.push_back(result_.launches.size());
-  step_ = step;
-  step_workspace_ = 0;
+void Builder::begin_step(std::size_t number) {
+  step_ = number;
   is_wide_ = false;
-}
-
-Launches Builder::finish() && {
-  result_.step_starts.push_back(result_.launches.size());
-  return std::move(result_);
+  const plan::Step& step = plan_.steps[number];
+  if (step.call) last_write_[step.call->output.slot] = number;
+  if (step.reduction) last_write_[step.reduction->output] = number;
+  if (!step.program) return;
+  for (const plan::Instruction& instruction : step.program->code) {
+    if (instruction.store >= 0) last_write_[instruction.store] = number;
+  }
 }
 
 void Builder::reach(std::int64_t index) { is_wide_ = is_wide_ || std::abs(index) >= tuning_.narrow_limit; }
 
 Address Builder::address(int slot, DType dtype) {
-  if (plan_.slots[slot].home == plan::Slot::Home::Scalar && !is_addressed_[slot]) result_.scalars.push_back(slot);
-  is_addressed_[slot] = true;
-  reach(static_cast<std::int64_t>(plan_.slots[slot].bytes / size_of(dtype)));
+  reach(static_cast<std::int64_t>(result_.slots[slot].bytes / size_of(dtype)));
   return {slot, dtype, 0, {}};
 }
 
@@ -68,30 +67,40 @@ Array Builder::array(const plan::Access& access) {
 }
 
 Array Builder::temporary(DType dtype, const Shape& shape) {
-  // More than any GPU has: the run is then refused, and the sum cannot overflow.
+  // More than any GPU has: the run is then refused, and the product cannot overflow.
   constexpr std::int64_t kHopelessBytes = std::int64_t{1} << 60;
   const auto element = static_cast<std::int64_t>(size_of(dtype));
-  const auto offset = static_cast<std::int64_t>(step_workspace_);
-  const std::int64_t bytes = std::min(numel(shape), kHopelessBytes / element) * element;
-  step_workspace_ = std::min(offset + round_up(bytes, kBufferAlignment), kHopelessBytes);
-  result_.workspace_bytes = std::max(result_.workspace_bytes, step_workspace_);
-  reach(numel(shape));
-  return {{static_cast<int>(plan_.slots.size()), dtype, offset, {}}, shape, contiguous_strides(shape)};
+  const auto bytes = static_cast<std::size_t>(std::min(numel(shape), kHopelessBytes / element) * element);
+  const auto slot = static_cast<int>(result_.slots.size());
+  result_.slots.push_back({plan::Slot::Home::Arena, bytes, 0, {}});
+  last_write_.push_back(step_);
+  return {address(slot, dtype), shape, contiguous_strides(shape)};
 }
 
 void Builder::launch(KernelName kernel, const Fields& fields, std::int64_t items, std::int64_t per_block) {
-  if (items == 0) return;
-  reach(items);
-  Launch& added = result_.launches.emplace_back(Launch{0, ceil_div(items, per_block), fields.parameters()});
-  Source source = fmt::format(
-      fmt::runtime(kSourceForm), fmt::arg("index", is_wide_ ? "std::int64_t" : "std::int32_t"),
-      fmt::arg("file", kernel.file), fmt::arg("function", kernel.function), fmt::arg("members", fields.members()),
-      fmt::arg("bytes", added.parameters.bytes()),
-      fmt::arg("parameters", added.is_indirect() ? "struct P { const Fields* fields; };" : "using P = Fields;"),
-      fmt::arg("fields", added.is_indirect() ? "*parameters.fields" : "parameters"));
-  const auto known = source_numbers_.try_emplace(source, result_.sources.size());
-  if (known.second) result_.sources.push_back(std::move(source));
-  added.source = known.first->second;
+  launch_together(kernel, {{fields, items}}, per_block);
+}
+
+void Builder::launch_together(KernelName kernel, const std::vector<Piece>& pieces, std::int64_t per_block) {
+  const Fields& first = pieces[0].fields;
+  Task task{0, step_, {}, {}};
+  for (const auto& [fields, items] : pieces) {
+    SAMEBITS_CHECK(fields.members() == first.members(), "cuda: the pieces of {} differ in type", kernel.function);
+    if (items == 0) continue;
+    reach(items);
+    task.parts.push_back({ceil_div(items, per_block), fields.parameters()});
+    for (const int slot : fields.parameters().slots()) task.uses.push_back({slot, last_write_[slot] == step_});
+  }
+  if (task.parts.empty()) return;
+
+  const std::size_t bytes = sizeof(std::uint64_t) + first.parameters().bytes();
+  std::string head =
+      fmt::format(kSourceHead, fmt::arg("index", is_wide_ ? "std::int64_t" : "std::int32_t"),
+                  fmt::arg("file", kernel.file), fmt::arg("members", first.members()), fmt::arg("bytes", bytes));
+  const auto [known, is_new] = kernel_numbers_.try_emplace(head + std::string(kernel.function), result_.kernels.size());
+  if (is_new) result_.kernels.push_back({std::move(head), std::string(kernel.function), bytes});
+  task.kernel = known->second;
+  result_.tasks.push_back(std::move(task));
 }
 
 }  // namespace samebits::cuda

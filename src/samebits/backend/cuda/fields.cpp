@@ -9,9 +9,9 @@
 namespace samebits::cuda {
 
 void Parameters::add(const Address& address) {
-  if (address.region == Address::kNowhere) return add(0);
+  if (address.slot == Address::kNowhere) return add(0);
   const auto element = static_cast<unsigned>(size_of(address.dtype));
-  gaps_.push_back({words_.size(), address.region, address.shift.source, 0, element});
+  gaps_.push_back({words_.size(), address.slot, address.shift.source, 0, element});
   add(static_cast<std::uint64_t>(address.offset) + (address.shift.source < 0 ? address.shift.fixed[0] * element : 0));
 }
 
@@ -29,12 +29,20 @@ void Parameters::add(const Parameters& more) {
   words_.insert(words_.end(), more.words_.begin(), more.words_.end());
 }
 
-void Parameters::complete(std::byte* out, std::span<std::byte* const> regions,
+std::vector<int> Parameters::slots() const {
+  std::vector<int> found;
+  for (const Gap& gap : gaps_) {
+    if (gap.slot >= 0) found.push_back(gap.slot);
+  }
+  return found;
+}
+
+void Parameters::complete(std::byte* out, std::span<std::byte* const> starts,
                           std::span<const backend::Argument> arguments) const {
   std::memcpy(out, words_.data(), bytes());
   for (const Gap& gap : gaps_) {
     std::uint64_t word = words_[gap.position];
-    if (gap.region >= 0) word += reinterpret_cast<std::uintptr_t>(regions[gap.region]);
+    if (gap.slot >= 0) word += reinterpret_cast<std::uintptr_t>(starts[gap.slot]);
     if (gap.argument >= 0) word += arguments[gap.argument].args[gap.word] * gap.factor;
     std::memcpy(out + gap.position * sizeof word, &word, sizeof word);
   }
@@ -91,7 +99,7 @@ Fields& Fields::layout(std::string_view name, Shape shape, Shape strides, std::s
   collapse_dims(shape, strides);
   const std::size_t rank = std::max(shape.size(), least_rank);
   for (std::size_t d = 0; d < rank; ++d) {
-    add_divisor(d < shape.size() ? shape[shape.size() - 1 - d] : 1);
+    if (d + 1 < rank) add_divisor(d < shape.size() ? shape[shape.size() - 1 - d] : 1);
     parameters_.add(static_cast<std::uint64_t>(d < shape.size() ? strides[shape.size() - 1 - d] : 0));
   }
   return declare(fmt::format("Layout<{}>", rank), name);

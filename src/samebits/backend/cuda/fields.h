@@ -22,15 +22,16 @@ class Parameters {
 
   std::size_t bytes() const { return words_.size() * sizeof(std::uint64_t); }
   std::size_t footprint() const { return words_.capacity() * sizeof(std::uint64_t) + gaps_.capacity() * sizeof(Gap); }
-  // Writes bytes() bytes, given where each region starts.
-  void complete(std::byte* out, std::span<std::byte* const> regions,
-                std::span<const backend::Argument> arguments) const;
+  // Those that its addresses lie in.
+  std::vector<int> slots() const;
+  // Writes bytes() bytes, given where each slot starts.
+  void complete(std::byte* out, std::span<std::byte* const> starts, std::span<const backend::Argument> arguments) const;
 
  private:
-  // What a run adds to one word: the start of a region, and a multiple of an argument's word, each unless negative.
+  // What a run adds to one word: the start of a slot, and a multiple of an argument's word, each unless negative.
   struct Gap {
     std::size_t position;
-    int region;
+    int slot;
     int argument;
     int word;
     unsigned factor;

@@ -95,7 +95,7 @@ Launches make_launches(const plan::Plan& plan, const Tuning& tuning) {
       add_program(builder, *step.program);
     }
   }
-  return std::move(builder).finish();
+  return merge_tasks(std::move(builder).finish(), tuning);
 }
 
 }  // namespace samebits::cuda

@@ -16,19 +16,28 @@ namespace samebits::cuda {
 inline constexpr std::size_t kMostParameterBytes = 4096;
 
 struct Launch {
-  std::size_t source;
-  std::int64_t blocks;
-  Parameters parameters;
+  // The blocks that work for one step of the plan.
+  struct Share {
+    std::size_t step;
+    std::int64_t blocks;
+  };
 
-  bool is_indirect() const { return parameters.bytes() > kMostParameterBytes; }
+  std::size_t source = 0;
+  std::int64_t blocks = 0;
+  std::vector<Share> shares;  // one for each part
+  Parameters parameters;
+  std::size_t unused_bytes = 0;  // of a table of parts, after `parameters`
+  bool is_indirect = false;      // then the kernel takes the number of parts, and the address of `parameters`
 };
 
 struct Launches {
   std::vector<Source> sources;  // all different
   std::vector<Launch> launches;
-  std::vector<std::size_t> step_starts;  // each step's first launch, and then the number of launches
-  std::vector<int> scalars;              // the Scalar slots that are read through pointers
-  std::size_t workspace_bytes = 0;
+  std::vector<plan::Slot> slots;  // the plan's and then the temporaries, with their places in this arena
+  std::vector<int> scalars;       // the Scalar slots that are read through pointers
+  std::size_t arena_bytes = 0;
+  // The first launch that may overwrite an input, or the number of launches.
+  std::size_t point_of_no_return = 0;
 };
 
 plan::Plan make_plan(graph::Graph graph);

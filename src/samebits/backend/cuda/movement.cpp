@@ -1,5 +1,7 @@
 // Concatenation, partial writes and gathers.
 
+#include <algorithm>
+
 #include "samebits/backend/cuda/steps.h"
 
 namespace samebits::cuda {
@@ -15,11 +17,14 @@ Address as_bits(Address address) {
   return address;
 }
 
-void launch_copy(Builder& builder, const Array& from, const Array& to) {
+Builder::Piece copy_piece(const Array& from, const Array& to, std::size_t least_rank) {
   Fields fields;
   fields.index("size", from.size()).pointer("from", as_bits(from.address)).pointer("to", as_bits(to.address));
-  fields.layout("from_layout", from, kCommonRank).layout("to_layout", to, kCommonRank);
-  builder.launch({"movement", "copy"}, fields, from.size(), kMovedPerBlock);
+  return {fields.layout("from_layout", from, least_rank).layout("to_layout", to, least_rank), from.size()};
+}
+
+void launch_copy(Builder& builder, const Array& from, const Array& to) {
+  builder.launch_together({"movement", "copy"}, {copy_piece(from, to, kCommonRank)}, kMovedPerBlock);
 }
 
 }  // namespace
@@ -32,11 +37,16 @@ void start_overwrite(Builder& builder) {
 void add_concat(Builder& builder) {
   const auto axis = static_cast<std::size_t>(builder.call().attrs[0]);
   const Array output = builder.output();
+  // A vector's pieces get short fields, so that a launch has room for many, as for a stack of norms.
+  const std::size_t rank = output.rank() == 1 ? 1 : std::max(kCommonRank, output.rank());
+  std::vector<Builder::Piece> pieces;
   std::int64_t begin = 0;
   for (const plan::Access& input : builder.call().inputs) {
-    launch_copy(builder, builder.array(input), output.slice(axis, begin, input.shape[axis]));
+    const Array place = output.slice(axis, begin, input.shape[axis]);
+    pieces.push_back(copy_piece(builder.array(input), place, rank));
     begin += input.shape[axis];
   }
+  builder.launch_together({"movement", "copy"}, pieces, kMovedPerBlock);
 }
 
 void add_update(Builder& builder) {

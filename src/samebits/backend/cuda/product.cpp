@@ -53,7 +53,7 @@ bool may_split(const Product& p, std::int64_t chunks) {
 }
 
 std::vector<Tile> usable_tiles(const Product& p, const Tuning& tuning) {
-  const bool has_large = p.dtype == DType::Float32 && !p.masking;
+  const bool has_large = p.dtype == DType::Float32 && !p.masked_chunk;
   if (tuning.tile_extent) {
     if (*tuning.tile_extent == 1) return {kSingleElements};
     return {*tuning.tile_extent == kLargeTile.extent && has_large ? kLargeTile : kSmallTile};
@@ -84,11 +84,12 @@ Fields strided_operand(const Array& x) {
 
 }  // namespace
 
-Fields matrix_operand(const Array& batches, std::int64_t row_stride, const Array& steps) {
+Fields matrix_operand(const Array& batches, std::int64_t row_stride, const Array& steps,
+                      std::optional<bool> along_depth) {
   Array merged = steps;
   collapse_dims(merged.shape, merged.strides);
   const std::int64_t step = merged.rank() == 0 ? 1 : merged.strides.back();
-  const bool along_depth = row_stride == 0 || (step != 0 && std::abs(step) <= std::abs(row_stride));
+  const bool is_along = along_depth.value_or(row_stride == 0 || (step != 0 && std::abs(step) <= std::abs(row_stride)));
 
   const auto are_whole_packs = [](const Array& array) {
     for (std::size_t d = 0; d < array.rank(); ++d) {
@@ -96,10 +97,10 @@ Fields matrix_operand(const Array& batches, std::int64_t row_stride, const Array
     }
     return true;
   };
-  const bool packs = along_depth ? merged.rank() == 1 && step == 1 && row_stride % kPackElements == 0
-                                 : row_stride == 1 && are_whole_packs(merged);
+  const bool packs = is_along ? merged.rank() == 1 && step == 1 && row_stride % kPackElements == 0
+                              : row_stride == 1 && are_whole_packs(merged);
   Fields fields;
-  fields.extended_by("Matrix").type("T", batches.dtype()).constant("kAlongDepth", along_depth);
+  fields.extended_by("Matrix").type("T", batches.dtype()).constant("kAlongDepth", is_along);
   fields.pointer("data", batches.address).layout("batches", batches, 2).index("row_stride", row_stride);
   return fields.layout("steps", merged, 1).flag("strides_allow_packs", packs && are_whole_packs(batches));
 }
@@ -119,12 +120,6 @@ Product matrix_product(const Array& a, const Array& b, const Array& output, Fiel
   return product;
 }
 
-Fields rescale_program(const Array& output, const Address& scale, const Address& totals) {
-  Fields fields;
-  fields.extended_by("Rescale").type("T", output.dtype()).pointer("data", output.address);
-  return fields.pointer("scale", scale).pointer("totals", totals).divisor("width", output.shape.back());
-}
-
 void launch_product(Builder& builder, const Product& product) {
   const Division division = divide_work(product, builder.tuning());
   const int extent = division.tile.extent;
@@ -135,26 +130,24 @@ void launch_product(Builder& builder, const Product& product) {
   builder.reach(product.depth);
 
   Fields fields;
-  fields.type("T", product.dtype).constant("kExtent", extent).constant("kMasked", product.masking.has_value());
+  fields.type("T", product.dtype).constant("kExtent", extent).constant("kMasked", product.masked_chunk.has_value());
   fields.nest("a", product.a).nest("b", product.b).nest("program", splits ? write_program(chunks) : product.program);
   fields.index("rows", product.rows).index("columns", columns).index("depth", product.depth);
   fields.divisor("row_tiles", ceil_div(product.rows, extent)).divisor("column_tiles", ceil_div(columns, extent));
   fields.divisor("parts", division.parts).index("tasks", division.tasks(product)).index("part_stride", size);
   fields.layout("batch_positions", product.batches, 1).index("row_stride", product.row_stride);
   fields.layout("column_positions", product.columns, 1);
-  if (const std::optional<Masking>& masking = product.masking) {
-    fields.value("int", "chunk", masking->chunk).flag("resumes", masking->resumes).flag("pauses", masking->pauses);
-    fields.pointer("start", masking->start);
-    fields.pointer("open_chains", masking->open_chains).pointer("open_counts", masking->open_counts);
-  }
-  fields.value("Band", "band", static_cast<std::int64_t>(product.band)).index("shift", product.shift);
+  if (product.masked_chunk) fields.value("int", "chunk", *product.masked_chunk);
   builder.launch({"product", extent == 1 ? "multiply_directly" : "multiply_tiles"}, fields, division.tasks(product),
                  division.tasks_per_block());
-  if (!splits) return;
+  if (splits) launch_chunk_sums(builder, chunks, division.parts, size, product.program);
+}
 
-  Fields sum;
-  sum.type("T", product.dtype).pointer("chunks", chunks).index("parts", division.parts).index("size", size);
-  builder.launch({"product", "add_chunks"}, sum.nest("program", product.program), size);
+void launch_chunk_sums(Builder& builder, const Address& chunks, std::int64_t parts, std::int64_t size,
+                       const Fields& program) {
+  Fields fields;
+  fields.type("T", chunks.dtype).pointer("chunks", chunks).index("parts", parts).index("size", size);
+  builder.launch({"product", "add_chunks"}, fields.nest("program", program), size);
 }
 
 void add_matmul(Builder& builder) {
@@ -175,9 +168,8 @@ void add_masked_chain(Builder& builder) {
   builder.launch({"product", "mark_terms"}, fields, terms.size());
 
   const Array output = builder.output();
-  const Address none = null_address(output.dtype());
-  Product product = matrix_product(marked, builder.input(1), output, rescale_program(output, none, none));
-  product.masking = Masking::in_one_launch(output.dtype(), builder.call().attrs[0]);
+  Product product = matrix_product(marked, builder.input(1), output, write_program(output.address));
+  product.masked_chunk = builder.call().attrs[0];
   launch_product(builder, product);
 }
 

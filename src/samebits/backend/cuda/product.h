@@ -1,26 +1,12 @@
 #pragma once
 
-// The one product kernel that matmul, convolution and attention use.
+// The one product kernel that matmul, convolution and masked chains use.
 
 #include <optional>
 
 #include "samebits/backend/cuda/builder.h"
 
 namespace samebits::cuda {
-
-// What makes a product a masked one: see kernels/product.cuh. The three arrays are indexed by position.
-struct Masking {
-  std::int64_t chunk = graph::kChainChunk;
-  bool resumes = false;
-  bool pauses = false;
-  Address start;
-  Address open_chains;
-  Address open_counts;
-
-  static Masking in_one_launch(DType dtype, std::int64_t chunk = graph::kChainChunk) {
-    return {chunk, false, false, null_address(dtype), null_address(dtype), null_address(DType::Int32)};
-  }
-};
 
 struct Product {
   DType dtype = DType::Float32;
@@ -35,23 +21,25 @@ struct Product {
 
   // Whether the positions are all of [0, size), so that the chunks can be added by a later launch.
   bool is_dense = false;
-  std::optional<Masking> masking;
-  Band band = Band::Whole;
-  std::int64_t shift = 0;
+  // For a masked product, the nonzero terms in a chunk: see kernels/product.cuh.
+  std::optional<std::int64_t> masked_chunk;
 };
 
 // The most positions that a product's epilogue should take at once.
 inline constexpr int kProductBatch = 8;
 
-// An operand whose batches and steps have any layout.
-Fields matrix_operand(const Array& batches, std::int64_t row_stride, const Array& steps);
+// An operand whose batches and steps have any layout. Threads fetch it along the depth or across, as `along_depth` says
+// or else as suits its strides.
+Fields matrix_operand(const Array& batches, std::int64_t row_stride, const Array& steps,
+                      std::optional<bool> along_depth = {});
 
 // a [batch..., M, K] times b [batch..., K, N], at the positions that `output` has relative to its address.
 Product matrix_product(const Array& a, const Array& b, const Array& output, Fields program);
 
-// The epilogue of a masked product, which stores to `output` after scaling and dividing; each address may be null.
-Fields rescale_program(const Array& output, const Address& scale, const Address& totals);
-
 void launch_product(Builder& builder, const Product& product);
+
+// Adds up `chunks` [parts, size] in order, and gives each sum to the epilogue `program`.
+void launch_chunk_sums(Builder& builder, const Address& chunks, std::int64_t parts, std::int64_t size,
+                       const Fields& program);
 
 }  // namespace samebits::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "samebits/backend/cuda/draws.h"
 #include "samebits/backend/cuda/steps.h"
 #include "samebits/core/check.h"
 
@@ -29,7 +30,6 @@ int code_weight(Op op) {
     case Op::Pow:
     case Op::Atan2:
     case Op::Fmod:
-    case Op::RandomBits:
       return kLong;
     case Op::Div:
       return kLong / 4;
@@ -54,6 +54,10 @@ class ProgramWriter {
   }
 
   Fields finish(std::string_view more_parameters, std::string_view last_statement) {
+    if (!drawn_members_.empty()) {
+      fields_.code(fmt::format("struct Drawn {{{} }};", drawn_members_));
+      fields_.code(fmt::format("__forceinline__ Drawn draw(Index i) const {{ return {{{}}}; }}", drawn_values_));
+    }
     return fields_.code(fmt::format("struct Loaded {{ Index position;{} }};", loaded_members_))
         .code(fmt::format("__forceinline__ Loaded load(Index i) const {{ return {{i{}}}; }}", loaded_values_))
         .code(fmt::format("__forceinline__ auto finish(const Loaded& in{}) const {{\n{}{}}}", more_parameters, body_,
@@ -101,7 +105,9 @@ class ProgramWriter {
       case Op::RandomBits:
         fields_.argument("std::uint64_t", fmt::format("key{}", next_), instruction.args, 0);
         fields_.argument("std::uint64_t", fmt::format("draw{}", next_), instruction.args, 1);
-        return fmt::format("random_bits<{0}>(key{1}, draw{1}, in.position)", type_name(instruction.dtype), next_);
+        drawn_members_ += fmt::format(" RandomBits<{}> v{};", type_name(instruction.dtype), next_);
+        drawn_values_ += fmt::format("{{key{0}, draw{0}, i}}, ", next_);
+        return fmt::format("drawn.v{}.at(in.position)", next_);
       case Op::Cast:
         return fmt::format("convert<{}>(v{})", type_name(instruction.dtype), operands[0]);
       case Op::Where:
@@ -118,6 +124,8 @@ class ProgramWriter {
   Fields fields_;
   std::string loaded_members_;
   std::string loaded_values_;
+  std::string drawn_members_;
+  std::string drawn_values_;
   std::string body_;
   int next_ = 0;
 };
@@ -140,19 +148,27 @@ int batch_for(const Builder& builder, const plan::Program& program, int most) {
 }
 
 Fields reduced_program(Builder& builder, const plan::Program& program, int result) {
+  // A reduction of a plain array then has the kernel of its own later levels.
+  if (program.code.empty() && program.loads.size() == 1) {
+    const plan::Access& load = program.loads[0];
+    if (!is_immediate(builder, load) && is_contiguous(load.shape, load.strides)) {
+      return read_program(builder.array(load).address);
+    }
+  }
   return ProgramWriter(builder, program).finish("", fmt::format("  return v{};\n", result));
 }
 
 Fields epilogue(Builder& builder, int most_batch) {
   const Address output = builder.output().address;
-  const std::optional<plan::Program>& program = builder.step().program;
-  if (!program) return write_program(output);
-  ProgramWriter writer(builder, *program, output.region);
-  const bool is_replaced = std::any_of(program->code.begin(), program->code.end(),
-                                       [&](const plan::Instruction& each) { return each.store == output.region; });
-  if (!is_replaced && builder.outlives_step(output.region)) writer.store("given", output);
+  const std::optional<plan::Program>& whole = builder.step().program;
+  if (!whole) return write_program(output);
+  const plan::Program program = launch_draws(builder, *whole);
+  ProgramWriter writer(builder, program, output.slot);
+  const bool is_replaced = std::any_of(program.code.begin(), program.code.end(),
+                                       [&](const plan::Instruction& each) { return each.store == output.slot; });
+  if (!is_replaced && builder.outlives_step(output.slot)) writer.store("given", output);
   return writer.finish(fmt::format(", {} given", type_name(output.dtype)), "")
-      .constant("kBatch", batch_for(builder, *program, most_batch));
+      .constant("kBatch", batch_for(builder, program, most_batch));
 }
 
 Fields read_program(const Address& data) { return plain_program("Read", data); }
@@ -165,11 +181,15 @@ DType dtype_of_value(const plan::Program& program, int value) {
 }
 
 void add_program(Builder& builder, const plan::Program& program) {
-  const int batch = batch_for(builder, program, 4);
+  const int batch = batch_for(builder, program, kDrawBatch);
+  const bool draws = has_draws(program);
   Fields fields;
   fields.index("size", program.size);
-  fields.nest("program", ProgramWriter(builder, program).finish("", "").constant("kBatch", batch));
-  builder.launch({"program", "run_program"}, fields, program.size, std::int64_t{kBlockThreads} * batch);
+  fields.nest(
+      "program",
+      ProgramWriter(builder, program).finish(draws ? ", const Drawn& drawn" : "", "").constant("kBatch", batch));
+  builder.launch(draws ? KernelName{"draws", "run_drawing_program"} : KernelName{"program", "run_program"}, fields,
+                 program.size, std::int64_t{kBlockThreads} * (draws ? kDrawBatch : batch));
 }
 
 }  // namespace samebits::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "samebits/backend/cuda/draws.h"
 #include "samebits/backend/cuda/program.h"
 #include "samebits/backend/cuda/steps.h"
 
@@ -20,10 +21,14 @@ struct Level {
   Address found = null_address(DType::Int64);  // for a search, the indices that the level before found
 };
 
-// A lane waits for memory once for each batch, so a long block needs large ones.
-int most_batch_for(std::int64_t count) { return count > 8 * graph::kSumLanes ? 16 : 1; }
+// A lane waits for memory once for each batch, so a long block needs large ones. Short blocks would fill them with
+// idle loads, which matters only if there are many: a few take the long blocks' kernel, and can share their launch.
+int most_batch_for(std::int64_t outputs, std::int64_t count) {
+  constexpr std::int64_t kFewOutputs = 1024;
+  return count > (outputs <= kFewOutputs ? 1 : 8) * graph::kSumLanes ? 16 : 1;
+}
 
-Level first_level(Builder& builder, const plan::Program& program, const plan::Reduction& reduction) {
+Level first_level(Builder& builder, const plan::Program& whole, const plan::Reduction& reduction) {
   Level level;
   const Shape strides = contiguous_strides(reduction.shape);
   for (std::size_t d = 0; d < strides.size(); ++d) {
@@ -33,8 +38,10 @@ Level first_level(Builder& builder, const plan::Program& program, const plan::Re
     part.strides.push_back(strides[d]);
   }
   collapse_dims(level.kept.shape, level.kept.strides);
-  level.program = reduced_program(builder, program, reduction.value);
-  level.batch = batch_for(builder, program, most_batch_for(level.reduced.size()));
+  int value = reduction.value;
+  const plan::Program program = launch_draws(builder, whole, &value);
+  level.program = reduced_program(builder, program, value);
+  level.batch = batch_for(builder, program, most_batch_for(level.kept.size(), level.reduced.size()));
   return level;
 }
 
@@ -65,8 +72,11 @@ void add_reduction(Builder& builder, const plan::Program& program, const plan::R
     const Address values = builder.temporary(dtype, shape).address;
     const Address indices = searches ? builder.temporary(DType::Int64, shape).address : null_address(DType::Int64);
     launch_level(builder, reduction.op, level, values, indices);
-    level = {
-        read_program(values), most_batch_for(shape[1]), {{}, {shape[0]}, {shape[1]}}, {{}, {shape[1]}, {1}}, indices};
+    level = {read_program(values),
+             most_batch_for(shape[0], shape[1]),
+             {{}, {shape[0]}, {shape[1]}},
+             {{}, {shape[1]}, {1}},
+             indices};
   }
   launch_level(builder, reduction.op, level, searches ? null_address(dtype) : output,
                searches ? output : null_address(DType::Int64));

@@ -23,9 +23,33 @@ using Index = SAMEBITS_INDEX;
 __forceinline__ int thread() { return static_cast<int>(threadIdx.x); }
 __forceinline__ int lane() { return static_cast<int>(threadIdx.x % kWarpThreads); }
 __forceinline__ int warp() { return static_cast<int>(threadIdx.x / kWarpThreads); }
-__forceinline__ Index block() { return static_cast<Index>(blockIdx.x); }
-__forceinline__ Index grid_thread() { return block() * kBlockThreads + thread(); }
-__forceinline__ Index grid_warp() { return block() * kBlockWarps + warp(); }
+inline constexpr unsigned kWholeWarp = 0xffffffffU;
+
+// A launch may have several parts, each with fields of its own. These count from the start of the part `p`.
+template <class P>
+__forceinline__ Index block(const P& p) {
+  return static_cast<Index>(blockIdx.x) - p.first_block;
+}
+template <class P>
+__forceinline__ Index grid_thread(const P& p) {
+  return block(p) * kBlockThreads + thread();
+}
+template <class P>
+__forceinline__ Index grid_warp(const P& p) {
+  return block(p) * kBlockWarps + warp();
+}
+
+// The part that this block belongs to.
+template <class P>
+__forceinline__ const P& own_part(const P* parts, int count) {
+  int first = 0;
+  while (count > 1) {
+    const int half = count / 2;
+    if (block(parts[first + half]) >= 0) first += half;
+    count -= half;
+  }
+  return parts[first];
+}
 
 // Divides numbers that are not negative: with 32 bits, by a product and a shift.
 struct Divisor {
@@ -49,21 +73,24 @@ struct Divisor {
   }
 };
 
-// Maps row-major positions to offsets. The innermost dimension is first.
+// Maps row-major positions to offsets. The innermost dimension is first, and the outermost needs no size.
 template <int kRank>
 struct Layout {
-  struct Dimension {
-    Divisor size;
-    alignas(8) Index stride;
-  };
-  Dimension dimensions[kRank];
+  Divisor size;
+  alignas(8) Index stride;
+  Layout<kRank - 1> outer;
 
   __forceinline__ Index offset(Index position) const {
-    Index sum = 0;
-#pragma unroll
-    for (int d = 0; d + 1 < kRank; ++d) sum += dimensions[d].size.take(position) * dimensions[d].stride;
-    return sum + position * dimensions[kRank - 1].stride;
+    const Index index = size.take(position);
+    return index * stride + outer.offset(position);
   }
+};
+
+template <>
+struct Layout<1> {
+  alignas(8) Index stride;
+
+  __forceinline__ Index offset(Index position) const { return position * stride; }
 };
 
 template <class T>
@@ -104,7 +131,7 @@ __forceinline__ void batched(Index first, Index step, Index end, const Load& loa
 template <class T>
 __forceinline__ T exchange(T value, int distance) {
   using Word = std::conditional_t<std::is_floating_point_v<T>, T, std::conditional_t<sizeof(T) == 8, long long, int>>;
-  return static_cast<T>(__shfl_xor_sync(0xffffffffU, static_cast<Word>(value), distance));
+  return static_cast<T>(__shfl_xor_sync(kWholeWarp, static_cast<Word>(value), distance));
 }
 
 // The contract's tree over the 32 lanes. Every lane gets the result.

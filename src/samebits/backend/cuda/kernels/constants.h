@@ -16,12 +16,11 @@ inline constexpr int kCopyBatch = 4;
 // A sort ranks runs of 2^kSortRunBits elements directly, and then merges them.
 inline constexpr int kSortRunBits = 7;
 
-// The part of a product that causal attention needs, with i as the row plus a shift. Leaving out the rest is optional.
-enum class Band : unsigned char {
-  Whole,
-  ColumnsUpToRow,  // the results with j <= i
-  DepthUpToRow,    // the terms with k <= i
-  DepthFromRow,    // the terms with k >= i
-};
+// The side of a tile of attention's scores.
+inline constexpr int kScoreTile = 64;
+// The columns of the values that one block sums when attention has few queries.
+inline constexpr int kValueStrip = 16;
+// The elements that one thread takes in a program with draws, which is the words of a Philox block.
+inline constexpr int kDrawBatch = 4;
 
 }  // namespace samebits::cuda

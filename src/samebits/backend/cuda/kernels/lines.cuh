@@ -11,7 +11,7 @@ template <class P>
 __forceinline__ void scan_blocks(const P& p) {
   using T = typename P::T;
   constexpr auto kBlock = static_cast<Index>(graph::kScanBlock);
-  const Index task = grid_thread();
+  const Index task = grid_thread(p);
   if (task >= p.tasks) return;
   Index part = task;
   const Index line = p.lines.take(part);
@@ -37,8 +37,8 @@ __forceinline__ void scan_blocks(const P& p) {
 template <class P>
 __forceinline__ void scan_totals(const P& p) {
   using T = typename P::T;
-  if (grid_thread() >= p.lines) return;
-  const Line<T> totals{p.totals + grid_thread(), p.lines};
+  if (grid_thread(p) >= p.lines) return;
+  const Line<T> totals{p.totals + grid_thread(p), p.lines};
   T carry = 0;
   const auto replace = [&](Index i, T total) {
     totals[i] = carry;
@@ -70,8 +70,8 @@ __forceinline__ Index partition_point(Index begin, Index end, const Holds& holds
 template <class P>
 __forceinline__ void sort_runs(const P& p) {
   using T = typename P::T;
-  if (grid_thread() >= p.size) return;
-  Index line = grid_thread();
+  if (grid_thread(p) >= p.size) return;
+  Index line = grid_thread(p);
   const Index i = p.length.take(line);
   const Line<T> values = p.values[line];
   const T value = values[i];
@@ -92,7 +92,7 @@ __forceinline__ void sort_runs(const P& p) {
     place = i - middle + partition_point(i < middle ? middle : begin, i < middle ? end : middle, precedes);
   }
   p.sorted_values[line * p.length.value + place] = value;
-  p.sorted_indices[line][place] = p.indices != nullptr ? p.indices[grid_thread()] : i;
+  p.sorted_indices[line][place] = p.indices != nullptr ? p.indices[grid_thread(p)] : i;
 }
 
 template <Op kCombiner, class T>
@@ -104,7 +104,7 @@ __forceinline__ T scattered(T present, T value) {
 // A thread for each line, which it takes in order.
 template <class P>
 __forceinline__ void scatter_lines(const P& p) {
-  const Index line = grid_thread();
+  const Index line = grid_thread(p);
   if (line >= p.lines.value) return;
   const auto index = p.index[line];
   const auto source = p.source[line];
@@ -120,7 +120,7 @@ __forceinline__ void scatter_lines(const P& p) {
 // handles them all, so nothing is written twice.
 template <class P>
 __forceinline__ void scatter_sorted(const P& p) {
-  Index first = grid_thread();
+  Index first = grid_thread(p);
   const Index line = p.lines.take(first);
   if (first >= p.length) return;
   const auto index = p.index[line];

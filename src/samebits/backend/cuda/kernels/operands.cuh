@@ -88,6 +88,12 @@ __forceinline__ bool ends_chunk(T a, int chunk, int& count) {
   return true;
 }
 
+// A masked product's sum over the total of its weights, which is 0 if all terms are hidden.
+template <class T>
+__forceinline__ T weighted_mean(T sum, T total) {
+  return total == 0 ? T{0} : sum / total;
+}
+
 template <class T>
 __forceinline__ T multiply_add(T a, T b, T chain) {
   if constexpr (std::is_floating_point_v<T>) {

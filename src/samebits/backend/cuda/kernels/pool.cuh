@@ -9,7 +9,7 @@ namespace samebits::cuda::device {
 template <class P>
 __forceinline__ void find_maxima(const P& p) {
   using T = typename P::T;
-  const Index i = grid_thread();
+  const Index i = grid_thread(p);
   if (i >= p.size) return;
   Index plane = i;
   const Index left = p.x.outputs.take(plane) * p.x.step - p.x.padding;
@@ -45,7 +45,7 @@ struct Windows {
 // Each input adds the gradients of the windows that chose it, in their order. The strides are the gradient's.
 template <class P>
 __forceinline__ void collect_gradients(const P& p) {
-  const Index i = grid_thread();
+  const Index i = grid_thread(p);
   if (i >= p.size) return;
   Index plane = i;
   const Index x = p.x.size.take(plane);

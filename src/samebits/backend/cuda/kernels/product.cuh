@@ -2,9 +2,7 @@
 //
 // The depth may be shared out in `parts` of one chunk each, whose results add_chunks then adds.
 //
-// A masked product counts only nonzero terms, so its chunks end at other steps in each row. It may take several
-// launches. One that `pauses` gives the total of the ended chunks as its result, and leaves each element's open chain
-// and count in `open_chains` and `open_counts`. One that `resumes` takes all three up again, the totals from `start`.
+// A masked product counts only nonzero terms, so its chunks end at other steps in each row.
 #pragma once
 
 #include "samebits/backend/cuda/kernels/program.cuh"
@@ -29,13 +27,8 @@ struct ProductTask {
     begin = part * kChunk;
     end = p.parts.value == 1 ? p.depth : lesser(p.depth, begin + kChunk);
     base = part * p.part_stride + p.batch_positions.offset(batch);
-    if (p.band == Band::DepthUpToRow) end = lesser(end, row + P::kExtent + p.shift);
-    if (p.band == Band::DepthFromRow) begin = greater(row + p.shift, Index{0}) / kSliceDepth * kSliceDepth;
   }
 
-  __forceinline__ bool is_needed(const P& p) const {
-    return p.band != Band::ColumnsUpToRow || column < row + P::kExtent + p.shift;
-  }
   __forceinline__ Index chain_end(Index first) const { return P::kMasked ? end : lesser(end, first + kChunk); }
   __forceinline__ Index position(const P& p, Index i, Index j) const {
     return base + i * p.row_stride + p.column_positions.offset(j);
@@ -46,9 +39,8 @@ struct ProductTask {
 template <class P>
 __forceinline__ void multiply_directly(const P& p) {
   using T = typename P::T;
-  if (grid_thread() >= p.tasks) return;
-  const ProductTask<P> task(p, grid_thread());
-  if (!task.is_needed(p)) return;
+  if (grid_thread(p) >= p.tasks) return;
+  const ProductTask<P> task(p, grid_thread(p));
   const Index position = task.position(p, task.row, task.column);
   const auto a_row = p.a.row(task.batch, task.row);
   const auto b_row = p.b.row(task.batch, task.column);
@@ -56,11 +48,6 @@ __forceinline__ void multiply_directly(const P& p) {
   T chain = 0;
   if constexpr (P::kMasked) {
     int count = 0;
-    if (p.resumes) {
-      total = p.start[position];
-      chain = p.open_chains[position];
-      count = p.open_counts[position];
-    }
 #pragma unroll 4
     for (Index k = task.begin; k < task.end; ++k) {
       const T a = p.a.at(a_row, p.a.step(k));
@@ -71,12 +58,7 @@ __forceinline__ void multiply_directly(const P& p) {
       total = total + chain;
       chain = 0;
     }
-    if (p.pauses) {
-      p.open_chains[position] = chain;
-      p.open_counts[position] = count;
-    } else {
-      total = total + chain;
-    }
+    total = total + chain;
   } else {
     for (Index k = task.begin; k < task.end; chain = 0) {
       const Index end = task.chain_end(k);
@@ -125,7 +107,8 @@ __forceinline__ void accumulate_tile(const P& p, const ProductTask<P>& task, Pac
         a.fetch(k, task.end);
         b.fetch(k, task.end);
       }
-#pragma unroll
+      // Unrolling more steps of a large tile saves under one instruction in a hundred, and compiles slowly.
+#pragma unroll(kExtent > kStripe ? 4 : kSliceDepth)
       for (int step = 0; step < kSliceDepth; ++step) {
         if (step == kSliceDepth - 1) publish();
         read((step + 1) % kSliceDepth);
@@ -176,44 +159,18 @@ __forceinline__ void multiply_tiles(const P& p) {
   using Part = Sums<T, P::kExtent>;
   static_assert(4 * kSliceDepth == kStripe);
   __shared__ Pack<T> shared[kStripe * kPitch<P::kExtent>];
-  const ProductTask<P> task(p, block());
-  if (!task.is_needed(p)) return;
+  const ProductTask<P> task(p, block(p));
 
   Part chains;
   Part totals;
-  [[maybe_unused]] const auto for_each_element = [&](const auto& visit) {
-    Part::for_each([&](int i, int j) {
-      const Index row = task.row + Part::spread(place_row(), i);
-      const Index column = task.column + Part::spread(place_column(), j);
-      if (row < p.rows && column < p.columns) visit(i, j, task.position(p, row, column));
-    });
-  };
-  if constexpr (P::kMasked) {
-    if (p.resumes) {
-      for_each_element([&](int i, int j, Index position) {
-        totals.at[i][j] = p.start[position];
-        chains.at[i][j] = p.open_chains[position];
-        chains.counts[i] = p.open_counts[position];
-      });
-    }
-  }
   if (task.begin < task.end) accumulate_tile<P, T, P::kExtent>(p, task, shared, chains, totals);
-  if constexpr (P::kMasked) {
-    if (p.pauses) {
-      for_each_element([&](int i, int j, Index position) {
-        p.open_chains[position] = chains.at[i][j];
-        p.open_counts[position] = chains.counts[i];
-      });
-    } else {
-      totals.absorb(chains);
-    }
-  }
+  if constexpr (P::kMasked) totals.absorb(chains);
   finish_tile<P, T, P::kExtent>(p, task, shared, totals);
 }
 
 template <class P>
 __forceinline__ void add_chunks(const P& p) {
-  const Index i = grid_thread();
+  const Index i = grid_thread(p);
   if (i >= p.size) return;
   const auto loaded = p.program.load(i);
   typename P::T total = 0;
@@ -225,27 +182,16 @@ __forceinline__ void add_chunks(const P& p) {
 // Makes the first operand of a masked product.
 template <class P>
 __forceinline__ void mark_terms(const P& p) {
-  const Index i = grid_thread();
+  const Index i = grid_thread(p);
   if (i < p.size) p.marked[i] = marked(p.keep[p.keep_layout.offset(i)], p.terms[p.terms_layout.offset(i)]);
 }
 
-// The epilogue of masked products. It multiplies by `*scale` and divides by its row's total, each unless null.
+// The epilogue of attention's chunks, which stores each sum over its row's total.
 template <class F>
-struct Rescale : F {
-  using T = typename F::T;
-  static constexpr int kBatch = 4;
-  struct Loaded {
-    Index position;
-    T scale, total;
-  };
-
-  __forceinline__ Loaded load(Index position) const {
-    return {position, this->scale != nullptr ? *this->scale : T{1},
-            this->totals != nullptr ? this->totals[this->width.quotient(position)] : T{1}};
-  }
-  __forceinline__ void finish(const Loaded& loaded, T given) const {
-    if (this->totals != nullptr) given = loaded.total == 0 ? T{0} : given / loaded.total;
-    this->data[loaded.position] = given * loaded.scale;
+struct DivideRows : F {
+  __forceinline__ Index load(Index position) const { return position; }
+  __forceinline__ void finish(Index position, typename F::T given) const {
+    this->data[position] = weighted_mean(given, this->totals[this->width.quotient(position)]);
   }
 };
 

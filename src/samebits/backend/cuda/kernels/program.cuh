@@ -3,20 +3,12 @@
 // A program has two halves, so that a kernel can start the loads of several positions before it needs any:
 // `load(position)` reads the operands, and `finish(loaded)` computes, stores, and returns the value to be reduced.
 // An epilogue's `finish` also takes the element that its kernel computed. kBatch is how many positions to take at once.
+// A program with draws also has `draw(first)`, whose result goes to `finish`.
 #pragma once
 
 #include "samebits/backend/cuda/kernels/common.cuh"
-#include "samebits/math/philox.h"
 
 namespace samebits::cuda::device {
-
-template <class T>
-__forceinline__ T random_bits(std::uint64_t key, std::uint64_t draw, Index position) {
-  const auto word = [&](std::uint64_t i) -> std::uint64_t { return math::philox_word(key, draw, i); };
-  const auto i = static_cast<std::uint64_t>(position);
-  if constexpr (sizeof(T) == 4) return static_cast<T>(word(i));
-  return static_cast<T>(word(2 * i) | word(2 * i + 1) << 32);
-}
 
 // The program that only reads `data`.
 template <class F>
@@ -41,7 +33,7 @@ template <class P>
 __forceinline__ void run_program(const P& p) {
   constexpr int kBatch = decltype(p.program)::kBatch;
   batched<kBatch>(
-      block() * (kBlockThreads * kBatch) + thread(), kBlockThreads, p.size, [&](Index i) { return p.program.load(i); },
+      block(p) * (kBlockThreads * kBatch) + thread(), kBlockThreads, p.size, [&](Index i) { return p.program.load(i); },
       [&](Index, const auto& loaded) { p.program.finish(loaded); });
 }
 

@@ -59,7 +59,7 @@ __forceinline__ void reduce(const P& p) {
   const int lane_bits = static_cast<int>(p.lane_bits);
   const int lanes = 1 << lane_bits;
   const int task_bits = kBlockThreadBits - lane_bits;
-  const Index first_task = block() << task_bits;
+  const Index first_task = block(p) << task_bits;
 
   Partial partial = Partial::identity();
   const int own_task = p.across ? thread() & ((1 << task_bits) - 1) : thread() >> lane_bits;

@@ -36,7 +36,7 @@ __forceinline__ void finish_row(const P& p, Index row, const Element& element) {
 template <class P>
 __forceinline__ void transform_rows(const P& p) {
   using T = typename P::T;
-  const Index row = grid_warp();
+  const Index row = grid_warp(p);
   if (row >= p.rows) return;
   const Line<T> x = p.x[row];
   const auto sum = [&](const auto& term) { return fold_row<Op::Add>(p.width, T{0}, term); };
