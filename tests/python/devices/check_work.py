@@ -3,13 +3,13 @@
 import dataclasses
 
 import pytest
+from device_support import traffic
 
 import cuda_stand_in
 import jobs
 import samebits as torch
 import samebits.nn.functional as F
 from cuda_stand_in import count
-from device_support import traffic
 
 WIDTH = 64
 ROW_BYTES = 4 * WIDTH

@@ -37,8 +37,10 @@ void start_overwrite(Builder& builder) {
 void add_concat(Builder& builder) {
   const auto axis = static_cast<std::size_t>(builder.call().attrs[0]);
   const Array output = builder.output();
-  // A vector's pieces get short fields, so that a launch has room for many, as for a stack of norms.
-  const std::size_t rank = output.rank() == 1 ? 1 : std::max(kCommonRank, output.rank());
+  // Many pieces of a vector, such as a stack of norms, get a kernel with short fields, which fit a launch's parameters.
+  constexpr std::size_t kFewPieces = 16;
+  const bool is_long_list = output.rank() == 1 && builder.call().inputs.size() > kFewPieces;
+  const std::size_t rank = is_long_list ? 1 : std::max(kCommonRank, output.rank());
   std::vector<Builder::Piece> pieces;
   std::int64_t begin = 0;
   for (const plan::Access& input : builder.call().inputs) {
