@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "cuda/kernels/fixture.h"
 
@@ -49,9 +50,9 @@ TEST_F(Movement, CrossesBlocksAndRuns) {
 }
 
 TEST_F(Movement, SortsAnEmbeddingsIndicesOnceForAllColumns) {
-  const NodePtr index = graph::broadcast_to(random_indices({200, 1}, 9, random_), {200, 21});
+  NodePtr index = graph::broadcast_to(random_indices({200, 1}, 9, random_), {200, 21});
   const NodePtr gradient =
-      make(Op::ScatterAdd, {graph::full({12, 21}, 0, DType::Float32), index, input({200, 21})}, {0});
+      make(Op::ScatterAdd, {graph::full({12, 21}, 0, DType::Float32), std::move(index), input({200, 21})}, {0});
   const cuda::Launches work = launches_of({gradient});
   const auto sorts = [&](const cuda::Launch& each) {
     return work.sources[each.source].find("sort_runs") != std::string::npos;
