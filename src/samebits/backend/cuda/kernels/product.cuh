@@ -107,8 +107,7 @@ __forceinline__ void accumulate_tile(const P& p, const ProductTask<P>& task, Pac
         a.fetch(k, task.end);
         b.fetch(k, task.end);
       }
-      // Unrolling more steps of a large tile saves under one instruction in a hundred, and compiles slowly.
-#pragma unroll(kExtent > kStripe ? 4 : kSliceDepth)
+#pragma unroll
       for (int step = 0; step < kSliceDepth; ++step) {
         if (step == kSliceDepth - 1) publish();
         read((step + 1) % kSliceDepth);
