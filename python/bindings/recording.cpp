@@ -1,11 +1,13 @@
 #include "recording.h"
 
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "samebits/ops/random/generator.h"
 #include "samebits/tensor/recording/session.h"
 #include "thread_state.h"
 #include "trace.h"
@@ -76,7 +78,12 @@ void bind_recording(nb::module_& module) {
   module.def("_stop_tracing", stop_tracing, guarded);
   module.def("_run_traced_step", run_traced_step);
   module.def("_run_untraced", run_untraced);
-  module.def("_trace_batch", tracing::batch, guarded);
+  module.def("_trace_batch", tracing::batch, nanobind::arg("tensor"), nanobind::arg("seed").none(), guarded);
+  module.def("_trace_shuffle", tracing::shuffled, guarded);
+  module.def("_default_generator_state", [] {
+    const Generator::State state = default_generator().get_state();
+    return std::pair(state.key, state.draws);
+  });
   module.def("_trace_holding", tracing::hold);
 }
 

@@ -19,7 +19,9 @@ namespace {
 namespace nb = nanobind;
 using namespace nb::literals;
 
-using SiteTuple = nb::typed<nb::tuple, nb::str, int, nb::str>;
+// A file, a line and a module's path. The module's class and a library's file and line may follow.
+using SiteTuple = nb::typed<nb::tuple, nb::any, nb::ellipsis>;
+using ValueList = std::vector<trace::Value*>;
 using LabelledValues = std::vector<std::pair<nb::str, trace::Value*>>;
 
 // Arrays this large are hashed while other Python threads run.
@@ -34,9 +36,21 @@ std::string bytes_of(nb::handle text) {
   return {encoded.c_str(), encoded.size()};
 }
 
+std::uint64_t line_from(nb::handle number) {
+  return static_cast<std::uint64_t>(std::max<std::int64_t>(nb::cast<std::int64_t>(number), 0));
+}
+
 trace::Site site_from(const SiteTuple& site) {
-  return {bytes_of(site[0]), static_cast<std::uint64_t>(std::max<std::int64_t>(nb::cast<std::int64_t>(site[1]), 0)),
-          bytes_of(site[2])};
+  if (site.size() == 3) return {bytes_of(site[0]), line_from(site[1]), bytes_of(site[2])};
+  return {bytes_of(site[0]), line_from(site[1]), bytes_of(site[2]),
+          bytes_of(site[3]), bytes_of(site[4]),  line_from(site[5])};
+}
+
+trace::OptimizerHashes hashes_from(std::uint64_t identity, const ValueList& parameters, const ValueList& state) {
+  trace::OptimizerHashes hashes{identity, {}, {}};
+  for (const trace::Value* value : parameters) hashes.parameters.push_back(value->summary.hash);
+  for (const trace::Value* value : state) hashes.state.push_back(value->summary.hash);
+  return hashes;
 }
 
 std::vector<trace::LabelledValue> labelled_from(const LabelledValues& entries) {
@@ -80,9 +94,10 @@ trace::Value describe_memory(const TraceWriterHandle& self, std::uintptr_t addre
 
 void write_op(const TraceWriterHandle& self, trace::Role role, trace::Phase phase, const nb::str& kind,
               const nb::str& attributes, const nb::str& name, const nb::str& replay, const SiteTuple& site,
-              const std::vector<trace::Value*>& operands, const std::vector<trace::Value*>& outputs) {
-  trace::Op op{role, phase, bytes_of(kind), bytes_of(attributes), bytes_of(name), bytes_of(replay), site_from(site),
-               {},   {}};
+              const ValueList& operands, const ValueList& outputs, const nb::str& seed, std::uint64_t generator) {
+  trace::Op op{
+      role, phase,          bytes_of(kind), bytes_of(attributes), bytes_of(name), bytes_of(replay), site_from(site), {},
+      {},   bytes_of(seed), generator};
   for (trace::Value* operand : operands) {
     if (operand->id == 0) {
       operand->id =
@@ -118,6 +133,20 @@ void bind_trace_value(nb::module_& module) {
           "shape"_a);
 }
 
+void bind_step_facts(nb::module_& module) {
+  nb::class_<trace::StepFacts>(module, "TraceStepFacts")
+      .def(
+          "__init__",
+          [](trace::StepFacts* self, std::uint64_t optimizer, const ValueList& parameters, const ValueList& state,
+             std::uint64_t generator, const nb::str& schedule, const LabelledValues& gradients) {
+            trace::StepFacts facts{hashes_from(optimizer, parameters, state), generator, bytes_of(schedule), {}};
+            for (const auto& [label, value] : gradients)
+              facts.gradients.push_back({bytes_of(label), value->summary.hash});
+            new (self) trace::StepFacts(std::move(facts));
+          },
+          "optimizer"_a, "parameters"_a, "state"_a, "generator"_a, "schedule"_a, "gradients"_a);
+}
+
 void bind_trace_writer(nb::module_& module) {
   using Self = const TraceWriterHandle&;
   nb::class_<TraceWriterHandle>(module, "TraceWriter")
@@ -128,7 +157,7 @@ void bind_trace_writer(nb::module_& module) {
       .def_prop_ro("failure", [](Self self) { return self.writer->failure(); })
       .def("describe", describe_memory, "address"_a, "dtype"_a, "shape"_a, "strides"_a)
       .def("op", write_op, "role"_a, "phase"_a, "kind"_a, "attributes"_a, "name"_a, "replay"_a, "site"_a, "operands"_a,
-           "outputs"_a)
+           "outputs"_a, "seed"_a = "", "generator"_a = 0)
       .def(
           "environment",
           [](Self self, const nb::typed<nb::dict, nb::str, nb::str>& entries) {
@@ -155,11 +184,16 @@ void bind_trace_writer(nb::module_& module) {
           },
           "value"_a, "site"_a)
       .def(
+          "begin_training", [](Self self, const trace::StepFacts& facts) { self.writer->begin_training(facts.after); },
+          "facts"_a)
+      .def(
           "end_step",
-          [](Self self, const LabelledValues& state, const SiteTuple& site) {
-            self.writer->end_step(labelled_from(state), site_from(site));
+          [](Self self, const LabelledValues& state, const SiteTuple& site, const trace::StepFacts* facts) {
+            self.writer->end_step(labelled_from(state), site_from(site),
+                                  facts != nullptr ? *facts : trace::StepFacts());
           },
-          "state"_a, "site"_a)
+          "state"_a, "site"_a, "facts"_a = nb::none())
+      .def("keep_ending", [](Self self) { self.writer->keep_ending(); })
       .def(
           "finish",
           [](Self self, const LabelledValues& state, const LabelledValues& variables, std::int64_t status) {
@@ -207,6 +241,7 @@ void bind_trace(nb::module_& module) {
       .value("Backward", trace::Phase::Backward)
       .value("Update", trace::Phase::Update);
   bind_trace_value(module);
+  bind_step_facts(module);
   bind_trace_writer(module);
   bind_trace_readers(module);
 }

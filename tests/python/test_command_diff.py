@@ -53,7 +53,7 @@ def write_by_hand(folder, file, line=1, name="f"):
         writer.environment({name: name + side})
         writer.note(name, site)
         writer.op(_core.TraceRole.Data, _core.TracePhase.Forward, "data", "", "", "", site, [], [x])
-        writer.op(_core.TraceRole.Compute, _core.TracePhase.Forward, name, name, name, name, site, [x], [y])
+        writer.op(_core.TraceRole.Compute, _core.TracePhase.Forward, name, name + side, name, name, site, [x], [y])
         writer.output(y, site)
         writer.finish([], [(name, y)], 0)
 
@@ -105,7 +105,7 @@ def test_unreadable_traces_are_trouble(recorded):
     whole = (recorded / "a.trace").read_bytes()
     middle = len(whole) // 2
     newer = bytearray(whole)
-    newer[re.search(rb"\x01", whole).start()] = 99  # the first number in the file is its version
+    newer[len(b"\x89SBTRACE")] = 99  # the version
     files = {
         "empty": b"",
         "foreign": b"PK\x03\x04" * 20,
@@ -129,7 +129,7 @@ def test_recordings_without_ops_are_not_identical(folder):
 
 def test_the_terminal_report_is_coloured_only_on_request(recorded):
     plain = recorded.samebits("diff", "a.trace", "b.trace", status=1).stdout
-    for expected in ("part in step 3", "another constant or attribute", "b.py:12", "y = model(x) * scale", "ULP"):
+    for expected in ("part in step 3", "another constant or attribute", "b.py:12", "y = model(x) * scale", "relative"):
         assert expected in plain
     forced = {"FORCE_COLOR": "1", "TERM": "xterm"}
     coloured = recorded.samebits("diff", "a.trace", "b.trace", status=1, **forced).stdout
@@ -146,17 +146,42 @@ def test_the_page_stands_alone(recorded):
     assert "import os" not in page.text
 
 
+def test_the_page_plots_the_distances(recorded):
+    recorded.samebits("diff", "a.trace", "b.trace", "--html", "page.html", status=1)
+    text, distances = (
+        Page(recorded / "page.html").text,
+        recorded.json("diff", "a.trace", "b.trace", status=1)["distances"],
+    )
+    assert [point["step"] for point in distances["steps"] if point["gradients"]] == [3, 4, 5]
+    assert f"{distances['steps'][4]['state']:.2g}: state after step 4" in text
+    before, scaled = distances["depth"][0], next(point for point in distances["depth"] if point["relative"])
+    assert (before["relative"], scaled["op"], scaled["line"]) == (0, "mul", 12)
+    assert "Along the model, in step 3" in text and f"{scaled['relative']:.2g}: mul at a.py:12" in text
+
+
+def test_only_what_can_matter_is_printed(folder):
+    program = "import samebits as torch\nprint({}.tolist())"
+    a = folder.record("a", program.format("torch.arange(6).view(2, 3).sum(0, keepdim=True).expand(2, 3).contiguous()"))
+    folder.write("b.py", program.format("torch.arange(6).view(2, 3).sum(1, keepdim=True).expand(2, 3).contiguous()"))
+    folder.samebits("record", "-o", "b.trace", "b.py", status=0, SAMEBITS_THREADS="2")
+    text = folder.samebits("diff", a, "b.trace", status=1).stdout
+    assert "sum(dim=" in text and "keepdim" not in text.replace("keepdim=True).", "") and "threads" not in text
+    assert "threads" in [entry["name"] for entry in folder.json("diff", a, "b.trace", status=1)["environment"]]
+    counts = [folder.record(name, program.format(f"(torch.arange(3) * {n})")) for name, n in (("c", 2), ("d", 3))]
+    assert folder.json("diff", *counts, status=1)["origins"][0]["difference"]["ulp"] is None
+
+
 def test_names_stay_text_in_every_report(folder):
     name = folder.write(HOSTILE.replace("/", "") + ".py", f"f()  # {HOSTILE}")
     write_by_hand(folder, str(folder / name), name=HOSTILE)
     terminal = folder.samebits("diff", "a", "b", "--html", "page.html", status=1).stdout
     page = Page(folder / "page.html")
     for text in (terminal, page.text):
-        for place in ("f()  # {}", "{0}({0})", "in {}", "{}b"):
+        for place in ("f()  # {}", "{0}({0}b)", "in {}", "{}b"):
             assert place.format(HOSTILE_AS_TEXT) in text
         assert text.replace("\n", "").isprintable()
     assert "script" not in page.tags
-    assert all(re.fullmatch("[a-z-]+", name) for name in page.attributes)
+    assert all(re.fullmatch("[a-z12-]+", name) for name in page.attributes)
     assert folder.samebits("diff", "a", "b", "--json", status=1).stdout.isascii()
     assert folder.json("diff", "a", "b", status=1)["origins"][0]["a"]["module"] == HOSTILE
 

@@ -15,6 +15,10 @@ CAUSES = {
 }
 
 
+# The aligner was developed on the seeds below 1,000, and must never be tuned on these.
+FIRST_SEED = 700_000
+
+
 def first_value(source, statement, framework):
     """The bytes that a statement first computes, from a run that is not recorded."""
     seen = {}
@@ -68,7 +72,7 @@ def faulty_pair(number, framework):
 )
 def test_the_planted_line_is_the_first_origin(framework, count, tmp_path):
     missed, misnamed, with_extra_origins = [], [], []
-    for number in range(count):
+    for number in range(FIRST_SEED, FIRST_SEED + count):
         sources, fault, line = faulty_pair(number, framework)
         origins = planted_origins(compare(sources, tmp_path, framework), framework)
         if not origins or origins[0]["b"]["line"] != line or origins[0]["only_in"] == "a":
@@ -78,7 +82,8 @@ def test_the_planted_line_is_the_first_origin(framework, count, tmp_path):
         elif any(origin["b"]["line"] != line for origin in origins):
             with_extra_origins.append(number)
     print(f"of {count}: missed {missed}, misnamed {misnamed}, with extra origins {with_extra_origins}")
-    assert len(missed) <= count // 100
+    # About 1% of fresh seeds are missed. At that rate, under one set of seeds in a hundred would exceed this bound.
+    assert len(missed) <= count // 50 + 2
     assert len(misnamed) <= count // 50
     assert len(with_extra_origins) <= count // 25
 
@@ -86,7 +91,7 @@ def test_the_planted_line_is_the_first_origin(framework, count, tmp_path):
 @pytest.mark.parametrize(("framework", "count"), [("samebits", 200), ("torch", 30)])
 def test_no_fault_means_no_origin(framework, count, tmp_path):
     different, harmless = [], 0
-    for number in range(count):
+    for number in range(FIRST_SEED, FIRST_SEED + count):
         rng = seeded(number)
         program = generate(rng, trains(number, framework))
         report = compare(

@@ -114,7 +114,8 @@ def test_steps_without_detail_stay_fused_and_still_tell_runs_apart(tmp_path, set
     samebits.reset_metrics()
     with recording(tmp_path / "a.trace", **CHEAP) as a:
         train()
-    assert samebits.metrics()["kernels"] == kernels
+    # Only the first weights, which are hashed before the first step, may have to be stored for it.
+    assert kernels <= samebits.metrics()["kernels"] <= kernels + 2
     assert a.run["steps"] == 3 and a.find(role="compute") == []
     with recording(tmp_path / "b.trace", **CHEAP) as b:
         train(make_optimizer=lambda params, lr: samebits.optim.AdamW(params, lr, eps=1e-3))
@@ -141,7 +142,7 @@ def test_labels_phases_and_state(path):
     assert [op["module"] for op in trace.find(kind="matmul", phase="backward")] == ["2", "2", "1.0", "1.0", "0"]
     update = trace.find(kind="adamw", phase="update", module="1.0")[0]
     assert update["attributes"].startswith("lr=0.1, betas=(0.9, 0.999), eps=1e-08, weight_decay=0.01")
-    assert len(trace.find(role="random")) == 3 * 2 + 2 + 1  # the layers' weights, the data, the dropout
+    assert len(trace.find(role="random")) == 3 * 2 + 2 + 1 + 1  # the weights, the data, the order, the dropout
     moments = [f"{name}.{state}" for name, _ in model.named_parameters() for state in ("exp_avg", "exp_avg_sq")]
     assert sorted(op["module"] for op in trace.find(role="state")) == sorted([*model.state_dict(), *moments])
     assert {op["module"] for op in trace.find(role="variable")} == set(model.state_dict())

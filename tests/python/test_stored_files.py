@@ -73,6 +73,17 @@ def test_a_released_trace_has_its_ops_and_values():
     assert kept(RELEASED_TRACE, product["outputs"][0]).tolist() == [0, 2, 6]
 
 
+def test_a_trace_of_format_2_has_its_draws_and_lines_and_joins_its_resume():
+    """The samples train a PyTorch model through a library: for three steps, and for the last from its weights."""
+    original, resumed = Trace(SAMPLES / "original-v2.trace"), Trace(SAMPLES / "resumed-v2.trace")
+    (draw, *_) = original.find(kind="bernoulli")
+    assert (draw["seed"], draw["class"], draw["file"]) == ("7", "Dropout", "/project/train.py")
+    assert draw["library"] == {"file": "/site-packages/fitting.py", "line": 4}
+    report = original.diff(resumed)
+    assert (report["resume"]["step"], report["distances"]["steps"][0]["gradients"] > 0) == (2, True)
+    assert [entry["what"] for entry in report["resume"]["not_restored"]] == ["optimizer state", "generator"]
+
+
 def test_diff_says_when_the_numerics_versions_differ(folder):
     job = (SAMPLES / "traced_job.py").read_text()
     same, other = folder.record("same", job, "--values"), folder.record("other", job.replace("0.1", "0.2"), "--values")

@@ -26,12 +26,13 @@ class Detail:
     first: int = 0
     end: int | None = None
     values: str = "small"
+    ending: bool = False  # whether to keep the final weights' elements, whatever the rest says
 
 
 CHEAP = Detail(0, 0, "none")
 
 
-def _after_native_steps(writer: _core.TraceWriter, function: Callable[[], None]) -> None:
+def _after_native_steps(writer: Writer, function: Callable[[], None]) -> None:
     """Calls `function` after each native step. Those end in C++, not in `Writer`, so each class's `step` is wrapped."""
     initialise = Optimizer.__init__
 
@@ -46,6 +47,8 @@ def _after_native_steps(writer: _core.TraceWriter, function: Callable[[], None])
             before = writer.step
             result = step(*args, **kwargs)
             if writer.step != before:
+                if writer.wants_ending:
+                    writer.trained = args[0]
                 function()
             return result
 
@@ -84,6 +87,7 @@ class Recorder:
             self.writer = Writer(path, detail.first, detail.end, detail.values, rank, _core.get_num_threads(), ranks)
         except RuntimeError as error:
             raise CommandError(str(error)) from None
+        self.writer.wants_ending = detail.ending
         self._layer_names = layer_names
         self._process = os.getpid()
         self._probes: dict[str, Probe] = {}
@@ -123,6 +127,8 @@ class Recorder:
     def _finish(self, script_globals: dict[str, object], status: int) -> None:
         state: Labelled = []
         variables: Labelled = []
+        if self.writer.wants_ending:
+            self.writer.keep_ending()
         for name, probe in reversed(self._probes.items()):
             with contextlib.suppress(SystemExit), self.writer.needing(f"the end of {name}"):  # it has ended already
                 its_state, its_variables = probe.finish(script_globals)

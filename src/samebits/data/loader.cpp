@@ -34,8 +34,13 @@ std::vector<Tensor> TensorDataset::batch(const Tensor& items) const {
 
 DataLoader::Iterator::Iterator(DataLoader& loader)
     : loader_(&loader), pass_([&] {
-        const tracing::Pause untraced;
-        return loader.order_.begin_pass(loader.dataset_.size());
+        const Generator::State before = default_generator().get_state();
+        BatchOrder::Pass pass = [&] {
+          const tracing::Pause untraced;
+          return loader.order_.begin_pass(loader.dataset_.size());
+        }();
+        if (tracing::is_on() && default_generator().get_state() != before) tracing::shuffled(before.key, before.draws);
+        return pass;
       }()) {
   if (loader.order_.options().prefetch > 0) prefetcher_ = std::make_unique<Prefetcher>();
   ++*this;
@@ -67,7 +72,10 @@ DataLoader::Iterator& DataLoader::Iterator::operator++() {
     }
   }
   if (tracing::is_on()) {
-    for (const Tensor& tensor : batch_) tracing::batch(tensor);
+    const DataLoaderOptions& options = loader_->order_.options();
+    const bool is_drawn = options.shuffle && !options.generator;
+    const auto seed = is_drawn ? std::optional(default_generator().initial_seed()) : std::nullopt;
+    for (const Tensor& tensor : batch_) tracing::batch(tensor, seed);
   }
   return *this;
 }

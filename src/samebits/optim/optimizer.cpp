@@ -92,6 +92,7 @@ void step_groups(const std::vector<ParamGroup<Options>>& groups, OptimizerState&
     const std::string options = options_text(group.options);
     for (const Tensor& param : group.params) traced.add(param, state, name_of(group.options), options);
   }
+  traced.begin(state);
   update_all(groups, state);
   traced.end(state);
 }

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "samebits/ops/random/generator.h"
+#include "samebits/tensor/recording/session.h"
+
 namespace samebits::optim {
 
 void TracedStep::add(const Tensor& param, const OptimizerState& state, std::string_view optimizer,
@@ -17,6 +20,23 @@ void TracedStep::add(const Tensor& param, const OptimizerState& state, std::stri
   for (const auto& [name, tensor] : state.get(param)) {
     if (name != kStepName) update.operands.push_back(tracing::recall(tensor));
   }
+}
+
+void TracedStep::begin(const OptimizerState& state) {
+  const std::shared_ptr<tracing::Recorder> recorder = tracing::watching_recorder();
+  if (recorder == nullptr) return;
+  std::vector<tracing::StepScope::Kept> kept;
+  std::vector<std::string_view> groups;
+  for (const Update& update : updates_) {
+    if (groups.empty() || groups.back() != update.attributes) groups.emplace_back(update.attributes);
+    kept.push_back({update.param, "", update.param});
+    for (const auto& [name, tensor] : state.get(update.param)) {
+      if (name != kStepName) kept.push_back({update.param, name, tensor});
+    }
+  }
+  const Generator::State generator = default_generator().get_state();
+  recorder->begin_step(kept, fmt::to_string(fmt::join(groups, ", ")),
+                       trace::hash_bytes(std::as_bytes(std::span(&generator, 1))).low);
 }
 
 void TracedStep::end(const OptimizerState& state) {

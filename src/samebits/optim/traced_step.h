@@ -14,6 +14,8 @@ class TracedStep {
  public:
   // Call it before the step, for every parameter, with the options as text.
   void add(const Tensor& param, const OptimizerState& state, std::string_view optimizer, const std::string& options);
+  // Call it after the last add(), before anything is updated.
+  void begin(const OptimizerState& state);
   // Call it once the step has committed.
   void end(const OptimizerState& state);
 

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -110,7 +111,10 @@ void record(std::string_view kind, std::string attributes, const std::vector<Mem
 // `copy` has the elements of `original`, on another device. That is no event: the two are the same values.
 void moved(const Tensor& original, const Tensor& copy);
 // A loader hands this out.
-void batch(const Tensor& tensor);
+// `seed` is that of the generator whose draw ordered it.
+void batch(const Tensor& tensor, std::optional<std::uint64_t> seed);
+// A loader took this draw for its order.
+void shuffled(std::uint64_t key, std::uint64_t draws);
 // A module holds this parameter or buffer. A later label replaces an earlier one.
 void hold(const std::string& label, const Tensor& tensor);
 // The place of an op that is called now, for its derivative; null unless wants_ops().

@@ -54,11 +54,16 @@ class Numbers {
     }
   }
 
-  // The number's place among all of its type, in rising order.
+  double value_or_mask(std::uint64_t raw) const {
+    const double lowest = type_ == ElementType::Float64 ? -1.79e308 : type_ == ElementType::Float16 ? -65504 : -3.38e38;
+    const double number = value(raw);
+    return number <= lowest ? -std::numeric_limits<double>::infinity() : number;
+  }
+
+  // A floating number's place among all of its type, in rising order.
   std::uint64_t place(std::uint64_t raw) const {
     const std::uint64_t sign = std::uint64_t{1} << (8 * width_ - 1);
-    if (type_ >= ElementType::Float16) return (raw & sign) != 0 ? sign - (raw ^ sign) : sign + raw;
-    return is_signed_integer() ? raw ^ sign : raw;
+    return (raw & sign) != 0 ? sign - (raw ^ sign) : sign + raw;
   }
 
   std::string text(std::uint64_t raw) const {
@@ -106,21 +111,30 @@ std::optional<Difference> measure(Runs& runs, Pair values) {
   for (std::size_t i = 0; i < size; ++i) {
     const std::uint64_t bits_a = a->next(), bits_b = b->next();
     if (i == 0) std::tie(worst_a, worst_b) = std::pair(bits_a, bits_b);
-    const double x = a->value(bits_a), y = b->value(bits_b);
+    const double x = a->value_or_mask(bits_a), y = b->value_or_mask(bits_b);
     largest = std::max({largest, std::isfinite(x) ? std::abs(x) : 0, std::isfinite(y) ? std::abs(y) : 0});
     if (same_type ? bits_a == bits_b : x == y || (std::isnan(x) && std::isnan(y))) continue;
     const auto element = static_cast<std::int64_t>(i / per_element);
     if (std::exchange(last_counted, element) != element && found.elements++ == 0) found.first = element;
-    const double gap = std::isnan(x - y) ? std::numeric_limits<double>::infinity() : std::abs(x - y);
+    const double gap = x == y ? 0 : std::isnan(x - y) ? std::numeric_limits<double>::infinity() : std::abs(x - y);
     if (gap > widest_gap)
       std::tie(widest_gap, found.worst, worst_a, worst_b) = std::tuple(gap, element, bits_a, bits_b);
   }
   found.text = {a->text(worst_a), b->text(worst_b)};
-  if (same_type && !std::isnan(a->value(worst_a)) && !std::isnan(b->value(worst_b))) {
+  if (same_type && a->type() >= ElementType::Float16 && !std::isnan(a->value(worst_a)) &&
+      !std::isnan(b->value(worst_b))) {
     found.ulp = std::max(a->place(worst_a), b->place(worst_b)) - std::min(a->place(worst_a), b->place(worst_b));
   }
   found.relative = widest_gap <= 0 ? 0 : widest_gap / largest;
   return found;
+}
+
+std::optional<std::vector<double>> load_numbers(Runs& runs, Side side, Index value) {
+  std::optional<Numbers> source = numbers_of(runs, side, value);
+  if (!source) return std::nullopt;
+  std::vector<double> numbers(source->left());
+  for (double& number : numbers) number = source->value_or_mask(source->next());
+  return numbers;
 }
 
 Tolerance::Distance Tolerance::judge(Pair values) {

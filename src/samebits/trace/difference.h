@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "samebits/trace/run.h"
 
@@ -15,12 +16,17 @@ struct Difference {
   std::int64_t first = 0;     // row-major positions
   std::int64_t worst = 0;
   std::array<std::string, 2> text;   // of the worst element
-  std::optional<std::uint64_t> ulp;  // between its two values, if they are of one type and neither is NaN
+  std::optional<std::uint64_t> ulp;  // between its two values, if they are of one floating type and neither is NaN
   double relative = 0;               // its distance, over the largest finite magnitude in either value
 };
 
+// The lowest number of a floating type counts as -inf here and in load_numbers(), since masks use either. It would
+// otherwise be the largest magnitude, and make every other difference look small.
 // Nothing if the values differ in size, or if a trace lacks its elements.
 std::optional<Difference> measure(Runs& runs, Pair values);
+
+// A value's numbers in row-major order, of which a complex element has two. Nothing if the trace lacks them.
+std::optional<std::vector<double>> load_numbers(Runs& runs, Side side, Index value);
 
 class Tolerance {
  public:

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "samebits/core/check.h"
+#include "samebits/trace/frames.h"
 
 namespace samebits::trace {
 namespace {
@@ -15,6 +16,7 @@ constexpr std::size_t kLongestText = std::size_t{1} << 16;
 // A list is decoded whole before its record counts towards the limit of limit.h, and an item can be one byte.
 constexpr std::size_t kLongestList = std::size_t{1} << 22;
 constexpr std::size_t kMostEntries = std::size_t{1} << 16;
+constexpr const char* kListItems = "operands or outputs";
 
 std::size_t checked_length(std::size_t length, std::size_t most, const char* what) {
   SAMEBITS_CHECK(length <= most, "a record has {} {}, and the limit is {}", length, what, most);
@@ -26,6 +28,7 @@ class Encoder {
  public:
   Encoder(std::string& out, ValueId next_value) : out_(out), next_value_(next_value) {}
 
+  static constexpr std::uint32_t version() { return kFormatVersion; }
   void number(std::uint64_t value) {
     for (; value >= 0x80; value >>= 7) out_.push_back(static_cast<char>(value | 0x80));
     out_.push_back(static_cast<char>(value));
@@ -51,8 +54,8 @@ class Encoder {
     for (const std::int64_t size : sizes) number(static_cast<std::uint64_t>(size));
   }
   template <class T, class Each>
-  void list(const std::vector<T>& items, Each each) {
-    number(checked_length(items.size(), kLongestList, "operands or outputs"));
+  void list(const std::vector<T>& items, std::size_t most, Each each) {
+    number(checked_length(items.size(), most, kListItems));
     for (const T& item : items) each(item);
   }
   void entries(const std::map<std::string, std::string>& items) {
@@ -70,8 +73,10 @@ class Encoder {
 
 class Decoder {
  public:
-  Decoder(std::string_view& bytes, ValueId next_value) : bytes_(bytes), next_value_(next_value) {}
+  Decoder(std::string_view& bytes, std::uint32_t version, ValueId next_value)
+      : bytes_(bytes), version_(version), next_value_(next_value) {}
 
+  std::uint32_t version() const { return version_; }
   std::uint64_t number() {
     std::uint64_t value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
@@ -106,9 +111,9 @@ class Decoder {
     check_shape("a value", sizes);
   }
   template <class T, class Each>
-  void list(std::vector<T>& items, Each each) {
+  void list(std::vector<T>& items, std::size_t most, Each each) {
     items.clear();
-    for (std::uint64_t left = checked_length(number(), kLongestList, "operands or outputs"); left > 0; --left) {
+    for (std::uint64_t left = checked_length(number(), most, kListItems); left > 0; --left) {
       each(items.emplace_back());
     }
   }
@@ -130,6 +135,7 @@ class Decoder {
   }
 
   std::string_view& bytes_;
+  std::uint32_t version_;
   ValueId next_value_;
 };
 
@@ -142,6 +148,10 @@ void code_site(auto& coder, auto& site) {
   coder.text(site.file);
   coder.number(site.line);
   coder.text(site.module);
+  if (coder.version() < 2) return;
+  coder.text(site.module_class);
+  coder.text(site.library_file);
+  coder.number(site.library_line);
 }
 
 void code_summary(auto& coder, auto& summary) {
@@ -152,6 +162,20 @@ void code_summary(auto& coder, auto& summary) {
   coder.fixed(summary.statistics.max);
   coder.fixed(summary.statistics.mean);
   code_hash(coder, summary.hash);
+}
+
+void code_step_end(auto& coder, auto& end) {
+  code_hash(coder, end.state);
+  code_site(coder, end.site);
+  if (coder.version() < 2) return;
+  coder.number(end.training.parameters);
+  coder.number(end.training.optimizer);
+  coder.number(end.training.generator);
+  coder.text(end.training.schedule);
+  coder.list(end.gradients, kMostGradients, [&](auto& gradient) {
+    coder.text(gradient.label);
+    code_hash(coder, gradient.hash);
+  });
 }
 
 template <class T>
@@ -170,15 +194,18 @@ void code_fields(auto& coder, T& record) {
     coder.text(record.attributes);
     coder.text(record.name);
     coder.text(record.replay);
+    if (coder.version() >= 2) {
+      coder.text(record.seed);
+      coder.number(record.generator);
+    }
     code_site(coder, record.site);
-    coder.list(record.operands, [&](auto& id) { coder.operand(id); });
-    coder.list(record.outputs, [&](auto& summary) { code_summary(coder, summary); });
+    coder.list(record.operands, kLongestList, [&](auto& id) { coder.operand(id); });
+    coder.list(record.outputs, kLongestList, [&](auto& summary) { code_summary(coder, summary); });
   } else if constexpr (std::is_same_v<Kind, Note>) {
     coder.text(record.text);
     code_site(coder, record.site);
   } else if constexpr (std::is_same_v<Kind, StepEnd>) {
-    code_hash(coder, record.state);
-    code_site(coder, record.site);
+    code_step_end(coder, record);
   } else {
     static_assert(std::is_same_v<Kind, RunEnd>);
     coder.number(record.status);
@@ -214,8 +241,8 @@ void encode(const Record& record, ValueId next_value, std::string& out) {
   std::visit([&](const auto& fields) { code_fields(encoder, fields); }, record);
 }
 
-void decode(std::string_view& bytes, ValueId next_value, Record& record) {
-  Decoder decoder(bytes, next_value);
+void decode(std::string_view& bytes, std::uint32_t version, ValueId next_value, Record& record) {
+  Decoder decoder(bytes, version, next_value);
   select_kind(decoder.number(), record);
   std::visit([&](auto& fields) { code_fields(decoder, fields); }, record);
   if (const Op* op = std::get_if<Op>(&record); op != nullptr && is_sink(op->role)) {

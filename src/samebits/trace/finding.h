@@ -19,6 +19,9 @@ enum class Cause : std::uint8_t {
   OneSided,
   Grew,
   Undetailed,
+  Parted,
+  Draw,
+  Unrestored,
 };
 
 // A place where two runs differ for a reason of its own.

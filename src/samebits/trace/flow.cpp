@@ -46,7 +46,8 @@ LoneOps::Rank rank_of(const Node& node, bool uses_shared) {
   }
 }
 
-LoneOps lone_ops_up_to(const Pairing& pairing, Side side, Index index, const std::vector<LoneOps>& earlier) {
+LoneOps lone_ops_up_to(const Pairing& pairing, Side side, Index index, const Flow& flow) {
+  const std::vector<LoneOps>& earlier = flow.lone;
   const Runs& runs = pairing.runs();
   const Node& node = runs[side].nodes[index];
   const auto is_familiar = [&](Index value) { return pairing.is_familiar(side, value); };
@@ -59,7 +60,9 @@ LoneOps lone_ops_up_to(const Pairing& pairing, Side side, Index index, const std
   for (const Index operand : runs[side].operands(index)) {
     const Index producer = runs[side].values[operand].producer;
     if (is_familiar(operand)) {
-      found.uses_shared = found.uses_shared || runs[side].nodes[producer].role != Role::Constant;
+      // Two programs may build a mask from the same positions, and that says little about where they part.
+      const bool is_index = flow.is_fixed[producer] && runs[side].values[operand].type < ElementType::Float16;
+      found.uses_shared = found.uses_shared || (runs[side].nodes[producer].role != Role::Constant && !is_index);
       found.uses_differing = found.uses_differing || !runs.is_shared(runs.content(side, operand));
       continue;
     }
@@ -89,6 +92,9 @@ Flow::Flow(const Pairing& pairing, Side side) {
   fate.resize(count);
   reach.resize(count);
   lone.resize(count);
+  does_work.resize(count);
+  std::vector<bool> feeds_pair(count);
+  is_fixed.resize(count);
   is_trained.resize(pairing.runs().content_count());
   is_output.resize(is_trained.size());
   for (Index index = count; index-- > 0;) {
@@ -96,11 +102,19 @@ Flow::Flow(const Pairing& pairing, Side side) {
     Reach& own = reach[index];
     if (is_sink(node.role)) own = reach_of_sink(run, index);
     if (node.role == Role::Compute && own.depth < UINT8_MAX) ++own.depth;
+    const bool is_alone = pairing.is_alone(side, index);
+    const bool computes = node.role != Role::Move && !node.is_source() && node.passes_on == kNone;
+    does_work[index] = is_alone && (does_work[index] || (computes && feeds_pair[index]));
+    // Two numbers that are merely logged in the same place are no result that both go on with.
+    const bool is_shared = !is_alone && !(node.role == Role::Output && pairing.runs().first_difference(pair_of(
+                                                                           side, index, pairing.partner(side, index))));
     const Fate through = fate_through(pairing, side, index, fate[index]);
     for (const Index operand : run.operands(index)) {
       if (node.phase == Phase::Update || node.role == Role::State) is_trained[run.values[operand].content] = true;
       if (node.role == Role::Output) is_output[run.values[operand].content] = true;
       const Index producer = run.values[operand].producer;
+      if (feeds_pair[index] || is_shared) feeds_pair[producer] = true;
+      if (does_work[index]) does_work[producer] = true;
       fate[producer] = std::max(fate[producer], through);
       if (!own.any) continue;
       Reach& before = reach[producer];
@@ -113,7 +127,11 @@ Flow::Flow(const Pairing& pairing, Side side) {
     }
   }
   for (Index index = 0; index < count; ++index) {
-    if (pairing.is_alone(side, index)) lone[index] = lone_ops_up_to(pairing, side, index, lone);
+    const std::span<const Index> operands = run.operands(index);
+    const auto is_fixed_value = [&](Index value) { return is_fixed[run.values[value].producer]; };
+    is_fixed[index] = operands.empty() ? run.nodes[index].role == Role::Constant
+                                       : std::all_of(operands.begin(), operands.end(), is_fixed_value);
+    if (pairing.is_alone(side, index)) lone[index] = lone_ops_up_to(pairing, side, index, *this);
   }
 }
 

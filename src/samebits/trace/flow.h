@@ -46,6 +46,9 @@ struct Flow {
   std::vector<Fate> fate;
   std::vector<Reach> reach;
   std::vector<LoneOps> lone;
+  // It has no partner, and computes or leads to a result that ops with partners go on with.
+  std::vector<bool> does_work;
+  std::vector<bool> is_fixed;  // it is computed from constants alone, as positions and masks are
   // By content.
   std::vector<bool> is_trained;  // an optimizer step reads it
   std::vector<bool> is_output;

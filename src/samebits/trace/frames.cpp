@@ -101,11 +101,11 @@ FrameReader::FrameReader(const std::string& path) {
   preamble.resize(std::fread(preamble.data(), 1, preamble.size(), file_.get()));
   SAMEBITS_CHECK(kMagic.starts_with(preamble.substr(0, kMagic.size())), "{} is not a samebits trace", path);
   SAMEBITS_CHECK(preamble.size() == kPreambleSize, "{} is incomplete: it ends after {} bytes", path, preamble.size());
-  const auto version = field_at<std::uint32_t>(preamble, kMagic.size());
-  SAMEBITS_CHECK(version != 0, "{} is damaged: it claims format version 0", path);
-  SAMEBITS_CHECK(version <= kFormatVersion,
+  version_ = field_at<std::uint32_t>(preamble, kMagic.size());
+  SAMEBITS_CHECK(version_ != 0, "{} is damaged: it claims format version 0", path);
+  SAMEBITS_CHECK(version_ <= kFormatVersion,
                  "{} has format version {}, but this samebits reads up to version {}: it needs a newer samebits", path,
-                 version, kFormatVersion);
+                 version_, kFormatVersion);
   position_.offset = kPreambleSize;
 }
 

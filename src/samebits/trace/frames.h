@@ -13,7 +13,7 @@
 
 namespace samebits::trace {
 
-inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr std::uint32_t kFormatVersion = 2;
 
 enum class FrameKind : std::uint8_t {
   Records = 1,   // the next part of one zstd stream, which ends on a whole record
@@ -69,6 +69,7 @@ class FrameReader {
   };
   Position position() const { return position_; }
   void seek(Position position);
+  std::uint32_t version() const { return version_; }
   bool at_end() const { return position_.offset == size_; }
 
   // Nothing if the file ends before the frame does. Throws if the frame is damaged.
@@ -80,6 +81,7 @@ class FrameReader {
   };
   std::unique_ptr<std::FILE, Closer> file_;
   std::uint64_t size_ = 0;
+  std::uint32_t version_ = 0;
   Position position_;
 };
 

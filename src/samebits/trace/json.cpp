@@ -16,6 +16,12 @@ std::string text_of(const Json& json) { return json.dump(-1, ' ', true, Json::er
 
 const std::string& name_of(const Op& op) { return op.name.empty() ? op.kind : op.name; }
 
+Json json_of(const Site& site) {
+  Json json = {{"file", site.file}, {"line", site.line}, {"module", site.module}, {"class", site.module_class}};
+  json["library"] = site.library_file.empty() ? Json() : Json{{"file", site.library_file}, {"line", site.library_line}};
+  return json;
+}
+
 Json json_of(const Summary& summary, const Reader& reader) {
   Json json;
   json["hash"] = to_string(summary.hash);
@@ -32,9 +38,7 @@ Json json_of(const Summary& summary, const Reader& reader) {
 Json json_of(const Op& op, std::uint64_t index, std::uint64_t step, const Reader& reader) {
   Json json;
   json["op"] = name_of(op);
-  json["file"] = op.site.file;
-  json["line"] = op.site.line;
-  json["module"] = op.site.module;
+  json.update(json_of(op.site));
   json["index"] = index;
   json["step"] = step;
   json["kind"] = op.kind;
@@ -42,6 +46,7 @@ Json json_of(const Op& op, std::uint64_t index, std::uint64_t step, const Reader
   json["role"] = kRoleNames[static_cast<int>(op.role)];
   json["phase"] = kPhaseNames[static_cast<int>(op.phase)];
   json["replay"] = op.replay;
+  json["seed"] = op.seed;
   json["operands"] = Json::array();
   json["outputs"] = Json::array();
   for (const Summary& output : op.outputs) json["outputs"].push_back(json_of(output, reader));
@@ -53,7 +58,8 @@ Json json_of(const Overview& overview) {
   json["path"] = overview.path;
   json["rank"] = overview.header.rank;
   json["ranks"] = 1;
-  json["steps"] = overview.steps.size();
+  json["steps"] = overview.steps.size() - overview.first_step;
+  json["first_step"] = overview.first_step;
   json["ops"] = overview.ops;
   json["complete"] = overview.problem.empty();
   json["status"] = overview.status;

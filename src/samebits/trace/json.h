@@ -17,6 +17,7 @@ inline constexpr const char* kSideKeys[] = {"a", "b"};
 std::string text_of(const Json& json);
 
 const std::string& name_of(const Op& op);
+Json json_of(const Site& site);
 Json json_of(const Summary& summary, const Reader& reader);
 // With "operands" left for the caller to fill.
 Json json_of(const Op& op, std::uint64_t index, std::uint64_t step, const Reader& reader);

@@ -5,51 +5,11 @@
 #include <unordered_set>
 
 #include "samebits/core/check.h"
-#include "samebits/trace/difference.h"
+#include "samebits/trace/draws.h"
+#include "samebits/trace/tolerance.h"
 
 namespace samebits::trace {
 namespace {
-
-using Distance = Tolerance::Distance;
-
-// Whether each operand of the one op is close to the other's.
-bool have_close_operands(const Runs& runs, Tolerance& tolerance, Pair nodes) {
-  const std::span<const Index> a = runs[kA].operands(nodes[kA]), b = runs[kB].operands(nodes[kB]);
-  const auto is_close = [&](Index x, Index y) { return tolerance.judge({x, y}) == Distance::Close; };
-  if (a.size() != b.size() || a.empty()) return false;
-  if (std::equal(a.begin(), a.end(), b.begin(), is_close)) return true;
-  return a.size() == 2 && runs[kA].nodes[nodes[kA]].commutes() && is_close(a[0], b[1]) && is_close(a[1], b[0]);
-}
-
-void apply_tolerance(const Analysis& analysis, Tolerance& tolerance, Findings& findings, Outcome& outcome) {
-  const Runs& runs = analysis.runs;
-  bool lacks_values = false;
-  outcome.within_tolerance = std::erase_if(findings.list, [&](const Finding& finding) {
-    if (!finding.values) return false;
-    const Distance distance = tolerance.judge(*finding.values);
-    lacks_values = lacks_values || distance == Distance::Unknown;
-    return distance == Distance::Close;
-  });
-  std::vector<bool> is_explained = findings.regrouped;
-  for (const Finding& finding : findings.list) {
-    if (finding.values) is_explained[runs.producers(*finding.values)[kA]] = finding.cause != Cause::OneSided;
-  }
-  for (Index node = 0; node < runs[kA].nodes.size(); ++node) {
-    if (analysis.pairing.is_alone(kA, node) || is_explained[node] || !analysis.flow[kA].reach[node].any) continue;
-    const Pair nodes{node, analysis.pairing.partner(kA, node)};
-    const std::optional<Pair> values = runs.first_difference(nodes);
-    if (!values || !have_close_operands(runs, tolerance, nodes)) continue;
-    const Distance distance = tolerance.judge(*values);
-    lacks_values = lacks_values || distance == Distance::Unknown;
-    if (distance != Distance::Far) continue;
-    findings.list.push_back(finding_at(analysis, Cause::Grew, nodes));
-  }
-  if (lacks_values) {
-    outcome.problems.emplace_back(
-        "the tolerance could not be applied to every difference, because the traces lack some values: record with "
-        "--values");
-  }
-}
 
 Finding about_step(const Runs& runs, Cause cause, std::uint64_t step) {
   Finding finding;
@@ -68,7 +28,8 @@ void compare_steps(const Runs& runs, bool has_tolerance, std::vector<Finding>& f
     break;
   }
   const Side longer = a.size() > b.size() ? kA : kB;
-  if (a.size() != b.size() && runs[other(longer)].overview.problem.empty()) {
+  // A resumed run often goes further than the original got.
+  if (a.size() != b.size() && !runs.join && runs[other(longer)].overview.problem.empty()) {
     findings.push_back(about_step(runs, Cause::OneSided, std::min(a.size(), b.size())));
     findings.back().only_in = longer;
   }
@@ -119,8 +80,10 @@ void keep_origins(const Analysis& analysis, std::vector<Finding>& findings, Outc
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& x, const Finding& y) {
     return std::tie(x.step, x.position) < std::tie(y.step, y.position);
   });
+  follow_draws(analysis, findings);
   Consequences consequences(analysis);
   std::unordered_map<std::uint64_t, std::size_t> by_place;
+  std::unordered_map<std::uint64_t, std::uint64_t> spellings;  // from one side's op to the place of both
   std::unordered_set<std::uint64_t> seen;
   for (const Finding& finding : findings) {
     if (consequences.include(finding)) {
@@ -141,6 +104,14 @@ void keep_origins(const Analysis& analysis, std::vector<Finding>& findings, Outc
     }
     consequences.add(finding);
     const bool is_repeat = seen.insert(ops).second;  // rather than the same ops, found through another user
+    // Two spellings that have met once may later be seen from one side alone.
+    if (finding.cause == Cause::OneSided && on_both_sides([&](Side side) { return finding.ops[side] != kNone; })) {
+      const auto key = [&](Side side) { return mix(side, place_key(analysis.node(side, finding.ops))); };
+      for (const Side side : kSides) {
+        if (!finding.only_in) spellings.try_emplace(key(side), place);
+        if (finding.only_in == side && spellings.contains(key(side))) place = spellings.at(key(side));
+      }
+    }
     const auto [entry, is_new] = by_place.try_emplace(place, outcome.origins.size());
     if (is_new) {
       outcome.origins.push_back(finding);
@@ -157,13 +128,17 @@ std::vector<bool> blamed_ops(const Analysis& analysis, Side side, const std::vec
   const Run& run = analysis.runs[side];
   std::vector<bool> blamed(run.nodes.size());
   std::unordered_set<std::uint64_t> changed_derivatives;  // a loss that nothing reads changes only those
+  std::unordered_set<std::uint64_t> lines;
   for (const Finding& finding : findings) {
     if (finding.ops[side] == kNone || finding.only_in == other(side)) continue;
     blamed[finding.ops[side]] = true;
+    lines.insert(run.nodes[finding.ops[side]].site);
     if (const Node& op = run.nodes[finding.ops[side]]; op.phase == Phase::Backward) changed_derivatives.insert(op.site);
   }
   for (Index node = 0; node < run.nodes.size(); ++node) {
-    if (changed_derivatives.contains(run.nodes[node].site)) blamed[node] = true;
+    const Node& op = run.nodes[node];
+    if (changed_derivatives.contains(op.site) || (op.role == Role::Constant && lines.contains(op.site)))
+      blamed[node] = true;
     if (!blamed[node] || !analysis.pairing.is_alone(side, node)) continue;
     for (const Index user : run.users(node)) blamed[user] = true;
   }
@@ -171,6 +146,9 @@ std::vector<bool> blamed_ops(const Analysis& analysis, Side side, const std::vec
 }
 
 void list_harmless(const Analysis& analysis, const std::vector<Finding>& findings, Outcome& outcome) {
+  const bool has_other_draws = std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
+    return finding.cause == Cause::Draw || is_about_draws(analysis.runs, finding);
+  });
   for (const Side side : kSides) {
     const std::vector<bool> blamed = blamed_ops(analysis, side, findings);
     std::unordered_map<std::uint64_t, std::size_t> by_place;
@@ -182,6 +160,8 @@ void list_harmless(const Analysis& analysis, const std::vector<Finding>& finding
       if (partner != kNone && !(findings.empty() && analysis.runs.first_difference(pair_of(side, index, partner))))
         continue;
       const Flow& flow = analysis.flow[side];
+      // A draw changes values through its generator.
+      if (flow.does_work[index] || (node.role == Role::Random && has_other_draws)) continue;
       const bool changes_values = flow.fate[index] == Fate::Lasts && flow.lone[index].first != kNone;
       if (changes_values && node.passes_on == kNone && !findings.empty()) continue;
       const auto [entry, is_new] = by_place.try_emplace(place_key(node), outcome.harmless.size());
@@ -240,13 +220,23 @@ Outcome find_origins(const Analysis& analysis, Runs& runs, std::optional<double>
   find_other_causes(analysis, findings);
   find_unexplained(analysis, findings);
   const std::vector<Finding> before_tolerance = findings.list;
-  if (rtol) {
-    Tolerance tolerance(runs, *rtol);
-    apply_tolerance(analysis, tolerance, findings, outcome);
+  Tolerated tolerated = rtol ? apply_tolerance(analysis, runs, *rtol, findings) : Tolerated();
+  outcome.within_tolerance = tolerated.skipped;
+  outcome.outputs = std::move(tolerated.outputs);
+  outcome.parting = std::move(tolerated.parting);
+  if (tolerated.lacks_values) {
+    outcome.problems.emplace_back(
+        "the tolerance could not be applied to every difference, because the traces lack some values: record with "
+        "--values");
   }
+  if (runs.join) judge_by_state(analysis, findings.list);
   compare_steps(runs, rtol.has_value(), findings.list);
   keep_origins(analysis, findings.list, outcome);
-  list_harmless(analysis, outcome.within_tolerance > 0 ? before_tolerance : findings.list, outcome);
+  if (runs.join) outcome.unrestored = find_unrestored(analysis, outcome.origins);
+  // Most ops of two programs have no partner, and a resumed run builds a model only to load another.
+  if (!tolerated.are_two_programs && !runs.join) {
+    list_harmless(analysis, outcome.within_tolerance > 0 ? before_tolerance : findings.list, outcome);
+  }
   weigh_evidence(analysis, outcome);
   return outcome;
 }

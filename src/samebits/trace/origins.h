@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "samebits/trace/finding.h"
+#include "samebits/trace/resume.h"
+#include "samebits/trace/values/parting.h"
 
 namespace samebits::trace {
 
@@ -18,7 +20,10 @@ struct HarmlessOps {
 };
 
 struct Outcome {
-  std::vector<Finding> origins;  // earliest first
+  std::vector<Finding> origins;    // earliest first
+  std::optional<Parting> parting;  // of the origin at its blamed ops
+  std::vector<Couple> outputs;     // as a tolerance has compared them
+  std::vector<Unrestored> unrestored;
   std::vector<HarmlessOps> harmless;
   std::vector<std::string> problems;  // with any, runs without an origin are not known to be identical
   std::uint64_t matched = 0;

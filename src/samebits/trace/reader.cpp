@@ -65,7 +65,7 @@ bool Reader::read_record() {
     if (!read_frame_of_records()) return false;
   }
   const std::size_t before = unread_.size();
-  decode(unread_, next_value_, record_);
+  decode(unread_, file_.version(), next_value_, record_);
   limit_.add_record(record_, before - unread_.size());
   if (const Op* op = std::get_if<Op>(&record_)) next_value_ += op->outputs.size();
   if (std::holds_alternative<RunEnd>(record_)) {

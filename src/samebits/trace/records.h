@@ -40,6 +40,10 @@ struct Site {
   std::string file;
   std::uint64_t line = 0;
   std::string module;  // such as "blocks.2.qkv"
+  std::string module_class = {};
+  // The innermost line of a library that the user's line called, other than the framework itself.
+  std::string library_file = {};
+  std::uint64_t library_line = 0;
 };
 
 struct Op {
@@ -52,7 +56,12 @@ struct Op {
   Site site;               // for a backward op, the forward op's
   std::vector<ValueId> operands;
   std::vector<Summary> outputs;
+  std::string seed = {};        // of the generator that a draw uses, or that a batch depends on; empty if unknown
+  std::uint64_t generator = 0;  // for a draw, a hash of that generator's state before it; 0 if unknown
 };
+
+// The name of a Variable that is a parameter or a buffer.
+inline constexpr const char* kWeightsName = "weights";
 
 // The steps whose ops are recorded: from `first` up to, but not including, `end`.
 struct StepRange {
@@ -78,9 +87,26 @@ struct Note {
   Site site;
 };
 
+// What a checkpoint has to restore, so that a resumed run can be matched with the original. A hash is 0 if unknown.
+struct TrainingState {
+  // Of the stepping optimizer, before the step.
+  std::uint64_t parameters = 0;
+  std::uint64_t optimizer = 0;
+  std::uint64_t generator = 0;  // the default generator's state when the step ends
+  std::string schedule;         // the step's hyper-parameters: "lr=0.01, momentum=0.9"
+};
+
+struct Gradient {
+  std::string label;  // its parameter's
+  Hash hash;          // of a value that an op of the step made
+};
+inline constexpr std::size_t kMostGradients = std::size_t{1} << 16;
+
 struct StepEnd {
   Hash state;
   Site site;
+  TrainingState training = {};
+  std::vector<Gradient> gradients = {};  // those that the optimizer was given, in a step with detail
 };
 
 struct RunEnd {

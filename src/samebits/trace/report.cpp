@@ -2,8 +2,6 @@
 
 #include "samebits/trace/report.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <optional>
 #include <set>
@@ -13,6 +11,8 @@
 #include "samebits/trace/excerpt.h"
 #include "samebits/trace/json.h"
 #include "samebits/trace/origins.h"
+#include "samebits/trace/report_runs.h"
+#include "samebits/trace/values/ending.h"
 #include "samebits/trace/wording.h"
 
 namespace samebits::trace {
@@ -20,7 +20,6 @@ namespace {
 
 constexpr int kReportVersion = 1;
 constexpr std::size_t kOriginsWithGraphs = 20;
-constexpr const char* kNumericsEntry = "numerics";
 
 std::vector<std::int64_t> index_in(const Shape& shape, std::int64_t position) {
   std::vector<std::int64_t> index(shape.size());
@@ -28,70 +27,11 @@ std::vector<std::int64_t> index_in(const Shape& shape, std::int64_t position) {
   return index;
 }
 
-Json environment_differences(const Runs& runs) {
-  std::set<std::string> names;
-  for (const Side side : kSides) {
-    for (const auto& entry : runs[side].overview.environment.entries) names.insert(entry.first);
-  }
-  Json differences = Json::array();
-  for (const std::string& name : names) {
-    Json row = {{"name", name}};
-    for (const Side side : kSides) {
-      const auto& entries = runs[side].overview.environment.entries;
-      row[kSideKeys[side]] = entries.contains(name) ? Json(entries.at(name)) : Json();
-    }
-    // The numerics version comes first, since long lists are cut short.
-    if (row["a"] != row["b"])
-      differences.insert(name == kNumericsEntry ? differences.begin() : differences.end(), std::move(row));
-  }
-  return differences;
-}
-
-// Nothing unless the run computed with samebits. Version 1 wrote no entry for PyTorch under the bridge.
-std::optional<std::string> numerics_version(const Run& run) {
-  const auto& entries = run.overview.environment.entries;
-  if (entries.contains(kNumericsEntry)) return entries.at(kNumericsEntry);
-  if (entries.contains("kernels") && entries.at("kernels") == "samebits") return "1";
-  return std::nullopt;
-}
-
-std::optional<std::string> numerics_problem(const Runs& runs) {
-  const std::optional<std::string> a = numerics_version(runs[kA]), b = numerics_version(runs[kB]);
-  if (!a || !b || a == b) return std::nullopt;
-  return fmt::format(
-      "A ran under numerics version {} and B under version {}, so the same op may give other bits. The changelog lists "
-      "the ops that changed.",
-      *a, *b);
-}
-
-Json step_ranges(const Runs& runs, const std::vector<Finding>& origins) {
-  const std::vector<StepEnd>&a = runs[kA].overview.steps, &b = runs[kB].overview.steps;
-  std::set<std::uint64_t> with_origin;
-  for (const Finding& origin : origins) with_origin.insert(origin.step);
-  Json ranges = Json::array();
-  const std::uint64_t common = std::min(a.size(), b.size());
-  std::string_view state = "same", previous;
-  for (std::uint64_t step = 0; step < std::max<std::uint64_t>({a.size(), b.size(), runs.whole_steps}); ++step) {
-    if (step < common) {
-      state = a[step].state == b[step].state && !with_origin.contains(step) ? "same" : "different";
-    } else if (step >= runs.whole_steps) {
-      state = a.size() > b.size() ? "only a" : "only b";
-    } else if (with_origin.contains(step)) {  // the tail otherwise goes on as the last step ended
-      state = "different";
-    }
-    const bool is_detailed = runs.detail.contains(step);
-    if (std::exchange(previous, state) != state || ranges.back()["detailed"] != is_detailed) {
-      ranges.push_back({{"first", step}, {"last", step}, {"state", state}, {"detailed", is_detailed}});
-    }
-    ranges.back()["last"] = step;
-  }
-  return ranges;
-}
-
 class Report {
  public:
-  Report(Runs& runs, const Analysis& analysis, const Outcome& outcome)
+  Report(Runs& runs, const Analysis& analysis, const Outcome& outcome, std::optional<double> rtol)
       : runs_(runs),
+        rtol_(rtol),
         analysis_(analysis),
         outcome_(outcome),
         origins_(std::span(outcome.origins).first(std::min(outcome.origins.size(), kMostListed))),
@@ -103,6 +43,12 @@ class Report {
       for (const Side side : kSides) want(side, i);
     }
     for (const HarmlessOps& ops : harmless_) excerpts_[ops.side].want(ops.first);
+    if (outcome.parting) want(*outcome.parting);
+    if (!origins_.empty() || outcome.within_tolerance > 0) {
+      depth_step_ = origins_.empty() ? runs.detail.first : origins_[0].step;
+      depth_ = distances_by_depth(analysis, runs, depth_step_);
+    }
+    for (const DepthPoint& point : depth_) excerpts_[kA].want(point.op);
     for (Excerpt& excerpt : excerpts_) excerpt.read();
   }
 
@@ -116,6 +62,9 @@ class Report {
     // Runs that agree across versions are identical all the same.
     if (const auto problem = numerics_problem(runs_); problem && !origins_.empty())
       json["problems"].push_back(*problem);
+    json["rtol"] = rtol_ ? Json(*rtol_) : Json();
+    json["ending"] = ending_json(analysis_, runs_, rtol_, outcome_.outputs);
+    json["resume"] = resume_json(runs_, outcome_);
     json["origins"] = Json::array();
     for (std::size_t i = 0; i < origins_.size(); ++i) json["origins"].push_back(origin_json(i));
     json["unlisted_origins"] = outcome_.origins.size() - origins_.size();
@@ -131,6 +80,8 @@ class Report {
     }
     json["environment"] = environment_differences(runs_);
     json["steps"] = step_ranges(runs_, outcome_.origins);
+    json["generators_part"] = step_where_generators_part(runs_);
+    json["distances"] = distances_json();
     json["notes"] = Json::array();
     for (const Side side : kSides) {
       const Json run = json_of(runs_[side].overview);
@@ -161,7 +112,55 @@ class Report {
 
   Json brief_json(Side side, Index node) const {
     const Op& op = excerpts_[side].op(node);
-    return {{"op", name_of(op)}, {"file", op.site.file}, {"line", op.site.line}, {"module", op.site.module}};
+    Json json = {{"op", name_of(op)}};
+    json.update(json_of(op.site));
+    return json;
+  }
+
+  void want(const Parting& parting) {
+    for (const Side side : kSides) {
+      for (const Index op : parting.between[side]) excerpts_[side].want(op);
+      for (const std::optional<Pair>& values : {parting.agreed, parting.differing}) {
+        if (values) excerpts_[side].want_value((*values)[side]);
+      }
+    }
+  }
+
+  const Parting* parting_of(const Finding& origin) const {
+    const std::optional<Parting>& parting = outcome_.parting;
+    return parting && origin.ops == Pair{parting->blame[kA].op, parting->blame[kB].op} ? &*parting : nullptr;
+  }
+
+  // Two values that stand for each other, with the ops that made them.
+  Json values_json(std::optional<Pair> values, std::optional<double> distance) const {
+    if (!values) return {};
+    Json json = {{"relative", distance ? Json(*distance) : Json()}};
+    for (const Side side : kSides) {
+      json[kSideKeys[side]] = brief_json(side, runs_.producers(*values)[side]);
+      json[kSideKeys[side]]["value"] = json_of(excerpts_[side].summary((*values)[side]), runs_[side].reader);
+    }
+    return json;
+  }
+
+  // Each line once, with its first op.
+  Json lines_json(Side side, std::span<const Index> ops) const {
+    Json lines = Json::array();
+    std::set<std::uint64_t> seen;
+    for (const Index op : ops) {
+      if (seen.insert(analysis_.node(side, op).site).second) lines.push_back(brief_json(side, op));
+    }
+    return lines;
+  }
+
+  Json distances_json() {
+    Json depth = Json::array();
+    for (const DepthPoint& point : depth_) {
+      depth.push_back(brief_json(kA, point.op));
+      depth.back()["relative"] = point.distance;
+    }
+    const bool differ = !origins_.empty() || outcome_.within_tolerance > 0;
+    return {
+        {"step", depth_step_}, {"depth", depth}, {"steps", differ ? distances_by_step(runs_, rtol_) : Json::array()}};
   }
 
   Json op_json(Side side, std::size_t i) const {
@@ -246,6 +245,7 @@ class Report {
     const auto record = [&](Side side) {
       return origin.ops[side] == kNone ? nullptr : &excerpts_[side].op(origin.ops[side]);
     };
+    const Parting* parting = parting_of(origin);
     Json json;
     json["step"] = origin.step;
     json["rank"] = runs_[kA].overview.header.rank;
@@ -254,7 +254,7 @@ class Report {
     const Shard shard = origin.ops[acting] != kNone ? runs_[acting].shard_of(origin.ops[acting]) : std::nullopt;
     json["shard"] = shard ? Json(*shard) : Json();
     json["cause"] = to_string(origin.cause);
-    json["detail"] = explain(runs_, origin, {record(kA), record(kB)});
+    json["detail"] = explain(runs_, origin, {record(kA), record(kB)}, parting);
     json["count"] = origin.count;
     json["detailed"] = origin.cause != Cause::Undetailed;
     json["only_in"] = origin.only_in ? Json(kSideKeys[*origin.only_in]) : Json();
@@ -262,8 +262,16 @@ class Report {
     for (const Side side : kSides) {
       json[kSideKeys[side]] = op_json(side, i);
       json[kSideKeys[side]]["rank"] = runs_[side].overview.header.rank;
+      json[kSideKeys[side]]["between"] = parting != nullptr ? lines_json(side, parting->between[side]) : Json::array();
     }
     json["difference"] = difference_json(origin);
+    json["agreed"] = parting != nullptr ? values_json(parting->agreed, parting->agreed_distance) : Json();
+    json["differing"] = parting != nullptr ? values_json(parting->differing, parting->differing_distance) : Json();
+    // Elements are compared in their own order, which says nothing if the values' axes are in another.
+    if (parting != nullptr && !json["difference"].is_null() &&
+        json["difference"]["relative"] != json["differing"]["relative"]) {
+      json["difference"] = Json();
+    }
     json["terms"] = Json();
     for (const Side side : kSides) {
       if (spellings_[i]) json["terms"][kSideKeys[side]] = terms_text(side, *spellings_[i]);
@@ -273,21 +281,30 @@ class Report {
   }
 
   Runs& runs_;
+  std::optional<double> rtol_;
   const Analysis& analysis_;
   const Outcome& outcome_;
   std::span<const Finding> origins_;
   std::span<const HarmlessOps> harmless_;
   std::array<Excerpt, 2> excerpts_;
   std::vector<std::optional<Terms::Spelling>> spellings_;
+  std::uint64_t depth_step_ = 0;
+  std::vector<DepthPoint> depth_;
 };
 
 }  // namespace
 
 Json compare_files(const Source& a, const Source& b, std::optional<double> rtol) {
-  Runs runs(a, b);
-  const Analysis analysis(runs);
-  const Outcome outcome = find_origins(analysis, runs, rtol);
-  return Report(runs, analysis, outcome).json();
+  auto runs = std::make_unique<Runs>(a, b);
+  if (const std::optional<Join> join = find_join(*runs)) {
+    std::vector<StepEnd> skipped = (*runs)[other(join->resumed)].overview.steps;
+    skipped.resize(join->step);
+    runs.reset();  // before the same is loaded again
+    runs = std::make_unique<Runs>(a, b, join, skipped);
+  }
+  const Analysis analysis(*runs);
+  const Outcome outcome = find_origins(analysis, *runs, rtol);
+  return Report(*runs, analysis, outcome, rtol).json();
 }
 
 }  // namespace samebits::trace

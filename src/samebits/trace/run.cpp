@@ -10,6 +10,7 @@ namespace {
 
 // The most moves, such as two transposes, that are recognised as leading back to where they began.
 constexpr int kLongestDetour = 4;
+constexpr std::size_t kLongestKeptAttributes = 256;
 
 std::uint64_t hash_of_text(const std::string& text) {
   return text.empty() ? 0 : hash_bytes(std::as_bytes(std::span(text))).low;
@@ -43,7 +44,7 @@ void Overview::add(const Record& record) {
   } else if (const auto* note = std::get_if<Note>(&record)) {
     notes.emplace_back(steps.size(), *note);
   } else if (const auto* step = std::get_if<StepEnd>(&record)) {
-    steps.push_back(*step);
+    steps.push_back({step->state, step->site, step->training});
   } else if (const auto* end = std::get_if<RunEnd>(&record)) {
     status = end->status;
   }
@@ -82,7 +83,16 @@ void Run::list_users() {
   }
 }
 
-Runs::Runs(const Source& source_a, const Source& source_b) : runs_{Run(source_a), Run(source_b)} {
+Runs::Runs(const Source& source_a, const Source& source_b, std::optional<Join> joined, std::span<const StepEnd> skipped)
+    : join(joined), runs_{Run(source_a), Run(source_b)} {
+  if (join) {
+    Overview& resumed = runs_[join->resumed].overview;
+    resumed.first_step = join->step;
+    resumed.steps.assign(skipped.begin(), skipped.end());
+    for (std::uint64_t* bound : {&resumed.header.detail.first, &resumed.header.detail.end}) {
+      *bound += std::min(join->step, StepRange().end - *bound);
+    }
+  }
   const Overview &a = runs_[kA].overview, &b = runs_[kB].overview;
   detail = {std::max(a.header.detail.first, b.header.detail.first), std::min(a.header.detail.end, b.header.detail.end)};
   ContentIds ids;
@@ -103,6 +113,7 @@ Runs::Runs(const Source& source_a, const Source& source_b) : runs_{Run(source_a)
 void Runs::load(Side side, ContentIds& ids) {
   Run& run = runs_[side];
   while (const Record* record = run.reader.next()) {
+    if (const auto* end = std::get_if<StepEnd>(record)) add_gradients(side, *end, ids);
     run.overview.add(*record);
     if (Shard shard; read_shard_mark(*record, shard)) run.shard_starts_.emplace_back(run.nodes.size(), shard);
     if (const Op* op = std::get_if<Op>(record)) add_op(side, *op, ids);
@@ -111,13 +122,34 @@ void Runs::load(Side side, ContentIds& ids) {
   run.list_users();
 }
 
+void Runs::add_gradients(Side side, const StepEnd& end, ContentIds& ids) {
+  const auto step = static_cast<Index>(runs_[side].overview.steps.size());
+  if (!detail.contains(step)) return;
+  for (const Gradient& gradient : end.gradients) {
+    const Index value = value_with(side, content_of(gradient.hash, ids));
+    if (value != kNone) runs_[side].gradients.push_back({value, label_of(gradient.label), step});
+  }
+}
+
+std::string_view Runs::text(std::uint64_t hash) const {
+  const auto found = texts_.find(hash);
+  return found != texts_.end() ? found->second : std::string_view();
+}
+
+Index Runs::label_of(const std::string& label) {
+  const auto [entry, is_new] = label_ids_.try_emplace(label, static_cast<Index>(labels.size()));
+  if (is_new) labels.push_back(label);
+  return entry->second;
+}
+
 Index Runs::content_of(const Hash& hash, ContentIds& ids) {
   // Half of the hash finds a candidate, and the whole confirms it.
   for (std::uint64_t key = hash.low;; key = mix(key, hash.high)) {
     const Index content = ids.at(key, static_cast<Index>(hashes_.size()));
     if (content == hashes_.size()) {
       hashes_.push_back(hash);
-      seen_in_.push_back(0);
+      statistics_.emplace_back();
+      latest_.push_back({kNone, kNone});
     }
     if (hashes_[content] == hash) return content;
   }
@@ -133,15 +165,20 @@ void Runs::add_op(Side side, const Op& op, ContentIds& ids) {
   node.step = static_cast<Index>(step);
   node.phase = op.phase;
   node.site = op.site.line == 0 ? 0 : mix(hash_of_text(op.site.file), op.site.line);
+  node.is_in_library = op.site.library_line != 0;
+  if (node.is_in_library) node.site = mix(mix(node.site, hash_of_text(op.site.library_file)), op.site.library_line);
   node.first_operand = static_cast<Index>(run.operands_.size());
   node.first_output = static_cast<Index>(run.values.size());
   node.output_count = static_cast<Index>(op.outputs.size());
-  const bool is_read = op.role == Role::Output || op.role == Role::Variable;
+  const bool is_read = (op.role == Role::Output && (!join || step >= join->step)) || op.role == Role::Variable;
   node.role = detail.contains(step) || is_read ? op.role : Role::Carried;
   has_outputs = has_outputs || op.role == Role::Output;
   if (node.role != Role::Carried) {
     node.kind = hash_of_text(op.kind);
     node.attributes = hash_of_text(op.attributes);
+    texts_.try_emplace(node.kind, op.kind);
+    if (op.role == Role::Compute && op.attributes.size() <= kLongestKeptAttributes)
+      texts_.try_emplace(node.attributes, op.attributes);
     node.algebra = algebra_of(op);
     node.operand_count = static_cast<Index>(op.operands.size());
     for (const ValueId id : op.operands) run.operands_.push_back(static_cast<Index>(id - 1));
@@ -149,11 +186,19 @@ void Runs::add_op(Side side, const Op& op, ContentIds& ids) {
   const auto index = static_cast<Index>(run.nodes.size());
   for (const Summary& output : op.outputs) {
     const Index content = content_of(output.hash, ids);
-    seen_in_[content] |= 1U << side;
+    latest_[content][side] = static_cast<Index>(run.values.size());
+    statistics_[content] = output.statistics;
     const auto shape = std::accumulate(output.shape.begin(), output.shape.end(), std::uint64_t{0}, mix);
+    shapes_.try_emplace(shape, output.shape);
     run.values.push_back({shape, numel(output.shape), content, index, output.type});
   }
   run.nodes.push_back(node);
+  if (node.role == Role::State || node.role == Role::Variable) {
+    auto& list = node.role == Role::State ? run.state : op.name == kWeightsName ? run.weights : run.variables;
+    list.push_back({run.value_of(index), label_of(op.site.module), node.step, index});
+  } else if (node.role == Role::Random || (node.role == Role::Data && !op.seed.empty())) {
+    run.draws.push_back({index, hash_of_text(op.seed), op.generator});
+  }
   if (node.output_count != 1) return;
   for (const Index operand : run.operands(index)) {
     if (run.values[operand].content == run.values.back().content) run.nodes.back().passes_on = operand;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "samebits/trace/key_map.h"
@@ -36,10 +37,31 @@ constexpr std::uint64_t mix(std::uint64_t seed, std::uint64_t value) {
 // What an op is to a tree of sums or products. Fold is a reduction.
 enum class Algebra : std::uint8_t { None, Add, Sub, Mul, Div, Square, Fold };
 
+// A resumed run, and the step of the other that its first one repeats. Steps are then numbered as in the other.
+struct Join {
+  Side resumed = kB;
+  std::uint64_t step = 0;
+};
+
+// A value that a run names: a state tensor, a variable or a gradient.
+struct Named {
+  Index value = kNone;
+  Index label = 0;  // in Runs::labels
+  Index step = 0;
+  Index sink = kNone;  // a gradient has none
+};
+
+// A draw, or a batch that depends on draws.
+struct Draw {
+  Index op = kNone;
+  std::uint64_t seed = 0;
+  std::uint64_t generator = 0;
+};
+
 struct Node {
   std::uint64_t kind = 0;
   std::uint64_t attributes = 0;  // 0 for none
-  std::uint64_t site = 0;        // file and line; 0 if unknown
+  std::uint64_t site = 0;        // the user's line and the library's; 0 if unknown
   Index step = 0;
   Index first_operand = 0;
   Index operand_count = 0;
@@ -49,6 +71,7 @@ struct Node {
   Role role = Role::Compute;
   Phase phase = Phase::Forward;
   Algebra algebra = Algebra::None;
+  bool is_in_library = false;
 
   bool is_source() const { return role >= Role::Constant && role <= Role::Carried; }
   bool commutes() const { return algebra == Algebra::Add || algebra == Algebra::Mul; }
@@ -70,8 +93,9 @@ struct Overview {
   Header header;
   Environment environment;
   std::vector<std::pair<std::uint64_t, Note>> notes;  // with their steps
-  std::vector<StepEnd> steps;
-  std::uint64_t ops = 0;  // without sinks and carried values
+  std::uint64_t first_step = 0;                       // above 0 in a resumed run
+  std::vector<StepEnd> steps;                         // those before `first_step` are the other run's
+  std::uint64_t ops = 0;                              // without sinks and carried values
   std::uint64_t status = 0;
   std::string problem;  // why the trace is not that of a whole, successful run
 
@@ -102,6 +126,8 @@ class Run {
   Overview overview;
   std::vector<Node> nodes;
   std::vector<Slot> values;
+  std::vector<Named> state, gradients, weights, variables;  // the last two as the run ends
+  std::vector<Draw> draws;
 
  private:
   friend class Runs;
@@ -113,7 +139,9 @@ class Run {
 
 class Runs {
  public:
-  Runs(const Source& source_a, const Source& source_b);
+  // `skipped` are the original run's steps before the join.
+  Runs(const Source& source_a, const Source& source_b, std::optional<Join> join = {},
+       std::span<const StepEnd> skipped = {});
 
   const Run& operator[](Side side) const { return runs_[side]; }
   Reader& reader(Side side) { return runs_[side].reader; }
@@ -121,6 +149,12 @@ class Runs {
   Index content(Side side, Index value) const { return runs_[side].values[value].content; }
   std::size_t content_count() const { return hashes_.size(); }
   const Hash& hash(Side side, Index value) const { return hashes_[content(side, value)]; }
+  const Statistics& statistics(Side side, Index value) const { return statistics_[content(side, value)]; }
+  const Shape& shape(Side side, Index value) const { return shapes_.at(runs_[side].values[value].shape); }
+  // The text behind a node's `kind`, or behind its `attributes` if they are short. Otherwise nothing.
+  std::string_view text(std::uint64_t hash) const;
+  // The run's last value with these elements, or kNone.
+  Index value_with(Side side, Index content) const { return latest_[content][side]; }
   bool equal(Pair values) const { return content(kA, values[kA]) == content(kB, values[kB]); }
   // The first outputs of two ops that differ, or what two sinks read if that does.
   std::optional<Pair> first_difference(Pair nodes) const;
@@ -128,8 +162,10 @@ class Runs {
     return {runs_[kA].values[values[kA]].producer, runs_[kB].values[values[kB]].producer};
   }
   // Whether both runs have these elements, anywhere.
-  bool is_shared(Index content) const { return seen_in_[content] == 3; }
+  bool is_shared(Index content) const { return latest_[content][kA] != kNone && latest_[content][kB] != kNone; }
 
+  std::optional<Join> join;
+  std::vector<std::string> labels;
   // The steps whose ops both traces hold. In the others, every op is a carried value.
   StepRange detail;
   // The steps below this one are whole in both traces. The last may be the tail after the last optimizer step.
@@ -144,12 +180,18 @@ class Runs {
  private:
   using ContentIds = KeyMap<Index>;
   Index content_of(const Hash& hash, ContentIds& ids);
+  Index label_of(const std::string& label);
   void load(Side side, ContentIds& ids);
+  void add_gradients(Side side, const StepEnd& end, ContentIds& ids);
   void add_op(Side side, const Op& op, ContentIds& ids);
 
   std::array<Run, 2> runs_;
   std::vector<Hash> hashes_;
-  std::vector<std::uint8_t> seen_in_;  // a bit for each side
+  std::vector<Statistics> statistics_;
+  std::vector<Pair> latest_;
+  std::unordered_map<std::uint64_t, Shape> shapes_;
+  std::unordered_map<std::string, Index> label_ids_;
+  std::unordered_map<std::uint64_t, std::string> texts_;
 };
 
 }  // namespace samebits::trace

@@ -64,7 +64,7 @@ std::string to_string(const Hash& hash);
 // XXH3-128.
 Hash hash_bytes(std::span<const std::byte> bytes);
 
-// For people only: no comparison reads them. The first three are over the finite elements, and 0 if there is none.
+// They never decide that two values agree. The first three are over the finite elements, and 0 if there is none.
 struct Statistics {
   float min = 0;
   float max = 0;

@@ -54,12 +54,24 @@ void compress_onto(std::string& packed, ZSTD_CCtx& compressor, std::string_view 
   packed.resize(out.pos);
 }
 
+Hash hash_in_any_order(std::vector<Hash> hashes) {
+  std::sort(hashes.begin(), hashes.end());
+  return hash_bytes(std::as_bytes(std::span(hashes)));
+}
+
 Hash hash_of_state(std::span<const LabelledValue> state) {
   std::vector<Hash> hashes;
   hashes.reserve(state.size());
   for (const LabelledValue& entry : state) hashes.push_back(entry.value.summary.hash);
-  std::sort(hashes.begin(), hashes.end());
-  return hash_bytes(std::as_bytes(std::span(hashes)));
+  return hash_in_any_order(std::move(hashes));
+}
+
+std::size_t bytes_of(std::span<const LabelledValue> state) {
+  std::size_t bytes = 0;
+  for (const LabelledValue& entry : state) {
+    bytes += static_cast<std::size_t>(numel(entry.value.summary.shape)) * info(entry.value.summary.type).size;
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -115,7 +127,7 @@ class Writer::Recording {
     return std::exchange(next_value_, next_value_ + op.outputs.size());
   }
 
-  void add_sink(Role role, const std::string& kind, const Value& value, const Site& site) {
+  void add_sink(Role role, const std::string& kind, const Value& value, const Site& site, const char* name = "") {
     Op op;
     op.site = site;
     ValueId id = value.id;
@@ -127,6 +139,7 @@ class Writer::Recording {
     }
     op.role = role;
     op.kind = kind;
+    op.name = name;
     op.operands = {id};
     op.outputs.clear();
     add(op);
@@ -139,7 +152,11 @@ class Writer::Recording {
   void keep_elements(const Array& array, const Hash& hash) {
     const std::size_t bytes = array.bytes();
     const bool is_small = bytes <= kSmallValue && small_bytes_ + bytes <= kSmallValuesInAll;
-    if (!(options.values == KeptValues::All || is_small) || !kept_.insert(hash).second) return;
+    const bool is_wanted =
+        is_detailed() && options.values != KeptValues::None && (options.values == KeptValues::All || is_small);
+    const bool is_ending = bytes <= ending_bytes && ending_bytes > 0;
+    if (is_ending) ending_bytes -= bytes;
+    if (!(is_wanted || is_ending) || !kept_.insert(hash).second) return;
     small_bytes_ += bytes + kChargePerValue;
     elements_.resize(bytes);
     copy_canonical(array, std::as_writable_bytes(std::span(elements_)));
@@ -150,6 +167,13 @@ class Writer::Recording {
       file_.add(FrameKind::Elements, piece.size(), packed_);
       if (file_.waiting_bytes() >= kMostWaitingBytes) file_.flush();
     }
+  }
+
+  // Returns what the optimizer held until now.
+  TrainingState remember(const OptimizerHashes& held) {
+    if (held.parameters.empty()) return {};
+    return std::exchange(optimizers_[held.identity],
+                         {hash_in_any_order(held.parameters).low, hash_in_any_order(held.state).low, 0, {}});
   }
 
   void flush() {
@@ -170,6 +194,8 @@ class Writer::Recording {
   const WriterOptions options;
   std::atomic<std::uint64_t> step = 0;
   std::atomic<bool> stopped = false;
+  std::size_t state_bytes = 0;                // at the end of the last step
+  std::atomic<std::size_t> ending_bytes = 0;  // what is left of keep_ending()'s allowance
 
  private:
   template <class OpOrRecord>
@@ -192,6 +218,7 @@ class Writer::Recording {
   std::chrono::steady_clock::time_point last_flush_;
   std::unordered_set<Hash, HashOfHash> kept_;
   std::size_t small_bytes_ = 0;
+  std::map<std::uint64_t, TrainingState> optimizers_;
   std::set<std::tuple<std::string, std::string, std::uint64_t>> notes_;
 };
 
@@ -208,7 +235,7 @@ std::string Writer::failure() const { return recording_->failure(); }
 
 Summary Writer::describe(const Array& array) {
   Summary summary = summarize(array, recording_->options.threads);
-  if (recording_->options.values != KeptValues::None && is_detailed()) {
+  if ((recording_->options.values != KeptValues::None && is_detailed()) || recording_->ending_bytes > 0) {
     recording_->attempt([&] { recording_->keep_elements(array, summary.hash); });
   }
   return summary;
@@ -232,14 +259,27 @@ void Writer::output(const Value& value, const Site& site) {
   recording_->attempt([&] { recording_->add_sink(Role::Output, "output", value, site); });
 }
 
-void Writer::end_step(std::span<const LabelledValue> state, const Site& site) {
+void Writer::begin_training(const OptimizerHashes& before) {
+  recording_->attempt([&] { recording_->remember(before); });
+}
+
+void Writer::keep_ending() {
+  recording_->attempt([&] { recording_->ending_bytes = recording_->state_bytes; });
+}
+
+void Writer::end_step(std::span<const LabelledValue> state, const Site& site, StepFacts facts) {
   recording_->attempt([&] {
     if (is_detailed()) {
       for (const LabelledValue& entry : state) {
         recording_->add_sink(Role::State, "state", entry.value, {site.file, site.line, entry.label});
       }
     }
-    recording_->add(Record(StepEnd{hash_of_state(state), site}));
+    StepEnd end{hash_of_state(state), site, recording_->remember(facts.after), std::move(facts.gradients)};
+    end.training.generator = facts.generator;
+    end.training.schedule = std::move(facts.schedule);
+    end.gradients.resize(std::min(end.gradients.size(), kMostGradients));
+    recording_->add(Record(std::move(end)));
+    recording_->state_bytes = bytes_of(state);
     ++recording_->step;
   });
 }
@@ -247,9 +287,9 @@ void Writer::end_step(std::span<const LabelledValue> state, const Site& site) {
 void Writer::finish(std::span<const LabelledValue> state, std::span<const LabelledValue> variables,
                     std::uint64_t status) {
   recording_->attempt([&] {
-    for (const std::span<const LabelledValue> held : {state, variables}) {
+    for (const auto& [held, name] : {std::pair(state, kWeightsName), std::pair(variables, "")}) {
       for (const LabelledValue& entry : held) {
-        recording_->add_sink(Role::Variable, "variable", entry.value, {"", 0, entry.label});
+        recording_->add_sink(Role::Variable, "variable", entry.value, {"", 0, entry.label}, name);
       }
     }
     recording_->end(status);

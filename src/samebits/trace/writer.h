@@ -30,6 +30,21 @@ struct LabelledValue {
   Value value;
 };
 
+// The hashes of what one optimizer holds.
+struct OptimizerHashes {
+  std::uint64_t identity = 0;  // tells the optimizers of a program apart
+  std::vector<Hash> parameters;
+  std::vector<Hash> state;
+};
+
+// What a recorder may know of a step beyond its state.
+struct StepFacts {
+  OptimizerHashes after;
+  std::uint64_t generator = 0;
+  std::string schedule;
+  std::vector<Gradient> gradients;
+};
+
 // Streams a run to a file. Several threads may call it at once. In a forked child it does nothing.
 //
 // If the file cannot be written, the program is not disturbed: recording stops with a message on stderr, failure() has
@@ -58,8 +73,13 @@ class Writer {
   ValueId op(const Op& op);
   // The program read this value.
   void output(const Value& value, const Site& site);
+  // Call it before the run's first optimizer step. Each later step starts from the `after` of an earlier one.
+  void begin_training(const OptimizerHashes& before);
   // An optimizer's step ended with this state. Its order plays no part.
-  void end_step(std::span<const LabelledValue> state, const Site& site);
+  void end_step(std::span<const LabelledValue> state, const Site& site, StepFacts facts = {});
+  // Keeps the elements of the values described next, in any step, up to the size of the last step's state. Called
+  // before the final weights are described, it lets a comparison say how far apart two runs end.
+  void keep_ending();
   // Ends the trace; later calls do nothing. Which modules a program still holds at its end is as incidental as which
   // variables, so both are recorded as variables.
   void finish(std::span<const LabelledValue> state, std::span<const LabelledValue> variables, std::uint64_t status);

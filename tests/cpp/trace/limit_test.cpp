@@ -102,9 +102,10 @@ TEST_F(TraceLimit, LongTextIsRefused) {
 #if !defined(__SANITIZE_ADDRESS__)  // under which these are slow
 TEST_F(TraceLimit, ManyOpsOperandsOrOutputsAreRefused) {
   trace::Op bare, reading, making;
+  bare.kind = "identity";  // zeros alone pack less well
   reading.operands.assign(1000, 1);
   making.outputs.resize(1000);
-  for (const std::string& frame : {bytes_of(bare, 90'000), bytes_of(reading, 1000), bytes_of(making, 30)}) {
+  for (const std::string& frame : {bytes_of(bare, 40'000), bytes_of(reading, 1000), bytes_of(making, 30)}) {
     write_repeating(frame, static_cast<int>(900'000'000 / frame.size()));
     EXPECT_THROW(problem(), Error);
   }
@@ -135,7 +136,7 @@ TEST_F(TraceLimit, AConstantIsComparedAPieceAtATime) {
 
 TEST_F(TraceLimit, OneRecordCannotSwell) {
   const std::string four_million_and_one = "\x81\x80\x80\x02";
-  const std::string op_up_to_operands = bytes_of(trace::Op{}).substr(0, 10);
+  const std::string op_up_to_operands = bytes_of(trace::Op{}).substr(0, 15);
   for (const std::string& start : {op_up_to_operands, std::string("\x01"), std::string("\x03")}) {
     write_repeating(start + four_million_and_one + std::string(5'000'000, '\x01'), 1);
     EXPECT_NE(problem().find("a record has 4194305 "), std::string::npos) << problem();

@@ -16,7 +16,8 @@ from samebits import _core
 from samebits._numpy import np
 
 T = TypeVar("T")
-Site = tuple[str, int, str]  # file, line, module
+# A file, a line and a module's path. The module's class and a library's file and line may follow.
+Site = tuple[str, int, str] | tuple[str, int, str, str, str, int]
 Labelled = list[tuple[str, "_core.TraceValue"]]
 
 _PACKAGE = os.path.dirname(os.path.realpath(sys.modules["samebits"].__file__ or ""))
@@ -26,10 +27,14 @@ class Writer(_core.TraceWriter):
     """The trace that a process's probes share."""
 
     after_step: Callable[[], None] | None = None
+    wants_ending = False  # whether the final weights' elements are to be kept
+    trained: object = None  # for that, a probe puts here what would otherwise be freed before the end
     probe_failure = ""  # the first reason why the trace cannot be completed
 
-    def end_step(self, state: Sequence[tuple[str, _core.TraceValue]], site: Site) -> None:
-        super().end_step(state, site)
+    def end_step(
+        self, state: Sequence[tuple[str, _core.TraceValue]], site: Site, facts: _core.TraceStepFacts | None = None
+    ) -> None:
+        super().end_step(state, site, facts)
         if self.after_step is not None:
             self.after_step()
 

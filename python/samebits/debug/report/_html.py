@@ -4,9 +4,10 @@ from importlib import resources
 
 from samebits import __version__
 from samebits._tooling._text import counted
-from samebits.debug.report import _report
+from samebits.debug.report import _ending, _report
 from samebits.debug.report._graph_drawing import draw_graph
 from samebits.debug.report._markup import Markup, tag
+from samebits.debug.report._plots import plots
 from samebits.debug.report._report import SIDES, Json, Report
 
 _MOST_ORIGINS = 20
@@ -32,10 +33,12 @@ def page(report: Report) -> str:
         "main",
         _header(report),
         [tag("p", text, class_="warning") for text in result["problems"] + report.warnings],
+        _section("Not restored", _list(report.not_restored())),
         _section("Steps", _steps(result["steps"])),
+        _section("How far apart", plots(result)),
         _section("Origins, earliest first", origins and origins + _rest(len(result["origins"]) - _MOST_ORIGINS)),
         _section("On one side only, changing no value", _list(report.harmless())),
-        _section("The environments differ", _environment(result["environment"])),
+        _section("The environments differ", _environment(report.environment())),
         _section("Not seen by the recorder", _list(report.blind_spots())),
         _section("Next", _list(report.advice)),
         tag("footer", f"samebits {__version__}"),
@@ -72,6 +75,7 @@ def _header(report: Report) -> Markup:
     return tag(
         "header",
         tag("h1", report.headline(), class_=report.result["verdict"]),
+        tag("p", _ending.sentence(report.result), class_="ending"),
         tag("p", report.tally(), class_="quiet"),
         tag("div", runs, class_="runs"),
     )
@@ -115,6 +119,7 @@ def _origin(report: Report, origin: Json, number: int) -> Markup:
     if origin["lasting"] is False:
         facts.append(tag("p", "It reaches no output and none of the state.", class_="quiet"))
     body = [*facts, tag("div", [_side(report, origin, side) for side in SIDES], class_="pair")]
+    body += _stretch(report, origin)
     graph = origin.get("graph") or {}
     if any(graph.values()):
         drawings = [tag("div", _badge(side), draw_graph(graph[side]), class_="graph") for side in SIDES]
@@ -127,13 +132,42 @@ def _origin(report: Report, origin: Json, number: int) -> Markup:
     return tag("details", title, tag("div", body), class_="card", open="" if number == 1 else None)
 
 
+def _stretch(report: Report, origin: Json) -> list[Markup]:
+    """From the last values that agree to the first that do not."""
+
+    def values(title: str, found: Json | None) -> list[Markup]:
+        if not found:
+            return []
+        sides = [tag("h4", _badge(side), tag("code", _report.describe_values(found, side))) for side in SIDES]
+        return [
+            tag("h3", f"{title} (relative {_report.distance(found['relative'])})"),
+            tag("div", sides, class_="pair"),
+        ]
+
+    def lines(side: str) -> Markup:
+        rows = []
+        for line in map(_report.innermost, origin[side]["between"]):
+            source = report.source(side, line, around=0)
+            is_blamed = all(line[key] == _report.innermost(origin[side])[key] for key in ("file", "line"))
+            text = source.lines[line["line"]] if source else ""
+            number = tag("span", str(line["line"]))
+            rows.append(tag("div", number, text, class_="here" if is_blamed else None, title=_report.line_of(line)))
+        return tag("div", tag("div", rows), class_="source")
+
+    between = [tag("h3", "The lines between"), tag("div", [lines(side) for side in SIDES], class_="pair")]
+    return [
+        *values("The last values that agree", origin["agreed"]),
+        *(between if origin["a"]["between"] else []),
+        *values("The first that do not", origin["differing"]),
+    ]
+
+
 def _side(report: Report, origin: Json, side: str) -> Markup:
     op = origin[side]
-    parts = [
-        tag("h4", _badge(side), tag("span", _report.lead(origin, side), tag("code", _report.call(op)))),
-        tag("p", _report.whereabouts(op), class_="quiet"),
-        _source(report, side, op),
-    ]
+    call = _report.call(op, origin[_report.other(side)])
+    parts = [tag("h4", _badge(side), tag("span", _report.lead(origin, side), tag("code", call)))]
+    for words, line in _report.frames(op):
+        parts += [tag("p", words, class_="quiet"), _source(report, side, line)]
     if origin["terms"]:
         parts.append(tag("p", "computes ", tag("code", origin["terms"][side]), class_="terms"))
     return tag("div", parts, _values(origin, side), class_="side")
@@ -153,7 +187,7 @@ def _source(report: Report, side: str, op: Json) -> Markup:
 
 def _values(origin: Json, side: str) -> Markup:
     """The op's operands and results, with the hashes that the other side lacks marked."""
-    op, other = origin[side], origin["b" if side == "a" else "a"]
+    op, other = origin[side], origin[_report.other(side)]
     theirs = {value["hash"] for value in other["operands"] + other["outputs"]}
     named = [(f"{'t' if origin['terms'] else 'in '}{i}", value) for i, value in enumerate(op["operands"][:8], 1)]
     named += [("out", value) for value in op["outputs"][:4]]

@@ -1,6 +1,6 @@
 """Finds the first differing op of two runs whose step hashes differ, recording as few steps op by op as it can."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from samebits.debug._recorder import Detail
 from samebits.debug.report._report import END_OF_RUN, SIDES, Json, Report, diff_traces, lacks_values
@@ -11,9 +11,14 @@ _MOST_STEPS_WITH_ALL_VALUES = 2  # unless a tolerance needs them
 _SHARE_OF_DISK = 0.8
 
 
-def _common_steps(passes: dict[str, Pass]) -> int | None:
+def _first_steps(result: Json) -> dict[str, int]:
+    """By side. Steps are numbered as in the run that started earlier, so a resumed run's first is above 0."""
+    return {side: result["runs"][side]["first_step"] for side in SIDES}
+
+
+def _common_steps(passes: dict[str, Pass], first_steps: dict[str, int]) -> int | None:
     """The steps that can be compared if a pass was stopped, or else None."""
-    return min((one.steps for one in passes.values() if one.stopped), default=None)
+    return min((first_steps[side] + one.steps for side, one in passes.items() if one.stopped), default=None)
 
 
 def report_on(passes: dict[str, Pass], rtol: float | None = None) -> Report:
@@ -22,7 +27,8 @@ def report_on(passes: dict[str, Pass], rtol: float | None = None) -> Report:
     result = diff_traces(traces["a"], traces["b"], rtol)
     for side in SIDES:
         result["problems"] = [text.replace(traces[side], f"the trace of {side.upper()}") for text in result["problems"]]
-    if (end := _common_steps(passes)) is not None:
+    if (end := _common_steps(passes, _first_steps(result))) is not None:
+        result["ending"] = None
         # A difference that has reached no output yet may do so later, so `lasting` becomes unknown.
         result["origins"] = [{**o, "lasting": o["lasting"] or None} for o in result["origins"] if o["step"] < end]
         result["steps"] = [{**s, "last": min(s["last"], end - 1)} for s in result["steps"] if s["first"] < end]
@@ -33,6 +39,10 @@ def report_on(passes: dict[str, Pass], rtol: float | None = None) -> Report:
 
 def _is_about_length(origin: Json) -> bool:
     return {origin[side]["kind"] for side in SIDES} == {"optimizer step", END_OF_RUN}
+
+
+def _is_drawn(origin: Json) -> bool:
+    return origin["only_in"] is None and all(origin[side]["role"] == "random" or origin[side]["seed"] for side in SIDES)
 
 
 def _may_hide_an_earlier_origin(result: Json, end: int) -> bool:
@@ -54,22 +64,29 @@ class Search:
     _latest: dict[str, Pass] = field(default_factory=dict)
     _bytes_per_step: float = 0  # with all values, for both sides
     _lacks_room: bool = False
+    _first_steps: dict[str, int] = field(default_factory=dict)
 
     def explain(self, overview: Report) -> Report:
         """The report with the first origin in detail. `overview` is that of the cheap passes."""
         origins = overview.result["origins"]
-        found_at = origins[0]["step"] if origins else 0
+        self._first_steps = _first_steps(overview.result)
+        start = max(self._first_steps.values())
+        found_at = origins[0]["step"] if origins else start
         first, end = found_at, found_at + 1
-        last = _common_steps(self.cheap) or max(one.steps for one in self.cheap.values()) + 1
+        lengths = [self._first_steps[side] + one.steps for side, one in self.cheap.items()]
+        last = _common_steps(self.cheap, self._first_steps) or (min(lengths) if start else max(lengths) + 1)
+        generators_part = overview.result["generators_part"]
         step_ahead = None  # an extra step, recorded only to see which values of the step before it reads
         while True:
             values = self.rtol is not None or (self.wants_values and end - first <= _MOST_STEPS_WITH_ALL_VALUES)
             report = self._examine(first, end, values)
             origins = report.result["origins"]
-            if origins and not origins[0]["detailed"] and first > 0:
+            if origins and not origins[0]["detailed"] and first > start:
                 # The value was made earlier than it showed: most often a step before, as a loss is read after its step.
-                first = first - 1 if first == found_at and not self.unrepeatable else 0
-            elif end >= last or _common_steps(self._latest) is None:
+                first = first - 1 if first == found_at and not self.unrepeatable else start
+            elif origins and _is_drawn(origins[0]) and generators_part is not None and start <= generators_part < first:
+                first = generators_part  # where one run made an extra draw
+            elif end >= last or _common_steps(self._latest, self._first_steps) is None:
                 break
             elif not origins:
                 end = min(last, first + (end - first) * _GROWTH)
@@ -84,7 +101,7 @@ class Search:
             report.warnings.append("There was no room to keep large values; set TMPDIR to a folder with more.")
         if self.unrepeatable and not origins:
             report = overview
-        elif (stopped_at := _common_steps(self._latest)) is not None:
+        elif (stopped_at := _common_steps(self._latest, self._first_steps)) is not None:
             _add_later_steps(report.result, overview.result, stopped_at)
         for side in self.unrepeatable:
             report.warnings.append(
@@ -94,6 +111,9 @@ class Search:
 
     def confirm(self, overview: Report) -> Report:
         """For runs whose states agree: their first step shows a difference that rounding has hidden so far."""
+        if overview.result["resume"]:
+            return overview  # a resumed run is judged by its state
+        self._first_steps = _first_steps(overview.result)
         opening = self._examine(0, 1, with_values=self.rtol is not None).result
         if opening["origins"]:
             return self.explain(overview)
@@ -104,7 +124,7 @@ class Search:
         """The report of `step` alone with all its values, if that shows the origin too."""
         wide = self._latest
         narrow = self._examine(step, step + 1, with_values=True)
-        if any(origin["detailed"] for origin in narrow.result["origins"][:1]):
+        if any(origin["cause"] == report.result["origins"][0]["cause"] for origin in narrow.result["origins"][:1]):
             return narrow
         self._latest = wide
         return report
@@ -116,7 +136,12 @@ class Search:
         try:
             if detail.values == "all" and self._bytes_per_step * count > _SHARE_OF_DISK * self.passes.free_bytes():
                 raise NoRoomError("they would not fit; set TMPDIR to a folder with more room")
-            self._latest = {side: self.passes.record_in_detail(self.cheap[side], detail) for side in SIDES}
+            self._latest = {
+                side: self.passes.record_in_detail(
+                    self.cheap[side], replace(detail, first=first - skipped, end=end - skipped)
+                )
+                for side, skipped in self._first_steps.items()
+            }
         except NoRoomError as error:
             if self.rtol is not None:
                 raise NoRoomError(f"--rtol needs the values of {describe(detail)}: {error}") from None

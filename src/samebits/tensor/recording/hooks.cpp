@@ -23,13 +23,6 @@ thread_local std::optional<std::string> next_arguments;
 
 bool is_accumulating() { return innermost_phase != nullptr && innermost_phase->kind() == PhaseScope::kAccumulation; }
 
-// Null if what this thread does now is not to be seen.
-std::shared_ptr<Recorder> watching_recorder() {
-  const ThreadModes& modes = thread_modes();
-  const bool is_excluded = modes.excluded.has(DispatchLayer::Trace) && !is_accumulating();
-  return !is_on() || modes.inside_op || detail::pauses > 0 || is_excluded ? nullptr : current_recorder();
-}
-
 std::shared_ptr<Recorder> detailed_recorder() {
   std::shared_ptr<Recorder> recorder = watching_recorder();
   return recorder != nullptr && recorder->wants_ops() ? recorder : nullptr;
@@ -103,7 +96,7 @@ class Call final : graph::NodeWatcher {
 
  private:
   void on_node(const graph::NodePtr& node) override {
-    if (node->op == graph::Op::RandomBits) observed_.drew = true;
+    if (node->op == graph::Op::RandomBits && !observed_.draw) observed_.draw = {node->args[0], node->args[1]};
     if (node->op == graph::Op::Scalar && recorder_ != nullptr && !innermost_call->is_sealed_) {
       observed_.constants.push_back(number_text(*node));
     }
@@ -213,13 +206,24 @@ void moved(const Tensor& original, const Tensor& copy) {
   }
 }
 
-void batch(const Tensor& tensor) {
+void shuffled(std::uint64_t key, std::uint64_t draws) {
+  const std::shared_ptr<Recorder> recorder = detailed_recorder();
+  if (recorder == nullptr) return;
+  trace::Op op;
+  op.kind = "shuffle";
+  op.site = present_site(*recorder);
+  mark_draw(op, {key, draws});
+  add_and_flush(*recorder, std::move(op), {}, {});
+}
+
+void batch(const Tensor& tensor, std::optional<std::uint64_t> seed) {
   const std::shared_ptr<Recorder> recorder = detailed_recorder();
   if (recorder == nullptr) return;
   trace::Op op;
   op.role = trace::Role::Data;
   op.kind = "tensor";
   op.name = "batch";
+  if (seed) op.seed = std::to_string(*seed);
   op.site = present_site(*recorder);
   add_and_flush(*recorder, std::move(op), {}, {&tensor, 1});
 }
@@ -247,6 +251,12 @@ void PhaseScope::enter() {
 }
 
 void PhaseScope::leave() { innermost_phase = outer_; }
+
+std::shared_ptr<Recorder> watching_recorder() {
+  const ThreadModes& modes = thread_modes();
+  const bool is_excluded = modes.excluded.has(DispatchLayer::Trace) && !is_accumulating();
+  return !is_on() || modes.inside_op || detail::pauses > 0 || is_excluded ? nullptr : current_recorder();
+}
 
 StepScope::StepScope() : outermost_(outermost_step != nullptr ? outermost_step : this) { outermost_step = outermost_; }
 

@@ -155,8 +155,15 @@ trace::Op describe_op(const OpCall& call, const Observed& observed, const std::v
     append_item(op.attributes, fmt::format("dtype={}", to_string(result.dtype())));
   }
   append_item(op.attributes, inside_text(observed));
-  op.role = observed.drew ? Role::Random : operands == 0 ? Role::Constant : role_of(op.kind);
+  op.role = operands == 0 ? Role::Constant : role_of(op.kind);
+  if (observed.draw) mark_draw(op, *observed.draw);
   return op;
+}
+
+void mark_draw(trace::Op& op, std::array<std::uint64_t, 2> state) {
+  op.role = Role::Random;
+  op.seed = std::to_string(state[0]);
+  op.generator = trace::hash_bytes(std::as_bytes(std::span(state))).low;
 }
 
 Role role_of(std::string_view kind) {

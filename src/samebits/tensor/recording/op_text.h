@@ -2,6 +2,7 @@
 
 // How an op of the gate reads in a trace.
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,11 +17,14 @@ namespace samebits::tracing {
 
 // What was seen of a call, besides the call itself.
 struct Observed {
-  std::optional<std::string> arguments;  // from tracing::arguments
-  std::vector<std::string> constants;    // the numbers that it made, in order
-  std::string inner;                     // the ops that it is made of
-  bool drew = false;
+  std::optional<std::string> arguments;              // from tracing::arguments
+  std::vector<std::string> constants;                // the numbers that it made, in order
+  std::string inner;                                 // the ops that it is made of
+  std::optional<std::array<std::uint64_t, 2>> draw;  // the generator's key and position at its first draw
 };
+
+// Makes the op a draw from this state of a generator.
+void mark_draw(trace::Op& op, std::array<std::uint64_t, 2> state);
 
 // Whether the call's own attributes say everything, so that its inside need not be watched.
 bool is_described_by_attributes(const OpCall& call);

@@ -55,6 +55,8 @@ class Recorder {
 
   void flush();
   void output(const Tensor& tensor, const trace::Site& site);
+  // A built-in optimizer is about to step. end_step() puts these facts into the trace.
+  void begin_step(std::span<const StepScope::Kept> kept, std::string schedule, std::uint64_t generator);
   void end_step(std::span<const StepScope::Kept> kept, const trace::Site& site);
   // The values of what live modules hold, and of `variables`.
   std::pair<Labelled, Labelled> final_values(const NamedTensors& variables);
@@ -89,6 +91,7 @@ class Recorder {
   void write(const Pending& pending, std::span<const trace::Summary> summaries);
 
   NamedTensors held_tensors();
+  std::vector<trace::Gradient> gradients_of(const NamedTensors& params, const trace::Site& site);
   void append_changed_holdings(const NamedTensors& stepped, const trace::Site& site, Labelled& state);
   Labelled values_of(const NamedTensors& tensors, const trace::Site& site);
   std::vector<trace::Summary> summarize_all(const std::vector<const Elements*>& all, const trace::Site& site);
@@ -106,6 +109,7 @@ class Recorder {
   std::unordered_map<const Storage*, std::weak_ptr<Storage>> held_storages_;
   std::uint64_t holds_ = 0;
   trace::Environment environment_;
+  trace::StepFacts facts_;  // of the step under way
 };
 
 }  // namespace samebits::tracing

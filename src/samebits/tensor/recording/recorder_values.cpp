@@ -55,6 +55,10 @@ class DistinctTensors {
   std::set<std::pair<const Storage*, Place>> seen_;
 };
 
+std::uint64_t identity_of(std::span<const StepScope::Kept> kept) {
+  return kept.empty() ? 0 : reinterpret_cast<std::uintptr_t>(&kept[0].param.impl());
+}
+
 }  // namespace
 
 std::vector<trace::Summary> Recorder::summarize_all(const std::vector<const Elements*>& all, const trace::Site& site) {
@@ -201,21 +205,55 @@ void Recorder::append_changed_holdings(const NamedTensors& stepped, const trace:
   }
 }
 
+std::vector<trace::Gradient> Recorder::gradients_of(const NamedTensors& params, const trace::Site& site) {
+  NamedTensors tensors;
+  for (const auto& [label, param] : params) {
+    if (param.grad().defined() && find(param.grad()) != nullptr) tensors.emplace_back(label, param.grad());
+  }
+  std::vector<trace::Gradient> gradients;
+  for (const auto& [label, value] : values_of(tensors, site)) gradients.push_back({label, value.summary.hash});
+  return gradients;
+}
+
+void Recorder::begin_step(std::span<const StepScope::Kept> kept, std::string schedule, std::uint64_t generator) {
+  if (writer_->step() == 0 && !kept.empty()) {
+    trace::OptimizerHashes before{identity_of(kept), {}, {}};
+    for (const auto& [param, name, tensor] : kept) {
+      const Elements elements = Elements::of(tensor);
+      (name.empty() ? before.parameters : before.state).push_back(summarize_all({&elements}, {})[0].hash);
+    }
+    writer_->begin_training(before);
+  }
+  const std::lock_guard lock(mutex_);
+  facts_ = {{}, generator, std::move(schedule), {}};
+}
+
 void Recorder::end_step(std::span<const StepScope::Kept> kept, const trace::Site& site) {
-  NamedTensors stepped;
+  NamedTensors stepped, params;
+  std::vector<bool> is_param;
   DistinctTensors distinct;
-  std::size_t params = 0;
   for (const auto& [param, name, tensor] : kept) {
     if (!distinct.insert(tensor)) continue;
-    params += name.empty() ? 1 : 0;
     std::string label = label_of(param);
-    if (label.empty()) label = fmt::format("parameter {}", params - 1);
+    if (label.empty()) label = fmt::format("parameter {}", params.size() - (name.empty() ? 0 : 1));
     stepped.emplace_back(name.empty() ? label : fmt::format("{}.{}", label, name), tensor);
+    is_param.push_back(name.empty());
+    if (name.empty()) params.push_back(stepped.back());
   }
   Labelled state = values_of(stepped, site);
+  trace::StepFacts facts;
+  {
+    const std::lock_guard lock(mutex_);
+    facts = std::exchange(facts_, {});
+  }
+  facts.after.identity = identity_of(kept);
+  for (std::size_t i = 0; i < state.size(); ++i) {
+    (is_param[i] ? facts.after.parameters : facts.after.state).push_back(state[i].value.summary.hash);
+  }
+  if (wants_ops()) facts.gradients = gradients_of(params, site);
   append_changed_holdings(stepped, site, state);
   update_environment();
-  writer_->end_step(state, site);
+  writer_->end_step(state, site, std::move(facts));
   if (options_.after_step) options_.after_step();
 }
 

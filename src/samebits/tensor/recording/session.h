@@ -27,6 +27,8 @@ std::pair<Labelled, Labelled> stop(const NamedTensors& variables);
 
 // Null if there is no recording.
 std::shared_ptr<Recorder> current_recorder();
+// Null too if what this thread does now is not to be seen.
+std::shared_ptr<Recorder> watching_recorder();
 
 // The innermost line outside samebits and the system's headers for which the program has debug information.
 trace::Site native_call_site();

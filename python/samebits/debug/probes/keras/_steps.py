@@ -73,6 +73,8 @@ def _end_steps(recording: Recording, optimizers: list[Any], count: int) -> None:
     hooks, writer = recording.hooks, recording.writer
     with hooks.needing("the state after a step"):
         variables = [variable for optimizer in optimizers for variable in _state_of(recording, optimizer)]
+    if writer.wants_ending:
+        writer.trained = list(recording.models.values())
     if count > 1:
         hooks.note(
             "one call takes several optimizer steps here: its ops all count as the first of them, and each of them "

@@ -123,10 +123,17 @@ def _batches_as_data(iterate: Callable[[DataLoader], Any]) -> Callable[[DataLoad
 
     @functools.wraps(iterate)
     def batches(self: DataLoader) -> Iterator[Any]:
+        before: tuple[int, int] | None = _core._default_generator_state()
+        seed = None
         with contextlib.closing(iterate(self)) as hidden:
             while (batch := _core._run_untraced(lambda: next(hidden, _END))) is not _END:
+                # The order is drawn with the first batch.
+                if before and before != _core._default_generator_state():
+                    _core._trace_shuffle(*before)
+                    seed = before[0]
+                before = None
                 for tensor in _tensors_within(batch):
-                    _core._trace_batch(tensor)
+                    _core._trace_batch(tensor, seed)
                 yield batch
 
     return batches

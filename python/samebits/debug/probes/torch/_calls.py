@@ -10,6 +10,7 @@ import torch
 
 from samebits.debug.probes.torch._elements import dtype_name, traits_of
 from samebits.debug.probes.torch._overloads import Argument, Overload, Role
+from samebits.debug.probes.torch._training import generator_state
 
 Bound = list[tuple[Argument, Any]]
 
@@ -65,7 +66,7 @@ _encode = json.JSONEncoder(default=_as_json, separators=(",", ":"), check_circul
 class OpCall:
     """Made before the op runs. With `is_one_of_many`, each list holds one element, which stands for itself."""
 
-    __slots__ = ("_attributes", "_recipe", "_written_names", "operands", "overload", "values", "written")
+    __slots__ = ("_attributes", "_recipe", "_written_names", "draw", "operands", "overload", "values", "written")
 
     def __init__(self, overload: Overload, bound: Bound, is_one_of_many: bool = False) -> None:
         self.overload = overload
@@ -75,6 +76,10 @@ class OpCall:
         self._recipe: dict[str, Any] = {}
         self._written_names: list[str] = []
         self.values = {argument.name: value for argument, value in bound}
+        self.draw = "", 0  # the generator's seed and state
+        if overload.role is Role.Random:
+            generator = self.values.get("generator") or torch.default_generator
+            self.draw = str(generator.initial_seed()), generator_state(generator)
         for argument, value in bound:
             if argument.takes_tensors:
                 self._recipe[argument.name] = self._take_tensors(argument, value)

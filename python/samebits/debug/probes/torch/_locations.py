@@ -6,12 +6,14 @@ import functools
 import itertools
 import os
 import sys
+import sysconfig
 import threading
 from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
 
+import samebits
 from samebits import _core
 from samebits.debug.probes._common import Site, user_file
 from samebits.debug.probes.torch._closures import is_in_closure
@@ -21,6 +23,7 @@ from samebits.torch._gradient_order import creation_number
 Phase = _core.TracePhase
 
 TORCH_FOLDER = os.path.join(os.path.dirname(torch.__file__), "")
+_OWN_FOLDER = os.path.join(os.path.dirname(samebits.__file__), "")
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
 _MODULE_LOAD = torch.nn.Module._load_from_state_dict.__code__
 _OPTIMIZER_STEP = torch.optim.Optimizer.profile_hook_step(lambda: None).__code__
@@ -44,6 +47,14 @@ class Location(NamedTuple):
 @functools.cache
 def _program_file(filename: str) -> str | None:
     return None if filename.startswith(TORCH_FOLDER) else user_file(filename)
+
+
+@functools.cache
+def _is_library(filename: str) -> bool:
+    """Whether the file is of an installed package that is built on PyTorch, rather than of PyTorch or Python itself."""
+    if filename.startswith(("<", TORCH_FOLDER, _OWN_FOLDER)) or user_file(filename):
+        return False
+    return "-packages" in filename or not filename.startswith(sysconfig.get_path("stdlib"))
 
 
 def optimizer_steps_under_way() -> int:
@@ -97,6 +108,7 @@ class Locator:
         """In a backward pass, the forward op's line, unless a hook, a Function or a checkpoint has one of its own."""
         node = torch._C._current_autograd_node()
         file, line, module, is_loading = "", 0, None, False
+        library = "", 0
         phase = Phase.Forward if node is None else Phase.Backward
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
@@ -115,11 +127,17 @@ class Locator:
                 is_loading = True
             elif not file and (found := _program_file(code.co_filename)):
                 file, line = found, frame.f_lineno or 0
+            elif not file and not library[0] and _is_library(code.co_filename):
+                library = code.co_filename, frame.f_lineno or 0
             frame = frame.f_back
-        path = "" if module is None else self._modules.path_of(module)
+        inside = ("", "") if module is None else (self._modules.path_of(module), type(module).__name__)
         if node is not None and (forward := self._forward_site(node)) is not None:
-            return Location((file, line, path or forward[2]) if file else forward, phase, module)
-        return Location((file, line, path), phase, module, is_loading)
+            if not file and not library[0]:
+                return Location(forward, phase, module)
+            if module is None:
+                inside = forward[2], forward[3] if len(forward) > 3 else ""
+            file, line = (file, line) if file else forward[:2]
+        return Location((file, line, *inside, *library), phase, module, is_loading)
 
     def _forward_site(self, node: Any) -> Site | None:
         number, nodes = creation_number(node), self._nodes

@@ -53,7 +53,7 @@ class Modules:
             for index, parameter in enumerate(parameters):
                 label, _ = found.setdefault(id(parameter), (f"parameter {index}", parameter))
                 if with_optimizers:
-                    for name, tensor in _kept_tensors(optimizer.state.get(parameter)):
+                    for name, tensor in kept_tensors(optimizer.state.get(parameter)):
                         found.setdefault(id(tensor), (f"{label} ({name})", tensor))
         return [(label, tensor) for label, tensor in found.values() if not torch.nn.parameter.is_lazy(tensor)]
 
@@ -68,7 +68,7 @@ def _members(module: Any, table: str) -> list[tuple[str, Any]]:
     return [] if members is None else [(name, member) for name, member in members.items() if member is not None]
 
 
-def _kept_tensors(state: Any) -> Iterator[tuple[str, Any]]:
+def kept_tensors(state: Any) -> Iterator[tuple[str, Any]]:
     for name, kept in state.items() if isinstance(state, dict) else [("state", state)]:
         if name != "step":
             for item in kept if isinstance(kept, list | tuple) else [kept]:

@@ -145,7 +145,10 @@ class OpRecorder:
             ]
         replay = "" if is_batch else call.replay()
         attributes = call.attributes(tensors[0])
-        self._writer.op(role, location.phase, overload.kind, attributes, overload.name, replay, site, operands, outputs)
+        draw = call.draw if role is Role.Random and tensors[0].is_cpu else ("", 0)
+        self._writer.op(
+            role, location.phase, overload.kind, attributes, overload.name, replay, site, operands, outputs, *draw
+        )
         for tensor, value in zip(results, outputs, strict=False):
             values.made(tensor, value, site)
         for tensor, value in zip(written, outputs[len(results) :], strict=True):

@@ -10,11 +10,11 @@ import threading
 from typing import Any
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from samebits import _core
 from samebits.debug.probes._common import Labelled, Site, Writer, tensors_in
-from samebits.debug.probes.torch import _environment
+from samebits.debug.probes.torch import _environment, _training
 from samebits.debug.probes.torch._dispatch_hook import enable_hook, shared_hook
 from samebits.debug.probes.torch._elements import traits_of
 from samebits.debug.probes.torch._locations import Location, optimizer_steps_under_way
@@ -39,6 +39,7 @@ class TorchProbe:
         self._session = session = Session(writer)
         self._patches = patches = Patches()
         self._has_stepped = False
+        self._trained: list[tuple[str, Any]] = []  # outlives a model that is local to a function
         writer.environment(_environment.versions())
         _zero_new_memory(patches)
         Reads(session, patches)
@@ -47,6 +48,7 @@ class TorchProbe:
         for name in ("__init__", "__setstate__"):
             patches.wrap(torch.nn.Module, name, self._registering_module)
         patches.on_undo(register_optimizer_step_post_hook(self._step_hook()).remove)
+        patches.on_undo(register_optimizer_step_pre_hook(self._first_step_hook()).remove)
         os.register_at_fork(after_in_child=self._stop)
         session.run_internal(self._follow_detail)
 
@@ -114,6 +116,21 @@ class TorchProbe:
 
         return wrapper
 
+    def _first_step_hook(self) -> Function:
+        session = self._session
+
+        def begin_training(optimizer: Any) -> None:
+            describe = functools.partial(session.values.describe, site=session.locator.here().site)
+            self._writer.begin_training(_training.facts_of(optimizer, describe, []))
+
+        @skip_dynamo_recursively
+        def hook(optimizer: Any, args: Any, kwargs: Any) -> None:
+            if not self._has_stepped:
+                session.run_internal(begin_training, optimizer)
+
+        vars(hook)["_torchdynamo_disable"] = True
+        return hook
+
     def _step_hook(self) -> Function:
         state_after_step = self._writer.needing("optimizer steps")(self._state_after_step)
 
@@ -129,7 +146,7 @@ class TorchProbe:
         vars(hook)["_torchdynamo_disable"] = True  # or a compiled step would trace into it
         return hook
 
-    def _state_after_step(self, optimizer: Any) -> tuple[Labelled, Site] | None:
+    def _state_after_step(self, optimizer: Any) -> tuple[Labelled, Site, _core.TraceStepFacts] | None:
         session = self._session
         session.modules.add_optimizer(optimizer)
         if optimizer_steps_under_way() > 1:
@@ -140,9 +157,24 @@ class TorchProbe:
         if session.is_hidden(own_calls=1):
             session.values.invalidate()  # the step is inside a compiled region
         location = session.locator.here()._replace(is_about_weights=True, is_sink=True)
-        return self._values_of(session.modules.state(with_optimizers=True), location), location.site
+        tensors = session.modules.state(with_optimizers=True)
+        known: dict[int, _core.TraceValue] = {}
+        state = self._values_of(tensors, location, known)
 
-    def _values_of(self, tensors: list[tuple[str, Any]], location: Location) -> Labelled:
+        def value_of(tensor: Any) -> _core.TraceValue:
+            return known.get(id(tensor)) or session.values.describe(tensor, location.site)
+
+        stepped = set(map(id, _training.parameters_of(optimizer)))
+        parameters = [(label, tensor) for label, tensor in tensors if id(tensor) in stepped]
+        if self._writer.wants_ending:
+            self._trained = parameters
+        gradients = [(label, value_of(p.grad)) for label, p in parameters if session.is_detailed and p.grad is not None]
+        return state, location.site, _training.facts_of(optimizer, value_of, gradients)
+
+    def _values_of(
+        self, tensors: list[tuple[str, Any]], location: Location, by_id: dict[int, _core.TraceValue] | None = None
+    ) -> Labelled:
+        """Also fills `by_id`."""
         session, values = self._session, self._session.values
 
         def value_of(tensor: Any) -> _core.TraceValue:
@@ -152,15 +184,20 @@ class TorchProbe:
                 else values.describe(tensor, location.site)
             )
 
-        found = [
-            (label, session.attempt(value_of, tensor)) for label, tensor in tensors if traits_of(tensor).has_values
-        ]
-        return [(label, value) for label, value in found if value is not None]
+        found = []
+        for label, tensor in tensors:
+            if traits_of(tensor).has_values and (value := session.attempt(value_of, tensor)) is not None:
+                found.append((label, value))
+                if by_id is not None:
+                    by_id[id(tensor)] = value
+        return found
 
     def _final_state(self) -> Labelled:
         gc.collect()  # frees unreachable modules, so that the state does not depend on when the collector ran
         location = Location(("", 0, ""), _core.TracePhase.Forward, is_about_weights=True, is_sink=True)
-        return self._values_of(self._session.modules.state(with_optimizers=False), location)
+        tensors = self._session.modules.state(with_optimizers=False)
+        live = {id(tensor) for _, tensor in tensors}
+        return self._values_of([*(entry for entry in self._trained if id(entry[1]) not in live), *tensors], location)
 
     def _variables(self, script_globals: dict[str, object]) -> Labelled:
         tensors: list[tuple[str, Any]] = []

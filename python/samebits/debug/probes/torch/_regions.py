@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,7 @@ from samebits.debug.probes.torch._elements import traits_of
 from samebits.debug.probes.torch._locations import Location
 from samebits.debug.probes.torch._patches import Function, Patches, skip_dynamo, skip_dynamo_recursively
 from samebits.debug.probes.torch._session import Session
+from samebits.debug.probes.torch._training import generator_state
 
 Role = _core.TraceRole
 Value = _core.TraceValue
@@ -44,6 +46,7 @@ class Regions:
     def __init__(self, session: Session, patches: Patches) -> None:
         self._session, self._patches = session, patches
         self._writer, self._values = session.writer, session.values
+        self._drawing_loaders: weakref.WeakSet[Any] = weakref.WeakSet()
         patches.wrap(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", self._loading)
         for owner in (torch._C.ScriptFunction, torch._C.ScriptMethod):
             patches.wrap(owner, "__call__", functools.partial(self._opaque, "TorchScript"))
@@ -68,27 +71,41 @@ class Regions:
         session, thread = self._session, self._session.thread
 
         def wrapper(iterator: Any) -> Any:
+            is_seen = session.is_detailed and not session.is_hidden()
+            before = session.run_internal(generator_state, torch.default_generator) if is_seen else None
             was_loading, thread.is_loading = thread.is_loading, True
             try:
                 batch = session.unrecorded(next_batch, iterator)
             finally:
                 thread.is_loading = was_loading
             if session.is_detailed and not session.is_hidden():
-                session.run_internal(self._record_batch, batch)
+                session.run_internal(self._record_batch, iterator, before, batch)
             return batch
 
         return wrapper
 
-    def _record_batch(self, batch: Any) -> None:
+    def _record_batch(self, iterator: Any, generator_before: int | None, batch: Any) -> None:
         location = self._session.locator.here()
+        # A sampler draws once for a whole epoch, and workers are seeded by a draw.
+        if iterator._num_workers or generator_before not in (None, generator_state(torch.default_generator)):
+            self._drawing_loaders.add(iterator)
+        generator = getattr(getattr(iterator._index_sampler, "sampler", iterator._index_sampler), "generator", None)
+        if not isinstance(generator, torch.Generator):
+            generator = torch.default_generator if iterator in self._drawing_loaders else None
         for tensor in _tensors_in(batch):
-            self._record(Role.Data, "batch", location, [], [tensor])
+            self._record(Role.Data, "batch", location, [], [tensor], str(generator.initial_seed()) if generator else "")
 
     def _record(
-        self, role: _core.TraceRole, kind: str, location: Location, operands: list[Value], made: list[Any]
+        self,
+        role: _core.TraceRole,
+        kind: str,
+        location: Location,
+        operands: list[Value],
+        made: list[Any],
+        seed: str = "",
     ) -> None:
         outputs = [self._values.describe(tensor, location.site) for tensor in made]
-        self._writer.op(role, location.phase, kind, "", "", "", location.site, operands, outputs)
+        self._writer.op(role, location.phase, kind, "", "", "", location.site, operands, outputs, seed)
         for tensor, value in zip(made, outputs, strict=True):
             self._values.made(tensor, value, location.site, role_of_rest=role)
 

@@ -1,0 +1,26 @@
+#pragma once
+
+// A run that resumes from a checkpoint of the other: where it joins, and what the checkpoint did not bring back.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "samebits/trace/finding.h"
+
+namespace samebits::trace {
+
+// For runs that were loaded without a join. Nothing if neither starts from a later state of the other.
+std::optional<Join> find_join(const Runs& runs);
+
+// A resumed run is judged by its state, since running totals of what is logged start anew. This removes the findings
+// that reach no state, and renames those about a value from before the join.
+void judge_by_state(const Analysis& analysis, std::vector<Finding>& findings);
+
+struct Unrestored {
+  std::string what;  // "generator", "data position", "optimizer state" or "schedule"
+  std::string evidence;
+};
+std::vector<Unrestored> find_unrestored(const Analysis& analysis, const std::vector<Finding>& origins);
+
+}  // namespace samebits::trace

@@ -1,0 +1,183 @@
+#include "samebits/trace/values/parting.h"
+
+#include <algorithm>
+
+#include "samebits/trace/values/family.h"
+
+namespace samebits::trace {
+namespace {
+
+constexpr int kMostRounds = 8;
+// Rounding errors of a deep model stay below this many of one op's.
+constexpr double kRoundingsInModel = 8;
+// A result this much further off than its operands did not merely inherit their difference.
+constexpr double kJump = 30;
+constexpr std::size_t kLongestStretch = 12;  // computing ops
+constexpr std::int64_t kMostMeasuredElements = std::int64_t{1} << 23;
+
+class Fronts {
+ public:
+  Fronts(Agreement& agreement, const std::array<std::vector<Index>, 2>& results, double limit)
+      : agreement_(agreement),
+        runs_(agreement.runs()),
+        limit_(limit),
+        fronts_{Front(agreement, kA, results[kA], limit), Front(agreement, kB, results[kB], limit)} {
+    for (int round = 0; round < kMostRounds; ++round) {
+      const bool has_a_moved = fronts_[kA].learn_from(fronts_[kB]);
+      if (!fronts_[kB].learn_from(fronts_[kA]) && !has_a_moved) break;
+    }
+  }
+
+  Parting parting() {
+    Parting parting;
+    find_agreed(parting);
+    std::array<std::vector<Index>, 2> stretches{stretch(kA), stretch(kB)};
+    find_differing(stretches, parting);
+    for (const Side side : kSides) {
+      parting.roots[side] = fronts_[side].root();
+      parting.blame[side] = find_blame(agreement_, fronts_[side], fronts_[other(side)], limit_);
+      parting.between[side] = ops_between(side, parting);
+    }
+    return parting;
+  }
+
+ private:
+  // The last value on the main line that agrees as a whole. Of the two runs' the later one is taken.
+  void find_agreed(Parting& parting) {
+    for (const Side side : kSides) {
+      Front& front = fronts_[side];
+      Index value = front.main_operand(front.root());
+      // A single number that agrees shows little.
+      while (value != kNone &&
+             (front.standing(value) != Front::Standing::Whole || runs_[side].values[value].count == 1)) {
+        value = front.main_operand(runs_[side].values[value].producer);
+      }
+      const std::optional<Match> match = value != kNone ? agreement_.find(side, value, limit_) : std::nullopt;
+      if (!match) continue;
+      const Pair values = pair_of(side, agreement_.before_rearranging(side, value),
+                                  agreement_.before_rearranging(other(side), match->value));
+      if (parting.agreed && agreement_.depth(kA, values[kA]) <= agreement_.depth(kA, (*parting.agreed)[kA])) continue;
+      parting.agreed = values;
+      parting.agreed_distance = match->distance;
+    }
+  }
+
+  // The results of the path's first computing ops, as far as the next product with weights.
+  std::vector<Index> stretch(Side side) {
+    std::vector<Index> values;
+    for (const Index op : fronts_[side].path()) {
+      const Node& node = runs_[side].nodes[op];
+      if (node.output_count == 0 || (node.role == Role::Move && !values.empty())) continue;
+      values.push_back(node.first_output);
+      if (values.size() == kLongestStretch) break;
+    }
+    return values;
+  }
+
+  // The earliest results of the two paths that are nearly as alike as any. Later ones may be more alike only because a
+  // residual was added to both.
+  void find_differing(const std::array<std::vector<Index>, 2>& stretches, Parting& parting) {
+    struct Candidate {
+      std::size_t lateness;
+      double distance;
+      Pair values;
+    };
+    std::vector<Candidate> candidates;
+    std::vector<std::optional<Grid>> of_b;
+    const auto load = [&](Side side, Index value) {
+      return runs_[side].values[value].count <= kMostMeasuredElements ? agreement_.load(side, value) : std::nullopt;
+    };
+    for (const Index b : stretches[kB]) of_b.push_back(load(kB, b));
+    double least = kFar;
+    for (std::size_t i = 0; i < stretches[kA].size(); ++i) {
+      const std::optional<Grid> a = load(kA, stretches[kA][i]);
+      for (std::size_t j = 0; a && j < of_b.size(); ++j) {
+        if (!of_b[j] || a->numbers.size() != of_b[j]->numbers.size()) continue;
+        double distance = distance_by_axes(*a, *of_b[j], std::min(0.5, kJump * least));
+        if (distance == kFar) distance = distance_in_order(*a, *of_b[j], kFar);
+        if (distance <= limit_) continue;
+        least = std::min(least, distance);
+        candidates.push_back({i + j, distance, {stretches[kA][i], stretches[kB][j]}});
+      }
+    }
+    std::stable_sort(candidates.begin(), candidates.end(),
+                     [](const Candidate& x, const Candidate& y) { return x.lateness < y.lateness; });
+    const auto found = std::find_if(candidates.begin(), candidates.end(),
+                                    [&](const Candidate& x) { return x.distance <= kJump * least; });
+    if (found == candidates.end()) return;
+    parting.differing = found->values;
+    parting.differing_distance = found->distance;
+  }
+
+  // The op that made the value, before all that only moved it.
+  Index source_of(Side side, Index value) const {
+    const Run& run = runs_[side];
+    Index op = run.values[value].producer;
+    for (std::size_t i = 0; i < kMostBetween && run.nodes[op].role == Role::Move && run.nodes[op].operand_count > 0;
+         ++i) {
+      op = run.values[run.operands(op)[0]].producer;
+    }
+    return op;
+  }
+
+  // From the op after the agreed value to the one that makes the differing value, with the blamed op and its way there.
+  std::vector<Index> ops_between(Side side, const Parting& parting) {
+    Front& front = fronts_[side];
+    const Run& run = runs_[side];
+    std::vector<Index> ops{parting.blame[side].op};
+    const Index last = parting.differing ? run.values[(*parting.differing)[side]].producer : front.root();
+    for (const Index op : front.path()) {
+      if (op <= last) ops.push_back(op);
+    }
+    const Index first = parting.agreed ? run.values[(*parting.agreed)[side]].producer : front.root();
+    const Index depth = parting.agreed ? agreement_.depth(side, (*parting.agreed)[side]) : 0;
+    // Whatever else these ops take, back to where it was loaded or agreed.
+    for (std::size_t next = 0; next < ops.size() && ops.size() < kMostBetween; ++next) {
+      for (const Index operand : run.operands(ops[next])) {
+        const Index maker = run.values[operand].producer;
+        const Node& node = run.nodes[maker];
+        // Reading a file is no part of it.
+        const bool is_move = node.role == Role::Move && node.site != run.nodes[source_of(side, operand)].site;
+        const bool is_later = maker > first && agreement_.depth(side, operand) > depth;
+        if (run.nodes[maker].operand_count == 0 || std::find(ops.begin(), ops.end(), maker) != ops.end()) continue;
+        if (ops.size() < kMostBetween && (is_move || is_later || !front.agrees(operand))) ops.push_back(maker);
+      }
+    }
+    std::sort(ops.begin(), ops.end());
+    ops.erase(std::unique(ops.begin(), ops.end()), ops.end());
+    return ops;
+  }
+
+  static constexpr std::size_t kMostBetween = 128;
+
+  Agreement& agreement_;
+  Runs& runs_;
+  double limit_;
+  std::array<Front, 2> fronts_;
+};
+
+}  // namespace
+
+std::optional<Parting> find_parting(Agreement& agreement, const Results& results, double rtol) {
+  std::array<std::vector<Index>, 2> values;
+  for (const Results::Conflict& conflict : results.conflicts) {
+    if (conflict.step != results.conflicts.front().step) break;
+    if (conflict.values[kA] == kNone || conflict.values[kB] == kNone) continue;
+    for (const Side side : kSides) values[side].push_back(conflict.values[side]);
+  }
+  if (values[kA].empty()) return std::nullopt;
+  Parting parting = Fronts(agreement, values, rtol).parting();
+  // A slip that is within the tolerance where it is made can grow past it. It began where the distance left rounding.
+  for (int round = 0; round < kMostRounds && parting.agreed && parting.differing_distance; ++round) {
+    const Runs& runs = agreement.runs();
+    const double rounding = std::max(rounding_of(runs[kA].values[(*parting.agreed)[kA]].type),
+                                     rounding_of(runs[kB].values[(*parting.agreed)[kB]].type));
+    const double floor = kRoundingsInModel * rounding;
+    if (parting.agreed_distance <= floor || *parting.differing_distance > kJump * parting.agreed_distance) break;
+    parting = Fronts(agreement, values, std::max(floor / 2, parting.agreed_distance / kJump)).parting();
+    parting.has_grown = true;
+  }
+  return parting;
+}
+
+}  // namespace samebits::trace
