@@ -125,9 +125,9 @@ def test_qr(shape, dtype):
             ratios.add_orthogonality(name, q)
 
 
-def test_q_stays_orthogonal_where_the_rest_of_a_matrix_dwindles_to_subnormal_squares():
-    q = linalg.qr(samebits.ones(270, 41, dtype=samebits.float64)).Q.numpy()
-    assert np.abs(q.T @ q - np.eye(41)).max() < 1e-13
+def test_q_stays_orthogonal_where_the_rest_of_a_matrix_dwindles_to_subnormal_squares(dtype):
+    q, _ = arrays(linalg.qr, np.ones((270, 41), dtype))
+    assert np.abs(q.conj().T @ q - np.eye(41)).max() < 450 * np.finfo(dtype).eps
 
 
 @pytest.mark.parametrize("size", SIZES)
