@@ -128,6 +128,7 @@ bool has_complex_arguments(const Overload& overload, const std::vector<Value>& a
 
 Tensors call_with_dtype_rules(const Overload& overload, std::vector<Value> arguments) {
   if (has_complex_arguments(overload, arguments)) return call_function(overload, std::move(arguments));
+  if (overload.check_dtypes != nullptr) overload.check_dtypes(overload.name, arguments);
   const FloatTypes types(arguments);
   if (types.has_halves && !overload.traits.sees_halves) return call_with_halves(overload, std::move(arguments), types);
   if (types.first || !is_pointwise(overload)) return call_function(overload, std::move(arguments));
@@ -156,6 +157,17 @@ void make_tensors_of_numbers(const Overload& overload, std::vector<Value>& argum
   }
 }
 
+// Of names that are separated by spaces, and may leave out "aten::".
+std::vector<std::string> qualified_names(std::string_view names) {
+  std::vector<std::string> found;
+  while (!names.empty()) {
+    const std::string_view name = names.substr(0, names.find(' '));
+    names.remove_prefix(std::min(name.size() + 1, names.size()));
+    found.push_back((name.find("::") == std::string_view::npos ? "aten::" : "") + std::string(name));
+  }
+  return found;
+}
+
 }  // namespace
 
 bool is_pointwise(const Overload& overload) {
@@ -163,12 +175,10 @@ bool is_pointwise(const Overload& overload) {
 }
 
 void Overloads::add(std::string_view names, const Overload& overload) {
-  while (!names.empty()) {
-    const std::string_view name = names.substr(0, names.find(' '));
-    names.remove_prefix(std::min(name.size() + 1, names.size()));
-    const auto [entry, is_new] =
-        by_name_.emplace((name.find("::") == std::string_view::npos ? "aten::" : "") + std::string(name), overload);
-    SAMEBITS_CHECK(is_new, "{} is mapped twice", entry->first);
+  for (const std::string& name : qualified_names(names)) {
+    const auto [entry, is_new] = by_name_.emplace(name, overload);
+    SAMEBITS_CHECK(is_new, "{} is mapped twice", name);
+    entry->second.name = std::string_view(entry->first).substr(name.find("::") + 2);
     const auto writes_directly = [](table::ValueType parameter) { return parameter.type == Type::Destination; };
     entry->second.is_eager_only =
         overload.is_eager_only || !overload.writes.empty() ||
@@ -177,11 +187,11 @@ void Overloads::add(std::string_view names, const Overload& overload) {
 }
 
 void Overloads::accept_complex(std::string_view names) {
-  while (!names.empty()) {
-    const std::string_view name = names.substr(0, names.find(' '));
-    names.remove_prefix(std::min(name.size() + 1, names.size()));
-    by_name_.at((name.find("::") == std::string_view::npos ? "aten::" : "") + std::string(name)).takes_complex = true;
-  }
+  for (const std::string& name : qualified_names(names)) by_name_.at(name).takes_complex = true;
+}
+
+void Overloads::check_dtypes(std::string_view names, DtypeCheck check) {
+  for (const std::string& name : qualified_names(names)) by_name_.at(name).check_dtypes = check;
 }
 
 const Overloads& overloads() {

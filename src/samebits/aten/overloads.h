@@ -4,6 +4,7 @@
 // folder add those that need PyTorch's calling convention: output masks, saved statistics, memory formats, draws.
 
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,8 @@
 #include "samebits/tensor/tracing.h"
 
 namespace samebits::aten {
+
+using DtypeCheck = void (*)(std::string_view op, std::span<const table::Value> arguments);
 
 struct Overload {
   table::AtenTraits traits;
@@ -27,6 +30,9 @@ struct Overload {
   // May do an eager call in a quicker way, and says whether it did. Not for an overload that returns a list.
   bool (*shortcut)(Arguments arguments, Caller& caller) = nullptr;
   bool takes_complex = false;
+  // Raises for a mixture of dtypes that PyTorch refuses. The function cannot, since it gets halves as float32.
+  DtypeCheck check_dtypes = nullptr;
+  std::string_view name = {};  // without its namespace
 
   // How many of the schema's arguments it takes, and as what.
   std::size_t argument_count() const { return function.parameters.size() + (is_backward ? 1 : 0); }
@@ -46,6 +52,8 @@ class Overloads {
 
   // For adapters that exist. An entry's overloads take complex tensors if the entry does.
   void accept_complex(std::string_view names);
+  // For overloads that exist.
+  void check_dtypes(std::string_view names, DtypeCheck check);
 
   // By names such as "aten::add.Tensor".
   const std::map<std::string, Overload, std::less<>>& by_name() const { return by_name_; }

@@ -42,15 +42,17 @@ def _attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
+    if not query.dtype == key.dtype == value.dtype:
+        raise RuntimeError(
+            f"Expected query, key, and value to have the same dtype, got {query.dtype}, {key.dtype} and {value.dtype}"
+        )
+    if attn_mask is not None and attn_mask.dtype not in (torch.bool, torch.float32, query.dtype):
+        raise RuntimeError(f"Expected attn_mask dtype to be bool, float32 or {query.dtype}, got {attn_mask.dtype}")
     if compat.are_transforms_active() or not torch.backends.cuda.flash_sdp_enabled():
         if attn_mask is not None and attn_mask.dtype == torch.bool:
             attn_mask = torch.zeros_like(attn_mask, dtype=query.dtype).masked_fill(~attn_mask, -math.inf)
         inputs = query, key, value, attn_mask, dropout_p, is_causal
         return aten._scaled_dot_product_attention_math(*inputs, scale=scale, enable_gqa=enable_gqa)[0]
-    if not query.dtype == key.dtype == value.dtype:
-        raise RuntimeError(
-            f"Expected query, key, and value to have the same dtype, got {query.dtype}, {key.dtype} and {value.dtype}"
-        )
     given = query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa
     result = Attention.apply(*given) if torch.is_grad_enabled() else attention(*given)[0]
     keeps_layout = (type(result) is torch.Tensor and result.is_contiguous()) or _suits_flash(*given[:4], enable_gqa)

@@ -236,7 +236,7 @@ void declare_products(Table& ops) {
       .aten("addbmm", kPlainForFloats);
   ops.add(kEveryForm, "addr(input, vec1, vec2, *, beta=1, alpha=1)", add_outer)
       .doc("`addmm` with `outer`.")
-      .aten("addr", kPlainForFloats);
+      .aten("addr", {.exact = Exact::OnIntegers, .sees_halves = true});
   ops.add(kLinalg, "cross(input, other, *, dim=-1)", cross_product)
       .doc("The cross product of vectors of three elements.", "`a1 * b2 - a2 * b1`, and so on")
       .aten("linalg_cross", kPlainForFloats);

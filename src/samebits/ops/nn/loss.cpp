@@ -314,7 +314,10 @@ void declare_class_losses(Table& ops) {
       .doc("The cross entropy of probabilities for two classes.",
            "`(t - 1) * maximum(log1p(-x), -100) - t * maximum(log(x), -100)`",
            "`g * (x - t) / maximum((1 - x) * x, 1e-12)`, and `g * (log1p(-x) - log(x))`")
-      .aten("binary_cross_entropy", kPlain)
+      .aten("binary_cross_entropy", kPlain,
+            [](T input, T target, Weight weight, Reduction reduction) {  // a wider weight does not widen PyTorch's loss
+              return to(binary_cross_entropy(input, target, weight, reduction), input.dtype());
+            })
       .aten_backward("binary_cross_entropy_backward", kPlain);
   ops.add("binary_cross_entropy_with_logits_terms").derivative(joint_rule(kAllInputs, logits_loss_gradients));
   ops.add(kFunctional,
