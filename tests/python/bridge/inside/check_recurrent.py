@@ -126,6 +126,20 @@ def test_higher_derivatives(kind):
 
 
 @pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_a_gradient_penalty_differs_from_the_cells_only_where_it_also_passes_through_the_result(kind):
+    layer, x, state = make(kind, 6)
+
+    def penalty_gradients(run, loss):
+        (slope,) = torch.autograd.grad(loss(run(layer, x, state)[0]), x, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), [x, *layer.parameters()])
+
+    ours, cells = (penalty_gradients(run, torch.sum) for run in (whole, composed))
+    assert samebits.digest(ours) == samebits.digest(cells)
+    ours, cells = (penalty_gradients(run, torch.linalg.vector_norm) for run in (whole, composed))
+    torch.testing.assert_close(ours, cells, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
 def test_a_layer_is_one_node_whose_result_may_be_changed(kind):
     case = make(kind, 5)
     assert whole(*case)[0].grad_fn.name() == "LayerBackward"
