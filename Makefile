@@ -11,7 +11,7 @@ CXX_FILES = $(shell find src python examples benchmarks tests -name '*.cpp' -o -
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build demo demo-native test test-full test-libraries test-architectures test-ports test-ports-frameworks test-aarch64 test-cuda gpu-bundle test-exhaustive wheel bench bench-docs generate lint format clean build-tests
+.PHONY: help build demo demo-native test test-full test-sweeps test-libraries test-architectures test-ports test-ports-frameworks test-aarch64 test-cuda gpu-bundle test-exhaustive wheel bench bench-docs generate lint format clean build-tests
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -41,6 +41,10 @@ test-full: test ## Also run the slow tests, the sanitizers, and the self-test wi
 	@scripts/setup.sh wheel cross conda older keras
 	$(PYTEST) -m slow
 	$(MAKE) --no-print-directory $(FULL_PRESETS:%=test-preset-%)
+
+test-sweeps: build-tests ## Run the long sweeps that test-full only samples, such as PyTorch's OpInfo suite and the accuracy of every op
+	@scripts/setup.sh wheel
+	$(PYTEST) -m sweep
 
 test-libraries: build-tests ## Run the tutorial, and libraries such as Hugging Face's, under `samebits run`
 	@scripts/setup.sh test libraries

@@ -54,13 +54,13 @@ def test_every_op_has_a_case_or_needs_none():
     assert declared - {case.op for case in CASES} == set(NEED_NO_CASE.split())
 
 
-@pytest.mark.slow
-def test_every_case_meets_the_standard():
-    ops = sorted({case.op for case in CASES})
+@pytest.mark.parametrize("every", [pytest.param(10, marks=pytest.mark.slow), pytest.param(1, marks=pytest.mark.sweep)])
+def test_every_case_meets_the_standard(every):
+    ops = sorted({case.op for case in CASES})[::every]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(HERE), str(HERE.parents[1] / "python")])}
     command = [sys.executable, "-m", "samebits", "run", "-m", "accuracy.measuring", *ops]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as bridge, Failures() as failures:
-        for case in CASES:
+        for case in (case for case in CASES if case.op in ops):
             exact, theirs = run(case, torch, torch.float64), run(case, torch, torch.float32)
             ours = {"bridged": pickle.load(bridge.stdout)}
             if case.native:

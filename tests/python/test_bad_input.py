@@ -207,7 +207,7 @@ def test_a_message_has_the_values_and_what_was_expected(code, kind, details):
     assert all(detail in str(raised.value) for detail in details), raised.value
 
 
-@pytest.mark.parametrize(("seed", "count"), [(0, 15_000), pytest.param(1, 30_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("seed", "count"), [(0, 15_000), pytest.param(1, 30_000, marks=pytest.mark.sweep)])
 def test_odd_arguments_neither_crash_nor_hang(seed, count):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-m", "op_table.fuzz", str(seed), str(count)]

@@ -73,14 +73,23 @@ def covering(sources):
     return chosen
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", CHECKS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.sweep if name == "op-table" else pytest.mark.slow) for name in CHECKS]
+)
 @SHARES_OUTCOMES
 def test_the_stand_in_gives_the_cpus_bits(outcome_of, name):  # the draws are pytorch/pytorch#196613
     assert_passed(outcome_of(name))
 
 
 @pytest.mark.slow
+def test_the_training_jobs_kernels_compile_to_exact_ptx(tmp_path):
+    assert_passed(run_check(tmp_path, "generate"))
+    recorded = Recorded(tmp_path)
+    assert recorded.sources
+    recorded.check(covering(recorded.sources), TARGETS[-1])
+
+
+@pytest.mark.sweep
 @SHARES_OUTCOMES
 def test_the_checks_reach_every_kernel(recorded):
     headers = "".join(path.read_text() for path in (KERNELS / "kernels").glob("*.cuh"))
@@ -89,7 +98,7 @@ def test_the_checks_reach_every_kernel(recorded):
     assert set(map(kernel_of, recorded.sources)) == defined
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 @pytest.mark.parametrize("target", TARGETS)
 @SHARES_OUTCOMES
 def test_every_kernel_and_op_in_every_type_compiles_to_exact_ptx(recorded, target):

@@ -74,7 +74,7 @@ FAULTS = {
         "another constant or attribute",
     ),
 }
-SIZES = ["batch=2, width=16, context=8", pytest.param("batch=4, width=256", marks=pytest.mark.slow)]
+SIZES = ["batch=2, width=16, context=8", pytest.param("batch=4, width=256", marks=pytest.mark.sweep)]
 
 
 @pytest.fixture(scope="module", params=["samebits", "torch"])

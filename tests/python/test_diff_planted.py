@@ -68,7 +68,7 @@ def faulty_pair(number, framework):
 
 
 @pytest.mark.parametrize(
-    ("framework", "count"), [("samebits", 500), ("torch", 60), pytest.param("torch", 500, marks=pytest.mark.slow)]
+    ("framework", "count"), [("samebits", 500), ("torch", 60), pytest.param("torch", 500, marks=pytest.mark.sweep)]
 )
 def test_the_planted_line_is_the_first_origin(framework, count, tmp_path):
     missed, misnamed, with_extra_origins = [], [], []

@@ -113,10 +113,13 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_quietly(example):
     assert b"Traceback" not in shown
 
 
-@pytest.mark.slow
-def test_the_cnn_reaches_ninety_percent():
-    accuracy = re.search(r"test accuracy: ([\d.]+)% of 10000 images", output_of("fashion.py"))
-    assert float(accuracy[1]) >= 90
+@pytest.mark.parametrize(
+    ("flags", "percent"),
+    [pytest.param(["--steps", "100"], 80, marks=pytest.mark.slow), pytest.param([], 90, marks=pytest.mark.sweep)],
+)
+def test_the_cnn_learns(flags, percent):
+    accuracy = re.search(r"test accuracy: ([\d.]+)% of 10000 images", output_of("fashion.py", *flags))
+    assert float(accuracy[1]) >= percent
 
 
 def test_the_starter_is_the_guides_and_gives_pythons_digest():

@@ -97,7 +97,7 @@ def kill_and_resume(example, flags, checkpoint, kills):
 
 
 @pytest.mark.parametrize("example", COMMANDS)
-@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.sweep)])
 def test_a_killed_run_ends_in_the_same_digest(example, kills, cnn, checkpoint):
     flags = [*(SMALL_GPT if example == "gpt.py" else cnn), "--steps", str(kills * 40)]
     kill_and_resume(example, flags, checkpoint, kills)

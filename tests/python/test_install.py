@@ -145,7 +145,7 @@ def test_the_wheel_holds_all_it_needs(dist, demo_digest, tmp_path):
     assert notices >= {"libfmt-dev", "libhwy-dev", "libxxhash-dev", "libzstd-dev", "nlohmann-json3-dev", "nanobind"}
 
 
-@pytest.mark.slow
+@pytest.mark.sweep  # the wheel is built from it too
 def test_the_source_distribution_installs(dist, demo_digest, tmp_path):
     (sdist,) = dist.glob("samebits-*.tar.gz")
     check_installation(install(sdist, tmp_path), demo_digest)

@@ -17,7 +17,7 @@ def trained(seed, mode, isa, threads):
     return random_models.train(seed)
 
 
-@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 300), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 300), marks=pytest.mark.sweep)], ids=str)
 def test_fusing_changes_no_bit(seeds):
     isas, rng = [isa for isa in sb.available_isas() if isa != "portable"] or ["portable"], random.Random(0)
     for seed in seeds:

@@ -60,7 +60,7 @@ def test_compiled_jobs_and_an_older_pytorch_give_the_same_hashes(tmp_path):
     assert [hashes[f"{job}:compiled"] for job in JOBS] == [hashes[job] for job in JOBS]
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 def test_pretrained_gpt2_samples_one_text_and_its_cache_changes_no_logit():
     pytest.importorskip("transformers")
     from gpt2_files import find_folder

@@ -12,6 +12,11 @@ QUICK = (
     r"^nn\.functional\.(?!interpolate\.inter-area)|^(add|mul|div|pow|sum|mean|var|max|min|cum|sort|topk|matmul|bmm"
     r"|softmax|log_softmax|native_|index_|scatter|gather|cat$|clamp|to$)"
 )
+# Entries of several families, most of which QUICK leaves out.
+SAMPLE = (
+    r"^(linalg\.(solve|eigh|qr|norm)|fft\.(fft|irfft2)|special\.(erfcx|i1)|masked\.(mean|softmax)|sparse\.sampled_addmm"
+    r"|atan2|lgamma|polar|cdist|einsum|quantile|histc|normal|grid_sampler_2d|nn\.functional\.(conv2d|ctc_loss))$"
+)
 # Where the special values or the other dtypes are meant to differ from plain PyTorch.
 DEPARTURES = [
     r"(kthvalue|topk|sort|argsort)/torch",  # ties go to the first
@@ -61,13 +66,23 @@ def test_a_few_samples_of_the_common_entries_match(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_sample_of_the_other_entries_matches_with_one_digest_and_no_hidden_kernel(tmp_path):
+    python("opinfo.py", "prepare", tmp_path / "cases", SAMPLE, 6)
+    verdicts = report("check", tmp_path / "cases", **FASTEST)
+    assert faults(verdicts) == {}
+    assert len(named(verdicts, "matches")) >= 20
+    assert report("check", tmp_path / "cases", **PLAINEST) == verdicts
+    assert report("audit", tmp_path / "cases") == {"allowed": ["add_clamp"]}
+
+
+@pytest.mark.sweep
 def test_none_is_wrong_and_enough_match(verdicts):
     assert faults(verdicts) == {}
     assert len(named(verdicts, "matches")) >= 624
     assert all(name.startswith("jiterator") for name in named(verdicts, "untried"))  # which need a GPU
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 def test_the_other_dtypes_match_and_no_transform_is_refused(verdicts):
     for dtype, least in {"float64": 550, "bfloat16": 495, "complex64": 320}.items():
         found = [entry["verdict"] for name, entry in verdicts.items() if name.endswith(f"/torch.{dtype}")]
@@ -76,18 +91,18 @@ def test_the_other_dtypes_match_and_no_transform_is_refused(verdicts):
     assert [name for name in refused if re.match("fft|i?stft|polar|complex|conj|view_as|angle|sgn", name)] == []
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 def test_each_has_one_digest_under_all_settings(cases, verdicts):
     others = report("check", cases, **PLAINEST)
     assert [name for name in verdicts if others[name] != verdicts[name]] == []
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 def test_no_kernel_that_rounds_runs_behind_the_dispatchers_back(cases):
     assert report("audit", cases) == {"allowed": ["add_clamp"]}
 
 
-@pytest.mark.slow
+@pytest.mark.sweep
 def test_the_manual_has_the_counts_and_lists_the_refused(verdicts):
     manual = " ".join((ROOT / "docs/guides/pytorch.md").read_text().split())
     counts = [len(named(verdicts, verdict)) for verdict in ("matches", "random", "refused")]
