@@ -89,6 +89,12 @@ TEST(TraceValues, ArbitraryGraphsAreComparedWithATolerance) {
   EXPECT_GT(parted, cases / 10);
 }
 
+TEST(TraceValues, MasksOfZerosDiffer) {
+  const trace::Grid a{{0, -trace::kFar, 0}, {3}}, b{{0, 0, -trace::kFar}, {3}};
+  EXPECT_EQ(trace::distance_by_axes(a, b, 1e-4), trace::kFar);
+  EXPECT_EQ(trace::distance_by_axes(a, a, 1e-4), 0);
+}
+
 TEST(TraceValues, AxesMayBeInAnyOrderButElementsMayNot) {
   const trace::Grid rows{{1, 2, 3, 4, 5, 6}, {2, 3}}, columns{{1, 4, 2, 5, 3, 6.003}, {3, 2}};
   const trace::Grid shuffled{{2, 1, 3, 4, 5, 6}, {2, 3}};
@@ -96,8 +102,8 @@ TEST(TraceValues, AxesMayBeInAnyOrderButElementsMayNot) {
   EXPECT_EQ(trace::distance_by_axes(rows, columns, 1e-4), trace::kFar);
   EXPECT_EQ(trace::distance_by_axes(rows, shuffled, 0.01), trace::kFar);
   EXPECT_EQ(trace::distance_as_sets(rows, shuffled, 0.01), 0);
-  EXPECT_EQ(trace::find_slice({{2, 5}, {2}}, rows, 0).value_or(trace::Slice{-1}).index, 1);
-  EXPECT_FALSE(trace::find_slice({{2, 6}, {2}}, rows, 0));
+  EXPECT_EQ(trace::find_slice({{2, 5}, {2}}, 5, rows, 0).value_or(trace::Slice{-1}).index, 1);
+  EXPECT_FALSE(trace::find_slice({{2, 6}, {2}}, 6, rows, 0));
 }
 
 }  // namespace

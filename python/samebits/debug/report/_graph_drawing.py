@@ -109,8 +109,9 @@ def _clipped(text: str, length: int) -> str:
 def _node(node: Json, x: float, y: int) -> Markup:
     name = _report.name_of(node).removeprefix("aten.")
     caption = node["attributes"] if node["state"] == "origin" else ""
-    caption = caption or (f"line {node['line']} {node['shape']}" if node["file"] else str(node["shape"]))
-    where = f"{os.path.basename(node['file'])}:{node['line']}" if node["file"] else ""
+    line = _report.innermost(node)
+    caption = caption or (f"line {line['line']} {node['shape']}" if line["file"] else str(node["shape"]))
+    where = f"{os.path.basename(line['file'])}:{line['line']}" if line["file"] else ""
     return tag(
         "g",
         tag("title", f"{_report.call(node)} {node['shape']} {where} {node['module']}".rstrip()),

@@ -4,6 +4,7 @@
 
 #include "samebits/trace/values/family.h"
 #include "samebits/trace/values/layout.h"
+#include "samebits/trace/values/tensors.h"
 
 namespace samebits::trace {
 namespace {
@@ -43,6 +44,7 @@ class Blamer {
       return check_weights(computing_maker(main)).value_or(Blame{computing_maker(main), Reason::Omission});
     if (node(root).role == Role::Move) return {root};
     if (const auto blame = check_astray_operands(root)) return *blame;
+    if (const auto blame = check_polarity(root)) return *blame;
     if (lacks_a_step(root, main)) return blame_omission(root, main);
     if (const auto blame = check_order(root, main)) return *blame;
     if (const auto blame = check_selection(root, main)) return *blame;
@@ -182,23 +184,31 @@ class Blamer {
       const Index astray = own_.first_astray(operand);
       if (astray == kNone) continue;
       if (node(astray).site != node(op).site) return Blame{astray, Reason::Operand};
-      // A mask of either polarity agrees, until an op makes it one that is added.
-      for (const Index mask : operands(side_, astray)) {
-        const Index maker = computing_maker(mask);
-        const bool is_mask = runs_[side_].values[mask].type == ElementType::Bool && node(maker).role == Role::Compute;
-        if (is_mask && node(maker).site != node(op).site) return Blame{maker, Reason::Operand};
-      }
+      if (const auto blame = check_polarity(astray)) return blame;
     }
     return std::nullopt;
+  }
+
+  // A mask of either polarity agrees, until an op makes it one that is added.
+  std::optional<Blame> check_polarity(Index op) {
+    std::optional<Blame> blame;
+    for (const Index operand : operands(side_, op)) {
+      const Index maker = computing_maker(operand);
+      const bool is_mask = runs_[side_].values[operand].type == ElementType::Bool;
+      if (!is_mask && agreement_.depth(side_, operand) > 0) return std::nullopt;
+      if (is_mask && node(maker).role == Role::Compute && node(maker).site != node(op).site)
+        blame = {maker, Reason::Operand};
+    }
+    return blame;
   }
 
   // Whether the other run comes to an op like this one only after others, which this run leaves out.
   bool lacks_a_step(Index op, Index main) {
     const Family first = their_family(theirs_[0]), own = family(op);
+    const Index theirs = others_.main_operand(theirs_[0]);
+    if (theirs == kNone || !is_floating(runs_[other(side_)].values[theirs])) return false;
     // The other run may be in the middle of what this one does in one op.
-    if (others_.standing(others_.main_operand(theirs_[0])) == Standing::Inner && own >= Family::Attention &&
-        own <= Family::Softmax)
-      return false;
+    if (others_.standing(theirs) == Standing::Inner && own >= Family::Attention && own <= Family::Softmax) return false;
     const auto counterpart = std::find_if(theirs_.begin(), theirs_.end(),
                                           [&](Index their) { return can_stand_for(own, their_family(their)); });
     if (counterpart == theirs_.begin() || counterpart == theirs_.end()) return false;

@@ -49,11 +49,12 @@ Front::Standing Front::standing_among_samples(Index value) {
       if (distance_by_axes(size == count ? *grid : *mask, sample.grid, limit_) <= limit_) return Standing::Inner;
     } else if (count >= kFewestInPart && size > count && lies_within(range, sample.range, limit_)) {
       load();
-      if (find_slice(*grid, sample.grid, limit_) || is_stretch_of(*grid, sample.grid, limit_))
+      if (find_slice(*grid, range.magnitude(), sample.grid, limit_) ||
+          is_stretch_of(*grid, range.magnitude(), sample.grid, limit_))
         best = std::max(best, sample.is_inner ? Standing::Inner : Standing::Part);
     } else if (size >= kFewestInPart && size < count && count % size == 0 && lies_within(sample.range, range, limit_)) {
       load();
-      const std::optional<Slice> slice = find_slice(sample.grid, *grid, limit_);
+      const std::optional<Slice> slice = find_slice(sample.grid, sample.range.magnitude(), *grid, limit_);
       if (slice) slices[size].insert(slice->index);
       if (slice && sample.is_inner) has_inner_slice.insert(size);
     }

@@ -19,16 +19,28 @@ double gap_between(double x, double y) {
   return std::isnan(x - y) ? kFar : std::abs(x - y);
 }
 
-double magnitude_of(const Grid& a, const Grid& b) { return std::max(a.range().magnitude(), b.range().magnitude()); }
+double magnitude_of(const Grid& a, const Grid& b) {
+  double magnitude = 0;
+  for (const Grid* grid : {&a, &b}) {
+    for (const double number : grid->numbers) {
+      if (std::abs(number) > magnitude && std::abs(number) < Grid::kAnything) magnitude = std::abs(number);
+    }
+  }
+  return magnitude;
+}
 
 double relative(double gap, double magnitude) { return gap == 0 ? 0 : gap / magnitude; }
+
+std::int64_t stride_of(const Shape& shape, std::size_t axis) {
+  return std::accumulate(shape.begin() + axis + 1, shape.end(), std::int64_t{1}, std::multiplies());
+}
 
 // Reads `turned` with its axes in this order, and `plain` as it lies.
 double widest_gap(const Grid& turned, const Shape& shape, std::span<const std::size_t> axes, const Grid& plain,
                   double widest_allowed) {
   Shape strides(axes.size(), 0), position(axes.size(), 0);
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    strides[i] = std::accumulate(shape.begin() + axes[i] + 1, shape.end(), std::int64_t{1}, std::multiplies());
+    strides[i] = stride_of(shape, axes[i]);
   }
   double widest = 0;
   std::int64_t offset = 0;
@@ -54,6 +66,30 @@ std::vector<Shape> shapes_of(const Grid& grid) {
   std::vector<Shape> shapes{grid.shape};
   shapes.insert(shapes.end(), grid.other_shapes.begin(), grid.other_shapes.end());
   return shapes;
+}
+
+// Of `grid`, viewed in this shape.
+Grid narrow(const Grid& grid, const Shape& shape, std::size_t axis, std::int64_t start, std::int64_t length) {
+  Grid result{{}, shape};
+  result.shape[axis] = length;
+  result.shape = without_ones(result.shape);
+  const std::int64_t stride = stride_of(shape, axis);
+  for (std::int64_t first = start * stride; first < std::ssize(grid.numbers); first += shape[axis] * stride) {
+    result.numbers.insert(result.numbers.end(), grid.numbers.begin() + first,
+                          grid.numbers.begin() + first + length * stride);
+  }
+  return result;
+}
+
+// Every order of axes leaves the first and the last element in place, so these two rule out most slices at once.
+bool ends_agree(const Grid& part, double magnitude, const Grid& whole, const Shape& shape, std::size_t axis,
+                std::int64_t start, std::int64_t length, double limit) {
+  const std::int64_t stride = stride_of(shape, axis);
+  const double first = whole.numbers[static_cast<std::size_t>(start * stride)];
+  const double last =
+      whole.numbers[whole.numbers.size() - 1 - static_cast<std::size_t>((shape[axis] - start - length) * stride)];
+  const double gap = std::max(gap_between(first, part.numbers.front()), gap_between(last, part.numbers.back()));
+  return gap < kFar && gap <= limit * (magnitude + gap);
 }
 
 Grid sorted(const Grid& grid) {
@@ -119,23 +155,12 @@ bool Grid::is_two_valued() const {
 
 Grid Grid::unbroadcast() const {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const Grid first = slice(axis, 0, shape[axis]);
+    const Grid first = narrow(*this, shape, axis, 0, 1);
     std::int64_t index = 1;
-    while (index < shape[axis] && slice(axis, index, shape[axis]).numbers == first.numbers) ++index;
+    while (index < shape[axis] && narrow(*this, shape, axis, index, 1).numbers == first.numbers) ++index;
     if (index == shape[axis]) return first.unbroadcast();
   }
   return {numbers, shape};
-}
-
-Grid Grid::narrow(std::size_t axis, std::int64_t start, std::int64_t length) const {
-  Grid result{{}, shape};
-  result.shape[axis] = length;
-  result.shape = without_ones(result.shape);
-  const std::int64_t inner = std::accumulate(shape.begin() + axis + 1, shape.end(), std::int64_t{1}, std::multiplies());
-  for (std::int64_t first = start * inner; first < std::ssize(numbers); first += shape[axis] * inner) {
-    result.numbers.insert(result.numbers.end(), numbers.begin() + first, numbers.begin() + first + length * inner);
-  }
-  return result;
 }
 
 double distance_in_order(const Grid& a, const Grid& b, double limit) {
@@ -165,19 +190,19 @@ double distance_as_sets(const Grid& a, const Grid& b, double limit) {
   return distance_in_order(sorted(a), sorted(b), limit);
 }
 
-std::optional<Slice> find_slice(const Grid& part, const Grid& whole, double limit) {
+std::optional<Slice> find_slice(const Grid& part, double magnitude, const Grid& whole, double limit) {
   if (part.numbers.empty() || whole.numbers.size() % part.numbers.size() != 0) return std::nullopt;
   const auto parts = static_cast<std::int64_t>(whole.numbers.size() / part.numbers.size());
   if (parts < 2 || parts > kMostParts) return std::nullopt;
-  Grid viewed{whole.numbers, {}};
   std::vector<Shape> shapes = shapes_of(whole);
   // A part may also be one head of one sequence.
   shapes.push_back({std::ssize(whole.numbers)});
   for (const Shape& shape : shapes) {
-    viewed.shape = shape;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const std::int64_t length = shape[axis] / parts;
       for (std::int64_t index = 0; index < parts && shape[axis] % parts == 0; ++index) {
-        const double distance = distance_by_axes(part, viewed.slice(axis, index, parts), limit);
+        if (!ends_agree(part, magnitude, whole, shape, axis, index * length, length, limit)) continue;
+        const double distance = distance_by_axes(part, narrow(whole, shape, axis, index * length, length), limit);
         if (distance <= limit) return Slice{index, distance};
       }
     }
@@ -185,17 +210,18 @@ std::optional<Slice> find_slice(const Grid& part, const Grid& whole, double limi
   return std::nullopt;
 }
 
-bool is_stretch_of(const Grid& part, const Grid& whole, double limit) {
+bool is_stretch_of(const Grid& part, double magnitude, const Grid& whole, double limit) {
   for (const Shape& shape : shapes_of(whole)) {
-    if (shape.size() != part.shape.size()) continue;
+    if (shape.size() != part.shape.size() || part.numbers.empty()) continue;
     const auto axis =
         static_cast<std::size_t>(std::mismatch(shape.begin(), shape.end(), part.shape.begin()).first - shape.begin());
     if (axis == shape.size() || part.shape[axis] > shape[axis] ||
         !std::equal(shape.begin() + axis + 1, shape.end(), part.shape.begin() + axis + 1))
       continue;
-    const Grid viewed{whole.numbers, shape};
-    for (const std::int64_t start : {std::int64_t{0}, shape[axis] - part.shape[axis]}) {
-      if (distance_in_order(part, viewed.narrow(axis, start, part.shape[axis]), limit) <= limit) return true;
+    const std::int64_t length = part.shape[axis];
+    for (const std::int64_t start : {std::int64_t{0}, shape[axis] - length}) {
+      if (!ends_agree(part, magnitude, whole, shape, axis, start, length, limit)) continue;
+      if (distance_in_order(part, narrow(whole, shape, axis, start, length), limit) <= limit) return true;
     }
   }
   return false;

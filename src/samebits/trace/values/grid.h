@@ -2,6 +2,8 @@
 
 // A value's numbers held whole, and their distance from another value's in whatever order of axes.
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <optional>
 #include <vector>
@@ -21,7 +23,7 @@ struct Range {
   double max = 0;
   double mean = 0;
 
-  double magnitude() const { return std::max(-min, max); }
+  double magnitude() const { return std::max(std::abs(min), std::abs(max)); }
   // No order of the elements gives a smaller distance than this.
   double distance(const Range& other) const;
 };
@@ -42,11 +44,6 @@ struct Grid {
   bool is_two_valued() const;
   // Without the axes along which nothing changes.
   Grid unbroadcast() const;
-  // The `index`th of `parts` equal slices along an axis.
-  Grid slice(std::size_t axis, std::int64_t index, std::int64_t parts) const {
-    return narrow(axis, index * (shape[axis] / parts), shape[axis] / parts);
-  }
-  Grid narrow(std::size_t axis, std::int64_t start, std::int64_t length) const;
 
   std::vector<double> numbers;
   Shape shape;                           // without axes of size 1
@@ -66,13 +63,13 @@ double distance_by_axes(const Grid& a, const Grid& b, double limit);
 // The least over all orders of the elements.
 double distance_as_sets(const Grid& a, const Grid& b, double limit);
 
-// Which of the equal slices of `whole` along an axis `part` is, in any order of axes.
+// Which of the equal slices of `whole` along an axis `part` is, in any order of axes. `magnitude` is that of `part`.
 struct Slice {
   std::int64_t index = 0;
   double distance = 0;
 };
-std::optional<Slice> find_slice(const Grid& part, const Grid& whole, double limit);
+std::optional<Slice> find_slice(const Grid& part, double magnitude, const Grid& whole, double limit);
 // Whether `part` is `whole` cut shorter along one axis, as logits are without their last position.
-bool is_stretch_of(const Grid& part, const Grid& whole, double limit);
+bool is_stretch_of(const Grid& part, double magnitude, const Grid& whole, double limit);
 
 }  // namespace samebits::trace

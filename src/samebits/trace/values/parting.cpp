@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "samebits/trace/values/family.h"
-
 namespace samebits::trace {
 namespace {
 
@@ -31,8 +29,9 @@ class Fronts {
   Parting parting() {
     Parting parting;
     find_agreed(parting);
-    std::array<std::vector<Index>, 2> stretches{stretch(kA), stretch(kB)};
-    find_differing(stretches, parting);
+    for (const bool stops_at_residual : {true, false}) {
+      if (!parting.differing) find_differing({stretch(kA, stops_at_residual), stretch(kB, stops_at_residual)}, parting);
+    }
     for (const Side side : kSides) {
       parting.roots[side] = fronts_[side].root();
       parting.blame[side] = find_blame(agreement_, fronts_[side], fronts_[other(side)], limit_);
@@ -62,20 +61,28 @@ class Fronts {
     }
   }
 
-  // The results of the path's first computing ops, as far as the next product with weights.
-  std::vector<Index> stretch(Side side) {
+  // The results of the path's first computing ops. Past a residual they would be alike mostly for its sake.
+  std::vector<Index> stretch(Side side, bool stops_at_residual) {
     std::vector<Index> values;
     for (const Index op : fronts_[side].path()) {
       const Node& node = runs_[side].nodes[op];
       if (node.output_count == 0 || (node.role == Role::Move && !values.empty())) continue;
+      const auto is_residual = [&](Index operand) {
+        return runs_[side].values[operand].count == runs_[side].values[node.first_output].count &&
+               2 * agreement_.depth(side, operand) > agreement_.depth(side, node.first_output) &&
+               fronts_[side].agrees(operand);
+      };
+      const std::span<const Index> operands = runs_[side].operands(op);
+      if (stops_at_residual && !values.empty() && node.algebra == Algebra::Add &&
+          std::any_of(operands.begin(), operands.end(), is_residual))
+        break;
       values.push_back(node.first_output);
       if (values.size() == kLongestStretch) break;
     }
     return values;
   }
 
-  // The earliest results of the two paths that are nearly as alike as any. Later ones may be more alike only because a
-  // residual was added to both.
+  // The earliest results of the two paths that are nearly as alike as any.
   void find_differing(const std::array<std::vector<Index>, 2>& stretches, Parting& parting) {
     struct Candidate {
       std::size_t lateness;

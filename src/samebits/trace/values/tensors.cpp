@@ -149,7 +149,8 @@ void TensorMatcher::pair_parts(Side whole_side, std::array<std::vector<Named>, 2
       const std::optional<Grid> piece = grid ? load(part_side, part) : std::nullopt;
       // A part is judged by the magnitude of the whole.
       const double scale = range.magnitude() / std::max(own.magnitude(), slack / 2);
-      const std::optional<Slice> slice = piece ? find_slice(*piece, *grid, rtol_ * std::max(scale, 1.0)) : std::nullopt;
+      const std::optional<Slice> slice =
+          piece ? find_slice(*piece, own.magnitude(), *grid, rtol_ * std::max(scale, 1.0)) : std::nullopt;
       if (!slice) continue;
       parts.emplace_back(&part, std::min(slice->distance / scale, rtol_));
       covered += size;
