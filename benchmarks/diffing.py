@@ -2,7 +2,7 @@
 
 The traces are written straight through the writer: a chain of layers, each a product with its own weight, an
 activation and a residual sum. In the differing pair a constant changes near the start, so every later value differs,
-and the second run has a harmless op in each layer.
+and the second run has a harmless op in each layer. With a tolerance, the same pair has all its values.
 """
 
 import argparse
@@ -21,20 +21,20 @@ MEASURE = """
 import json, resource, sys, time
 from samebits import _core
 start = time.perf_counter()
-report = json.loads(_core.diff_traces(*sys.argv[1:]))
+report = json.loads(_core.diff_traces(*sys.argv[1:3], *map(float, sys.argv[3:])))
 seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
 print(json.dumps([seconds, usage.ru_maxrss, len(report["origins"])]))
 """
 
 
-def write_trace(path: Path, ops: int, ops_in_step: int, faulty: bool) -> None:
-    writer = _core.TraceWriter(str(path), values="none")
-    role, element = _core.TraceRole, np.zeros(1, np.int64)
+def write_trace(path: Path, ops: int, ops_in_step: int, faulty: bool, values: str) -> None:
+    writer = _core.TraceWriter(str(path), values=values)
+    role, element = _core.TraceRole, np.zeros(1, np.float32)
     address = element.ctypes.data
 
     def add(kind: str, operands: list[_core.TraceValue], number: int, attributes: str = "") -> _core.TraceValue:
         element[0] = -number if faulty and operands else number
-        result = writer.describe(address, "int64", (1,), (1,))
+        result = writer.describe(address, "float32", (1,), (1,))
         site = ("model.py", len(kind), "blocks")
         writer.op(
             role.Compute if operands else role.Data,
@@ -70,10 +70,17 @@ def main() -> None:
         a, b = Path(folder, "a"), Path(folder, "b")
         for ops in sizes:
             for ops_in_step in (1000, ops):
-                write_trace(a, ops, ops_in_step, faulty=False)
-                write_trace(b, ops, ops_in_step, faulty=True)
-                for name, other, expected in (("equal", a, 0), ("differing", b, 1)):
-                    output = subprocess.check_output([sys.executable, "-c", MEASURE, a, other])
+                write_trace(a, ops, ops_in_step, faulty=False, values="none")
+                write_trace(b, ops, ops_in_step, faulty=True, values="none")
+                for name, other, expected, *rtol in (
+                    ("equal", a, 0),
+                    ("differing", b, 1),
+                    ("with `--rtol`", b, 1, "1e-9"),
+                ):
+                    if rtol:
+                        write_trace(a, ops, ops_in_step, faulty=False, values="all")
+                        write_trace(b, ops, ops_in_step, faulty=True, values="all")
+                    output = subprocess.check_output([sys.executable, "-c", MEASURE, a, other, *rtol])
                     seconds, kib, origins = json.loads(output)
                     if origins != expected:
                         sys.exit(f"expected {expected} origins, got {origins}")
