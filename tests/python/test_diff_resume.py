@@ -43,12 +43,12 @@ while step < last:
 
 @pytest.fixture(params=["samebits", "torch"])
 def resume(request, tmp_path):
-    def record_both(restores=PARTS, last=5, **options):
+    def record_both(restores=PARTS, last=5, tail="", **options):
         checkpoint = {}
         names = {"np": np, "copy": copy, "restores": restores, "checkpoint": checkpoint}
-        original = record(JOB, tmp_path / "a", request.param, names | {"saved": {}, "last": 5}, **options)
+        original = record(JOB + tail, tmp_path / "a", request.param, names | {"saved": {}, "last": 5}, **options)
         again = {"saved": checkpoint, "checkpoint": {}, "last": last}
-        return original, record(JOB, tmp_path / "b", request.param, names | again, **options)
+        return original, record(JOB + tail, tmp_path / "b", request.param, names | again, **options)
 
     return record_both
 
@@ -102,6 +102,19 @@ def test_buffers_that_were_not_restored_are_an_origin(resume):
         "a value that the resumed run did not restore",
         [],
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"end_step": 0}])
+@pytest.mark.parametrize(
+    "tail",
+    [
+        "model.train(bool(saved))\nmodel(data).mean().item()",
+        "with torch.no_grad(): model[3].bias.mul_(2 if saved else 1)",
+        "(total * data).tolist()",
+    ],
+)
+def test_what_a_resumed_run_ends_with_counts(resume, tail, options):
+    assert diff(*resume(tail=tail, **options))["verdict"] == "different"
 
 
 def test_weights_that_stand_still_are_no_resume(tmp_path):

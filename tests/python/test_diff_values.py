@@ -96,11 +96,25 @@ def test_a_difference_that_is_erased_further_on_is_no_origin(compare):
     assert compare(program.format(1.0), program.format(3.0))["verdict"] == "identical"
 
 
-def test_a_masks_lowest_number_hides_no_difference(compare):
+def test_values_that_one_line_reads_in_another_order_differ(compare):
+    last = "first, second = y.sum(), y.max(); {}.item(), {}.item()"
+    a, b = (last.format(*names) for names in (("first", "second"), ("second", "first")))
+    assert compare(FUSED + a, WRITTEN_OUT + a)["verdict"] == "identical"
+    assert compare(FUSED + a, WRITTEN_OUT + b)["verdict"] == "different"
+
+
+def test_a_loss_may_be_read_in_parts(compare):
+    parts = WRITTEN_OUT + "[half.square().mean().item() for half in y.chunk(2)]"
+    assert compare(FUSED + "y.square().mean().item()", parts)["verdict"] == "identical"
+    assert compare(FUSED + "y.abs().mean().item()", parts)["verdict"] == "different"
+
+
+def test_a_masks_number_hides_no_difference(compare):
     program = INPUTS + "(x * {}).masked_fill(x > 1, {}).tolist()"
     lowest = float(np.finfo(np.float32).min)
     assert compare(program.format(2, lowest), program.format(2, "-math.inf"))["verdict"] == "identical"
-    assert compare(program.format(2, lowest), program.format(3, lowest))["verdict"] == "different"
+    for mask in (lowest, -1e9, -1e4):
+        assert compare(program.format(2, mask), program.format(2.01, mask))["verdict"] == "different"
 
 
 def accumulating(parts, ignored=0, lr=0.1):
@@ -132,6 +146,32 @@ def torch_names():
     import torch
 
     return {"torch": torch, "nn": torch.nn, "F": torch.nn.functional}
+
+
+def test_a_weight_that_changes_after_the_last_step_counts(compare):
+    edit = "with torch.no_grad(): model[2].bias.mul_(2)"
+    assert compare(accumulating(1), accumulating(3) + edit)["origins"][0]["step"] == 2
+
+
+def test_a_tensor_that_one_run_does_not_train_is_named(compare):
+    frozen = accumulating(3).replace("model.parameters()", "list(model.parameters())[:-1]")
+    report = compare(accumulating(1), frozen)
+    assert report["verdict"] == "different"
+    if "torch" in report["runs"]["a"]["environment"]:
+        assert report["origins"][0]["detail"] == "A trains this tensor, and B leaves it as it was made."
+
+
+def test_another_learning_rate_is_named(compare):
+    assert (
+        compare(accumulating(1), accumulating(3, lr=0.2))["hyper_parameters"]
+        == "In step 0, A has lr=0.1; B has lr=0.2."
+    )
+
+
+def test_an_update_by_hand_has_no_steps_to_compare(compare):
+    by_hand = accumulating(1).replace("optimizer.step()", "[p.data.sub_(0.1 * p.grad) for p in model.parameters()]")
+    report = compare(accumulating(1), by_hand)
+    assert report["verdict"] == "unknown" and "only one run calls an optimizer's step" in report["problems"][0]
 
 
 def test_wrong_gradients_count_although_the_weights_barely_move(compare):

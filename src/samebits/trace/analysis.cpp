@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "samebits/trace/reads.h"
+
 namespace samebits::trace {
 namespace {
 
@@ -100,6 +102,20 @@ std::optional<std::vector<Index>> Analysis::roots_of_aside(Side side, Index op) 
     }
   }
   return roots;
+}
+
+std::vector<std::pair<Side, Index>> Analysis::extra_reads(std::uint64_t step) const {
+  std::vector<std::pair<Side, Index>> extra;
+  for (const auto& [site, reads] : reads_on_shared_lines(runs, step)) {
+    if (reads[kA].size() == reads[kB].size()) continue;
+    const Side side = reads[kA].size() > reads[kB].size() ? kA : kB;
+    const auto lone =
+        std::find_if(reads[side].begin(), reads[side].end(), [&](Index op) { return pairing.is_alone(side, op); });
+    if (lone == reads[side].end()) continue;
+    const bool is_training = step < runs[side].overview.steps.size();
+    if (!is_training || (runs.detail.contains(step) && !roots_of_aside(side, *lone))) extra.emplace_back(side, *lone);
+  }
+  return extra;
 }
 
 }  // namespace samebits::trace

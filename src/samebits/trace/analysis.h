@@ -45,6 +45,9 @@ struct Analysis {
   // program has for another purpose.
   std::optional<std::vector<Index>> roots_of_aside(Side side, Index op) const;
 
+  // The outputs that only one run reads, on a line where both read others. Those of what is trained on are left out.
+  std::vector<std::pair<Side, Index>> extra_reads(std::uint64_t step) const;
+
   const Runs& runs;
   const Pairing pairing;
   const std::array<Flow, 2> flow;

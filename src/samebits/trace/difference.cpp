@@ -105,14 +105,16 @@ std::optional<Difference> measure(Runs& runs, Pair values) {
   const std::size_t size = a->left(), per_element = size / static_cast<std::size_t>(count);
   const bool same_type = a->type() == b->type();
   Difference found;
-  double largest = 0, widest_gap = -1;
+  double largest = 0, largest_mask = 0, widest_gap = -1;
   std::uint64_t worst_a = 0, worst_b = 0;
   std::int64_t last_counted = -1;
   for (std::size_t i = 0; i < size; ++i) {
     const std::uint64_t bits_a = a->next(), bits_b = b->next();
     if (i == 0) std::tie(worst_a, worst_b) = std::pair(bits_a, bits_b);
     const double x = a->value_or_mask(bits_a), y = b->value_or_mask(bits_b);
-    largest = std::max({largest, std::isfinite(x) ? std::abs(x) : 0, std::isfinite(y) ? std::abs(y) : 0});
+    const bool is_mask = x == y && x <= kHighestMask;
+    double& magnitude = is_mask ? largest_mask : largest;
+    magnitude = std::max({magnitude, std::isfinite(x) ? std::abs(x) : 0, std::isfinite(y) ? std::abs(y) : 0});
     if (same_type ? bits_a == bits_b : x == y || (std::isnan(x) && std::isnan(y))) continue;
     const auto element = static_cast<std::int64_t>(i / per_element);
     if (std::exchange(last_counted, element) != element && found.elements++ == 0) found.first = element;
@@ -125,6 +127,7 @@ std::optional<Difference> measure(Runs& runs, Pair values) {
       !std::isnan(b->value(worst_b))) {
     found.ulp = std::max(a->place(worst_a), b->place(worst_b)) - std::min(a->place(worst_a), b->place(worst_b));
   }
+  if (largest == 0 || largest >= kLargestBesideMask) largest = std::max(largest, largest_mask);
   found.relative = widest_gap <= 0 ? 0 : widest_gap / largest;
   return found;
 }

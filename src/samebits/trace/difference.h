@@ -11,13 +11,18 @@
 
 namespace samebits::trace {
 
+// Numbers up to the first, among others whose magnitude is below the second, are taken for a mask, such as -1e4 or
+// -1e9.
+inline constexpr double kHighestMask = -5e3;
+inline constexpr double kLargestBesideMask = 1e3;
+
 struct Difference {
   std::int64_t elements = 0;  // how many differ
   std::int64_t first = 0;     // row-major positions
   std::int64_t worst = 0;
   std::array<std::string, 2> text;   // of the worst element
   std::optional<std::uint64_t> ulp;  // between its two values, if they are of one floating type and neither is NaN
-  double relative = 0;               // its distance, over the largest finite magnitude in either value
+  double relative = 0;               // its distance, over the largest finite magnitude in either value but a mask's
 };
 
 // The lowest number of a floating type counts as -inf here and in load_numbers(), since masks use either. It would

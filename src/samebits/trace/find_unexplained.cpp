@@ -23,6 +23,14 @@ void find_lone_state(const Analysis& analysis, Side side, Findings& findings) {
   }
 }
 
+// Such as the loss of a last batch that the other run drops.
+void find_extra_reads(const Analysis& analysis, Findings& findings) {
+  for (std::uint64_t step = 0; step < analysis.runs.whole_steps && findings.list.empty(); ++step) {
+    for (const auto& [side, read] : analysis.extra_reads(step))
+      findings.add(finding_of_extra_read(analysis, side, read));
+  }
+}
+
 // Statements may be reordered, but not the values that one line reads in a row, as for a digest.
 void find_reordered_outputs(const Analysis& analysis, Findings& findings) {
   const Runs& runs = analysis.runs;
@@ -77,10 +85,22 @@ Index first_new_op(const Runs& runs, Side side, Index sink) {
 
 }  // namespace
 
+Finding finding_of_extra_read(const Analysis& analysis, Side side, Index read) {
+  const Index step = analysis.node(side, read).step;
+  return {Cause::OneSided,
+          pair_of(side, read, kNone),
+          {},
+          side,
+          {},
+          step,
+          2 * std::uint64_t{analysis.runs[kA].begin_of(step + 1)}};
+}
+
 void find_unexplained(const Analysis& analysis, Findings& findings) {
   const Runs& runs = analysis.runs;
   for (const Side side : kSides) find_lone_state(analysis, side, findings);
 
+  if (findings.list.empty()) find_extra_reads(analysis, findings);
   if (findings.list.empty()) find_reordered_outputs(analysis, findings);
 
   std::vector<bool> is_excused = findings.excused;

@@ -37,6 +37,7 @@ struct Finding {
   std::uint64_t count = 1;
 };
 Finding finding_at(const Analysis& analysis, Cause cause, Pair nodes);
+Finding finding_of_extra_read(const Analysis& analysis, Side side, Index read);
 Cause cause_of_sources(const Analysis& analysis, Pair sources);
 
 struct Findings {

@@ -30,7 +30,7 @@ Fate fate_through(const Pairing& pairing, Side side, Index index, Fate own) {
 
 Reach reach_of_sink(const Run& run, Index sink) {
   const Role role = run.nodes[sink].role;
-  const bool is_array = run.values[run.value_of(sink)].count > 1;
+  const bool is_array = run.values[run.value_of(sink)].count > 1 || run.nodes[sink].is_weight;
   return {role == Role::State, role == Role::Output, is_array, is_array && role == Role::Output, true, 0};
 }
 

@@ -19,7 +19,7 @@ enum class Fate : std::uint8_t {
 struct Reach {
   bool state = false;
   bool output = false;
-  bool array = false;  // a sink of more than one element
+  bool array = false;  // a sink of more than one element, or a weight
   bool array_output = false;
   bool any = false;
   std::uint8_t depth = 0;  // the most computing ops on a path to a sink, this one included; it saturates

@@ -28,6 +28,7 @@ void compare_steps(const Runs& runs, bool has_tolerance, std::vector<Finding>& f
     break;
   }
   const Side longer = a.size() > b.size() ? kA : kB;
+  if (has_tolerance && a.empty() != b.empty()) return;  // which weigh_evidence() explains
   // A resumed run often goes further than the original got.
   if (a.size() != b.size() && !runs.join && runs[other(longer)].overview.problem.empty()) {
     findings.push_back(about_step(runs, Cause::OneSided, std::min(a.size(), b.size())));
@@ -129,14 +130,18 @@ std::vector<bool> blamed_ops(const Analysis& analysis, Side side, const std::vec
   std::vector<bool> blamed(run.nodes.size());
   std::unordered_set<std::uint64_t> changed_derivatives;  // a loss that nothing reads changes only those
   std::unordered_set<std::uint64_t> lines;
+  bool is_read_alone = false;
   for (const Finding& finding : findings) {
     if (finding.ops[side] == kNone || finding.only_in == other(side)) continue;
     blamed[finding.ops[side]] = true;
     lines.insert(run.nodes[finding.ops[side]].site);
+    is_read_alone = is_read_alone || run.nodes[finding.ops[side]].role == Role::Output;
     if (const Node& op = run.nodes[finding.ops[side]]; op.phase == Phase::Backward) changed_derivatives.insert(op.site);
   }
   for (Index node = 0; node < run.nodes.size(); ++node) {
     const Node& op = run.nodes[node];
+    if (is_read_alone && analysis.flow[side].reach[node].output && analysis.pairing.is_alone(side, node))
+      blamed[node] = true;
     if (changed_derivatives.contains(op.site) || (op.role == Role::Constant && lines.contains(op.site)))
       blamed[node] = true;
     if (!blamed[node] || !analysis.pairing.is_alone(side, node)) continue;
@@ -207,7 +212,10 @@ void weigh_evidence(const Analysis& analysis, Outcome& outcome) {
       outcome.matched > 0 && outcome.matched == std::max(runs[kA].overview.ops, runs[kB].overview.ops);
   if (is_whole && outcome.origins.empty() && !has_common_sink && !all_match) {
     outcome.problems.emplace_back(
-        "the runs have no output, state or final variable in common, so they cannot be called identical");
+        runs[kA].overview.steps.empty() != runs[kB].overview.steps.empty()
+            ? "only one run calls an optimizer's step, so their steps cannot be compared: put the other's update in an "
+              "Optimizer"
+            : "the runs have no output, state or final variable in common, so they cannot be called identical");
   }
 }
 
@@ -229,7 +237,7 @@ Outcome find_origins(const Analysis& analysis, Runs& runs, std::optional<double>
         "the tolerance could not be applied to every difference, because the traces lack some values: record with "
         "--values");
   }
-  if (runs.join) judge_by_state(analysis, findings.list);
+  if (runs.join) pass_over_totals(analysis, findings.list);
   compare_steps(runs, rtol.has_value(), findings.list);
   keep_origins(analysis, findings.list, outcome);
   if (runs.join) outcome.unrestored = find_unrestored(analysis, outcome.origins);

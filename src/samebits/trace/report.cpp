@@ -80,6 +80,7 @@ class Report {
     }
     json["environment"] = environment_differences(runs_);
     json["steps"] = step_ranges(runs_, outcome_.origins);
+    json["hyper_parameters"] = origins_.empty() ? Json() : hyper_parameters_json(runs_, origins_[0].step);
     json["generators_part"] = step_where_generators_part(runs_);
     json["distances"] = distances_json();
     json["notes"] = Json::array();

@@ -6,6 +6,9 @@
 #include <set>
 #include <utility>
 
+#include "samebits/trace/attributes.h"
+#include "samebits/trace/wording.h"
+
 namespace samebits::trace {
 namespace {
 
@@ -80,6 +83,16 @@ Json step_where_generators_part(const Runs& runs) {
   for (std::size_t step = 0; step < std::min(a.size(), b.size()); ++step) {
     const std::uint64_t x = a[step].training.generator, y = b[step].training.generator;
     if (x != y && x != 0 && y != 0) return step;
+  }
+  return {};
+}
+
+Json hyper_parameters_json(const Runs& runs, std::uint64_t last) {
+  const std::vector<StepEnd>&a = runs[kA].overview.steps, &b = runs[kB].overview.steps;
+  for (std::size_t step = 0; step < std::min(a.size(), b.size()) && step <= last; ++step) {
+    const std::string &x = a[step].training.schedule, &y = b[step].training.schedule;
+    // Other groups, or another framework's options, cannot be set side by side.
+    if (x != y && items_of(x).size() == items_of(y).size()) return fmt::format("In step {}, {}", step, contrast(x, y));
   }
   return {};
 }

@@ -17,6 +17,8 @@ std::optional<std::string> numerics_problem(const Runs& runs);
 Json step_ranges(const Runs& runs, const std::vector<Finding>& origins);
 // The first step after which the default generators are in other states, or null.
 Json step_where_generators_part(const Runs& runs);
+// A sentence on the first step, up to `last`, whose hyper-parameters differ. Null if there is none.
+Json hyper_parameters_json(const Runs& runs, std::uint64_t last);
 Json resume_json(const Runs& runs, const Outcome& outcome);
 
 }  // namespace samebits::trace

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "samebits/trace/draws.h"
 #include "samebits/trace/wording.h"
@@ -51,28 +52,41 @@ std::optional<Join> find_join(const Runs& runs) {
   return std::nullopt;
 }
 
-void judge_by_state(const Analysis& analysis, std::vector<Finding>& findings) {
+void pass_over_totals(const Analysis& analysis, std::vector<Finding>& findings) {
   const Runs& runs = analysis.runs;
-  std::erase_if(findings, [&](const Finding& finding) {
-    const auto reaches_state = [&](Side side) {
-      return finding.ops[side] != kNone && analysis.flow[side].reach[finding.ops[side]].state;
-    };
-    return !reaches_state(kA) && !reaches_state(kB);
-  });
+  const Side original = other(runs.join->resumed);
+  const auto is_old = [&](Pair values) {
+    return !runs.equal(values) && analysis.node(original, runs.producers(values)).step < runs.join->step;
+  };
   for (Finding& finding : findings) {
-    const Side original = other(runs.join->resumed);
-    const auto is_old = [&](Pair values) {
-      return !runs.equal(values) && analysis.node(original, runs.producers(values)).step < runs.join->step;
-    };
-    if (finding.cause == Cause::Undetailed && finding.values && runs.detail.contains(runs.join->step)) {
-      if (is_old(*finding.values)) finding.cause = Cause::Unrestored;
+    finding.step = std::max(finding.step, runs.join->step);
+    if (!on_both_sides([&](Side side) { return finding.ops[side] != kNone; })) continue;
+    if (finding.cause == Cause::Undetailed && runs.detail.contains(runs.join->step) &&
+        runs.detail.contains(finding.step)) {
+      finding.cause = Cause::Unrestored;
     } else if (finding.cause == Cause::Wiring &&
                analysis.node(kA, finding.ops).operand_count == analysis.node(kB, finding.ops).operand_count) {
       const std::vector<Pair> operands = analysis.pairing.mismatches(finding.ops);
       if (std::any_of(operands.begin(), operands.end(), is_old)) finding.cause = Cause::Unrestored;
     }
-    finding.step = std::max(finding.step, runs.join->step);
   }
+
+  // Without detail, a total is known only by its line, which reads it during training.
+  std::unordered_set<std::uint64_t> logging_lines;
+  for (const Node& node : runs[runs.join->resumed].nodes) {
+    if (node.role == Role::Output && node.step < runs[runs.join->resumed].overview.steps.size())
+      logging_lines.insert(node.site);
+  }
+  const auto may_be_total = [&](const Finding& finding, Side side) {
+    if (finding.ops[side] == kNone) return true;
+    const Node& node = analysis.node(side, finding.ops);
+    const Reach& reach = analysis.flow[side].reach[finding.ops[side]];
+    if (reach.state || reach.array) return false;
+    if (finding.cause == Cause::Unrestored || node.is_in_library || !reach.output) return true;
+    return finding.cause == Cause::Undetailed && (side == original || logging_lines.contains(node.site));
+  };
+  std::erase_if(findings,
+                [&](const Finding& finding) { return may_be_total(finding, kA) && may_be_total(finding, kB); });
 }
 
 std::vector<Unrestored> find_unrestored(const Analysis& analysis, const std::vector<Finding>& origins) {

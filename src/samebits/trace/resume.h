@@ -13,9 +13,9 @@ namespace samebits::trace {
 // For runs that were loaded without a join. Nothing if neither starts from a later state of the other.
 std::optional<Join> find_join(const Runs& runs);
 
-// A resumed run is judged by its state, since running totals of what is logged start anew. This removes the findings
-// that reach no state, and renames those about a value from before the join.
-void judge_by_state(const Analysis& analysis, std::vector<Finding>& findings);
+// Running totals of what is logged start anew in a resumed run. This removes the findings about those, and renames the
+// others that are about a value from before the join.
+void pass_over_totals(const Analysis& analysis, std::vector<Finding>& findings);
 
 struct Unrestored {
   std::string what;  // "generator", "data position", "optimizer state" or "schedule"

@@ -12,9 +12,12 @@ namespace {
 constexpr int kLongestDetour = 4;
 constexpr std::size_t kLongestKeptAttributes = 256;
 
-std::uint64_t hash_of_text(const std::string& text) {
+std::uint64_t hash_of_text(std::string_view text) {
   return text.empty() ? 0 : hash_bytes(std::as_bytes(std::span(text))).low;
 }
+
+// Without its folder, since one script may lie elsewhere on another machine.
+std::uint64_t hash_of_file_name(std::string_view path) { return hash_of_text(path.substr(path.rfind('/') + 1)); }
 
 Algebra algebra_of(const Op& op) {
   constexpr std::string_view kFolds[] = {"sum", "mean", "prod", "norm", "linalg_vector_norm"};
@@ -164,9 +167,11 @@ void Runs::add_op(Side side, const Op& op, ContentIds& ids) {
   Node node;
   node.step = static_cast<Index>(step);
   node.phase = op.phase;
-  node.site = op.site.line == 0 ? 0 : mix(hash_of_text(op.site.file), op.site.line);
+  node.site = op.site.line == 0 ? 0 : mix(hash_of_file_name(op.site.file), op.site.line);
+  node.is_weight = op.role == Role::Variable && op.name == kWeightsName;
   node.is_in_library = op.site.library_line != 0;
-  if (node.is_in_library) node.site = mix(mix(node.site, hash_of_text(op.site.library_file)), op.site.library_line);
+  if (node.is_in_library)
+    node.site = mix(mix(node.site, hash_of_file_name(op.site.library_file)), op.site.library_line);
   node.first_operand = static_cast<Index>(run.operands_.size());
   node.first_output = static_cast<Index>(run.values.size());
   node.output_count = static_cast<Index>(op.outputs.size());
@@ -194,7 +199,7 @@ void Runs::add_op(Side side, const Op& op, ContentIds& ids) {
   }
   run.nodes.push_back(node);
   if (node.role == Role::State || node.role == Role::Variable) {
-    auto& list = node.role == Role::State ? run.state : op.name == kWeightsName ? run.weights : run.variables;
+    auto& list = node.role == Role::State ? run.state : node.is_weight ? run.weights : run.variables;
     list.push_back({run.value_of(index), label_of(op.site.module), node.step, index});
   } else if (node.role == Role::Random || (node.role == Role::Data && !op.seed.empty())) {
     run.draws.push_back({index, hash_of_text(op.seed), op.generator});

@@ -72,6 +72,7 @@ struct Node {
   Phase phase = Phase::Forward;
   Algebra algebra = Algebra::None;
   bool is_in_library = false;
+  bool is_weight = false;  // a variable that is a parameter or a buffer
 
   bool is_source() const { return role >= Role::Constant && role <= Role::Carried; }
   bool commutes() const { return algebra == Algebra::Add || algebra == Algebra::Mul; }

@@ -92,13 +92,15 @@ Finding finding_for(const Analysis& analysis, const Parting& parting, const std:
   Finding finding = finding_at(analysis, Cause::Parted, ops);
   const Node &a = analysis.node(kA, ops), &b = analysis.node(kB, ops);
   const bool are_roots = ops == parting.roots;
-  if (are_roots && a.is_source() && b.is_source()) {
+  if (are_roots && a.is_source() && b.is_source() && a.phase == b.phase &&
+      (a.role == Role::Random) == (b.role == Role::Random)) {
     finding.cause = cause_of_sources(analysis, ops);
   } else if (are_roots && a.kind == b.kind && a.role == Role::Compute && a.attributes != b.attributes) {
     // The ops' own pairing must bear it out, since attributes such as `dim` also differ with the layout.
     const auto is_the_same = [&](const Finding& x) { return x.cause == Cause::Constant && x.ops == ops; };
     if (std::any_of(by_ops.begin(), by_ops.end(), is_the_same)) finding.cause = Cause::Constant;
   }
+  finding.step = std::max(a.step, b.step);
   finding.values = parting.differing;
   finding.fate = Fate::Lasts;
   return finding;
@@ -126,6 +128,7 @@ Tolerated apply_tolerance(const Analysis& analysis, Runs& runs, double rtol, Fin
     tolerated.skipped = std::erase_if(findings.list, [&](const Finding& finding) {
       return is_judged(finding) || (finding.values && tolerance.judge(*finding.values) == Distance::Close);
     });
+    for (const Finding& finding : results.extra_reads) findings.add(finding);
     return tolerated;
   }
   if (!tolerated.are_two_programs || results.conflicts.empty()) {

@@ -43,6 +43,8 @@ std::string explain_parting(const Parting& parting) {
         return text + fmt::format("The elements agree, but {} lays them out here in another way than {}.", own, others);
       case Blame::Reason::Omission:
         return text + fmt::format("{} goes on with this result, and {} does more to it first.", own, others);
+      case Blame::Reason::Training:
+        return fmt::format("{} trains this tensor, and {} leaves it as it was made.", own, others);
       case Blame::Reason::Result:
         break;
     }
@@ -56,6 +58,9 @@ std::string explain_one_sided(const Runs& runs, const Finding& origin, std::arra
   if (ops[side] == nullptr) {
     return fmt::format("The number of optimizer steps is {} in A and {} in B.", runs[kA].overview.steps.size(),
                        runs[kB].overview.steps.size());
+  }
+  if (ops[side]->role == Role::Output && ops[other(side)] == nullptr) {
+    return fmt::format("{} reads more values on this line than {} does.", letter_of(side), letter_of(other(side)));
   }
   if (ops[other(side)] == nullptr) return fmt::format("Only the state of {} has this tensor.", letter_of(side));
   return fmt::format("Only {} has this {}; {} goes on without it.", letter_of(side), ops[side]->kind,

@@ -34,6 +34,7 @@ def page(report: Report) -> str:
         _header(report),
         [tag("p", text, class_="warning") for text in result["problems"] + report.warnings],
         _section("Not restored", _list(report.not_restored())),
+        _section("The optimizers' settings differ", _list(report.hyper_parameters())),
         _section("Steps", _steps(result["steps"])),
         _section("How far apart", plots(result)),
         _section("Origins, earliest first", origins and origins + _rest(len(result["origins"]) - _MOST_ORIGINS)),

@@ -113,11 +113,17 @@ class Report:
         for note in self.result["notes"]:
             where = f" ({place(note)})" if note["file"] else ""
             sides.setdefault(note["text"] + where, set()).add(note["run"])
+        if self.result["resume"] and self.status == SAME:
+            sides["running totals start anew in a resumed run, so logged numbers may differ"] = set(SIDES)
         return [text if len(runs) > 1 else f"{min(runs).upper()}: {text}" for text, runs in sides.items()]
 
     def not_restored(self) -> list[str]:
         resume = self.result["resume"] or {}
         return [f"The {entry['what']}. {entry['evidence']}" for entry in resume.get("not_restored", [])]
+
+    def hyper_parameters(self) -> list[str]:
+        """For a resumed run they are among what was not restored."""
+        return [text] if (text := self.result["hyper_parameters"]) and not self.result["resume"] else []
 
     def environment(self) -> list[Json]:
         """The settings that differ and could explain an origin. None can explain an edit."""

@@ -68,6 +68,7 @@ def print_report(report: Report) -> None:
     for warning in result["problems"] + report.warnings:
         terminal.line(("Warning: ", "bold yellow"), warning)
     terminal.section("Not restored", report.not_restored())
+    terminal.section("The optimizers' settings differ", report.hyper_parameters())
     for number, origin in enumerate(result["origins"][:_ORIGINS_IN_FULL], 1):
         terminal.line()
         terminal.line((f"{number}. In {report.when(origin)}: ", "bold"), *cause(origin))

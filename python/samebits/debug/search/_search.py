@@ -74,7 +74,9 @@ class Search:
         found_at = origins[0]["step"] if origins else start
         first, end = found_at, found_at + 1
         lengths = [self._first_steps[side] + one.steps for side, one in self.cheap.items()]
-        last = _common_steps(self.cheap, self._first_steps) or (min(lengths) if start else max(lengths) + 1)
+        last = _common_steps(self.cheap, self._first_steps) or (
+            min(lengths) if start and min(lengths) < max(lengths) else max(lengths) + 1
+        )
         generators_part = overview.result["generators_part"]
         step_ahead = None  # an extra step, recorded only to see which values of the step before it reads
         while True:
@@ -112,7 +114,7 @@ class Search:
     def confirm(self, overview: Report) -> Report:
         """For runs whose states agree: their first step shows a difference that rounding has hidden so far."""
         if overview.result["resume"]:
-            return overview  # a resumed run is judged by its state
+            return overview  # its first step has built a model only to load another
         self._first_steps = _first_steps(overview.result)
         opening = self._examine(0, 1, with_values=self.rtol is not None).result
         if opening["origins"]:

@@ -24,12 +24,10 @@ Agreement::Agreement(Runs& runs) : runs_(runs) {
     std::vector<bool> is_listed(runs.content_count());
     for (Index op = 0; op < run.nodes.size(); ++op) {
       const Node& node = run.nodes[op];
-      for (const Index operand : run.operands(op)) {
-        // Trained weights are sources again.
-        if (run.nodes[run.values[operand].producer].phase != Phase::Update || node.phase == Phase::Update)
-          depth_[side][op] = std::max(depth_[side][op], depth(side, operand));
-      }
+      for (const Index operand : run.operands(op)) depth_[side][op] = std::max(depth_[side][op], depth(side, operand));
       if (node.role == Role::Compute || node.role == Role::Opaque) ++depth_[side][op];
+      // A trained weight is as good as a source again.
+      if (node.phase == Phase::Update) depth_[side][op] = std::min<Index>(depth_[side][op], 1);
       for (Index value = node.first_output; value < node.first_output + node.output_count; ++value) {
         if (is_listed[runs.content(side, value)] || before_rearranging(side, value) != value) continue;
         is_listed[runs.content(side, value)] = true;
@@ -72,6 +70,7 @@ std::optional<Grid> Agreement::load(Side side, Index value) {
     if (view == kNone || runs_.content(side, view) != runs_.content(side, value)) return;
     if (views.size() < kMostViews && std::find(views.begin(), views.end(), view) == views.end()) views.push_back(view);
   };
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile
   for (std::size_t next = 0; next < views.size(); ++next) {
     const Index op = run.values[views[next]].producer;
     add_view(run.nodes[op].passes_on);

@@ -13,6 +13,7 @@ struct Blame {
     Operand,   // it makes an operand that the other run's op does not take
     Layout,    // it lays out an operand whose elements agree
     Omission,  // the other run does more to its result before going on
+    Training,  // it updates a tensor that the other run leaves as it was made
   };
   Index op = kNone;
   Reason reason = Reason::Result;

@@ -11,8 +11,6 @@ namespace {
 
 constexpr std::size_t kMostAxes = 6;  // that are tried in every order
 constexpr std::int64_t kMostParts = 256;
-constexpr double kHighestMask = -5e3;
-constexpr double kLargestBesideMask = 1e3;
 
 double gap_between(double x, double y) {
   if (x == y || x == Grid::kAnything || y == Grid::kAnything || (std::isnan(x) && std::isnan(y))) return 0;

@@ -174,9 +174,22 @@ std::optional<Parting> find_parting(Agreement& agreement, const Results& results
   }
   if (values[kA].empty()) return std::nullopt;
   Parting parting = Fronts(agreement, values, rtol).parting();
+  const Runs& runs = agreement.runs();
+  for (const Side side : kSides) {
+    const auto maker = [&](Side own, std::size_t i) { return runs[own].values[values[own][i]].producer; };
+    for (std::size_t i = 0; i < values[side].size() && runs[side].nodes[parting.roots[side]].phase == Phase::Update;
+         ++i) {
+      if (runs[side].nodes[maker(side, i)].phase != Phase::Update ||
+          agreement.depth(other(side), values[other(side)][i]) > 0)
+        continue;
+      Parting untrained;
+      untrained.blame[side] = {maker(side, i), Blame::Reason::Training};
+      untrained.blame[other(side)] = {maker(other(side), i)};
+      return untrained;
+    }
+  }
   // A slip that is within the tolerance where it is made can grow past it. It began where the distance left rounding.
   for (int round = 0; round < kMostRounds && parting.agreed && parting.differing_distance; ++round) {
-    const Runs& runs = agreement.runs();
     const double rounding = std::max(rounding_of(runs[kA].values[(*parting.agreed)[kA]].type),
                                      rounding_of(runs[kB].values[(*parting.agreed)[kB]].type));
     const double floor = kRoundingsInModel * rounding;

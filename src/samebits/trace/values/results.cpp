@@ -1,6 +1,7 @@
 #include "samebits/trace/values/results.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
@@ -39,7 +40,7 @@ class ResultComparer {
     const std::optional<Difference> difference = measure(runs_, values);
     if (!difference) return std::nullopt;
     if (difference->relative <= limit_for(values)) return difference->relative;
-    const std::optional<Grid> a = Grid::load(runs_, kA, values[kA]), b = Grid::load(runs_, kB, values[kB]);
+    const std::optional<Grid> a = agreement_.load(kA, values[kA]), b = agreement_.load(kB, values[kB]);
     if (!a || !b || a->shape == b->shape) return difference->relative;
     return std::min(difference->relative, distance_by_axes(*a, *b, difference->relative));
   }
@@ -124,6 +125,43 @@ class ResultComparer {
     std::sort(left[kB].begin(), left[kB].end());
   }
 
+  // One run may read a loss in parts, and add or average them itself.
+  void pair_off_sum(std::array<std::vector<Index>, 2>& left) {
+    const auto is_number = [&](Side side, Index sink) {
+      const Slot& read = slot(side, runs_[side].value_of(sink));
+      return read.count == 1 && is_floating(read) && runs_.statistics(side, runs_[side].value_of(sink)).not_finite == 0;
+    };
+    std::array<double, 2> sums{}, counts{};
+    for (const Side side : kSides) {
+      for (const Index sink : left[side]) {
+        if (!is_number(side, sink)) continue;
+        sums[side] += runs_.statistics(side, runs_[side].value_of(sink)).mean;
+        ++counts[side];
+      }
+    }
+    const auto agree = [&](double x, double y) {
+      return std::abs(x - y) <= rtol_ * std::max(std::abs(x), std::abs(y));
+    };
+    if (std::min(counts[kA], counts[kB]) != 1 || counts[kA] == counts[kB]) return;
+    if (!agree(sums[kA], sums[kB]) && !agree(sums[kA] / counts[kA], sums[kB] / counts[kB])) return;
+    results_.has_agreement = true;
+    for (const Side side : kSides) std::erase_if(left[side], [&](Index sink) { return is_number(side, sink); });
+  }
+
+  // Statements may be reordered, but not the values that one line reads.
+  void check_order(std::vector<Pair> agreeing, std::uint64_t step) {
+    std::sort(agreeing.begin(), agreeing.end());
+    for (std::size_t i = 1; i < agreeing.size(); ++i) {
+      const Pair first = agreeing[i - 1], second = agreeing[i], in_order = values_of({first[kA], second[kB]});
+      const auto is_one_line = [&](Side side) {
+        return analysis_.node(side, first).site == analysis_.node(side, second).site;
+      };
+      const bool are_swapped =
+          second[kB] < first[kB] && analysis_.node(kA, first).site != 0 && on_both_sides(is_one_line);
+      if (are_swapped && distance_of(in_order) > limit_for(in_order)) reject(in_order, step);
+    }
+  }
+
   void compare_outputs(std::uint64_t step) {
     std::array<std::vector<Index>, 2> left;
     for (const Side side : kSides) {
@@ -138,7 +176,12 @@ class ResultComparer {
       const Slot& read = slot(side, runs_[side].value_of(sink));
       return mix(static_cast<std::uint64_t>(read.count), is_floating(read) ? 1 : 0);
     };
-    const auto agree = [&](Pair sinks) { return accept(values_of(sinks)); };
+    std::vector<Pair> agreeing;
+    const auto agree = [&](Pair sinks) {
+      if (!accept(values_of(sinks))) return false;
+      agreeing.push_back(sinks);
+      return true;
+    };
     const auto conflict = [&](Pair sinks) {
       if (!are_asides(sinks)) reject(values_of(sinks), step);
       return true;
@@ -147,10 +190,15 @@ class ResultComparer {
       return on_both_sides([&](Side side) { return !agreement_.find(side, values_of(sinks)[side], rtol_); });
     };
     pair_off(left, by_partner, agree);
+    pair_off_sum(left);
     if (one_program_) pair_off(left, by_partner, conflict);
     pair_off(left, by_size, agree);
-    const bool is_training = step < runs_[kA].overview.steps.size();
-    pair_off(left, by_size, [&](Pair sinks) { return (!is_training || are_both_new(sinks)) && conflict(sinks); });
+    check_order(agreeing, step);
+    for (const auto& [side, read] : analysis_.extra_reads(step)) {
+      if (std::binary_search(left[side].begin(), left[side].end(), read))
+        results_.extra_reads.push_back(finding_of_extra_read(analysis_, side, read));
+    }
+    pair_off(left, by_size, conflict);
     pair_off(left, by_partner, [&](Pair sinks) { return are_both_new(sinks) && conflict(sinks); });
   }
 
@@ -179,6 +227,13 @@ class ResultComparer {
     TensorMatcher matcher(runs_, rtol_, {of_step(runs_[kA].gradients, step), of_step(runs_[kB].gradients, step)});
     judge(matcher.match_gradients(), step, false);
     judge(matcher.match({of_step(runs_[kA].state, step), of_step(runs_[kB].state, step)}), step, true);
+    // The final weights were judged with the last step, unless the program has changed them since.
+    std::vector<Couple> weights = matcher.match({of_step(runs_[kA].weights, step), of_step(runs_[kB].weights, step)});
+    std::erase_if(weights, [&](const Couple& couple) {
+      const auto is_old = [&](Side side) { return analysis_.node(side, runs_.producers(couple.values())).step < step; };
+      return !runs_.has_state || !couple.has_both() || on_both_sides(is_old);
+    });
+    judge(weights, step, false);
   }
 
   // The other run's variable that `a` stands for, or kNone.

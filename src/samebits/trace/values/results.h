@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "samebits/trace/analysis.h"
+#include "samebits/trace/finding.h"
 #include "samebits/trace/values/agreement.h"
 #include "samebits/trace/values/tensors.h"
 
@@ -17,9 +17,10 @@ struct Results {
     std::uint64_t step = 0;
   };
   std::vector<Conflict> conflicts;  // in the order of steps
-  std::vector<Couple> outputs;      // and variables, whether they agree or not
-  bool has_agreement = false;       // some computed result is in both runs
-  bool lacks_elements = false;      // some result could not be judged
+  std::vector<Finding> extra_reads;
+  std::vector<Couple> outputs;  // and variables, whether they agree or not
+  bool has_agreement = false;   // some computed result is in both runs
+  bool lacks_elements = false;  // some result could not be judged
 };
 
 // In `one_program`, results that the dataflow paired must agree with each other, and not only with something.
