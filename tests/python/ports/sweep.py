@@ -1,7 +1,7 @@
 """Compares ports of models with their references, as they are and with slips, and scores the debugger's answers.
 
 A correct port must pass `samebits diff --rtol 1e-4`. A slip is named if the first origin's line on the port's side is
-the changed line. The sweep fails if under 95% are. It also counts the slips whose line is at least among the origin's
+the changed line. The sweep fails if too few are. It also counts the slips whose line is at least among the origin's
 lines `between`. Runs without the debugger show first that each port is right, and that each slip matters.
 """
 
@@ -17,13 +17,13 @@ import runs
 
 RTOL = 1e-4
 CORRECT_WITHIN = 1e-5
-PASS_MARK = 0.95
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("patterns", nargs="*", metavar="PATTERN", help="only these, as in gpt2/* or */correct")
     parser.add_argument("--slips", type=Path, default=runs.HERE / "slips.py", metavar="FILE", help="another list")
+    parser.add_argument("--at-least", type=float, default=0.95, metavar="SHARE", help="of the slips must be named")
     parser.add_argument("--traces", type=Path, metavar="DIR", help="keep the traces here, and reuse those that are")
     parser.add_argument("--record", action="store_true", help="record the kept traces again, for a changed recorder")
     parser.add_argument("--pretrained", action="store_true", help="only the published GPT-2, which is downloaded")
@@ -76,7 +76,7 @@ def is_changed_line(run, place):
     return (Path(place.get("file", "")).name, place.get("line")) == (run.file("py").name, run.line)
 
 
-def score(chosen, outcomes):
+def score(chosen, outcomes, pass_mark):
     """Prints each miss and the totals, and returns whether the debugger passes."""
     ports = passed = slips = named = near = 0
     for run, outcome in zip(chosen, outcomes, strict=True):
@@ -99,7 +99,7 @@ def score(chosen, outcomes):
         print(f"slips named, or among its lines between: {near} of {slips} ({near / slips:.1%})")
     seconds, peak = (max(outcome[name] for outcome in outcomes) for name in ("seconds", "bytes"))
     print(f"a diff took at most {seconds:.1f} s and {peak / 1e9:.2f} GB")
-    return passed == ports and named >= PASS_MARK * slips
+    return passed == ports and named >= pass_mark * slips
 
 
 def sweep(arguments, folder):
@@ -112,7 +112,7 @@ def sweep(arguments, folder):
         runs.make(references, [suffix])
     runs.make(chosen, ["npz", "trace"])
     check_premises(chosen)
-    return score(chosen, runs.in_forks([diff_job(run) for run in chosen], ["samebits.cli._diff"]))
+    return score(chosen, runs.in_forks([diff_job(run) for run in chosen], ["samebits.cli._diff"]), arguments.at_least)
 
 
 if __name__ == "__main__":
