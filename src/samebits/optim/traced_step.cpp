@@ -1,6 +1,7 @@
 #include "samebits/optim/traced_step.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,5 +1,7 @@
 #include "samebits/trace/wording.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "samebits/core/check.h"
