@@ -97,8 +97,8 @@ class Blamer {
            family(computing_maker(value)) == Family::Product;
   }
 
-  // The step is missing between the line that gives the value and the one that takes it. It mostly belongs to the
-  // first.
+  // An op such as an activation is missing between the line that computes `value` and the line of `op`, which uses it.
+  // Porters mostly leave it off the end of the first.
   Blame blame_omission(Index op, Index value) {
     const Index maker = computing_maker(value);
     const std::vector<Index> moves = moves_behind(value, op);
@@ -157,7 +157,7 @@ class Blamer {
     return std::nullopt;
   }
 
-  // Both runs go on with an equal share of a value that agrees, but not with the same one.
+  // Finds a wrong slice, such as rows[:3] for rows[::10]: it is a part of a value that agrees, but not the right part.
   std::optional<Blame> check_selection(Index user, Index main) {
     const auto takes_as_much = [&](Index their) {
       const Index value = others_.main_operand(their);
@@ -189,7 +189,8 @@ class Blamer {
     return std::nullopt;
   }
 
-  // A mask of either polarity agrees, until an op makes it one that is added.
+  // A boolean mask agrees with its inverse, since programs differ in what true means. So a wrong polarity shows only
+  // when `op` turns the mask into 0 and -inf, and the op that computed the boolean mask is blamed.
   std::optional<Blame> check_polarity(Index op) {
     std::optional<Blame> blame;
     for (const Index operand : operands(side_, op)) {
@@ -207,7 +208,7 @@ class Blamer {
     const Family first = their_family(theirs_[0]), own = family(op);
     const Index theirs = others_.main_operand(theirs_[0]);
     if (theirs == kNone || !is_floating(runs_[other(side_)].values[theirs])) return false;
-    // The other run may be in the middle of what this one does in one op.
+    // A fused op omits nothing if the other run is merely part of the way through its written-out form.
     if (others_.standing(theirs) == Standing::Inner && own >= Family::Attention && own <= Family::Softmax) return false;
     const auto counterpart = std::find_if(theirs_.begin(), theirs_.end(),
                                           [&](Index their) { return can_stand_for(own, their_family(their)); });

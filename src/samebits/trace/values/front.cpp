@@ -96,7 +96,7 @@ bool Front::is_only_restyled(Index value) {
   return agrees(value);
 }
 
-// The operand that the op has its disagreement from, or kNone if it makes it.
+// The operand to walk back to: one that already disagrees with the other run. kNone if the disagreement starts here.
 Index Front::next_operand(Index op) {
   const Index main = main_operand(op);
   // A much shorter chain prepares a weight or a mask, in which the two programs may differ for good reasons.

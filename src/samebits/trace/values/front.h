@@ -27,7 +27,7 @@ class Front {
   Standing standing(Index value);
   bool agrees(Index value) { return standing(value) != Standing::None; }
 
-  // The ops from the first that does not agree to a result, along the model's main line.
+  // The chain of activations from the first op that does not agree, the root, to a result that conflicts.
   const std::vector<Index>& path() const { return path_; }
   Index root() const { return path_.front(); }
   // The operand through which the model's activations come in, or kNone.

@@ -61,7 +61,8 @@ class Fronts {
     }
   }
 
-  // The results of the path's first computing ops. Past a residual they would be alike mostly for its sake.
+  // The results of the path's first computing ops. A residual connection adds the same large value in both runs, which
+  // makes later results look closer than they are.
   std::vector<Index> stretch(Side side, bool stops_at_residual) {
     std::vector<Index> values;
     for (const Index op : fronts_[side].path()) {
@@ -188,7 +189,8 @@ std::optional<Parting> find_parting(Agreement& agreement, const Results& results
       return untrained;
     }
   }
-  // A slip that is within the tolerance where it is made can grow past it. It began where the distance left rounding.
+  // A small slip can stay within the tolerance for some layers. If the last agreeing values are already further apart
+  // than rounding explains, search again with a tighter tolerance.
   for (int round = 0; round < kMostRounds && parting.agreed && parting.differing_distance; ++round) {
     const double rounding = std::max(rounding_of(runs[kA].values[(*parting.agreed)[kA]].type),
                                      rounding_of(runs[kB].values[(*parting.agreed)[kB]].type));
