@@ -2,9 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
+import weakref
 from pathlib import Path
 
 # A job of six steps. FAULT runs at the top of each, and may change what the step does.
@@ -39,8 +42,9 @@ class Folder:
 
     def __init__(self, path):
         self.path = Path(path).resolve()
-        self.temporary = self.path / "tmp"
-        self.temporary.mkdir()
+        # multiprocessing puts sockets here, whose paths end at 108 bytes. Below pytest's folders, some would not fit.
+        self.temporary = Path(tempfile.mkdtemp(dir="/tmp")).resolve()
+        weakref.finalize(self, shutil.rmtree, self.temporary, ignore_errors=True)
         self.interpreter = sys.executable
 
     def __truediv__(self, name):

@@ -115,7 +115,8 @@ def test_unreadable_traces_are_trouble(recorded):
     for name, content in files.items():
         (recorded / name).write_bytes(content)
     os.mkfifo(recorded / "pipe")
-    for name in [*files, "missing", "tmp", "pipe"]:
+    (recorded / "folder").mkdir()
+    for name in [*files, "missing", "folder", "pipe"]:
         done = recorded.samebits("diff", "a.trace", name, status=2)
         assert name in done.stdout + done.stderr
         assert "Traceback" not in done.stderr
