@@ -130,6 +130,10 @@ Tensors call_with_dtype_rules(const Overload& overload, std::vector<Value> argum
   if (has_complex_arguments(overload, arguments)) return call_function(overload, std::move(arguments));
   if (overload.check_dtypes != nullptr) overload.check_dtypes(overload.name, arguments);
   const FloatTypes types(arguments);
+  if (overload.keeps_first_dtype && types.first != types.promoted) {
+    std::for_each(arguments.begin(), arguments.end(), widen);
+    return {to(call_function(overload, std::move(arguments))[0], types.first.value_or(DType::Float32))};
+  }
   if (types.has_halves && !overload.traits.sees_halves) return call_with_halves(overload, std::move(arguments), types);
   if (types.first || !is_pointwise(overload)) return call_function(overload, std::move(arguments));
   // Integers promote to float32 in samebits, but to the default dtype in PyTorch.
@@ -192,6 +196,10 @@ void Overloads::accept_complex(std::string_view names) {
 
 void Overloads::check_dtypes(std::string_view names, DtypeCheck check) {
   for (const std::string& name : qualified_names(names)) by_name_.at(name).check_dtypes = check;
+}
+
+void Overloads::keep_first_dtype(std::string_view names) {
+  for (const std::string& name : qualified_names(names)) by_name_.at(name).keeps_first_dtype = true;
 }
 
 const Overloads& overloads() {

@@ -32,7 +32,8 @@ struct Overload {
   bool takes_complex = false;
   // Raises for a mixture of dtypes that PyTorch refuses. The function cannot, since it gets halves as float32.
   DtypeCheck check_dtypes = nullptr;
-  std::string_view name = {};  // without its namespace
+  bool keeps_first_dtype = false;  // its result has the first tensor's dtype, where samebits' op promotes
+  std::string_view name = {};      // without its namespace
 
   // How many of the schema's arguments it takes, and as what.
   std::size_t argument_count() const { return function.parameters.size() + (is_backward ? 1 : 0); }
@@ -54,6 +55,7 @@ class Overloads {
   void accept_complex(std::string_view names);
   // For overloads that exist.
   void check_dtypes(std::string_view names, DtypeCheck check);
+  void keep_first_dtype(std::string_view names);
 
   // By names such as "aten::add.Tensor".
   const std::map<std::string, Overload, std::less<>>& by_name() const { return by_name_; }

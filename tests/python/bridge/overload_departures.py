@@ -36,4 +36,14 @@ FAULTS = [
     r"scaled_dot_product.* backward strides",
     r"^second.*scaled_dot_product.* forward strides",
 ]
+# For mixed_overloads.py, whose lines have `DTYPE with DTYPE at POSITION`, and `accepted` or `refused` as two more kinds.
+OF_MIXTURES = [
+    r"^(F.conv.* at 2 accepted|A._convolution.* at 2)",  # whether PyTorch converts a bias depends on its kernel
+    r"^torch.lstm.* at 2 (accepted|forward type)",  # and so does what it makes of a cell state
+    r"scaled_dot_product.* float64 with float32 at 3 \w+ values",  # PyTorch reads such a mask's bytes as float64
+    r"^A._scaled_dot_product_flash.* at 3 accepted",  # the public function checks the mask
+    r"^linalg.lstsq.* forward strides",
+    r"^linalg.* accepted: .* not implemented for 'BFloat16'",
+    r"out=.* refused",  # the bias of `linear.out`, and eigenvalues for an `out` of the other complex dtype
+]
 DEPARTURES = MEANT + FAULTS + (OLDER if IS_OLDER else [])

@@ -105,8 +105,12 @@ NAMES |= {name: getattr(torch, name) for name in ("_weight_norm", "special", "li
 
 
 def run(case, dtype, is_widened=False):
-    """The results, and the inputs' gradients for a random weighting of them. Widened inputs hold bfloat16's values."""
-    inputs = Inputs(case, getattr(torch, dtype), is_widened)
+    """Widened inputs hold bfloat16's values."""
+    return run_on(case, Inputs(case, getattr(torch, dtype), is_widened))
+
+
+def run_on(case, inputs):
+    """The results, and the inputs' gradients for a random weighting of them."""
     NAMES.update(inputs.names())
     torch.default_generator.manual_seed(5)
     results = [x for x in tree_leaves(eval(case, NAMES)) if isinstance(x, torch.Tensor)]

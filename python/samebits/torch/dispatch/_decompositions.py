@@ -60,11 +60,10 @@ def _attention(
 
 
 def _logits_loss(x: Any, target: Any, weight: Any = None, pos_weight: Any = None, reduction: int = 1) -> Any:
-    """PyTorch's formula for its gradient has changed from one version to the next."""
-    if compat.are_transforms_active():
-        formula = compat.find(compat.LOGITS_LOSS_FORMULA)
-        return formula(x, target, weight, pos_weight, reduction)
-    return LogitsLoss.apply(x, target, weight, pos_weight, reduction)
+    """PyTorch's formula for its gradient has changed from one version to the next. Its loss has the target's dtype."""
+    function = compat.find(compat.LOGITS_LOSS_FORMULA) if compat.are_transforms_active() else LogitsLoss.apply
+    loss = function(x, target, weight, pos_weight, reduction)
+    return loss.to(target.dtype) if target.is_floating_point() else loss
 
 
 def _max_pool2d(

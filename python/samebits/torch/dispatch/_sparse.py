@@ -219,6 +219,8 @@ def _sampled_addmm(x: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1) -> 
     batch = a.shape[:-2]
     if x.shape[-2:] != (a.shape[-2], b.shape[-1]):
         raise RuntimeError(f"sampled_addmm: expected a sparse matrix of the product's shape, got {list(x.shape)}")
+    if x.dtype != a.dtype:
+        raise RuntimeError(f"sampled_addmm: expected operands of one dtype, got {x.dtype} and {a.dtype}")
     products = _custom_ops.sampled_mm(_stacked_indices(x, batch), a.flatten(0, -2), b.mT.flatten(0, -2))
     return _with_values(x, _scaled_sum(x.values(), products.view(*batch, x.values().shape[-1]), beta, alpha))
 

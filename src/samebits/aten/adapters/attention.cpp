@@ -35,6 +35,12 @@ bool suits_heads_as_rows(T q, T k, T v, T mask) {
   return is_mask_shared && k.size(1) > 0 && q.size(1) > k.size(1) && q.size(1) % k.size(1) == 0;
 }
 
+// A mask that is added may be float32, whatever the query's dtype.
+Tensor mask_for(T query, T mask) {
+  return mask.defined() && mask.is_floating_point() && query.dtype() == DType::Float64 ? to(mask, DType::Float64)
+                                                                                       : widened(mask);
+}
+
 // Also returns the state that the dropout was drawn from. The layout is that of PyTorch's choice of kernel.
 Tensors attention_forward(T q, T k, T v, Optional mask, double p, bool causal, std::optional<double> scale,
                           bool shares_heads) {
@@ -45,8 +51,7 @@ Tensors attention_forward(T q, T k, T v, Optional mask, double p, bool causal, s
     return results;
   }
   const auto attend = [&](const Generator& generator) {
-    const AttentionOptions options{widened(mask), p, causal, scale,
-                                   shares_heads};  // which may have another dtype than the query
+    const AttentionOptions options{mask_for(q, mask), p, causal, scale, shares_heads};
     return to(scaled_dot_product_attention(widened(q), widened(k), widened(v), options, generator), q.dtype());
   };
   const Shape state_shape{sizeof(StateBytes)};
@@ -66,7 +71,7 @@ Tensors attention_derivative(const Tensors& operands, std::int64_t order, const 
   }
   const auto forward = [&](const Tensors& in) {
     SAMEBITS_CHECK(in.size() == 4, "attention: expected a query, a key, a value and a mask, got {} tensors", in.size());
-    const Tensor mask = widened(in[3]);  // which may have another dtype than the query
+    const Tensor mask = mask_for(in[0], in[3]);
     return scaled_dot_product_attention(widened(in[0]), widened(in[1]), widened(in[2]),
                                         {mask, p, causal, scale, shares_heads}, generator);
   };

@@ -5,6 +5,7 @@
 #include "samebits/aten/layouts.h"
 #include "samebits/aten/overloads.h"
 #include "samebits/core/check.h"
+#include "samebits/ops/elementwise/arithmetic.h"
 #include "samebits/ops/internal/composites.h"
 #include "samebits/ops/nn/convolution.h"
 #include "samebits/ops/nn/pooling.h"
@@ -38,7 +39,7 @@ struct Convolution {
 Tensor convolution_forward(T x, T weight, Optional bias, const Shape& stride, const Shape& padding,
                            const Shape& dilation, bool transposed, const Shape& output_padding, std::int64_t groups) {
   const Convolution convolve{{stride, padding, output_padding, groups, dilation}, transposed};
-  return like_images(convolve(x, weight, bias), {x, weight});
+  return like_images(convolve(x, weight, bias.defined() ? to(bias, x.dtype()) : Tensor()), {x, weight});
 }
 
 Tensors convolution_backward(T g, T x, T weight, Ignored /*bias_sizes*/, const Shape& stride, const Shape& padding,

@@ -127,7 +127,9 @@ void declare_triangular(Table& ops) {
            "`h = solve(A.mT, g)` for `B`, and that triangle of `-(h @ X.mT)`")
       .derivative(joint_rule(kFirst | kResult, triangular_gradients))
       .traced()
-      .aten("linalg_solve_triangular", kArranged);
+      .aten("linalg_solve_triangular", kArranged, [](T a, T b, bool upper, bool left, bool unitriangular) {
+        return solve_triangular(a, to(b, a.dtype()), upper, left, unitriangular);
+      });
   ops.add(kFunction, "triangular_solve(b, A, upper=True, transpose=False, unitriangular=False) -> TriangularSolution",
           solve_triangular_and_copy)
       .doc("`linalg.solve_triangular`, and a copy of `A`.")
