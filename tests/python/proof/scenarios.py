@@ -55,6 +55,31 @@ def resumed():
     train(model, optimizer, [2])
 
 
+def with_an_average(decay, steps=range(3), state=None):
+    model, optimizer = make()
+    average = copy.deepcopy(model)
+    for part, saved in zip((model, optimizer, average), state or [], strict=False):
+        part.load_state_dict(saved)
+    for step in steps:
+        train(model, optimizer, [step])
+        average[2].weight.data.lerp_(model[2].weight.data, 1 - decay)
+    return [part.state_dict() for part in (model, optimizer, average)]
+
+
+def beside_placeholders():
+    kept = nn.LazyLinear(2), nn.Linear(2, 2, device="meta"), nn.MSELoss()
+    torch.manual_seed(0)
+    plain()
+    return kept
+
+
+def assigning(change):
+    def assign(model, _):
+        model[2].load_state_dict({name: x + change for name, x in model[2].state_dict().items()}, assign=True)
+
+    return changed(assign)
+
+
 def copied():
     model = copy.deepcopy(make()[0])
     train(model, torch.optim.Adam(model[1:].parameters()))
@@ -200,6 +225,13 @@ SCENARIOS = {
     "frozen weight": changed(lambda model, _: model[0].bias.add_(1)),
     "buffer": changed(lambda model, _: model[1].running_var.add_(1)),
     "assigned buffer": changed(lambda model, _: setattr(model[1], "running_var", torch.zeros(8))),
+    "assigned weight": assigning(1),
+    "other assigned weight": assigning(2),
+    "average": lambda: with_an_average(0.5),
+    "other average": lambda: with_an_average(0.75),
+    "resumed average": lambda: with_an_average(0.5, [2], CHECKPOINT),
+    "forgotten average": lambda: with_an_average(0.5, [2], CHECKPOINT[:2]),
+    "beside placeholders": beside_placeholders,
     "moment": changed(lambda model, optimizer: optimizer.state[model[2].bias]["exp_avg_sq"].add_(1)),
     "step count": changed(lambda model, optimizer: optimizer.state[model[2].bias]["step"].add_(1)),
     "sweep": sweep(keep=False),
@@ -238,7 +270,7 @@ def outcome_of(scenario, reader):
 
 
 def save_checkpoint():
-    torch.save([part.state_dict() for part in train(*make(), range(2))], "checkpoint.pt")
+    torch.save(with_an_average(0.5, range(2)), "checkpoint.pt")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def outcomes(tmp_path_factory):
     "name",
     [
         *("resumed", "copied", "under a dead wrapper", "nested steps", "compiled step", "in a child"),
-        *("unsaved buffer", "other layout", "with a subclass"),
+        *("unsaved buffer", "other layout", "with a subclass", "beside placeholders"),
     ],
 )
 def test_the_same_weights_have_one_digest(outcomes, name):
@@ -35,7 +35,12 @@ def test_the_same_weights_have_one_digest(outcomes, name):
 
 def test_every_part_of_the_final_state_counts(outcomes):
     names = ["plain", "weight", "frozen weight", "buffer", "assigned buffer", "moment", "step count", "view", "sweep"]
+    names += ["assigned weight", "other assigned weight", "average", "other average", "forgotten average"]
     assert len({outcomes[name]["digest"] for name in names}) == len(names)
+
+
+def test_a_resumed_moving_average_has_the_whole_runs_digest(outcomes):
+    assert outcomes["resumed average"]["digest"] == outcomes["average"]["digest"]
 
 
 @pytest.mark.parametrize(

@@ -21,16 +21,30 @@ class Models:
         for name in ("__init__", "__setstate__"):  # the second makes copies and unpickled modules
             _call_after(name, compat.skip_frames(add, callees=True))
 
-    def holding(self, parameters: Container[int]) -> list[list[Any]]:
-        """Each outermost module that holds a parameter with one of these ids, as a list of all that it contains."""
+    def outermost(self) -> list[list[Any]]:
+        """Each module that no other contains, as a list of all that it contains."""
         live = list(self._modules.values())
         inner = {id(child) for module in live for child in compat.members(module, "modules")}
-        models = (list(_walk(module, set())) for module in live if id(module) not in inner)
-        return [
-            model
-            for model in models
-            if any(id(own) in parameters for module in model for own in compat.members(module, "parameters"))
-        ]
+        return [list(_walk(module, set())) for module in live if id(module) not in inner]
+
+    def holding(self, parameters: Container[int]) -> list[list[Any]]:
+        """Those of `outermost` that hold a parameter with one of these ids."""
+        return [model for model in self.outermost() if any(id(own) in parameters for own in _parameters_in(model))]
+
+    def holding_or_beside(self, parameters: Container[int]) -> list[list[Any]]:
+        """Also the others, such as a moving average, unless their parameters have no values yet."""
+        holding = self.holding(parameters)
+        roots = {id(model[0]) for model in holding}
+        others = (model for model in self.outermost() if id(model[0]) not in roots)
+        return holding + [model for model in others if not any(map(_is_placeholder, _parameters_in(model)))]
+
+
+def _parameters_in(model: list[Any]) -> Iterator[Any]:
+    return (parameter for module in model for parameter in compat.members(module, "parameters"))
+
+
+def _is_placeholder(parameter: Any) -> bool:
+    return bool(torch.nn.parameter.is_lazy(parameter) or parameter.is_meta)
 
 
 def _walk(module: Any, seen: set[int]) -> Iterator[Any]:

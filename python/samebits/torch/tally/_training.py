@@ -92,9 +92,11 @@ class Training:
         self._weights.add_stepped(stepped)
         if not new:
             return
-        if any(map(self._weights.has_more_in, self._models.holding(new))):
+        # Only the first step takes the other models. Copies that a script makes later may come and go with each step.
+        find = self._models.holding if self._steps else self._models.holding_or_beside
+        if any(map(self._weights.has_more_in, find(new))):
             gc.collect()  # so that a module counts only if the script can still reach it
-        for model in self._models.holding(new):
+        for model in find(new):
             self._weights.add_model(model)
             self._watch_for_death(model[0])
 

@@ -67,8 +67,8 @@ def hash_weights(weights: Sequence[Weight]) -> list[str]:
 
 
 @dataclass(slots=True)
-class _Buffers:
-    """A module's own table of them, since it may assign new tensors."""
+class _Table:
+    """A module's own table of buffers or of parameters, since it may be assigned new tensors."""
 
     place: str
     table: Any
@@ -78,7 +78,7 @@ class _Buffers:
 class Weights:
     def __init__(self) -> None:
         self._weights: dict[int, Weight] = {}  # by the tensor's id
-        self._buffers: dict[int, _Buffers] = {}  # by the table's id
+        self._tables: dict[int, _Table] = {}  # by the table's id
         self._released: list[str] = []
         self._last_stepped: list[list[int]] = []  # ids, of objects that `_weights` keeps alive
 
@@ -97,30 +97,33 @@ class Weights:
 
     def has_more_in(self, model: list[Any]) -> bool:
         return any(
-            (compat.members(module, "buffers") and id(compat.buffers_of(module)[0]) not in self._buffers)
+            (compat.members(module, "buffers") and id(compat.buffers_of(module)[0]) not in self._tables)
             or any(id(parameter) not in self._weights for parameter in compat.members(module, "parameters"))
             for module in model
         )
 
     def add_model(self, model: list[Any]) -> None:
-        """Its buffers, and the parameters that no optimizer has stepped."""
+        """Its buffers, the parameters that no optimizer has stepped, and those that it is assigned later."""
         parameters = (parameter for module in model for parameter in compat.members(module, "parameters"))
         for i, parameter in enumerate(parameters):
             self._weights.setdefault(id(parameter), Weight(f"parameter {i}", parameter))
         for i, module in enumerate(module for module in model if compat.members(module, "buffers")):
             table, unsaved = compat.buffers_of(module)
-            self._buffers.setdefault(id(table), _Buffers(f"buffer {i}", table, unsaved))
+            self._tables.setdefault(id(table), _Table(f"buffer {i}", table, unsaved))
+        for i, module in enumerate(module for module in model if compat.members(module, "parameters")):
+            table = compat.parameters_of(module)
+            self._tables.setdefault(id(table), _Table(f"assigned {i}", table, set()))
 
     def _settle(self, key: int) -> None:
-        buffers = self._buffers.pop(key)
-        saved = (x for name, x in buffers.table.items() if x is not None and name not in buffers.unsaved)
+        held = self._tables.pop(key)
+        saved = (x for name, x in held.table.items() if x is not None and name not in held.unsaved)
         for i, tensor in enumerate(saved):
-            self._weights.setdefault(id(tensor), Weight(f"{buffers.place}.{i}", tensor))
+            self._weights.setdefault(id(tensor), Weight(f"{held.place}.{i}", tensor))
 
     def release_unreachable(self) -> None:
         self._last_stepped = []
         only_ours = 2  # references: our own, and the argument of getrefcount
-        for key in [key for key, held in self._buffers.items() if sys.getrefcount(held.table) == only_ours]:
+        for key in [key for key, held in self._tables.items() if sys.getrefcount(held.table) == only_ours]:
             self._settle(key)
         unreachable = [
             key
@@ -130,6 +133,6 @@ class Weights:
         self._released += hash_weights([self._weights.pop(key) for key in unreachable])
 
     def final_hashes(self) -> list[str]:
-        for key in list(self._buffers):
+        for key in list(self._tables):
             self._settle(key)
         return self._released + hash_weights(list(self._weights.values()))
