@@ -40,6 +40,8 @@ RUN_BACKWARD = ("torch.autograd.graph:_engine_run_backward", "torch.autograd:_en
 _CALLED = """
     _disable_dynamo _fused_adam_ _fused_adamw_ _fused_sgd_ _fused_adagrad_
     _C._are_functorch_transforms_active _C._current_graph_task_id autograd.forward_ad._current_level
+    _C._functorch.is_batchedtensor _C._functorch.is_legacy_batchedtensor _add_batch_dim _remove_batch_dim
+    _C._vmapmode_increment_nesting _C._vmapmode_decrement_nesting
     _C._FunctionBase._sequence_nr _C._FunctionBase._set_sequence_nr
     _C._dynamo.eval_frame.set_code_exec_strategy _C._dynamo.eval_frame._FrameAction
     _C._dynamo.eval_frame._FrameExecStrategy _C._dynamo.guards._empty_strided_cpu _C._dynamo.guards._empty_strided_cuda
@@ -58,6 +60,7 @@ ALLOCATING_LIBRARY = "libc10.so"
 SYMBOL_OF_LIBTORCH = "aoti_torch_get_data_ptr"
 
 LOGITS_LOSS_FORMULA = "torch._decomp.decompositions:binary_cross_entropy_with_logits"
+TRACED_CHECKPOINT = "tag_activation_checkpoint"
 INDUCTOR_LOWERING = "torch._inductor.graph:GraphLowering.__init__"
 
 DYNAMO = "torch._dynamo"
@@ -402,6 +405,11 @@ def members(module: Any, kind: str) -> list[Any]:
     return [] if table is None else [member for _, member in table.items() if member is not None]
 
 
+def parameters_of(module: Any) -> Any:
+    """The module's own table of parameters by name."""
+    return vars(module)["_parameters"]
+
+
 def buffers_of(module: Any) -> tuple[Any, set[str]]:
     """The module's own table of buffers by name, and the names that its state dict leaves out."""
     return vars(module)["_buffers"], vars(module).get("_non_persistent_buffers_set", set())
@@ -436,6 +444,31 @@ def compiled_kernels(name: str) -> dict[str, bool]:
 def are_transforms_active() -> bool:
     """Whether `torch.func` or forward mode is differentiating or batching the ops."""
     return bool(torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0)
+
+
+def is_vmapped(tensor: Any) -> bool:
+    """Whether `torch.vmap` hides a dimension of it."""
+    return bool(torch._C._functorch.is_batchedtensor(tensor))
+
+
+def is_batched_gradient(tensor: Any) -> bool:
+    """Whether autograd's own older vmap hides one, as for `is_grads_batched` and `vectorize`."""
+    return bool(torch._C._functorch.is_legacy_batchedtensor(tensor))
+
+
+def batched_gradient_level() -> int:
+    """How many of those are nested here."""
+    torch._C._vmapmode_increment_nesting()
+    return int(torch._C._vmapmode_decrement_nesting())
+
+
+def unbatched(tensor: Any, level: int) -> Any:
+    """With that level's hidden dimension first, or one of size 1 if it has none."""
+    return torch._remove_batch_dim(tensor, level, 1, 0)
+
+
+def batched(tensor: Any, level: int) -> Any:
+    return torch._add_batch_dim(tensor, 0, level)
 
 
 def is_in_backward() -> bool:

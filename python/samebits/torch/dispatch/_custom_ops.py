@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from samebits.torch import compat
+from samebits.torch.dispatch import _batching
 from samebits.torch.dispatch._kernels import lowered_kernel
 
 _untraced = functools.partial(compat.skip_frames, callees=True)
@@ -105,9 +106,11 @@ def _derivative(op: Any, order: int, needed: Any, options: Any, *operands: Any) 
     return tuple(next(found) if is_needed else None for is_needed in needed)
 
 
-def _differentiate(*arguments: Any) -> Any:
+def _differentiate(op: Any, order: int, needed: Any, options: Any, *operands: Any) -> Any:
     """`_derivative`, which autograd records if it is to be differentiated in turn."""
-    return (_Derivative.apply if torch.is_grad_enabled() else _derivative)(*arguments)
+    if _batching.has_batch(operands):
+        return _batching.one_by_one(functools.partial(_differentiate, op, order, needed, options), operands)
+    return (_Derivative.apply if torch.is_grad_enabled() else _derivative)(op, order, needed, options, *operands)
 
 
 class _Derivative(torch.autograd.Function):  # type: ignore[misc]
@@ -195,7 +198,8 @@ class MaxPool(torch.autograd.Function):  # type: ignore[misc]
     @_untraced
     def backward(context: Any, gradient: Any) -> Any:
         (images,), window = context.saved_tensors, context.window
-        if torch.is_grad_enabled():  # PyTorch's op has the same bits, and derivatives of its own
+        # PyTorch's op has the same bits, and rules of its own for both.
+        if torch.is_grad_enabled() or _batching.has_batch([gradient]):
             indices = torch.ops.aten.max_pool2d_with_indices(images.detach(), *window)[1]
             found = torch.ops.aten.max_pool2d_with_indices_backward(gradient, images, *window, indices)
         else:
