@@ -1,6 +1,7 @@
 """Runs the cases of overload_cases.py with one input in another dtype, on plain PyTorch and then under the bridge.
 
-Prints as JSON where the two differ, other than as overload_departures.py says. An argument is a regular expression that picks cases.
+Prints as JSON where the two differ, other than as overload_departures.py says. An argument is a regular expression
+that picks cases.
 """
 
 import itertools
@@ -70,7 +71,9 @@ def main(pattern=""):
     samebits.torch.enable()
     ours = overloads.run_all(keys, run)
     found = [
-        "{}: {} with {} at {} ".format(*key) + line for key in keys for line in differences(key[0], ours[key], theirs[key])
+        "{}: {} with {} at {} ".format(*key) + line
+        for key in keys
+        for line in differences(key[0], ours[key], theirs[key])
     ]
     different = [line for line in found if not re.search("|".join(FAULTS + OF_MIXTURES), line)]
     print(json.dumps({"calls": len(keys), "different": different}))

@@ -80,6 +80,8 @@ ELEMENTWISE = [
         F.leaky_relu(x(63) * 1, 0.3, inplace=True)
         F.prelu(x(2, 3, 5), x(3))
         F.rrelu(x(63))
+        F.prelu(cl(2, 3, 4, 5), x(3))
+        F.glu(cl(2, 4, 3, 5), 1)
         F.glu(x(5, 8))
         F.glu(x(4, 5), 0)
         i(9, 35) / (i(9, 35) + 1)

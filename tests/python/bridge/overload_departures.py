@@ -36,7 +36,7 @@ FAULTS = [
     r"scaled_dot_product.* backward strides",
     r"^second.*scaled_dot_product.* forward strides",
 ]
-# For mixed_overloads.py, whose lines have `DTYPE with DTYPE at POSITION`, and `accepted` or `refused` as two more kinds.
+# For mixed_overloads.py, whose lines have `DTYPE with DTYPE at POSITION`, and the kinds `accepted` and `refused` too.
 OF_MIXTURES = [
     r"^(F.conv.* at 2 accepted|A._convolution.* at 2)",  # whether PyTorch converts a bias depends on its kernel
     r"^torch.lstm.* at 2 (accepted|forward type)",  # and so does what it makes of a cell state

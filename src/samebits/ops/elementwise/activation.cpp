@@ -215,7 +215,7 @@ void declare_rectifiers(Table& ops) {
                   [](T x, T weight) { return where(x > 0, x, x * weight); })
       .gradient(prelu_input_backward, prelu_weight_backward)
       .aten("_prelu_kernel", kPointwise)
-      .aten("_prelu_kernel_backward", kPointwise, [](T g, T x, T weight) {
+      .aten("_prelu_kernel_backward", {ResultLayout::PointwiseFromLast}, [](T g, T x, T weight) {
         return broadcast_tensors({prelu_input_backward(g, x, weight), prelu_weight_backward(g, x)});
       });
   ops.add(kFunctional, "prelu(input, weight)", prelu_by_channel)
@@ -283,7 +283,7 @@ void declare_smooth_activations(Table& ops) {
       .aten("log_sigmoid_backward", kPointwise, logsigmoid_backward);
   ops.add(kFunctional, "glu(input, dim=-1)", glu)
       .doc("Gates the first half of a dimension with the second.", "`a * sigmoid(b)`")
-      .aten("glu", kPlain)
+      .aten("glu", like_images())
       .aten_backward("glu_backward", kPlain);
 }
 
