@@ -1,5 +1,6 @@
 """Takes a graph that Dynamo has captured, and has PyTorch trace its forward and backward ops for the interpreter."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,7 +18,8 @@ from samebits.torch.compile._mistraced import MistracedError
 def _mention(*values: Any) -> Any:
     """An empty tensor that depends on `values` without needing their elements."""
     tensors = [x for x in compat.tree_leaves(values) if isinstance(x, torch.Tensor) and x.is_cpu]
-    return torch.cat([x.new_zeros(0, dtype=torch.float32) for x in tensors])
+    # One that was made inside `vmap` may not be used after it, but what it wraps may.
+    return torch.cat([torch.func.debug_unwrap(x).new_zeros(0, dtype=torch.float32) for x in tensors])
 
 
 def _keep_unused_draws(module: Any) -> bool:
@@ -72,6 +74,9 @@ def _traced(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
         if _activation.is_active:
             raise MistracedError("it writes to inputs that share memory or wrap other tensors")
         writes = False
+    if writes and _activation.is_active:
+        placeholders = graph.graph.find_nodes(op="placeholder")
+        _mistraced.check_checkpoints(placeholders[i] for i in itertools.compress(positions, trace.is_written))
 
     def call(*inputs: Any) -> Any:
         arranged = [inputs[i] for i in positions]
@@ -84,6 +89,7 @@ def _traced(graph: Any, example_inputs: Sequence[Any]) -> Callable[..., Any]:
                 "a compiled graph writes to an input that shares memory with another. Pass a clone, or call "
                 "samebits.torch.enable(), which lets it run uncompiled."
             )
+        _graph_edits.restore_checkpoints(graph)
         return graph(*inputs)
 
     return call
@@ -93,6 +99,7 @@ def _traced_or_uncompiled(graph: Any, example_inputs: Sequence[Any]) -> Callable
     """Under the bridge the graph's own code has the right bits, so whatever cannot be traced only costs time."""
     try:
         _mistraced.check_powers(graph.graph)
+        _mistraced.check_losses(graph.graph)
         compiled = _traced(graph, example_inputs)
         _mistraced.check_floats(graph.graph)
         return compiled
@@ -101,6 +108,7 @@ def _traced_or_uncompiled(graph: Any, example_inputs: Sequence[Any]) -> Callable
             raise
         reason = error if isinstance(error, MistracedError) else f"tracing it raised {error!r:.200}"
         warnings.warn(f"samebits runs a graph of torch.compile uncompiled, since {reason}", stacklevel=1)
+        _graph_edits.restore_checkpoints(graph)
         return lambda *inputs: graph(*inputs)
 
 

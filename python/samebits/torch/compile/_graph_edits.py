@@ -2,11 +2,13 @@
 
 import collections
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.fx.node import Node
+from torch.utils.checkpoint import checkpoint
 
 from samebits.torch import compat
 
@@ -25,6 +27,33 @@ def example(value: Any) -> Any:
 def name_of(node: Node) -> str:
     """Of the function, method or overload that the node calls."""
     return str(getattr(node.target, "__name__", node.target)).partition(".")[0]
+
+
+def is_checkpoint(node: Node) -> bool:
+    return name_of(node) == compat.TRACED_CHECKPOINT
+
+
+def _checkpoint(function: Any, *operands: Any, **options: Any) -> Any:
+    """Dynamo makes operands of the buffers that `function` uses, and `checkpoint` refuses a write to its operands."""
+    is_differentiable = [getattr(x, "requires_grad", False) for x in operands]
+
+    def with_the_others(*differentiable: Any) -> Any:
+        given = iter(differentiable)
+        return function(
+            *(next(given) if is_given else x for x, is_given in zip(operands, is_differentiable, strict=True))
+        )
+
+    return checkpoint(with_the_others, *itertools.compress(operands, is_differentiable), **options)
+
+
+def restore_checkpoints(module: Any) -> None:
+    """For running uncompiled. What Dynamo puts in `checkpoint`'s place would draw anew when it computes again."""
+    for part in module.modules():
+        nodes = list(filter(is_checkpoint, part.graph.nodes)) if isinstance(part, torch.fx.GraphModule) else []
+        for node in nodes:
+            node.target = _checkpoint
+        if nodes:
+            part.recompile()
 
 
 def wrap_copied_numbers(module: Any) -> None:

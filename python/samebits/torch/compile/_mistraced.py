@@ -1,14 +1,15 @@
 """Finds the graphs and the calls for which PyTorch's tracing gives other results than uncompiled code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 
 from samebits.torch import compat
-from samebits.torch.compile._graph_edits import example, name_of
+from samebits.torch.compile._graph_edits import example, is_checkpoint, name_of
 
 _POWERS = ("pow", "pow_", "ipow", "float_power", "float_power_", "__pow__", "__rpow__", "__ipow__")
+_LOSSES_OF_THE_INPUTS_DTYPE = ("huber_loss", "binary_cross_entropy", "soft_margin_loss")
 _PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm")
 _PROMOTING = ("cat", "stack", "index_copy")  # autocast leaves their operands alone if those have one dtype
 
@@ -23,6 +24,15 @@ def check_powers(graph: Any) -> None:
         is_power = name_of(node) in _POWERS and isinstance(example(node), torch.Tensor)
         if is_power and any(isinstance(example(x), torch.SymInt) for x in node.all_input_nodes):
             raise MistracedError("it takes a power with an integer that varies")
+
+
+def check_losses(graph: Any) -> None:
+    """Tracing promotes these losses' operands, and their kernels do not. Autocast widens halves in both cases."""
+    for node in graph.nodes:
+        if name_of(node) in _LOSSES_OF_THE_INPUTS_DTYPE and isinstance(loss := example(node), torch.Tensor):
+            x = example(node.args[0] if node.args else node.kwargs["input"])
+            if loss.dtype != x.dtype and not (torch.is_autocast_enabled("cpu") and loss.dtype == torch.float32):
+                raise MistracedError(f"it takes a {name_of(node)} of {x.dtype} with an operand of {loss.dtype}")
 
 
 def check_floats(graph: Any) -> None:
@@ -40,6 +50,12 @@ def check_autocast(backward: Any, autocast_dtype: Any) -> None:
             is_product = name_of(node) in _PRODUCTS
             if dtype == (torch.float32 if is_product else autocast_dtype):
                 raise MistracedError(f"autocast would change a {name_of(node)} of {dtype} in its gradient")
+
+
+def check_checkpoints(written: Iterable[Any]) -> None:
+    """Takes the inputs that a graph writes to. A checkpoint that computes again writes again, unless it is traced."""
+    if torch.is_grad_enabled() and any(is_checkpoint(user) for node in written for user in node.users):
+        raise MistracedError("it writes to a tensor that a checkpoint uses, such as BatchNorm's running statistics")
 
 
 def is_written_memory_shared(inputs: Sequence[Any], is_written: Sequence[bool]) -> bool:

@@ -7,6 +7,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore:samebits runs a graph", "ignore:Dynamo does not know")
 X = torch.linspace(0.51, 1.49, 50)
@@ -151,5 +152,46 @@ def test_an_unused_result_gives_no_gradient(function, dynamic):
         results = wrap(function, **{"dynamic": dynamic} if wrap is torch.compile else {})(x.clone(), w)
         losses = [y.sum() for y in results if y.requires_grad]
         return [torch.autograd.grad(loss, [x, w], retain_graph=True, allow_unused=True) for loss in losses]
+
+    assert_alike(program)
+
+
+@pytest.mark.parametrize("is_reentrant", [False, True])
+@pytest.mark.parametrize(("layer", "scales"), [("Dropout", [0.5, 0.25]), ("BatchNorm1d", [0.5, 0.5])])
+def test_a_checkpoint_repeats_its_draws_and_its_writes(layer, scales, is_reentrant):
+    """A float that varies has the second graph run uncompiled."""
+
+    def program(wrap):
+        torch.manual_seed(0)
+        middle = torch.nn.Dropout() if layer == "Dropout" else torch.nn.BatchNorm1d(5)
+        block = torch.nn.Sequential(torch.nn.Linear(5, 5), middle, torch.nn.Tanh())
+        step = wrap(lambda x, scale: checkpoint(block, x, use_reentrant=is_reentrant) * (scale * 2 + 1))
+        x = X.reshape(10, 5).clone().requires_grad_()
+        for scale in scales:
+            step(x, scale).sum().backward()
+        return [x.grad, *block.buffers(), torch.rand(2)]
+
+    assert_alike(program)
+
+
+@pytest.mark.filterwarnings("error:samebits runs a graph")
+def test_gradients_for_each_sample():
+    assert_alike(lambda wrap: wrap(torch.vmap(torch.func.grad(lambda x: x.sin().sum())))(X.reshape(10, 5)))
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        torch.nn.HuberLoss(delta=0.3),
+        torch.nn.SoftMarginLoss(),
+        torch.nn.BCEWithLogitsLoss(),
+        lambda x, wide: torch.nn.functional.binary_cross_entropy(x / 2, x.detach() / 3, wide),
+    ],
+)
+def test_a_loss_has_one_dtype_beside_a_wider_operand(loss):
+    def program(wrap):
+        x = X.clone().requires_grad_()
+        found = wrap(lambda x, wide: loss(x, wide) * 3)(x, X.double().flip(0))
+        return found, torch.autograd.grad(found, x)
 
     assert_alike(program)
