@@ -158,5 +158,72 @@ TEST_F(Attention, SharesKeysAndValuesAmongBlocksWhenDecoding) {
 
 TEST_F(Attention, TakesNoKeys) { check(nodes_of({.keys = 0})); }
 
+// Caches [2, 6, kKeys, kWidth] of float32, made from stored ones by ops that would each copy them.
+class AttentionOverCaches : public Attention {
+ protected:
+  static constexpr std::int64_t kKeys = 70;
+  static constexpr std::int64_t kWidth = 20;
+
+  // Each head of `x` as often as makes 6, side by side as with enable_gqa.
+  static NodePtr repeated(const NodePtr& x) {
+    const std::int64_t heads = x->shape[1];
+    const NodePtr apart = graph::reshape(x, {2, heads, 1, kKeys, kWidth});
+    return graph::reshape(graph::broadcast_to(apart, {2, heads, 6 / heads, kKeys, kWidth}), {2, 6, kKeys, kWidth});
+  }
+  NodePtr cache(std::int64_t heads, DType dtype, Layout layout) {
+    return repeated(graph::cast(input({2, heads, kKeys, kWidth}, dtype, layout, 0.001), DType::Float32));
+  }
+
+  NodePtr attend(NodePtr key, NodePtr value) {
+    const std::vector<NodePtr> operands{input({2, 6, 2, kWidth}), std::move(key), std::move(value),
+                                        graph::scalar(0.3, DType::Float32), input({2, 6, 2, kKeys}, DType::Bool)};
+    return make(Op::Attention, DType::Float32, operands[0]->shape, operands,
+                graph::AttentionOptions{.has_mask = true}.attrs());
+  }
+  // Returns how many steps come before the attention. It lets go of both operands, which a plan would otherwise store.
+  std::size_t check_and_count_copies(NodePtr key, NodePtr value) {
+    const NodePtr node = attend(std::move(key), std::move(value));
+    const std::size_t steps = cuda::make_plan(graph_of(graph::capture({&node, 1}))).steps.size();
+    check_every_way({node});
+    return steps - 1;
+  }
+};
+
+TEST_F(AttentionOverCaches, ReadsHalfTypesAndSharedHeadsAsTheyAreStored) {
+  for (const Layout layout : kLayouts) {
+    EXPECT_EQ(check_and_count_copies(cache(2, DType::Float16, layout), cache(3, DType::BFloat16, layout)), 0);
+  }
+  EXPECT_EQ(
+      check_and_count_copies(cache(6, DType::BFloat16, Layout::Contiguous), cache(1, DType::Float32, Layout::Sliced)),
+      0);
+}
+
+TEST_F(AttentionOverCaches, ReadsOneLayerOfACacheThatHasItsHeadsInside) {
+  constexpr std::int64_t kLayer = 2 * kKeys * 3 * kWidth;
+  const NodePtr layers = input({3, kLayer}, DType::Float16);
+  const auto layer = [&](std::int64_t offset) {
+    const NodePtr stored = graph::view(layers, {2, kKeys, 3, kWidth}, {kLayer / 2, 3 * kWidth, kWidth, 1}, offset);
+    return repeated(graph::permute(graph::cast(stored, DType::Float32), {0, 2, 1, 3}));
+  };
+  // The second is not aligned for packs.
+  EXPECT_EQ(check_and_count_copies(layer(kLayer), layer(kLayer + 2)), 0);
+}
+
+TEST_F(AttentionOverCaches, CopiesWhatNoStridesDescribe) {
+  const auto reshaped = [&](const Shape& stored) {
+    const NodePtr widened = graph::cast(input(stored, DType::BFloat16, Layout::Sliced), DType::Float32);
+    return repeated(graph::reshape(widened, {2, 3, kKeys, kWidth}));
+  };
+  // Keys that run along two dimensions, and batches that end within one.
+  EXPECT_EQ(check_and_count_copies(reshaped({6, 7, kKeys / 7, kWidth}), reshaped({3, 2, kKeys, kWidth})), 2);
+  // A part of a strided view, which would need the sum of two offsets.
+  const Shape longer{2, 6, kKeys + 1, kWidth};
+  const auto part_of = [&](Layout layout) {
+    return graph::view(input(longer, DType::Float32, layout), {2, 6, kKeys, kWidth}, contiguous_strides(longer),
+                       kWidth);
+  };
+  EXPECT_EQ(check_and_count_copies(part_of(Layout::Flipped), part_of(Layout::Contiguous)), 1);
+}
+
 }  // namespace
 }  // namespace samebits::testing

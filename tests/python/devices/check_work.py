@@ -12,7 +12,6 @@ import samebits.nn.functional as F
 from cuda_stand_in import count
 
 WIDTH = 64
-ROW_BYTES = 4 * WIDTH
 
 
 @pytest.fixture
@@ -29,20 +28,34 @@ def bytes_read(query, key, value, **options):
     return count("bytes_read") - before, torch.digest(result)
 
 
-@pytest.mark.parametrize("queries", [1, 70])
-def test_attention_reads_no_hidden_part_of_a_cache(queries):
+@pytest.mark.parametrize(
+    ("queries", "dtype", "heads"),
+    [
+        (1, torch.float32, 4),
+        (1, torch.float32, 2),
+        (1, torch.float16, 4),
+        (1, torch.bfloat16, 2),
+        (70, torch.float32, 4),
+        (70, torch.bfloat16, 2),
+    ],
+    ids=str,
+)
+def test_attention_reads_no_hidden_part_of_a_cache(queries, dtype, heads):
     """Each hidden key costs a few bytes of the mask and of scratch for a query, and none of its two rows."""
-    query, key, value = (torch.randn(8, 1, rows, WIDTH) for rows in (queries, 64, 64))
+    query, visible = torch.randn(2, 4, queries, WIDTH).to(dtype), torch.randn(2, 2, heads, 64, WIDTH).to(dtype)
+    expected = torch.digest(F.scaled_dot_product_attention(query, *visible, enable_gqa=True))
 
     def attend(before, after):
-        cache = (F.pad(x, (0, 0, before, after), value=float("nan")).cuda() for x in (key, value))
+        key, value = F.pad(visible, (0, 0, before, after), value=float("nan")).cuda()
         mask = F.pad(torch.ones(1, 64, dtype=torch.bool), (before, after)).cuda()
-        return bytes_read(query.cuda(), *cache, attn_mask=mask)
+        size, found = bytes_read(query.cuda(), key, value, attn_mask=mask, enable_gqa=True)
+        assert found == expected
+        return size
 
-    (tight, expected), (roomy, found) = attend(0, 0), attend(128, 320)
-    assert found == expected
-    assert tight >= 8 * 64 * 2 * ROW_BYTES
-    assert roomy - tight <= 8 * 448 * (16 + 2 * queries) < 8 * 448 * ROW_BYTES
+    tight, roomy = attend(0, 0), attend(128, 320)
+    assert tight >= visible.numel() * visible.element_size()
+    mask_bytes, hidden_bytes = 8 * 448 * 2 * queries, 7 * visible.numel() * visible.element_size()
+    assert roomy - tight - mask_bytes <= 8 * 448 * 16 <= hidden_bytes / 4
 
 
 def test_causal_attention_reads_no_later_tile():

@@ -12,9 +12,14 @@ namespace {
 
 using graph::AttentionOptions;
 
-// `x` is [B, H, row, depth]. The kernels fix which way they read it, so all layouts share one.
+// Keys and values may have more dimensions than the [B, H, rows, columns] of other operands: see stored_caches.h.
+std::int64_t rows_of(const Array& x) { return x.shape[x.rank() - 2]; }
+std::int64_t width_of(const Array& x) { return x.shape.back(); }
+
+// `x` is [heads..., row, depth]. The kernels fix which way they read it, so all layouts share one.
 Fields head_operand(const Array& x, bool along_depth = true) {
-  return matrix_operand(x.leading(2), x.strides[2], {{}, {x.shape[3]}, {x.strides[3]}}, along_depth);
+  const std::size_t rows = x.rank() - 2;
+  return matrix_operand(x.leading(rows), x.strides[rows], {{}, {width_of(x)}, {x.strides.back()}}, along_depth);
 }
 
 class AttentionLauncher {
@@ -26,7 +31,7 @@ class AttentionLauncher {
 
   void forward() {
     if (builder_.tuning().split_keys.value_or(has_few_queries())) return forward_by_chunks();
-    const int stripes = stripes_for(value().shape[3]);
+    const int stripes = stripes_for(width_of(value()));
     Fields fields = tile_fields(false).constant("kStripes", stripes);
     const std::int64_t blocks = add_result(fields, value(), output_.address, queries(), stripes);
     builder_.launch({"attention_tiles", "attend"}, fields, blocks, 1);
@@ -37,7 +42,7 @@ class AttentionLauncher {
     builder_.launch({"attention_tiles", "summarize_queries"}, gradient_fields(false, summaries),
                     heads() * ceil_div(queries(), kScoreTile), 1);
 
-    const int stripes = stripes_for(std::max(key().shape[3], value().shape[3]));
+    const int stripes = stripes_for(std::max(width_of(key()), width_of(value())));
     std::vector<Builder::Piece> pieces;
     std::int64_t taken = 0;
     const auto add_gradient = [&](const Array& of, const Array& summed) {
@@ -45,7 +50,7 @@ class AttentionLauncher {
       Fields fields = gradient_fields(by_key, summaries).constant("kStripes", stripes);
       fields.flag("of_values", &of == &value());
       const Address result = output_.slice(0, taken, of.size()).address;
-      const std::int64_t blocks = add_result(fields, summed, result, of.shape[2], stripes);
+      const std::int64_t blocks = add_result(fields, summed, result, rows_of(of), stripes);
       pieces.push_back({std::move(fields), blocks});
       taken += of.size();
     };
@@ -62,8 +67,8 @@ class AttentionLauncher {
   const Array& gradient() const { return inputs_[options_.gradient()]; }
   DType dtype() const { return query().dtype(); }
   std::int64_t heads() const { return query().shape[0] * query().shape[1]; }  // of all batches
-  std::int64_t queries() const { return query().shape[2]; }
-  std::int64_t keys() const { return key().shape[2]; }
+  std::int64_t queries() const { return rows_of(query()); }
+  std::int64_t keys() const { return rows_of(key()); }
 
   // Whether tiles would be nearly empty, or else few and long.
   bool has_few_queries() const {
@@ -82,7 +87,7 @@ class AttentionLauncher {
     fields.type("T", dtype()).flag("causal", options_.causal).flag("by_key", by_key);
     fields.index("rows", by_key ? keys() : queries()).index("columns", by_key ? queries() : keys());
     fields.nest("a", head_operand(by_key ? key() : query())).nest("b", head_operand(by_key ? query() : key()));
-    fields.index("depth", key().shape[3]).pointer("scale", inputs_[AttentionOptions::kScale].address);
+    fields.index("depth", width_of(key())).pointer("scale", inputs_[AttentionOptions::kScale].address);
     fields.constant("kHasMask", options_.has_mask).constant("kMaskIsBool", mask_is_bool);
     fields.constant("kHasDropout", options_.has_dropout);
     if (options_.has_mask) fields.nest("mask", oriented(inputs_[AttentionOptions::kMask]));
@@ -98,7 +103,7 @@ class AttentionLauncher {
   }
 
   Fields gradient_fields(bool by_key, const Address& summaries) const {
-    Fields fields = tile_fields(by_key).pointer("summaries", summaries).index("value_depth", value().shape[3]);
+    Fields fields = tile_fields(by_key).pointer("summaries", summaries).index("value_depth", width_of(value()));
     fields.nest("value_a", head_operand(by_key ? value() : gradient()));
     return fields.nest("value_b", head_operand(by_key ? gradient() : value()));
   }
@@ -106,8 +111,8 @@ class AttentionLauncher {
   // Adds what RowSums reads, for `rows` weighted sums of the rows of `summed` in each head. Returns how many blocks.
   std::int64_t add_result(Fields& fields, const Array& summed, const Address& result, std::int64_t rows,
                           int stripes) const {
-    const std::int64_t slabs = ceil_div(summed.shape[3], std::int64_t{kScoreTile} * stripes);
-    fields.nest("summed", head_operand(summed.transposed(), false)).index("width", summed.shape[3]);
+    const std::int64_t slabs = ceil_div(width_of(summed), std::int64_t{kScoreTile} * stripes);
+    fields.nest("summed", head_operand(summed.transposed(), false)).index("width", width_of(summed));
     fields.divisor("slabs", slabs).pointer("result", result);
     return heads() * ceil_div(rows, kScoreTile) * slabs;
   }
@@ -115,7 +120,7 @@ class AttentionLauncher {
   // See kernels/attention_chunks.cuh.
   void forward_by_chunks() {
     const std::int64_t rows = heads() * queries();
-    const std::int64_t width = value().shape[3];
+    const std::int64_t width = width_of(value());
     const std::int64_t chunks = ceil_div(keys(), graph::kChainChunk);
     const Address weights = builder_.temporary(dtype(), {rows, keys()}).address;
     const Address bounds = builder_.temporary(DType::Int64, {rows, chunks + 1}).address;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "samebits/backend/cuda/steps.h"
+#include "samebits/backend/cuda/stored_caches.h"
 #include "samebits/core/check.h"
 
 namespace samebits::cuda {
@@ -77,6 +78,7 @@ plan::Plan make_plan(graph::Graph graph) {
   target.has_epilogue = has_epilogue;
   // Compiling takes more than linear time, and a long chain of ops usually repeats itself.
   target.longest_program = 96;
+  graph = read_caches_as_stored(expand_composites(std::move(graph), target.has_kernel));
   return plan::make_plan(std::move(graph), target);
 }
 

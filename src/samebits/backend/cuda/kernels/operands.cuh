@@ -6,21 +6,29 @@
 
 namespace samebits::cuda::device {
 
+// Elements of float16 and bfloat16 are widened as they are read.
 template <class F>
 struct Matrix : F {
+  using Stored = typename F::T;
+  using Element = std::conditional_t<Half<Stored>, float, Stored>;
   static constexpr bool kHasPacks = true;
   using Row = Index;
 
   __forceinline__ Row row(Index batch, Index i) const { return this->batches.offset(batch) + i * this->row_stride; }
   __forceinline__ Index step(Index k) const { return this->steps.offset(k); }
-  __forceinline__ auto at(Row row, Index step) const { return this->data[row + step]; }
+  __forceinline__ Element at(Row row, Index step) const { return convert<Element>(this->data[row + step]); }
 
-  using Packed = Pack<typename F::T>;
   __forceinline__ bool has_packs() const {
-    return this->strides_allow_packs && reinterpret_cast<std::uint64_t>(this->data) % alignof(Packed) == 0;
+    return this->strides_allow_packs && reinterpret_cast<std::uint64_t>(this->data) % alignof(Pack<Stored>) == 0;
   }
-  __forceinline__ Packed pack_at(Row row, Index step) const {
-    return *reinterpret_cast<const Packed*>(this->data + (row + step));
+  __forceinline__ Pack<Element> pack_at(Row row, Index step) const {
+    const auto stored = *reinterpret_cast<const Pack<Stored>*>(this->data + (row + step));
+    if constexpr (Half<Stored>) {
+      return {
+          {half::widen(stored.at[0]), half::widen(stored.at[1]), half::widen(stored.at[2]), half::widen(stored.at[3])}};
+    } else {
+      return stored;
+    }
   }
 };
 
