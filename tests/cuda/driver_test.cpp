@@ -1,3 +1,4 @@
+#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -232,6 +233,28 @@ TEST(Driver, SharesCompiledKernelsAmongProcesses) {
   // A GPU that is newer than NVRTC gets PTX.
   EXPECT_IN_NEW_PROCESS("its entry has architecture 'sm_90', not 'compute_90'", set("architecture", 120),
                         run_with(folder.path, 1));
+}
+
+TEST(Driver, RanksOnAMachineStartWithDifferentKernels) {
+  const ScratchFolder folder;
+  // A rank with one thread, whose compiler stops after `compiles`, as if the others had done theirs by then.
+  const auto run_rank = [&](const char* rank, long compiles) {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    for (const char* name : {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"}) setenv(name, rank, 1);
+    for (const char* name : {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"}) setenv(name, "3", 1);
+    setenv("SAMEBITS_CUDA_CACHE", folder.path.c_str(), 1);
+    STAND_IN(fail)("nvrtcCompileProgram", 1, compiles, 100);
+    std::vector<Source> sources(7);
+    for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = kernel_of(fmt::format("x[i] = {};", i));
+    std::fputs(failure_of([&] { load(sources, {}); }).c_str(), stderr);
+  };
+  // Each error names the first source that the rank did not get to.
+  EXPECT_IN_NEW_PROCESS("x.i. = 0;", run_rank("2", 2));
+  EXPECT_IN_NEW_PROCESS("x.i. = 1;", run_rank("0", 3));
+  EXPECT_IN_NEW_PROCESS("^no failure$", run_rank("1", 2));
 }
 
 TEST(Compiler, GetsCubinsPtxAndErrorsFromTheRealNvrtc) {

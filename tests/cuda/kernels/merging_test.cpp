@@ -65,6 +65,15 @@ TEST_F(Merging, ReadsAnInputBeforeItIsOverwritten) {
   check(roots);
 }
 
+TEST_F(Merging, ListsTheSlowestSourceToCompileFirst) {
+  const NodePtr x = input({40, 40});
+  const NodePtr product = make(Op::Matmul, {x + x, x});
+  const cuda::Launches work = launches_of({product});
+  ASSERT_EQ(work.launches.size(), 2);
+  EXPECT_EQ(work.launches[1].source, 0);
+  EXPECT_NE(work.sources[0].find("multiply_tiles"), std::string::npos);
+}
+
 TEST_F(Merging, CostsNoMoreMemoryThanItsWindow) {
   constexpr std::int64_t kSize = 256;
   constexpr std::size_t kWindow = 8 * kSize * sizeof(float);

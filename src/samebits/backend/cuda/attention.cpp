@@ -12,6 +12,8 @@ namespace {
 
 using graph::AttentionOptions;
 
+constexpr int kTileCompileCost = 9;
+
 // Keys and values may have more dimensions than the [B, H, rows, columns] of other operands: see stored_caches.h.
 std::int64_t rows_of(const Array& x) { return x.shape[x.rank() - 2]; }
 std::int64_t width_of(const Array& x) { return x.shape.back(); }
@@ -34,12 +36,12 @@ class AttentionLauncher {
     const int stripes = stripes_for(width_of(value()));
     Fields fields = tile_fields(false).constant("kStripes", stripes);
     const std::int64_t blocks = add_result(fields, value(), output_.address, queries(), stripes);
-    builder_.launch({"attention_tiles", "attend"}, fields, blocks, 1);
+    builder_.launch({"attention_tiles", "attend", kTileCompileCost}, fields, blocks, 1);
   }
 
   void backward() {
     const Address summaries = builder_.temporary(dtype(), {heads(), queries(), kPackElements}).address;
-    builder_.launch({"attention_tiles", "summarize_queries"}, gradient_fields(false, summaries),
+    builder_.launch({"attention_tiles", "summarize_queries", kTileCompileCost}, gradient_fields(false, summaries),
                     heads() * ceil_div(queries(), kScoreTile), 1);
 
     const int stripes = stripes_for(std::max(width_of(key()), width_of(value())));
@@ -57,7 +59,7 @@ class AttentionLauncher {
     add_gradient(query(), key());
     add_gradient(key(), query());
     add_gradient(value(), gradient());
-    builder_.launch_together({"attention_tiles", "sum_gradient"}, pieces, 1);
+    builder_.launch_together({"attention_tiles", "sum_gradient", kTileCompileCost}, pieces, 1);
   }
 
  private:

@@ -98,7 +98,7 @@ void Builder::launch_together(KernelName kernel, const std::vector<Piece>& piece
       fmt::format(kSourceHead, fmt::arg("index", is_wide_ ? "std::int64_t" : "std::int32_t"),
                   fmt::arg("file", kernel.file), fmt::arg("members", first.members()), fmt::arg("bytes", bytes));
   const auto [known, is_new] = kernel_numbers_.try_emplace(head + std::string(kernel.function), result_.kernels.size());
-  if (is_new) result_.kernels.push_back({std::move(head), std::string(kernel.function), bytes});
+  if (is_new) result_.kernels.push_back({std::move(head), std::string(kernel.function), bytes, kernel.compile_cost});
   task.kernel = known->second;
   result_.tasks.push_back(std::move(task));
 }

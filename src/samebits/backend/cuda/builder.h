@@ -15,6 +15,8 @@ namespace samebits::cuda {
 struct KernelName {
   std::string_view file;
   std::string_view function;
+  // Roughly how many times as long as a plain elementwise kernel it takes to compile.
+  int compile_cost = 1;
 };
 
 // Collects the tasks of a plan, one step after another.

@@ -31,7 +31,7 @@ struct Launch {
 };
 
 struct Launches {
-  std::vector<Source> sources;  // all different
+  std::vector<Source> sources;  // all different, and those that are slowest to compile first
   std::vector<Launch> launches;
   std::vector<plan::Slot> slots;  // the plan's and then the temporaries, with their places in this arena
   std::vector<int> scalars;       // the Scalar slots that are read through pointers

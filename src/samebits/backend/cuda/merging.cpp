@@ -142,28 +142,49 @@ Launch launch_of(const TaskGroup& group, const KernelText& kernel, Passing passi
   return launch;
 }
 
+// A kernel with one way of getting its Fields, which together make a source.
+using Variant = std::pair<std::size_t, Passing>;
+
+// By group.
+std::vector<Variant> choose_variants(const Tasks& work, const std::vector<TaskGroup>& groups) {
+  const auto fits_table = [&](const TaskGroup& group) {
+    return group.parts <= table_capacity(work.kernels[group.kernel()]);
+  };
+  // A kernel that needs a table in one launch takes one in all, so that it is compiled only once.
+  std::vector<bool> takes_table(work.kernels.size(), false);
+  for (const TaskGroup& group : groups) {
+    if (group.parts > 1 && fits_table(group)) takes_table[group.kernel()] = true;
+  }
+  std::vector<Variant> variants;
+  variants.reserve(groups.size());
+  for (const TaskGroup& group : groups) {
+    const Passing direct = takes_table[group.kernel()] ? Passing::Table : Passing::Single;
+    variants.emplace_back(group.kernel(), fits_table(group) ? direct : Passing::Indirect);
+  }
+  return variants;
+}
+
 }  // namespace
 
 Launches merge_tasks(Tasks work, const Tuning& tuning) {
   const std::vector<TaskGroup> groups = group_tasks(work, tuning);
-  // A kernel that needs a table in one launch takes one in all, so that it is compiled only once.
-  std::vector<bool> takes_table(work.kernels.size(), false);
-  for (const TaskGroup& group : groups) {
-    if (group.parts > 1 && group.parts <= table_capacity(work.kernels[group.kernel()]))
-      takes_table[group.kernel()] = true;
-  }
+  const std::vector<Variant> variants = choose_variants(work, groups);
+  // Threads compile the sources in this order. A slow one that started last would leave all the others waiting.
+  const auto is_slower = [&](const Variant& a, const Variant& b) {
+    return std::pair(-work.kernels[a.first].compile_cost, a) < std::pair(-work.kernels[b.first].compile_cost, b);
+  };
+  std::map<Variant, std::size_t, decltype(is_slower)> source_numbers(is_slower);
+  for (const Variant& variant : variants) source_numbers.emplace(variant, 0);
 
   Launches result;
+  for (auto& [variant, number] : source_numbers) {
+    number = result.sources.size();
+    result.sources.push_back(source_of(work.kernels[variant.first], variant.second));
+  }
   result.point_of_no_return = groups.size();
-  std::map<std::pair<std::size_t, Passing>, std::size_t> source_numbers;
   std::vector<bool> is_listed(work.slots.size(), false);
-  for (const TaskGroup& group : groups) {
-    const KernelText& kernel = work.kernels[group.kernel()];
-    const Passing passing = group.parts > table_capacity(kernel) ? Passing::Indirect
-                            : takes_table[group.kernel()]        ? Passing::Table
-                                                                 : Passing::Single;
-    const auto [known, is_new] = source_numbers.try_emplace({group.kernel(), passing}, result.sources.size());
-    if (is_new) result.sources.push_back(source_of(kernel, passing));
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const TaskGroup& group = groups[i];
     for (const Task* task : group.tasks) {
       for (const SlotUse& use : task->uses) {
         const SlotHome home = work.slots[use.slot].home;
@@ -173,7 +194,8 @@ Launches merge_tasks(Tasks work, const Tuning& tuning) {
         result.point_of_no_return = std::min(result.point_of_no_return, result.launches.size());
       }
     }
-    result.launches.emplace_back(launch_of(group, kernel, passing)).source = known->second;
+    Launch& launch = result.launches.emplace_back(launch_of(group, work.kernels[group.kernel()], variants[i].second));
+    launch.source = source_numbers.at(variants[i]);
   }
 
   result.slots = std::move(work.slots);

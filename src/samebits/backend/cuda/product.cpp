@@ -15,10 +15,11 @@ struct Tile {
   int extent;
   double step_cycles;
   double fixed_cycles;
+  KernelName kernel;
 };
-constexpr Tile kSingleElements{1, 60, 1000};
-constexpr Tile kSmallTile{64, 58, 1500};
-constexpr Tile kLargeTile{128, 150, 6000};
+constexpr Tile kSingleElements{1, 60, 1000, {"product", "multiply_directly"}};
+constexpr Tile kSmallTile{64, 58, 1500, {"product", "multiply_tiles", 4}};
+constexpr Tile kLargeTile{128, 150, 6000, {"product", "multiply_tiles", 8}};
 
 struct Division {
   Tile tile;
@@ -138,8 +139,7 @@ void launch_product(Builder& builder, const Product& product) {
   fields.layout("batch_positions", product.batches, 1).index("row_stride", product.row_stride);
   fields.layout("column_positions", product.columns, 1);
   if (product.masked_chunk) fields.value("int", "chunk", *product.masked_chunk);
-  builder.launch({"product", extent == 1 ? "multiply_directly" : "multiply_tiles"}, fields, division.tasks(product),
-                 division.tasks_per_block());
+  builder.launch(division.tile.kernel, fields, division.tasks(product), division.tasks_per_block());
   if (splits) launch_chunk_sums(builder, chunks, division.parts, size, product.program);
 }
 

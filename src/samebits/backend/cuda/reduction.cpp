@@ -92,7 +92,7 @@ void add_rows(Builder& builder) {
   fields.type("T", x.dtype()).constant("kOp", call.op).index("rows", rows).index("width", x.shape.back()).lines("x", x);
   if (x_at > 0) fields.lines("gradient", builder.input(0));
   if (normalizes) fields.flag("centered", call.attrs[0] != 0).pointer("epsilon", builder.input(x_at + 1).address);
-  builder.launch({"rows", "transform_rows"}, fields.nest("program", epilogue(builder, 4)), rows, kBlockWarps);
+  builder.launch({"rows", "transform_rows", 2}, fields.nest("program", epilogue(builder, 4)), rows, kBlockWarps);
 }
 
 }  // namespace samebits::cuda

@@ -16,6 +16,7 @@ struct KernelText {
   std::string head;  // the source up to the end of the struct Fields
   std::string function;
   std::size_t bytes;  // of Fields
+  int compile_cost;   // see KernelName
 };
 
 // Some blocks of threads, and the value of their Fields but for the first member, which the launch sets.

@@ -73,6 +73,7 @@ class Kernel;
 using KernelPtr = std::shared_ptr<const Kernel>;
 
 // One kernel for each source: from memory, from the disk cache, or else compiled. `headers` is the same in every call.
+// Several are compiled at a time, starting in the order of `sources`, so the slowest should come first.
 std::vector<KernelPtr> load(std::span<const Source> sources, std::span<const Header> headers);
 // The most that the kernels kept on a GPU take, besides those that a caller holds.
 inline constexpr std::size_t kLoadedKernelBytes = std::size_t{64} << 20;

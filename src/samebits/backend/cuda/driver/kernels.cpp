@@ -1,16 +1,18 @@
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <exception>
 #include <list>
 #include <mutex>
+#include <thread>
 #include <unordered_map>
 
 #include "samebits/backend/cuda/driver/context.h"
 #include "samebits/backend/cuda/driver/disk_cache.h"
 #include "samebits/backend/cuda/driver/gpu.h"
 #include "samebits/core/check.h"
+#include "samebits/core/function_ref.h"
 #include "samebits/core/launcher.h"
-#include "samebits/core/thread_pool.h"
 
 namespace samebits::cuda {
 
@@ -120,7 +122,7 @@ class KernelBuilder {
   }
 
  private:
-  int gpu_ = selected_gpu();  // the pool's threads have not selected it
+  int gpu_ = selected_gpu();  // the other threads have not selected it
   const Compiler& compiler_ = installation(gpu_).compiler;
   const DiskCache& disk_ = DiskCache::shared();
   std::span<const Header> headers_;
@@ -128,6 +130,33 @@ class KernelBuilder {
   std::string header_text_;
   std::atomic<bool> has_compiled_{false};
 };
+
+// The ranks on a machine need the same kernels at the same time, and divide its processors. Each starts with a share
+// of its own, and later finds the others' in the disk cache.
+void put_own_share_first(std::vector<std::size_t>& source_numbers) {
+  const auto launch = current_launch();
+  const auto ranks = static_cast<std::size_t>(launch.ranks_on_machine);
+  const std::size_t own = static_cast<std::size_t>(launch.local_rank) % ranks;
+  std::stable_partition(source_numbers.begin(), source_numbers.end(), [&](std::size_t i) { return i % ranks == own; });
+}
+
+// Runs `body`, which must not throw, for 0, 1, 2... as threads become free. The pool would not keep that order, and
+// while another thread is using it, it would leave the caller to do seconds of work alone.
+void run_in_order(std::size_t count, FunctionRef<void(std::size_t)> body) {
+  std::atomic<std::size_t> next{0};
+  const auto work = [&] {
+    for (std::size_t task = next++; task < count; task = next++) body(task);
+  };
+  const std::size_t threads = std::min(count, static_cast<std::size_t>(default_thread_count()));
+  std::vector<std::thread> helpers;
+  helpers.reserve(threads);
+  try {
+    while (helpers.size() + 1 < threads) helpers.emplace_back(work);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): those that did start do it all
+  }
+  work();
+  for (std::thread& helper : helpers) helper.join();
+}
 
 }  // namespace
 
@@ -146,7 +175,8 @@ std::vector<KernelPtr> load(std::span<const Source> sources, std::span<const Hea
   if (!missing.empty()) {
     KernelBuilder builder(headers);
     std::vector<std::exception_ptr> failures(missing.size());
-    run_tasks(default_thread_count(), std::ssize(missing), [&](std::int64_t task, int) {
+    put_own_share_first(missing);
+    run_in_order(missing.size(), [&](std::size_t task) {
       try {
         kernels[missing[task]] = builder.build(sources[missing[task]]);
         loaded.insert(kernels[missing[task]]);
