@@ -1,6 +1,7 @@
 """Takes a graph that Dynamo has captured, and has PyTorch trace its forward and backward ops for the interpreter."""
 
 import itertools
+import operator
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,7 +26,12 @@ def _mention(*values: Any) -> Any:
 def _keep_unused_draws(module: Any) -> bool:
     """Tracing drops what is unused, and a dropped draw would renumber the later ones. True if this adds a result."""
     graph = module.graph
-    unused = [
+    from_checkpoints = []
+    for node in list(filter(_graph_edits.is_checkpoint, graph.nodes)):
+        if _keep_unused_draws(module.get_submodule(node.args[0].target)):
+            with graph.inserting_after(node):
+                from_checkpoints.append(graph.call_function(operator.getitem, (node, -1)))
+    unused = from_checkpoints + [
         node
         for node in graph.nodes
         if node.op.startswith("call_") and not node.users
@@ -100,6 +106,7 @@ def _traced_or_uncompiled(graph: Any, example_inputs: Sequence[Any]) -> Callable
     try:
         _mistraced.check_powers(graph.graph)
         _mistraced.check_losses(graph.graph)
+        _mistraced.check_inner_draws(graph)
         compiled = _traced(graph, example_inputs)
         _mistraced.check_floats(graph.graph)
         return compiled

@@ -35,6 +35,25 @@ def check_losses(graph: Any) -> None:
                 raise MistracedError(f"it takes a {name_of(node)} of {x.dtype} with an operand of {loss.dtype}")
 
 
+def _draws(node: Any) -> bool:
+    op: Any = getattr(torch.ops.aten, name_of(node), None) if node.op.startswith("call_") else None
+    names = op.overloads() if hasattr(op, "overloads") else []
+    return any(torch.Tag.nondeterministic_seeded in getattr(op, name).tags for name in names)
+
+
+def check_inner_draws(module: Any) -> None:
+    """Tracing drops a draw that no result needs, which renumbers the later ones. Here no result can be added for it."""
+    for part in module.modules():
+        if part is module or not isinstance(part, torch.fx.GraphModule):
+            continue
+        needed = {part.graph.output_node()}
+        for node in reversed(part.graph.nodes):
+            if node in needed:
+                needed.update(node.all_input_nodes)
+            elif _draws(node):
+                raise MistracedError(f"a custom function or a branch in it leaves the result of {name_of(node)} unused")
+
+
 def check_floats(graph: Any) -> None:
     """Arithmetic on floats that vary gets rearranged. Call this after tracing, which fixes some."""
     for node in graph.nodes:

@@ -195,3 +195,39 @@ def test_a_loss_has_one_dtype_beside_a_wider_operand(loss):
         return found, torch.autograd.grad(found, x)
 
     assert_alike(program)
+
+
+@pytest.mark.filterwarnings("error:samebits runs a graph")
+def test_an_unused_draw_in_a_checkpoint_counts():
+    def inner(x):
+        return torch.rand(3), torch.dropout(x, 0.5, True).sin()
+
+    def outer(x):
+        return checkpoint(inner, x, use_reentrant=False)[1].cos()
+
+    def program(wrap):
+        torch.manual_seed(0)
+        x = X.clone().requires_grad_()
+        y = wrap(lambda x: checkpoint(outer, x, use_reentrant=False))(x)
+        return y, torch.autograd.grad(y.sum(), x), torch.rand(2)
+
+    assert_alike(program)
+
+
+class Drawing(torch.autograd.Function):
+    @staticmethod
+    def forward(_context, x):
+        torch.rand(2).sin()
+        return x * 2
+
+    @staticmethod
+    def backward(_context, gradient):
+        return gradient * 2
+
+
+def test_an_unused_draw_in_a_custom_function_counts():
+    def program(wrap):
+        torch.manual_seed(0)
+        return wrap(lambda x: Drawing.apply(x) + torch.rand(50))(X.clone().requires_grad_())
+
+    assert_alike(program)
