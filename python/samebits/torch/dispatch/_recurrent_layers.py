@@ -1,7 +1,7 @@
 """One direction of an LSTM or GRU layer, as single ops and as one autograd node over samebits' plans.
 
-Both have the same bits. The plans take a few steps each, so that sequences of every length share them. In float32 a
-tuned kernel stands in for them, and takes many.
+Both have the same bits. The plans take a few steps each, so that sequences of every length share them. In float32 and
+bfloat16 a tuned kernel stands in for them, and takes many.
 """
 
 import functools
@@ -89,7 +89,7 @@ def by_single_ops(
 
 
 def _has_kernel(*tensors: Any) -> bool:
-    return all(x.dtype == torch.float32 for x in tensors)
+    return all(x.dtype in (torch.float32, torch.bfloat16) for x in tensors)
 
 
 def _in_runs(x: Any) -> Any:

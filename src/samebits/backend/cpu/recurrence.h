@@ -1,26 +1,33 @@
 #pragma once
 
-// The steps of a float32 LSTM or GRU layer, with the bits of the ops in aten/adapters/recurrent.cpp. The weight is
-// packed once for all of them.
+// The steps of an LSTM or GRU layer of float32 or bfloat16, with the bits of the ops in aten/adapters/recurrent.cpp.
+// The weight is packed once for all of them.
 
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 
+#include "samebits/core/dtype.h"
+
 namespace samebits::cpu {
 
 // A matrix for each step, in the order in which the layer takes them. Its rows are runs. Null where it is optional.
 struct StepRows {
-  float* data = nullptr;
-  std::int64_t step_stride = 0;
+  std::byte* data = nullptr;
+  std::int64_t step_stride = 0;  // in elements
   std::int64_t row_stride = 0;
 
-  float* at(std::int64_t step, std::int64_t row) const { return data + step * step_stride + row * row_stride; }
+  template <class T>
+  T* at(std::int64_t step, std::int64_t row) const {
+    return reinterpret_cast<T*>(data) + step * step_stride + row * row_stride;
+  }
 };
 
 struct Recurrence {
   bool is_lstm;
   bool is_backward;
+  DType gate_type;   // of the weight, the bias, and all gates and their gradients
+  DType state_type;  // of the rest. It is float32 or the gates'
   std::int64_t length;
   std::int64_t batch;
   std::int64_t width;
@@ -55,9 +62,9 @@ struct RecurrenceKernel {
 
 }  // namespace samebits::cpu
 
-#define SAMEBITS_DECLARE_RECURRENCE(isa) \
-  namespace samebits::cpu::isa {         \
-  RecurrenceKernel recurrence_kernel();  \
+#define SAMEBITS_DECLARE_RECURRENCE(isa)                       \
+  namespace samebits::cpu::isa {                               \
+  RecurrenceKernel recurrence_kernel(const Recurrence& layer); \
   }
 SAMEBITS_DECLARE_RECURRENCE(portable)
 SAMEBITS_DECLARE_RECURRENCE(avx2)

@@ -102,6 +102,32 @@ def test_halves_differ_from_the_cells_only_in_the_sums_over_steps(kind, autocast
     assert found == expected
 
 
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+@pytest.mark.parametrize(("autocast", "width"), [(True, 21), (True, 270), (False, 90)])
+def test_the_tuned_kernel_has_the_bits_of_single_ops_in_bfloat16(kind, autocast, width):
+    layer, x, state = make(kind, 6, 14, width, torch.float32 if autocast else torch.bfloat16, bidirectional=True)
+    with torch.no_grad():
+        x[2, 0], x[4, 1, 0], x[:, 2] = -torch.nan, torch.inf, 1e4
+        first_hidden = state[0] if kind is nn.LSTM else state
+        first_hidden[0, 3] *= 1e-38  # too small for steps in pairs
+    finite = tuple(y[:, 3:] for y in state) if kind is nn.LSTM else state[:, 3:]
+
+    def found(order):
+        return [
+            digests(whole, layer, *case, autocast=autocast, order=order) for case in ((x, state), (x[:, 3:], finite))
+        ]
+
+    isa, threads, expected = samebits.get_isa(), samebits.get_num_threads(), found(order=2)
+    try:
+        for name, count in zip(samebits.available_isas(), (1, 3, 7), strict=False):
+            samebits.set_isa(name)
+            samebits.set_num_threads(count)
+            assert found(order=1) == expected
+    finally:
+        samebits.set_isa(isa)
+        samebits.set_num_threads(threads)
+
+
 @pytest.mark.parametrize("runtime", [torch, samebits])
 def test_a_long_sum_of_halves_does_not_stall(runtime):
     gradients = []

@@ -4,14 +4,15 @@
 #include <algorithm>
 #include <array>
 
-#include "samebits/backend/cpu/kernels/matmul/matmul_block.h"
 #include "samebits/backend/cpu/kernels/recurrent/cells.h"
+#include "samebits/backend/cpu/kernels/recurrent/packed_weight.h"
 #include "samebits/core/thread_pool.h"
 
 SAMEBITS_BEGIN_KERNELS
 namespace samebits::cpu::SAMEBITS_ISA {
 namespace {
 
+template <class Gate, class State>
 class RecurrenceJob {
  public:
   RecurrenceJob(const Recurrence& layer, int threads)
@@ -34,12 +35,12 @@ class RecurrenceJob {
     row_blocks_ = ceil_div(layer.batch, block_rows_);
   }
 
-  std::int64_t workspace_bytes() const {
-    return (unit_blocks_ * packed_size() + threads_ * kProductsSize) * std::int64_t{sizeof(float)};
-  }
+  std::int64_t workspace_bytes() const { return measure<Workspace>(*this); }
 
-  void run(float* workspace) const {
-    run_tasks(threads_, unit_blocks_, [&](std::int64_t block, int /*worker*/) { pack(block, workspace); });
+  void run(std::byte* memory) const {
+    WorkspaceCutter cutter(memory);
+    const Workspace workspace(cutter, *this);
+    run_tasks(threads_, unit_blocks_, [&](std::int64_t block, int /*worker*/) { pack(block, workspace.weight); });
     const auto advance = [&](std::int64_t turn, std::int64_t row_block, std::int64_t unit_block, int worker) {
       const std::int64_t row = row_block * block_rows_;
       const std::int64_t unit = unit_block * kUnits;
@@ -47,8 +48,9 @@ class RecurrenceJob {
                         std::min(block_rows_, layer_.batch - row),
                         unit,
                         std::min(kUnits, layer_.width - unit),
-                        workspace + unit_block * packed_size(),
-                        workspace + unit_blocks_ * packed_size() + worker * kProductsSize};
+                        workspace.weight,
+                        worker,
+                        workspace.products + worker * kProductsSize};
       layer_.is_backward ? backward(layer_.length - 1 - turn, block) : forward(turn, block);
     };
     const std::int64_t turns = layer_.length + (layer_.is_backward ? 1 : 0);
@@ -70,12 +72,25 @@ class RecurrenceJob {
   static constexpr std::int64_t kGateStride = kBandRows * kUnits;
   static constexpr std::int64_t kProductsSize = 4 * kGateStride;
 
+  struct Workspace {
+    Workspace(WorkspaceCutter& cutter, const RecurrenceJob& job)
+        : weight(
+              cutter,
+              {job.layer_.weight.template at<Gate>(0, 0), job.layer_.weight.step_stride, job.layer_.weight.row_stride},
+              job.depth_, job.unit_blocks_ * job.panels_, job.threads_),
+          products(cutter.take<float>(job.threads_ * kProductsSize)) {}
+
+    PackedWeight<Gate> weight;
+    float* products;
+  };
+
   struct Block {
     std::int64_t row;
     std::int64_t rows;
     std::int64_t unit;
     std::int64_t units;
-    const float* packed;
+    const PackedWeight<Gate>& weight;
+    int worker;
     float* products;  // the worker's own
   };
 
@@ -84,9 +99,10 @@ class RecurrenceJob {
    public:
     Fetches(const Block& block, std::int64_t width) : block_(block), width_(width) {}
 
+    template <class T>
     void add(const StepRows& array, std::int64_t step, std::int64_t gates = 1) {
       for (std::int64_t gate = 0; gate < gates && array.data != nullptr && step >= 0; ++gate) {
-        const Matrix<float> part{array.at(step, block_.row) + gate * width_ + block_.unit, array.row_stride, 1};
+        const Matrix<T> part{array.at<T>(step, block_.row) + gate * width_ + block_.unit, array.row_stride, 1};
         list_[count_++] = Lookahead(part, block_.rows, block_.units);
       }
     }
@@ -99,28 +115,17 @@ class RecurrenceJob {
     std::size_t count_ = 0;
   };
 
-  std::int64_t packed_size() const { return panels_ * depth_ * kUnits; }
-
-  void pack(std::int64_t block, float* workspace) const {
-    const Matrix<float> weight{layer_.weight.data, layer_.weight.step_stride, layer_.weight.row_stride};
+  void pack(std::int64_t block, const PackedWeight<Gate>& weight) const {
     const std::int64_t unit = block * kUnits;
-    for (std::int64_t panel = 0; panel < panels_; ++panel) {
-      pack_matrix(weight.from(0, panel * layer_.width + unit), depth_, std::min(kUnits, layer_.width - unit),
-                  Rows<float>{workspace + block * packed_size() + panel * depth_ * kUnits, kUnits});
-    }
+    for (std::int64_t panel = 0; panel < panels_; ++panel)
+      weight.pack(block * panels_ + panel, panel * layer_.width + unit, std::min(kUnits, layer_.width - unit));
   }
 
+  template <class T>
   void multiply(const StepRows& left, std::int64_t step, const Block& block, Fetches& fetches) const {
-    const Matrix<float> a{left.at(step, block.row), left.row_stride, 1};
-    for (std::int64_t panel = 0; panel < panels_; ++panel) {
-      for (std::int64_t k = 0; k < depth_; k += graph::kMatmulChunk) {
-        const ProductSize size{block.rows, round_up(block.units, kVectorWidth<float>),
-                               std::min(graph::kMatmulChunk, depth_ - k)};
-        multiply_panels(a.from(0, k), Panels<float>{block.packed + (panel * depth_ + k) * kUnits, kUnits}, size,
-                        k == 0 ? Join::Fresh : Join::Add, Rows<float>{block.products + panel * kGateStride, kUnits},
-                        fetches.span());
-      }
-    }
+    block.weight.multiply(Matrix<T>{left.at<T>(step, block.row), left.row_stride, 1}, block.rows,
+                          block.unit / kUnits * panels_, panels_, block.units, block.products, fetches.span(),
+                          block.worker);
   }
 
   // Calls `visit(cells, their products)`.
@@ -132,20 +137,19 @@ class RecurrenceJob {
       const float* products = block.products + r * kUnits;
       std::int64_t i = 0;
       for (; i + kWidth <= block.units; i += kWidth)
-        visit(Cells<true>{layer, step, block.row + r, block.unit + i, kWidth}, products + i);
+        visit(Cells<Gate, State, true>{layer, step, block.row + r, block.unit + i, kWidth}, products + i);
       if (kWidth == 1 || i == block.units) continue;
       const auto count = static_cast<std::size_t>(block.units - i);
-      visit(Cells<false>{layer, step, block.row + r, block.unit + i, count}, products + i);
+      visit(Cells<Gate, State, false>{layer, step, block.row + r, block.unit + i, count}, products + i);
     }
   }
 
   void forward(std::int64_t step, const Block& block) const {
     Fetches fetches(block, layer_.width);
-    fetches.add(layer_.input_gates, step, gates_);
-    fetches.add(layer_.gates, step, gates_);
-    fetches.add(layer_.cells, step);
-    fetches.add(layer_.hidden, step);
-    multiply(step == 0 ? layer_.first_hidden : layer_.hidden, std::max<std::int64_t>(step - 1, 0), block, fetches);
+    for (const StepRows& gates : {layer_.input_gates, layer_.gates}) fetches.template add<Gate>(gates, step, gates_);
+    for (const StepRows& states : {layer_.cells, layer_.hidden}) fetches.template add<State>(states, step);
+    multiply<State>(step == 0 ? layer_.first_hidden : layer_.hidden, std::max<std::int64_t>(step - 1, 0), block,
+                    fetches);
     if (layer_.is_lstm) {
       for_each_cells(step, block, [](const auto& cells, const float* products) { cells.lstm(products, kGateStride); });
     } else {
@@ -157,15 +161,12 @@ class RecurrenceJob {
   void backward(std::int64_t step, const Block& block) const {
     Fetches fetches(block, layer_.width);
     for (const StepRows& gates : {layer_.gates, layer_.input_gates, layer_.for_gates, layer_.for_input_gates})
-      fetches.add(gates, step, gates_);
-    fetches.add(layer_.for_hidden, step);
-    fetches.add(layer_.hidden, step);
-    fetches.add(layer_.cells, step - 1);
-    if (step + 1 < layer_.length) multiply(layer_.for_gates, step + 1, block, fetches);
+      fetches.template add<Gate>(gates, step, gates_);
+    for (const StepRows& states : {layer_.for_hidden, layer_.hidden}) fetches.template add<State>(states, step);
+    fetches.template add<State>(layer_.cells, step - 1);
+    if (step + 1 < layer_.length) multiply<Gate>(layer_.for_gates, step + 1, block, fetches);
     if (step < 0) {
-      for_each_cells(0, block, [](const auto& cells, const float* product) {
-        cells.write(load(product), cells.layer.first_through);
-      });
+      for_each_cells(0, block, [](const auto& cells, const float* product) { cells.finish_backward(product); });
     } else if (layer_.is_lstm) {
       for_each_cells(step, block, [](const auto& cells, const float* product) { cells.lstm_backward(product); });
     } else {
@@ -184,17 +185,19 @@ class RecurrenceJob {
   bool shares_units_;
 };
 
-std::int64_t recurrence_workspace_bytes(const Recurrence& layer, int threads) {
-  return RecurrenceJob(layer, threads).workspace_bytes();
-}
-
-void run_recurrence_job(const Recurrence& layer, int threads, std::byte* workspace) {
-  RecurrenceJob(layer, threads).run(reinterpret_cast<float*>(workspace));
+template <class Job>
+RecurrenceKernel recurrence_kernel_of() {
+  return {[](const Recurrence& layer, int threads) { return Job(layer, threads).workspace_bytes(); },
+          [](const Recurrence& layer, int threads, std::byte* workspace) { Job(layer, threads).run(workspace); }};
 }
 
 }  // namespace
 
-RecurrenceKernel recurrence_kernel() { return {recurrence_workspace_bytes, run_recurrence_job}; }
+RecurrenceKernel recurrence_kernel(const Recurrence& layer) {
+  if (layer.gate_type == DType::Float32) return recurrence_kernel_of<RecurrenceJob<float, float>>();
+  return layer.state_type == DType::Float32 ? recurrence_kernel_of<RecurrenceJob<BFloat16, float>>()
+                                            : recurrence_kernel_of<RecurrenceJob<BFloat16, BFloat16>>();
+}
 
 }  // namespace samebits::cpu::SAMEBITS_ISA
 SAMEBITS_END_KERNELS
