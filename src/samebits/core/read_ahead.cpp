@@ -9,10 +9,22 @@ namespace {
 
 constexpr std::int64_t kHistory = 4096;
 // What is fetched must stay in the last-level cache until it is read.
-constexpr std::int64_t kMostAhead = std::int64_t{8} << 20;
+constexpr std::int64_t kMostAhead = std::int64_t{4} << 20;
 // A worker answers a new job after at most one such piece.
 constexpr std::int64_t kPiece = 4096;
 constexpr std::int64_t kLine = 64;
+
+// AMD's processors drop prefetches that come faster than memory answers them. Four multiplications in a row, on which
+// the next address depends, hold a worker to about 20 GB/s.
+std::int64_t after_a_delay(std::int64_t value) {
+  std::int64_t one = 1;
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    asm volatile("" : "+r"(value), "+r"(one));
+    value *= one;
+  }
+  return value;
+}
 
 // Threads may race for these. That only spoils a guess.
 class Hint {
@@ -77,7 +89,7 @@ bool ReadAhead::fetch_a_little(int part, int parts) {
     return true;
   }
   const std::int64_t address = stream.address.get() + (progress_ - stream.begin.get());
-  for (std::int64_t at = 0; at < std::min(left, kPiece); at += kLine) {
+  for (std::int64_t at = 0; at < std::min(left, kPiece); at = after_a_delay(at + kLine)) {
     __builtin_prefetch(reinterpret_cast<const void*>(address + at), 0, 2);  // NOLINT(performance-no-int-to-ptr)
   }
   progress_ += stride;
