@@ -83,13 +83,16 @@ NodePtr canonical_sparse_write(const NodePtr& value) {
   return graph::make(Op::Scatter, {write, operands[1], canonical(written, write->dtype)}, axis);
 }
 
-// If `value` is a concat, a new node whose parts get canonical NaNs as they are computed. Otherwise null.
+// If `value` is a concat, a new node that needs no further pass: its parts get canonical NaNs as they are computed.
+// Otherwise null.
 NodePtr canonical_concat(const NodePtr& value) {
   const NodePtr& whole = without_reshapes(value);
-  if (whole->op != Op::Concat || whole->is_evaluated() || !may_have_other_nans(value, value->dtype)) return nullptr;
+  if (whole->op != Op::Concat || whole->is_evaluated() || is_complex(whole->dtype)) return nullptr;
   std::vector<NodePtr> parts = whole->operands();
-  if (std::any_of(parts.begin(), parts.end(), is_only_moved)) return nullptr;
-  for (NodePtr& part : parts) part = canonical(part, whole->dtype);
+  if (may_have_other_nans(value, value->dtype)) {
+    if (std::any_of(parts.begin(), parts.end(), is_only_moved)) return nullptr;
+    for (NodePtr& part : parts) part = canonical(part, whole->dtype);
+  }
   return graph::make(Op::Concat, std::move(parts), whole->attrs);
 }
 

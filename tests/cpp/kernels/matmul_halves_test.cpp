@@ -90,6 +90,21 @@ TEST(HalfMatmul, FewRowsTimesATransposedMatrix) {
   }
 }
 
+TEST(HalfMatmul, FewRowsTakePairs) {
+  std::mt19937_64 random(6);
+  for (const auto& [m, k, n] : {std::tuple{2, 64, 128}, {3, 288, 150}, {7, 256, 160}, {8, 544, 700}}) {
+    EXPECT_TRUE(
+        matches_widened(bfloat16_matrix(m, k, -3, false, random), bfloat16_matrix(k, n, -3, true, random), {1, 3}));
+  }
+  for (const int left : {-130, -60, 61}) {
+    for (const int sum : {-135, -126, -120, -113, -112, 0}) {
+      EXPECT_TRUE(matches_widened(bfloat16_matrix(4, 64, left, false, random),
+                                  bfloat16_matrix(64, 128, std::min(sum - left, 120), true, random)))
+          << "exponents " << left << " and " << sum - left;
+    }
+  }
+}
+
 // The instruction for pairs flushes subnormal numbers. Short chains of these products cancel into that range, from
 // well above the least exponents that it may be used for to well below, and with subnormal operands.
 TEST(HalfMatmul, AroundTheSubnormalEdge) {

@@ -331,6 +331,16 @@ def test_decoding_grouped_heads_has_the_bits_of_repeated_ones(dtype, is_masked):
     assert samebits.digest(attend(query, key, value, mask, enable_gqa=True)) == samebits.digest(expected)
 
 
+@pytest.mark.parametrize("queries", [1, 70])
+@pytest.mark.parametrize("layout", [torch.clone, strided])
+def test_attention_on_bfloat16_rounds_that_on_float32(queries, layout):
+    inputs = [layout(torch.randn(2, 3, *sizes).bfloat16()) for sizes in ((queries, 24), (300, 24), (300, 20))]
+    window = (torch.arange(300) - 150).abs() < 100
+    for options in ({}, {"is_causal": True}, {"attn_mask": window[None]}, {"attn_mask": torch.randn(queries, 300)}):
+        expected = functional.scaled_dot_product_attention(*(x.float() for x in inputs), **options)
+        assert bits(functional.scaled_dot_product_attention(*inputs, **options)) == bits(expected.bfloat16())
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("shape", [(300,), (1, 1, 300), (2, 5, 300), (0, 300)], ids=str)
 def test_linear_in_inference_has_the_bits_of_its_decomposition(dtype, shape):

@@ -1,6 +1,8 @@
 // Attention.
 
 #include <algorithm>
+#include <array>
+#include <type_traits>
 
 #include "samebits/backend/cpu/kernels/attention/attention_operands.h"
 #include "samebits/core/thread_pool.h"
@@ -11,6 +13,44 @@ namespace {
 
 using graph::AttentionOptions;
 
+// The queries, keys or values as the products read them. Those of bfloat16 are widened a head at a time, into memory
+// that stays in the worker's cache.
+template <class T>
+class HeadInput {
+ public:
+  HeadInput(WorkspaceCutter& cutter, const ArrayRef& stored)
+      : stored_(stored), strides_{0, 0, stored.shape[3], 1}, array_(stored) {
+    if (!is_narrow()) return;
+    array_ = {reinterpret_cast<std::byte*>(cutter.take<T>(numel(stored.shape.last(2)))), dtype_of<T>(), stored.shape,
+              strides_};
+  }
+  HeadInput(const HeadInput&) = delete;
+  HeadInput& operator=(const HeadInput&) = delete;
+
+  // Only the rows that were fetched may be read.
+  const ArrayRef& array() const { return array_; }
+
+  void fetch([[maybe_unused]] std::int64_t head, [[maybe_unused]] std::int64_t first,
+             [[maybe_unused]] std::int64_t rows) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (!is_narrow()) return;
+      const Rows<T> wide{array_.as<T>(), strides_[2]};
+      copy_matrix(matrix_of<BFloat16>(stored_, head).from(first, 0), rows, stored_.shape[3], wide.from(first, 0));
+    }
+  }
+
+  Lookahead lookahead(std::int64_t head) const {
+    return is_narrow() ? lookahead_of<BFloat16>(stored_, head) : lookahead_of<T>(stored_, head);
+  }
+
+ private:
+  bool is_narrow() const { return stored_.dtype == DType::BFloat16; }
+
+  const ArrayRef& stored_;
+  std::array<std::int64_t, 4> strides_;
+  ArrayRef array_;
+};
+
 template <class T>
 class ForwardWorker {
  public:
@@ -18,24 +58,27 @@ class ForwardWorker {
       : call_(call),
         sizes_(sizes),
         weights_(cutter, call, sizes.block_rows, sizes.seen_keys),
-        key_(cutter, call.inputs[AttentionOptions::kKey], sizes),
-        value_(cutter, call.inputs[AttentionOptions::kValue], sizes) {}
+        queries_(cutter, call.inputs[AttentionOptions::kQuery]),
+        keys_(cutter, call.inputs[AttentionOptions::kKey]),
+        values_(cutter, call.inputs[AttentionOptions::kValue]),
+        key_(cutter, keys_.array(), sizes),
+        value_(cutter, values_.array(), sizes) {}
 
   // Takes every `parts`-th block of the head.
   void run(std::int64_t head, std::int64_t part, std::int64_t parts) {
     const KeyRange keys = keys_in_use({head, 0, sizes_.queries, sizes_.seen_keys});
+    keys_.fetch(head, keys.first, keys.count);
     key_.fetch(head, keys);
+    values_.fetch(head, keys.first, keys.count);
     value_.fetch(head, keys);
-    const Matrix<T> query = matrix_of<T>(call_.inputs[AttentionOptions::kQuery], head);
+    const Matrix<T> query = matrix_of<T>(queries_.array(), head);
     const std::int64_t width = sizes_.value_width;
-    Lookahead ahead[] = {{},
-                         lookahead_of<T>(call_.inputs[AttentionOptions::kKey], head + 1),
-                         lookahead_of<T>(call_.inputs[AttentionOptions::kValue], head + 1),
-                         lookahead_of<T>(call_.inputs[AttentionOptions::kQuery], head + 1)};
+    Lookahead ahead[] = {{}, keys_.lookahead(head + 1), values_.lookahead(head + 1), queries_.lookahead(head + 1)};
     for (std::int64_t index = part; index < sizes_.blocks(); index += parts) {
       const QueryBlock block = narrowed(sizes_.block(head, index), keys);
       T* const result = call_.output.as<T>() + (head * sizes_.queries + block.first) * width;
       ahead[0] = {Matrix<T>{result, width, 1}, block.rows, width};
+      queries_.fetch(head, block.first, block.rows);
       key_.multiply(query.from(block.first, 0), block, weights_.weights(), ahead);
       weights_.exponentiate(block);
       weights_.drop(block, weights_.weights());
@@ -70,6 +113,9 @@ class ForwardWorker {
   const KernelCall& call_;
   const AttentionSizes& sizes_;
   AttentionWeights<T> weights_;
+  HeadInput<T> queries_;
+  HeadInput<T> keys_;
+  HeadInput<T> values_;
   DotOperand<T> key_;
   SummedOperand<T> value_;
 };
@@ -108,7 +154,8 @@ class ForwardJob {
 }  // namespace
 
 Kernel attention_kernel(graph::Op op, DType dtype) {
-  if (op == graph::Op::Attention) return floating_kernel<ForwardJob>(dtype, /*has_epilogue=*/false);
+  if (op == graph::Op::Attention)
+    return floating_kernel<ForwardJob>(dtype == DType::BFloat16 ? DType::Float32 : dtype, /*has_epilogue=*/false);
   return op == graph::Op::AttentionGrad ? attention_gradient_kernel(dtype) : Kernel{};
 }
 

@@ -1,6 +1,8 @@
 #include "samebits/backend/cpu/kernels/matmul/matmul_pairs.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "samebits/backend/cpu/kernels/matmul/matmul_block.h"
 #include "samebits/backend/cpu/kernels/matmul/matmul_tile_loop.h"
@@ -14,6 +16,12 @@ namespace {
 
 constexpr std::int64_t kPairLanes = kVectorWidth<float>;
 using PairWords = Vec<std::uint32_t>;
+
+// See simd/pair_step.h. The exponents are biased.
+bool are_pairs_exact(int least_of_left, int least_of_right) {
+  constexpr int kLeastBiasedSum = 2 * 127 - 112;
+  return least_of_left > 0 && least_of_right > 0 && least_of_left + least_of_right >= kLeastBiasedSum;
+}
 
 // Finds the least biased exponent among the nonzero halves of some lanes.
 class LeastExponent {
@@ -134,7 +142,68 @@ int pack_rows_along(Matrix<BFloat16> a, std::int64_t rows, std::int64_t depth, R
   return least.found();
 }
 
+// Multiplies PairRows by whole vectors of columns, and returns the least exponent among those. While it reads a
+// vector's worth of columns, it asks for the next as one run.
+template <int kRows>
+int multiply_pair_rows(const float* a, const BFloat16* b, std::int64_t depth, std::int64_t columns,
+                       Rows<float> result) {
+  constexpr std::int64_t kSteps = 2 * kPairLanes;
+  LeastExponent least;
+  for (std::int64_t c = 0; c < columns; c += kPairLanes, b += kPairLanes * depth) {
+    const float* factors = a;
+    for (std::int64_t first = 0; first < depth; first += graph::kMatmulChunk) {
+      const Join join = first == 0 ? Join::Fresh : Join::Add;
+      Chains<float, kRows, 1, PairStep> chains(join, result);
+      const std::int64_t end = std::min(depth, first + graph::kMatmulChunk);
+      for (std::int64_t k = first; k < end; k += kSteps, factors += kRows * kPairLanes) {
+        Vec<float> square[kPairLanes];
+        const BFloat16* run = b + k;
+#pragma GCC unroll 16
+        for (std::int64_t i = 0; i < kPairLanes; ++i, run += depth) {
+          asm("" : "+r"(run));  // or the compiler keeps an address for each run, and spills them
+          square[i] = least.note(pairs_along<true>(run));
+          prefetch(b, kPairLanes * (depth + k) + i * kSteps);
+        }
+        transpose(square);
+#pragma GCC unroll 16
+        for (std::int64_t i = 0; i < kPairLanes; ++i) chains.step(factors + i, kPairLanes, square + i);
+      }
+      chains.finish(join, result.from(0, c));
+    }
+  }
+  return least.found();
+}
+
+template <int... kIndex>
+constexpr auto pair_rows_table(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{&multiply_pair_rows<kIndex + 2>...};
+}
+
 }  // namespace
+
+// One row's chain would wait longer for each pair than for two fmas.
+bool PairRows::suits(Matrix<BFloat16> a, Matrix<BFloat16> b, ProductSize size) {
+  constexpr std::int64_t kDeepest = 8192;  // for what is asked for ahead to stay in the cache
+  return gains_from_pairs() && size.rows > 1 && size.rows <= kMostTransposingRows && a.column_stride == 1 &&
+         b.row_stride == 1 && b.column_stride == size.depth && size.depth % (2 * kPairLanes) == 0 &&
+         size.depth <= kDeepest;
+}
+
+PairRows::PairRows(Matrix<BFloat16> a, std::int64_t rows, std::int64_t depth, float* memory)
+    : rows_(rows), depth_(depth), pairs_(memory) {
+  LeastExponent least;
+  for (std::int64_t k = 0; k < depth; k += 2 * kPairLanes) {
+    for (std::int64_t r = 0; r < rows; ++r, memory += kPairLanes)
+      store(least.note(pairs_along<true>(a.at(r, k))), memory);
+  }
+  least_exponent_ = least.found();
+}
+
+bool PairRows::try_columns(const BFloat16* b, std::int64_t columns, Rows<float> result) const {
+  static constexpr auto kByRows = pair_rows_table(std::make_integer_sequence<int, kMostTransposingRows - 1>());
+  if (least_exponent_ == 0 || columns % kPairLanes != 0) return false;
+  return are_pairs_exact(least_exponent_, kByRows[rows_ - 2](pairs_, b, depth_, columns, result));
+}
 
 bool PairProduct::suits(Matrix<BFloat16> a, Matrix<BFloat16> b) {
   return gains_from_pairs() && (a.row_stride == 1 || a.column_stride == 1) &&
@@ -151,7 +220,6 @@ PairProduct::PairProduct(Matrix<BFloat16> b, std::int64_t depth, std::int64_t co
 
 bool PairProduct::try_band(Matrix<BFloat16> a, std::int64_t rows, float* band, Join join, Rows<float> result,
                            std::span<Lookahead> ahead) const {
-  constexpr int kLeastBiasedSum = 2 * 127 - 112;
   if (least_exponent_ == 0) return false;
   const std::int64_t pairs = ceil_div(depth_, 2);
   const bool is_along = a.column_stride == 1;
@@ -159,7 +227,7 @@ bool PairProduct::try_band(Matrix<BFloat16> a, std::int64_t rows, float* band, J
   static_assert(kBandRows <= kPanelWidth<float>, "a band is one panel");
   const int least = is_along ? pack_rows_along(a, rows, depth_, packed)
                              : pack_across(a.transposed(), depth_, rows, {band, kBandRows, 0});
-  if (least == 0 || least + least_exponent_ < kLeastBiasedSum) return false;
+  if (!are_pairs_exact(least, least_exponent_)) return false;
   const Matrix<float> left = is_along ? packed.matrix() : packed.matrix().transposed();
   run_tiles<PairStep>(left, panels_, TileStretches(join, pairs, left.column_stride).span(), {rows, columns_, pairs},
                       join, result, ahead);
@@ -167,6 +235,15 @@ bool PairProduct::try_band(Matrix<BFloat16> a, std::int64_t rows, float* band, J
 }
 
 #else
+
+bool PairRows::suits(Matrix<BFloat16> /*a*/, Matrix<BFloat16> /*b*/, ProductSize /*size*/) { return false; }
+
+PairRows::PairRows(Matrix<BFloat16> /*a*/, std::int64_t rows, std::int64_t depth, float* memory)
+    : rows_(rows), depth_(depth), pairs_(memory) {}
+
+bool PairRows::try_columns(const BFloat16* /*b*/, std::int64_t /*columns*/, Rows<float> /*result*/) const {
+  return false;
+}
 
 bool PairProduct::suits(Matrix<BFloat16> /*a*/, Matrix<BFloat16> /*b*/) { return false; }
 

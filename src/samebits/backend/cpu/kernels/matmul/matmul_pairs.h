@@ -32,5 +32,25 @@ class PairProduct {
   int least_exponent_ = 0;  // biased
 };
 
+// The few rows of a left operand, packed for a right one that is read once, and transposed in registers.
+class PairRows {
+ public:
+  // Whether this processor gains from the instruction, the rows of `a` are runs, and b's columns lie end to end.
+  static bool suits(Matrix<BFloat16> a, Matrix<BFloat16> b, ProductSize size);
+
+  // `memory` has room for rows of half the depth.
+  PairRows(Matrix<BFloat16> a, std::int64_t rows, std::int64_t depth, float* memory);
+
+  // False, with nothing of use in the result, if the bits could differ from the contract's or the columns end within a
+  // vector.
+  bool try_columns(const BFloat16* b, std::int64_t columns, Rows<float> result) const;
+
+ private:
+  std::int64_t rows_;
+  std::int64_t depth_;
+  const float* pairs_;      // a vector of each row, and then the next
+  int least_exponent_ = 0;  // biased
+};
+
 }  // namespace samebits::cpu::SAMEBITS_ISA
 SAMEBITS_END_KERNELS

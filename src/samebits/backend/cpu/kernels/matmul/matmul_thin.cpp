@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "samebits/backend/cpu/kernels/matmul/matmul_chains.h"
+#include "samebits/backend/cpu/kernels/matmul/matmul_pairs.h"
 #include "samebits/core/convert.h"
 #include "samebits/core/thread_pool.h"
 
@@ -114,9 +115,8 @@ ThinProduct<Stored>::ThinProduct(ProductSize size, Matrix<Stored> a, Matrix<Stor
 
 template <class Stored>
 std::int64_t ThinProduct<Stored>::workspace_bytes() const {
-  const std::int64_t count =
-      b_.column_stride == 1 ? parts_size() + threads_ * kChainScratch<T> : size_.rows * size_.depth;
-  return count * std::int64_t{sizeof(T)};
+  if (b_.column_stride != 1) return size_.rows * size_.depth * std::int64_t{sizeof(T)} + most_column_tasks();
+  return (parts_size() + threads_ * kChainScratch<T>)*std::int64_t{sizeof(T)};
 }
 
 template <class Stored>
@@ -127,26 +127,50 @@ void ThinProduct<Stored>::run(T* result, const Launch& launch) const {
   add_chunks(parts, {result, size_.columns}, launch.epilogue);
 }
 
+// Pairs of bfloat16 come first, and leave to the fmas the tasks whose bits they could change.
 template <class Stored>
 void ThinProduct<Stored>::run_by_columns(Rows<T> result, const Launch& launch) const {
   T* const left = reinterpret_cast<T*>(launch.workspace);
-  if (size_.rows == 1) {
-    copy_matrix(a_, 1, size_.depth, Rows<T>{left, size_.depth});
-  } else {
-    for (std::int64_t r = 0; r < size_.rows; ++r) {
-      const Matrix<Stored> row = a_.from(r, 0);
-      for (std::int64_t k = 0; k < size_.depth; ++k) left[k * size_.rows + r] = convert<T>(*row.at(0, k));
+  const std::int64_t width = round_up(ceil_div(size_.columns, most_column_tasks()), 2 * kVectorWidth<T>);
+  const std::int64_t tasks = ceil_div(size_.columns, width);
+  const auto columns_of = [&](std::int64_t task) { return std::min(width, size_.columns - task * width); };
+  const auto finish = [&](std::int64_t task, int worker) {
+    if (launch.epilogue != nullptr)
+      (*launch.epilogue)(region_of(task * width, columns_of(task), size_.rows, result.stride), worker);
+  };
+  bool* is_left = nullptr;
+  if constexpr (std::is_same_v<Stored, BFloat16>) {
+    if (PairRows::suits(a_, b_, size_)) {
+      is_left = reinterpret_cast<bool*>(left + size_.rows * size_.depth);
+      std::fill_n(is_left, tasks, false);
+      const PairRows pairs(a_, size_.rows, size_.depth, left);
+      run_tasks(threads_, tasks, [&](std::int64_t task, int worker) {
+        if (pairs.try_columns(b_.at(0, task * width), columns_of(task), result.from(0, task * width)))
+          return finish(task, worker);
+        is_left[task] = true;
+      });
+      if (std::find(is_left, is_left + tasks, true) == is_left + tasks) return;
     }
   }
-  const std::int64_t width = round_up(ceil_div(size_.columns, 16 * std::int64_t{threads_}), 2 * kVectorWidth<T>);
-  run_tasks(threads_, ceil_div(size_.columns, width), [&](std::int64_t task, int worker) {
-    const std::int64_t column = task * width;
-    const ProductSize size{size_.rows, std::min(width, size_.columns - column), size_.depth};
-    if constexpr (!std::is_same_v<Stored, Float16>)
-      multiply_columns_transposing(left, b_.from(0, column), size, result.from(0, column));
-    if (launch.epilogue != nullptr)
-      (*launch.epilogue)(region_of(column, size.columns, size.rows, result.stride), worker);
+  widen_left(left);
+  run_tasks(threads_, tasks, [&](std::int64_t task, int worker) {
+    if (is_left != nullptr && !is_left[task]) return;
+    if constexpr (!std::is_same_v<Stored, Float16>) {
+      multiply_columns_transposing(left, b_.from(0, task * width), {size_.rows, columns_of(task), size_.depth},
+                                   result.from(0, task * width));
+    }
+    finish(task, worker);
   });
+}
+
+// With its columns end to end.
+template <class Stored>
+void ThinProduct<Stored>::widen_left(T* left) const {
+  if (size_.rows == 1) return copy_matrix(a_, 1, size_.depth, Rows<T>{left, size_.depth});
+  for (std::int64_t r = 0; r < size_.rows; ++r) {
+    const Matrix<Stored> row = a_.from(r, 0);
+    for (std::int64_t k = 0; k < size_.depth; ++k) left[k * size_.rows + r] = convert<T>(*row.at(0, k));
+  }
 }
 
 // Each thread gets whole chunks, which are runs of memory, and then an equal share of the chunks that are left over.

@@ -25,9 +25,11 @@ class ThinProduct {
 
  private:
   void run_by_columns(Rows<T> result, const Launch& launch) const;
+  void widen_left(T* left) const;
   void compute_chunks(T* parts) const;
   void compute_pieces(std::int64_t begin, std::int64_t end, T* parts, T* scratch) const;
   void add_chunks(const T* parts, Rows<T> result, const Epilogue* epilogue) const;
+  std::int64_t most_column_tasks() const { return 16 * std::int64_t{threads_}; }
   std::int64_t chunks() const { return ceil_div(size_.depth, graph::kMatmulChunk); }
   std::int64_t part_stride() const { return spread_stride<T>(size_.columns); }
   std::int64_t parts_size() const { return chunks() * size_.rows * part_stride(); }

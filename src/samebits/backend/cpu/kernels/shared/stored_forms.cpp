@@ -25,6 +25,7 @@ bool has_channel_lanes(const graph::Graph& graph, const graph::Value& value) {
 std::size_t half_operands(const graph::Graph& graph, const graph::Value& value, DType half) {
   if (value.op == Op::Matmul || value.op == Op::MatmulSum) return 2;
   if (half != DType::BFloat16) return 0;
+  if (value.op == Op::Attention) return 3;
   if (value.op == Op::BatchMoments) return 1;
   if (value.op == Op::BatchNormGrad) return graph::is_only_sums(value.shape, value.attrs) ? 2 : 0;
   return has_channel_lanes(graph, value) ? value.operands.size() : 0;
