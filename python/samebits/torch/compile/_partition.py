@@ -63,6 +63,21 @@ def _computed_again(y: Node, reader: Node) -> Node | None:
     return nodes[-1]
 
 
+def _is_output_or_viewed_by_one(node: Node) -> bool:
+    is_view = node.target is operator.getitem or (compat.is_overload(node.target) and node.target.is_view)
+    return node.op == "output" or (is_view and any(map(_is_output_or_viewed_by_one, node.users)))
+
+
+def _drop_detaching(graph: Any) -> None:
+    """Autograd detaches the results that it saves. The joint graph has no use for that, and would save them twice."""
+    for node in [node for node in graph.nodes if node.target is aten.detach.default]:
+        source = node.args[0]
+        is_computed = compat.is_overload(source.target) and not source.target.is_view
+        if is_computed and node.users and not _is_output_or_viewed_by_one(node):
+            node.replace_all_uses_with(source)
+            graph.erase_node(node)
+
+
 def split(joint: Any, *args: Any, **kwargs: Any) -> Any:
     graph = joint.graph
     again: dict[Node, Node] = {}
@@ -77,6 +92,6 @@ def split(joint: Any, *args: Any, **kwargs: Any) -> Any:
             while saved is not y and not saved.users:
                 saved, unused = saved.args[0], saved
                 graph.erase_node(unused)
-    if again:
-        joint.recompile()
+    _drop_detaching(graph)
+    joint.recompile()
     return compat.find(compat.DEFAULT_PARTITION)(joint, *args, **kwargs)

@@ -30,6 +30,7 @@ _VIEW_METHODS = {
     aten.unsqueeze.default: "unsqueeze",
     aten.detach.default: "detach",
 }
+_PERMUTATIONS = (aten.t.default, aten.transpose.int, aten.permute.default)
 Order = tuple[int, ...] | None
 
 
@@ -128,6 +129,10 @@ def _only_records(node: Node, steps: dict[Node, Step]) -> bool:
     return not has_integers and torch.Tag.nondeterministic_seeded not in node.target.tags
 
 
+def _only_rearranges(node: Node) -> bool:
+    return node.target in _PERMUTATIONS or (node.target is aten.view.default and len(node.args[1]) <= 1)
+
+
 class Program:
     def __init__(self, module: Any) -> None:
         self.module = module
@@ -137,6 +142,9 @@ class Program:
             self.steps[node] = _plan_step(node, self.steps) if node.op == "call_function" else Step(Role.EAGER, [])
             self.steps[node].order = _memory_order(_traced(node))
             self.steps[node].dtype = _OUR_DTYPES.get(getattr(_traced(node), "dtype", None))
+        self.calls = _core._GraphCalls() if all(map(self._fits_one_plan, self.nodes[:-1])) else None
+        for node in self.nodes[-1].all_input_nodes if self.calls is not None else ():
+            self._store_rearranged(node)
         for position, node in reversed(list(enumerate(self.nodes))):
             step = self.steps[node]
             for source in node.all_input_nodes:
@@ -144,7 +152,16 @@ class Program:
                 self.steps[source].last_use = max(self.steps[source].last_use, needed_until)
         self.placeholders = [node for node in self.nodes if node.op == "placeholder"]
         self.work = list(self._work())
-        self.calls = _core._GraphCalls() if all(map(self._fits_one_plan, self.nodes[:-1])) else None
+
+    def _store_rearranged(self, node: Node) -> None:
+        """An output that rearranges a value which nothing else uses is allocated as it is, and takes no view."""
+        chain = []
+        while _only_rearranges(node) and self.steps[node].lowering is not None and len(node.users) == 1:
+            chain.append(self.steps[node])
+            node = node.args[0]
+        if self.steps[node].role is Role.LOWERED and len(node.users) == 1:
+            for step in chain:
+                step.role, step.method = Role.LOWERED, None
 
     def _fits_one_plan(self, node: Node) -> bool:
         if node.op == "placeholder":

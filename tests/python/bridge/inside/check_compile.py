@@ -31,6 +31,17 @@ def assert_compiles_alike(function, *inputs, **options):
     assert outcome(compiled, *others) == outcome(function, *others)
 
 
+def test_detached_and_rearranged_results_are_as_uncompiled():
+    def function(x, w):
+        y = (x @ w).tanh()
+        return y, y.detach(), y.detach().t(), y.detach() * y, (x @ w.sin()).t(), x.sum(0, keepdim=True).view(-1)
+
+    inputs = torch.randn(3, 4, requires_grad=True), torch.randn(4, 5)
+    assert_compiles_alike(function, *inputs)
+    found, expected = ([(y.requires_grad, y.stride()) for y in f(*inputs)] for f in (torch.compile(function), function))
+    assert found == expected
+
+
 def test_rewired_twins_each_get_their_own_plan():
     def first(a, b, c):
         return a.t(), b.t(), c.t(), a.t() * b.t() + c.t()
