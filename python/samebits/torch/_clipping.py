@@ -18,7 +18,7 @@ def _listed(tensors: Any) -> list[Any]:
 
 
 def _gradients(parameters: list[Any]) -> list[Any]:
-    return [parameter.grad for parameter in parameters if parameter.grad is not None]
+    return [gradient for parameter in parameters if (gradient := parameter.grad) is not None]
 
 
 def _has_formula(tensors: list[Any], order: float) -> bool:
@@ -31,9 +31,11 @@ def _joint_dtype(tensors: list[Any]) -> Any:
     return functools.reduce(torch.promote_types, {x.dtype for x in tensors if x.numel() > 0})
 
 
-def _wide_norm(tensors: list[Any], order: float, error_if_nonfinite: bool) -> Any:
+def _wide_norm(
+    tensors: list[Any], order: float, error_if_nonfinite: bool, total_norm: Any = _custom_ops.total_norm
+) -> Any:
     """In float32 at least."""
-    norm = _custom_ops.total_norm([x for x in tensors if x.numel() > 0], order)
+    norm = total_norm([x for x in tensors if x.numel() > 0], order)
     if error_if_nonfinite and not norm.isfinite():
         raise RuntimeError(
             f"The total norm of order {order} of the gradients is non-finite, so they cannot be clipped. "
@@ -52,6 +54,15 @@ def _scale(gradients: list[Any], max_norm: float, norm: Any) -> None:
         return
     for gradient in gradients:
         gradient.mul_(factor.to(torch.promote_types(gradient.dtype, torch.float32)))
+
+
+def _clip_by_kernels(gradients: list[Any], max_norm: float, order: float, error_if_nonfinite: bool) -> Any:
+    """For gradients of one dtype that share no memory, and need no dispatcher."""
+    kernels = _custom_ops.kernels
+    norm = _wide_norm(gradients, order, error_if_nonfinite, kernels[_custom_ops.total_norm])
+    kernels[_custom_ops.scale_](gradients, kernels[_custom_ops.clip_factor](norm, float(max_norm)))
+    torch.autograd.graph.increment_version(gradients)
+    return norm if norm.dtype == gradients[0].dtype else norm.to(gradients[0].dtype)
 
 
 def _get_total_norm(
@@ -91,6 +102,9 @@ def _clip_grad_norm(
 ) -> Any:
     listed, order = _listed(parameters), float(norm_type)
     gradients = _gradients(listed)
+    is_usual = _custom_ops.can_skip_dispatcher(gradients) and _core._are_floats_apart(gradients)
+    if is_usual and order > 0 and gradients[0].numel() > 0:
+        return _clip_by_kernels(gradients, max_norm, order, error_if_nonfinite)
     if not _has_formula(gradients, order):  # PyTorch warns of a generator that yields nothing
         return original(listed or parameters, max_norm, order, error_if_nonfinite, foreach)
     norm = _wide_norm(gradients, order, error_if_nonfinite)

@@ -13,7 +13,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 @functools.cache
 def keep_freed_pages() -> None:
-    """Large tensors come from samebits' heap, where no small object pins a gap open. glibc keeps more of the rest."""
+    """Tensors come from samebits' heap, where no small object pins a gap open. glibc keeps more of the rest."""
     libc = ctypes.CDLL(None)
     if not hasattr(libc, "mallopt") or any(name.startswith("MALLOC_") for name in os.environ):
         return

@@ -5,6 +5,7 @@ plain loops, and so does a parameter that the kernels cannot take. No loop is co
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ import torch
 
 from samebits import _core
 from samebits.torch import compat
-from samebits.torch.dispatch import _custom_ops
+from samebits.torch.dispatch import _custom_ops, _guard
 
 Loop = Callable[..., None]  # takes lists with an entry for each parameter, and then options by name
 Tensors = list[Any]
@@ -27,30 +28,40 @@ def _picked(options: dict[str, Any], numbers: str, flags: str) -> dict[str, Any]
     return {name: float(options[name]) for name in numbers.split()} | {name: options[name] for name in flags.split()}
 
 
-def _adam(*lists: Tensors, **options: Any) -> None:
+def _fused(optimizer: str, is_direct: bool) -> Loop:
+    """A direct call skips the dispatcher."""
+    op: Loop = _guard.cpu_kernels()[f"aten::_fused_{optimizer}_"] if is_direct else compat.fused_kernel(optimizer)
+    return op
+
+
+def _count_step(counts: Tensors, is_direct: bool) -> None:
+    (_custom_ops.kernels[_custom_ops.count_step_] if is_direct else _custom_ops.count_step_)(counts)
+
+
+def _adam(is_direct: bool, *lists: Tensors, **options: Any) -> None:
     params, grads, averages, squares, largest_squares, counts = lists
-    _custom_ops.count_step_(counts)
-    compat.fused_kernel("adamw" if options["decoupled_weight_decay"] else "adam")(
+    _count_step(counts, is_direct)
+    _fused("adamw" if options["decoupled_weight_decay"] else "adam", is_direct)(
         *map(_real, (params, grads, averages, squares, largest_squares if options["amsgrad"] else [], counts)),
         **_picked(options, "lr beta1 beta2 weight_decay eps", "amsgrad maximize"),
     )
 
 
-def _sgd(params: Tensors, grads: Tensors, buffers: Tensors, **options: Any) -> None:
+def _sgd(is_direct: bool, params: Tensors, grads: Tensors, buffers: Tensors, **options: Any) -> None:
     has_momentum = bool(options["momentum"] != 0)
     is_first_step = has_momentum and buffers[0] is None
     if is_first_step:
         buffers[:] = map(torch.empty_like, grads)
-    compat.fused_kernel("sgd")(
+    _fused("sgd", is_direct)(
         *map(_real, (params, grads, buffers if has_momentum else [])),
         **_picked(options, "lr momentum dampening weight_decay", "nesterov maximize"),
         is_first_step=is_first_step,
     )
 
 
-def _adagrad(*lists: Tensors, **options: Any) -> None:
-    _custom_ops.count_step_(lists[-1])
-    compat.fused_kernel("adagrad")(*map(_real, lists), **_picked(options, "lr lr_decay weight_decay eps", "maximize"))
+def _adagrad(is_direct: bool, *lists: Tensors, **options: Any) -> None:
+    _count_step(lists[-1], is_direct)
+    _fused("adagrad", is_direct)(*map(_real, lists), **_picked(options, "lr lr_decay weight_decay eps", "maximize"))
 
 
 def _needs_gradient(values: Sequence[Any]) -> bool:
@@ -67,24 +78,11 @@ def _suits_kernel(row: Sequence[Any]) -> bool:
     )
 
 
-def _is_one_batch(lists: Sequence[Tensors]) -> bool:
-    """A quick test for the usual step, in which every row suits the kernel."""
-    tensors = [x for column in lists for x in column]
-    return (
-        not torch.is_grad_enabled()
-        and _core._are_floats_of_one_dtype(tensors)
-        and _core._are_floats_apart(list(lists[0]))
-    )
-
-
 def _batches(lists: Sequence[Tensors], may_use_kernel: bool) -> Iterator[tuple[slice, bool]]:
     """Runs of parameters that one call can update, and whether the kernel takes them.
 
     Parameters that share memory go in turn, so that each sees the updates before it.
     """
-    if may_use_kernel and _is_one_batch(lists):
-        yield slice(None), True
-        return
     start, kind = 0, None
     storages: set[int | None] = set()
     for i, row in enumerate(zip(*filter(len, lists), strict=False)):
@@ -109,11 +107,16 @@ def _through_kernel(
         inverse = grad_scale.double().reciprocal().float()
         for grad in lists[1]:
             grad.mul_(inverse)
+    # The usual step is one call.
+    if _custom_ops.can_skip_dispatcher([*itertools.chain(*lists)]) and _core._are_floats_apart(list(lists[0])):
+        kernel(True, *map(list, lists), **options)
+        torch.autograd.graph.increment_version(lists[0])
+        return
     may_use_kernel = not compat.are_transforms_active() and not _needs_gradient(list(options.values()))
     for batch, suits in _batches(lists, may_use_kernel):
         parts = [list(column[batch]) for column in lists]
         if suits:
-            kernel(*parts, **options)
+            kernel(False, *parts, **options)
             torch.autograd.graph.increment_version(parts[0])  # PyTorch's fused ops do not say that they changed them
         else:
             plain(*parts, grad_scale=None, found_inf=None, **options)

@@ -53,6 +53,7 @@ _CALLED = """
     _ops.OpOverload _ops.HigherOrderOperator library._scoped_library jit._builtins._register_builtin
     _C._DisableTorchDispatch _C._storage_Use_Count _C.TensorBase._use_count _C._dispatch_dump
     _C._dispatch_keys _C.DispatchKeySet.raw_repr _C._DisableFuncTorch
+    _C._dispatch_tls_local_include_set _C._is_torch_function_mode_enabled _C._autograd._profiler_enabled
 """
 # PyTorch's namespaces of compiled ops that only call other ops, move data or measure time.
 PLUMBING_NAMESPACES = "_c10d_functional _c10d_functional_autograd _dtensor _native_aot _test fsdp profiler symm_mem"
@@ -377,6 +378,23 @@ def is_plain(tensor: Any) -> bool:
     return (
         type(tensor) in (torch.Tensor, torch.nn.Parameter)
         and torch._C._dispatch_keys(tensor).raw_repr() == _plain_keys()
+    )
+
+
+@functools.cache
+def _idle_keys() -> int:
+    """Those that a thread includes by default."""
+    keys = torch._C.DispatchKeySet(DispatchKey.BackendSelect) | torch._C.DispatchKeySet(DispatchKey.ADInplaceOrView)
+    return int(keys.raw_repr())
+
+
+def is_unwatched() -> bool:
+    """Whether no mode, transform, tracer, recording or profiler would see this thread's ops."""
+    return not (
+        torch._C._dispatch_tls_local_include_set().raw_repr() & ~_idle_keys()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._autograd._profiler_enabled()
+        or torch.autograd.forward_ad._current_level >= 0
     )
 
 

@@ -6,15 +6,17 @@ from typing import Any
 
 import torch
 
+from samebits import _core
 from samebits.torch import compat
 from samebits.torch.dispatch import _batching
-from samebits.torch.dispatch._kernels import lowered_kernel
+from samebits.torch.dispatch._kernels import Kernel, lowered_kernel
 
 _untraced = functools.partial(compat.skip_frames, callees=True)
 _DERIVATIVE = "Tensor?[] operands, int order, bool[] needed"  # see aten/gradients.h
 _ATTENTION = "float dropout_p, bool is_causal, float? scale, bool enable_gqa"
 _WINDOW = "int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode"
 _library = torch.library.Library("samebits", "DEF")
+kernels: dict[Any, Kernel] = {}  # by op
 
 
 def _blank_like_heads(model: Any, shape: Any, follows: bool = True) -> Any:
@@ -45,10 +47,23 @@ def _logits_loss_shapes(*arguments: Any) -> Any:
 def define(schema: str, shapes: Any = None, tags: tuple[Any, ...] = ()) -> Any:
     """`shapes` makes results without elements, for tracing. An op that is never traced needs none."""
     name = _library.define(schema, tags=tags)
-    _library.impl(name, lowered_kernel(f"samebits::{name}", f"samebits::{name}", None), "CPU")
+    op = getattr(torch.ops.samebits, name).default
+    kernels[op] = lowered_kernel(f"samebits::{name}", f"samebits::{name}", None)
+    _library.impl(name, kernels[op], "CPU")
     if shapes is not None:
         torch.library.register_fake(f"samebits::{name}", shapes, lib=_library)
-    return getattr(torch.ops.samebits, name).default
+    return op
+
+
+def can_skip_dispatcher(tensors: list[Any]) -> bool:
+    """Whether it would only hand these to a CPU kernel. Its conversion of a long list takes longer than a small op."""
+    return (
+        not torch.compiler.is_compiling()
+        and not torch.is_grad_enabled()
+        and compat.is_unwatched()
+        and _core._are_floats_of_one_dtype(tensors)
+        and not any(map(torch.Tensor.is_neg, tensors))
+    )
 
 
 attention = define(

@@ -15,7 +15,7 @@ import torch
 from samebits import _core
 from samebits.torch import compat
 from samebits.torch.dispatch import _recurrent
-from samebits.torch.dispatch._custom_ops import Attention, LogitsLoss, MaxPool, attention
+from samebits.torch.dispatch._custom_ops import Attention, LogitsLoss, MaxPool, attention, can_skip_dispatcher, kernels
 
 aten = torch.ops.aten
 
@@ -54,7 +54,12 @@ def _attention(
         inputs = query, key, value, attn_mask, dropout_p, is_causal
         return aten._scaled_dot_product_attention_math(*inputs, scale=scale, enable_gqa=enable_gqa)[0]
     given = query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa
-    result = Attention.apply(*given) if torch.is_grad_enabled() else attention(*given)[0]
+    if torch.is_grad_enabled():
+        result = Attention.apply(*given)
+    elif can_skip_dispatcher([query, key, value]) and (attn_mask is None or compat.is_plain(attn_mask)):
+        result = kernels[attention](*given)[0]
+    else:
+        result = attention(*given)[0]
     keeps_layout = (type(result) is torch.Tensor and result.is_contiguous()) or _suits_flash(*given[:4], enable_gqa)
     return result if keeps_layout else result.contiguous()
 

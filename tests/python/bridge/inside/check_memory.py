@@ -1,4 +1,4 @@
-"""Large tensors come from samebits' heap, and behave as any other."""
+"""Tensors come from samebits' heap, and behave as any other."""
 
 import os
 import platform
@@ -33,6 +33,19 @@ def test_tensors_may_grow_and_pass_between_threads_and_processes():
         os._exit(0)
     assert os.waitpid(child, 0)[1] == 0
     assert shared.unique().tolist() == [2.0]
+
+
+def test_small_tensors_never_share_memory():
+    """More of them than the pool holds, made and freed by several threads."""
+    sizes = [1, 15, 16, 17, 100, 1024, 1025, 4097, 8191, 8192] * 50
+
+    def make(i):
+        return torch.full((sizes[i % len(sizes)],), i, dtype=torch.int32)
+
+    with ThreadPoolExecutor(4) as pool:
+        made = list(pool.map(make, range(len(sizes))))
+        list(pool.map(lambda i: made.__setitem__(i, make(i)), range(0, len(sizes), 3)))
+    assert all(x.data_ptr() % 64 == 0 and x.eq(i).all() for i, x in enumerate(made))
 
 
 def test_too_large_a_tensor_is_an_error():

@@ -1,5 +1,6 @@
 """Each optimizer has one result in all its forms, and it is the native one. So has gradient clipping."""
 
+import contextlib
 import copy
 import math
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from torch.testing._internal.two_tensor import TwoTensor
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import samebits
 
@@ -216,6 +218,38 @@ def test_clipping_has_the_native_bits(order, dtypes):
         ways.append(in_two_steps)
     expected = clipped(samebits, lambda parameters: samebits.nn.utils.clip_grad_norm_(parameters, 0.7, order), dtypes)
     assert [clipped(torch, way, dtypes) for way in ways] == [expected] * len(ways)
+
+
+@pytest.mark.parametrize(("name", "options"), [NATIVE[0], NATIVE[3], OTHERS[0]])
+def test_a_step_skips_the_dispatcher_only_where_nothing_could_tell(name, options):
+    seen = []
+
+    class Dispatched(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            seen.append(str(op))
+            return op(*args, **kwargs or {})
+
+    class Called(torch.overrides.TorchFunctionMode):
+        __torch_function__ = Dispatched.__torch_dispatch__
+
+    def result(watcher, as_gradient=torch.clone):
+        parameters = tensors(torch, 0, ["float32"] * 5)
+        optimizer = stepped(parameters, tensors(torch, 1, ["float32"] * 5), name, **options)
+        for x in parameters:
+            x.grad = as_gradient(x.grad)
+        with watcher:
+            norm = torch.nn.utils.clip_grad_norm_(parameters, 0.7)
+            optimizer.step()
+        return exactly([norm, *parameters])
+
+    expected = result(contextlib.nullcontext())
+    with pytest.raises(RuntimeError, match="negation"):  # a kernel would ignore the bit
+        result(contextlib.nullcontext(), torch._neg_view)
+    for watcher in (Dispatched(), Called(), profile := torch.profiler.profile()):
+        seen.clear()
+        assert result(watcher) == expected
+        names = " ".join(seen or [event.name for event in profile.events()])
+        assert "total_norm" in names and f"_fused_{name.lower()}_" in names
 
 
 def test_clipping_compiles_whole():
