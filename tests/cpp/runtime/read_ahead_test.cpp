@@ -24,11 +24,11 @@ TEST(ReadAhead, FetchesABoundedPartOfWhatFollowedLastTime) {
     EXPECT_EQ(pieces_of(ahead), 0);
   }
   stream(1, 1 << 20);
-  EXPECT_EQ(pieces_of(ahead) / kPiecesPerMebibyte, 8);
+  EXPECT_EQ(pieces_of(ahead) / kPiecesPerMebibyte, 4);
   stream(2, 1 << 20);
   EXPECT_EQ(pieces_of(ahead) / kPiecesPerMebibyte, 1);
   ReadAhead second;
-  EXPECT_EQ(pieces_of(second, 1, 2) / kPiecesPerMebibyte, 4);
+  EXPECT_EQ(pieces_of(second, 1, 2) / kPiecesPerMebibyte, 2);
   stream(2, 1 << 20);
   EXPECT_EQ(pieces_of(second), 0);
 }
