@@ -1,4 +1,4 @@
-// Writes through indices that may repeat, and bags of embeddings.
+// Writes through indices that may repeat, bags of embeddings, and looking for a few indices among many.
 
 #include <algorithm>
 
@@ -6,10 +6,12 @@
 #include "samebits/aten/overloads.h"
 #include "samebits/core/check.h"
 #include "samebits/ops/elementwise/arithmetic.h"
+#include "samebits/ops/elementwise/logic.h"
 #include "samebits/ops/indexing/indexing.h"
 #include "samebits/ops/internal/operands.h"
 #include "samebits/ops/internal/placement.h"
 #include "samebits/ops/nn/embedding_bag.h"
+#include "samebits/ops/shape/arrange.h"
 #include "samebits/ops/shape/creation.h"
 #include "samebits/ops/shape/views.h"
 
@@ -102,6 +104,23 @@ Tensor bag_weights_backward(T g, T table, T indices, Ignored /*offsets*/, T owne
   return gradients(forward, g, {zeros(indices.shape(), g.dtype())}, {1})[0];
 }
 
+// Text generation looks for a few tokens in the whole vocabulary at every step, which PyTorch's scalar loop makes slow.
+bool is_other_search(Arguments arguments, Caller& /*caller*/) {
+  constexpr std::int64_t kMostWanted = 16;
+  const auto* elements = std::get_if<TensorRef>(arguments.data());
+  const auto* wanted = std::get_if<TensorRef>(&arguments[1]);
+  const bool has_out = arguments.size() > 4;
+  return has_out || elements == nullptr || wanted == nullptr || elements->type.native() != DType::Int64 ||
+         wanted->type != elements->type || elements->data == nullptr || wanted->data == nullptr ||
+         numel(wanted->shape) > kMostWanted;
+}
+
+Tensor is_among(T elements, T wanted, Ignored /*assume_unique*/, bool invert) {
+  Tensor found = zeros(elements.shape(), DType::Bool);
+  for (T each : unbind(reshape(wanted, {wanted.numel()}), 0)) found = found | eq(elements, each);
+  return invert ? logical_not(found) : found;
+}
+
 }  // namespace
 
 void add_indexing_adapters(Overloads& all) {
@@ -112,6 +131,8 @@ void add_indexing_adapters(Overloads& all) {
            .function = refuse_threads,
            .is_exact = [](Arguments /*arguments*/, Caller& caller) { return caller.is_sequential(); },
            .is_eager_only = true});
+  all.add("isin.Tensor_Tensor",
+          {.traits = kPlain, .function = is_among, .is_exact = is_other_search, .is_eager_only = true});
   all.add("_embedding_bag _embedding_bag_forward_only", kStored, bags_forward);
   all.add("_embedding_bag_backward", kPlain, bags_backward);
   all.add("_embedding_bag_per_sample_weights_backward", kPlain, bag_weights_backward);
