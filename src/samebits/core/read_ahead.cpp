@@ -55,7 +55,7 @@ constinit History history;
 
 }  // namespace
 
-void note_streamed(const void* start, std::int64_t bytes) {
+std::int64_t note_streamed(const void* start, std::int64_t bytes) {
   constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   const auto address = reinterpret_cast<std::intptr_t>(start);
   const std::int64_t position = history.last.get() + 1;
@@ -70,6 +70,7 @@ void note_streamed(const void* start, std::int64_t bytes) {
   last_time.set(position);
   history.last.set(position);
   history.expected.set(recurs && earlier + 1 < position ? earlier + 1 : 0);  // a repeated one is in the cache
+  return recurs ? begin - history.at(earlier).end.get() : 0;
 }
 
 bool ReadAhead::fetch_a_little(int part, int parts) {

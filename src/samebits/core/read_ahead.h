@@ -8,8 +8,9 @@
 
 namespace samebits {
 
-// Says that a kernel is about to read these bytes once, from end to end.
-void note_streamed(const void* start, std::int64_t bytes);
+// Says that a kernel is about to read these bytes once, from end to end. Returns how many others were read since
+// it last did, or 0 if that is not known.
+std::int64_t note_streamed(const void* start, std::int64_t bytes);
 
 // One worker's place in what is expected next.
 class ReadAhead {

@@ -6,8 +6,8 @@ namespace samebits {
 namespace {
 
 // Nothing is mapped at these addresses, as with weights that have been freed.
-void stream(std::intptr_t number, std::int64_t bytes) {
-  note_streamed(reinterpret_cast<const void*>(number << 12), bytes);  // NOLINT(performance-no-int-to-ptr)
+std::int64_t stream(std::intptr_t number, std::int64_t bytes) {
+  return note_streamed(reinterpret_cast<const void*>(number << 12), bytes);  // NOLINT(performance-no-int-to-ptr)
 }
 
 std::int64_t pieces_of(ReadAhead& ahead, int part = 0, int parts = 1) {
@@ -31,6 +31,14 @@ TEST(ReadAhead, FetchesABoundedPartOfWhatFollowedLastTime) {
   EXPECT_EQ(pieces_of(second, 1, 2) / kPiecesPerMebibyte, 2);
   stream(2, 1 << 20);
   EXPECT_EQ(pieces_of(second), 0);
+}
+
+TEST(ReadAhead, CountsWhatWasReadBetweenTwoUses) {
+  EXPECT_EQ(stream(101, 1000), 0);
+  stream(102, 200);
+  stream(103, 30);
+  EXPECT_EQ(stream(101, 1000), 230);
+  EXPECT_EQ(stream(101, 1000), 0);
 }
 
 }  // namespace

@@ -45,6 +45,17 @@ struct Products {
   bool swapped;
 };
 
+// Weights that recur only after more than the caches hold would just push the caller's code and data out of them. Only
+// on AMD's processors does the hint for that still fill the second-level cache, which fetching a whole tile ahead
+// needs.
+Reuse reuse_after([[maybe_unused]] std::int64_t bytes, [[maybe_unused]] int threads) {
+#if defined(__x86_64__)
+  constexpr std::int64_t kMostCacheForAThread = 32 << 20;
+  if (bytes > threads * kMostCacheForAThread && __builtin_cpu_is("amd") != 0) return Reuse::None;
+#endif
+  return Reuse::Likely;
+}
+
 template <class Stored>
 using Scratch = std::conditional_t<Half<Stored>, HalfScratch, BlockScratch<Computed<Stored>>>;
 
@@ -66,8 +77,8 @@ class MatmulJob {
   }
 
   void run(const Launch& launch) const {
-    note_weights();
-    if (thin_) return thin_->run(call_.output.as<T>(), launch);
+    const std::int64_t read_since = note_weights();
+    if (thin_) return thin_->run(call_.output.as<T>(), launch, reuse_after(read_since, launch.threads));
     grid_->run(call_.output.as<T>(), launch.workspace, scratch_bytes(), launch.epilogue,
                [&](const ProductBlock<T>& block, const ProductBlock<T>& next, std::byte* memory) {
                  compute(block, next, memory);
@@ -79,17 +90,17 @@ class MatmulJob {
 
   std::int64_t scratch_bytes() const { return measure<Scratch<Stored>>(grid_->block_size()); }
 
-  // With few rows, waiting for a large right operand is much of a product's time.
-  void note_weights() const {
+  // With few rows, waiting for a large right operand is much of a product's time. Returns as note_streamed.
+  std::int64_t note_weights() const {
     constexpr std::int64_t kMostRows = 256;
     constexpr std::int64_t kLeastBytes = 128 << 10;
     const auto [rows, columns, depth] = products_.size;
     const std::int64_t bytes = depth * columns * std::int64_t{sizeof(Stored)};
-    if (products_.count != 1 || rows > kMostRows || bytes < kLeastBytes) return;
+    if (products_.count != 1 || rows > kMostRows || bytes < kLeastBytes) return 0;
     const Matrix<Stored> b = operands(0).second;
     const bool is_dense =
         (b.row_stride == 1 && b.column_stride == depth) || (b.column_stride == 1 && b.row_stride == columns);
-    if (is_dense) note_streamed(b.data, bytes);
+    return is_dense ? note_streamed(b.data, bytes) : 0;
   }
 
   Operands operands(std::int64_t batch) const {

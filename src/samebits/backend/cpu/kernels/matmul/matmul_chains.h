@@ -11,9 +11,14 @@ namespace samebits::cpu::SAMEBITS_ISA {
 
 // Asks for the element `ahead` after `place`, which need not exist, to be brought to the second-level cache.
 template <class T>
-SAMEBITS_INLINE void prefetch(const T* place, std::int64_t ahead) {
-  __builtin_prefetch(
-      reinterpret_cast<const void*>(reinterpret_cast<std::intptr_t>(place) + ahead * std::int64_t{sizeof(T)}), 0, 2);
+SAMEBITS_INLINE void prefetch(const T* place, std::int64_t ahead, Reuse reuse = Reuse::Likely) {
+  const auto* line =
+      reinterpret_cast<const void*>(reinterpret_cast<std::intptr_t>(place) + ahead * std::int64_t{sizeof(T)});
+  if (reuse == Reuse::None) {
+    __builtin_prefetch(line, 0, 0);
+  } else {
+    __builtin_prefetch(line, 0, 2);
+  }
 }
 
 // A step of a chain.

@@ -145,8 +145,8 @@ int pack_rows_along(Matrix<BFloat16> a, std::int64_t rows, std::int64_t depth, R
 // Multiplies PairRows by whole vectors of columns, and returns the least exponent among those. While it reads a
 // vector's worth of columns, it asks for the next as one run.
 template <int kRows>
-int multiply_pair_rows(const float* a, const BFloat16* b, std::int64_t depth, std::int64_t columns,
-                       Rows<float> result) {
+int multiply_pair_rows(const float* a, const BFloat16* b, std::int64_t depth, std::int64_t columns, Rows<float> result,
+                       Reuse reuse) {
   constexpr std::int64_t kSteps = 2 * kPairLanes;
   LeastExponent least;
   for (std::int64_t c = 0; c < columns; c += kPairLanes, b += kPairLanes * depth) {
@@ -162,7 +162,7 @@ int multiply_pair_rows(const float* a, const BFloat16* b, std::int64_t depth, st
         for (std::int64_t i = 0; i < kPairLanes; ++i, run += depth) {
           asm("" : "+r"(run));  // or the compiler keeps an address for each run, and spills them
           square[i] = least.note(pairs_along<true>(run));
-          prefetch(b, kPairLanes * (depth + k) + i * kSteps);
+          prefetch(b, kPairLanes * (depth + k) + i * kSteps, reuse);
         }
         transpose(square);
 #pragma GCC unroll 16
@@ -199,10 +199,10 @@ PairRows::PairRows(Matrix<BFloat16> a, std::int64_t rows, std::int64_t depth, fl
   least_exponent_ = least.found();
 }
 
-bool PairRows::try_columns(const BFloat16* b, std::int64_t columns, Rows<float> result) const {
+bool PairRows::try_columns(const BFloat16* b, std::int64_t columns, Rows<float> result, Reuse reuse) const {
   static constexpr auto kByRows = pair_rows_table(std::make_integer_sequence<int, kMostTransposingRows - 1>());
   if (least_exponent_ == 0 || columns % kPairLanes != 0) return false;
-  return are_pairs_exact(least_exponent_, kByRows[rows_ - 2](pairs_, b, depth_, columns, result));
+  return are_pairs_exact(least_exponent_, kByRows[rows_ - 2](pairs_, b, depth_, columns, result, reuse));
 }
 
 bool PairProduct::suits(Matrix<BFloat16> a, Matrix<BFloat16> b) {
@@ -241,7 +241,8 @@ bool PairRows::suits(Matrix<BFloat16> /*a*/, Matrix<BFloat16> /*b*/, ProductSize
 PairRows::PairRows(Matrix<BFloat16> /*a*/, std::int64_t rows, std::int64_t depth, float* memory)
     : rows_(rows), depth_(depth), pairs_(memory) {}
 
-bool PairRows::try_columns(const BFloat16* /*b*/, std::int64_t /*columns*/, Rows<float> /*result*/) const {
+bool PairRows::try_columns(const BFloat16* /*b*/, std::int64_t /*columns*/, Rows<float> /*result*/,
+                           Reuse /*reuse*/) const {
   return false;
 }
 

@@ -43,7 +43,7 @@ class PairRows {
 
   // False, with nothing of use in the result, if the bits could differ from the contract's or the columns end within a
   // vector.
-  bool try_columns(const BFloat16* b, std::int64_t columns, Rows<float> result) const;
+  bool try_columns(const BFloat16* b, std::int64_t columns, Rows<float> result, Reuse reuse) const;
 
  private:
   std::int64_t rows_;

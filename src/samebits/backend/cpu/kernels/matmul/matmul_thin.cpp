@@ -120,8 +120,8 @@ std::int64_t ThinProduct<Stored>::workspace_bytes() const {
 }
 
 template <class Stored>
-void ThinProduct<Stored>::run(T* result, const Launch& launch) const {
-  if (b_.column_stride != 1) return run_by_columns({result, size_.columns}, launch);
+void ThinProduct<Stored>::run(T* result, const Launch& launch, Reuse reuse) const {
+  if (b_.column_stride != 1) return run_by_columns({result, size_.columns}, launch, reuse);
   T* parts = reinterpret_cast<T*>(launch.workspace);
   compute_chunks(parts);
   add_chunks(parts, {result, size_.columns}, launch.epilogue);
@@ -129,7 +129,7 @@ void ThinProduct<Stored>::run(T* result, const Launch& launch) const {
 
 // Pairs of bfloat16 come first, and leave to the fmas the tasks whose bits they could change.
 template <class Stored>
-void ThinProduct<Stored>::run_by_columns(Rows<T> result, const Launch& launch) const {
+void ThinProduct<Stored>::run_by_columns(Rows<T> result, const Launch& launch, Reuse reuse) const {
   T* const left = reinterpret_cast<T*>(launch.workspace);
   const std::int64_t width = round_up(ceil_div(size_.columns, most_column_tasks()), 2 * kVectorWidth<T>);
   const std::int64_t tasks = ceil_div(size_.columns, width);
@@ -145,7 +145,7 @@ void ThinProduct<Stored>::run_by_columns(Rows<T> result, const Launch& launch) c
       std::fill_n(is_left, tasks, false);
       const PairRows pairs(a_, size_.rows, size_.depth, left);
       run_tasks(threads_, tasks, [&](std::int64_t task, int worker) {
-        if (pairs.try_columns(b_.at(0, task * width), columns_of(task), result.from(0, task * width)))
+        if (pairs.try_columns(b_.at(0, task * width), columns_of(task), result.from(0, task * width), reuse))
           return finish(task, worker);
         is_left[task] = true;
       });
@@ -157,7 +157,7 @@ void ThinProduct<Stored>::run_by_columns(Rows<T> result, const Launch& launch) c
     if (is_left != nullptr && !is_left[task]) return;
     if constexpr (!std::is_same_v<Stored, Float16>) {
       multiply_columns_transposing(left, b_.from(0, task * width), {size_.rows, columns_of(task), size_.depth},
-                                   result.from(0, task * width));
+                                   result.from(0, task * width), reuse);
     }
     finish(task, worker);
   });

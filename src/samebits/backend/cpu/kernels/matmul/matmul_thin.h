@@ -21,10 +21,10 @@ class ThinProduct {
 
   std::int64_t workspace_bytes() const;
   // Fills the contiguous `result`.
-  void run(T* result, const Launch& launch) const;
+  void run(T* result, const Launch& launch, Reuse reuse) const;
 
  private:
-  void run_by_columns(Rows<T> result, const Launch& launch) const;
+  void run_by_columns(Rows<T> result, const Launch& launch, Reuse reuse) const;
   void widen_left(T* left) const;
   void compute_chunks(T* parts) const;
   void compute_pieces(std::int64_t begin, std::int64_t end, T* parts, T* scratch) const;

@@ -105,9 +105,12 @@ void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join,
 // Up to this many rows' chains fit in the registers beside a square that is being transposed.
 inline constexpr std::int64_t kMostTransposingRows = kVectorRegisters / 4;
 
+// Whether the lines of an operand are worth a place in the last-level cache once they have been read.
+enum class Reuse : std::uint8_t { Likely, None };
+
 // As multiply_transposing with Join::Fresh, for that many rows. `a` holds its columns end to end.
 template <class T, class Stored>
-void multiply_columns_transposing(const T* a, Matrix<Stored> b, ProductSize size, Rows<T> result);
+void multiply_columns_transposing(const T* a, Matrix<Stored> b, ProductSize size, Rows<T> result, Reuse reuse);
 
 // Leaves out the steps where `keep`, which has a's shape, is zero. Not tiled, and so several times slower.
 template <class T>

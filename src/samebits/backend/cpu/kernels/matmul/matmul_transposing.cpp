@@ -18,18 +18,19 @@ struct Ahead {
   std::int64_t first;
   std::int64_t per_step;
   std::int64_t per_column;
+  Reuse reuse;
 };
 
 // For the chunk that starts at step `k`. Memory delivers one run faster than many side by side, so the next tile's
 // columns are asked for as one if they touch and fit in the cache.
 template <class Stored>
-Ahead ahead_of(Matrix<Stored> b, std::int64_t k, std::int64_t depth, std::int64_t strips) {
+Ahead ahead_of(Matrix<Stored> b, std::int64_t k, std::int64_t depth, std::int64_t strips, Reuse reuse) {
   const std::int64_t width = strips * kVectorWidth<Computed<Stored>>;
   constexpr std::int64_t kMostAhead = (256 << 10) / sizeof(Stored);
   const std::int64_t next_tile = width * b.column_stride - k;
   if (b.column_stride == depth && width * depth <= kMostAhead)
-    return {next_tile + width * k, width, kStepsPerVector<Stored>};
-  return {k + graph::kMatmulChunk < depth ? graph::kMatmulChunk : next_tile, 1, b.column_stride};
+    return {next_tile + width * k, width, kStepsPerVector<Stored>, reuse};
+  return {k + graph::kMatmulChunk < depth ? graph::kMatmulChunk : next_tile, 1, b.column_stride, Reuse::Likely};
 }
 
 // A vector of the elements that start at `run`. Each lane of bfloat16 holds two, and is not yet a number.
@@ -43,7 +44,7 @@ SAMEBITS_INLINE Vec<Computed<Stored>> load_lanes(const Stored* run) {
 // Takes the steps that one vector of each of a strip's columns holds.
 template <bool kIsDense, bool kIsAheadARun, class Stored, class T, int kRows>
 SAMEBITS_INLINE void take_square(Matrix<T> a, Matrix<Stored> b, const Stored* origin, std::int64_t wanted,
-                                 std::int64_t per_column, Chains<T, kRows, 1>& chains) {
+                                 std::int64_t per_column, Reuse reuse, Chains<T, kRows, 1>& chains) {
   constexpr std::int64_t kWidth = kVectorWidth<T>;
   Vec<T> square[kWidth];
   const Stored* run = b.data;
@@ -53,7 +54,7 @@ SAMEBITS_INLINE void take_square(Matrix<T> a, Matrix<Stored> b, const Stored* or
   for (std::int64_t i = 0; i < kWidth; ++i, run += b.column_stride) {
     asm("" : "+r"(run));
     square[i] = load_lanes(run);
-    prefetch(origin, wanted);
+    prefetch(origin, wanted, reuse);
     wanted += kIsAheadARun ? kStepsPerVector<Stored> : per_column;
     if constexpr (!kIsAheadARun) asm("" : "+r"(wanted));
   }
@@ -84,10 +85,11 @@ void run_transposing_tile(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join 
   std::int64_t k = 0;
   for (; size.columns >= kWidth && k + kSteps <= size.depth; k += kSteps) {
     const std::int64_t wanted = ahead.first + k * ahead.per_step;
-    take_square<kIsDense, kIsAheadARun>(a.from(0, k), b.from(k, 0), b.data, wanted, ahead.per_column, first);
+    take_square<kIsDense, kIsAheadARun>(a.from(0, k), b.from(k, 0), b.data, wanted, ahead.per_column, ahead.reuse,
+                                        first);
     if constexpr (kStrips == 2) {
       take_square<kIsDense, kIsAheadARun>(a.from(0, k), b.from(k, kWidth), b.data, wanted + kWidth * ahead.per_column,
-                                          ahead.per_column, second);
+                                          ahead.per_column, ahead.reuse, second);
     }
   }
   for (; k < size.depth; k += kWidth) {
@@ -111,7 +113,7 @@ constexpr auto transposing_tile_table(std::integer_sequence<int, kIndex...> /*in
 }
 
 template <int kMostRows, bool kIsDense, class T, class Stored>
-void run_transposing_tiles(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join join, Rows<T> result) {
+void run_transposing_tiles(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join join, Rows<T> result, Reuse reuse) {
   using graph::kMatmulChunk;
   static constexpr auto kTiles = transposing_tile_table<Stored, kIsDense>(std::make_integer_sequence<int, kMostRows>());
   size.rows = std::min<std::int64_t>(size.rows, kMostRows);  // as it is already, which GCC 16 cannot tell
@@ -123,7 +125,7 @@ void run_transposing_tiles(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join
       std::int64_t k = 0;
       do {
         const std::int64_t depth = std::min(kMatmulChunk, size.depth - k);
-        const Ahead ahead = ahead_of(b, k, size.depth, strips);
+        const Ahead ahead = ahead_of(b, k, size.depth, strips, reuse);
         const auto wide = ahead.per_column == kStepsPerVector<Stored> ? run_transposing_tile<Stored, 1, true, 2, true>
                                                                       : run_transposing_tile<Stored, 1, true, 2>;
         const auto tile = strips == 2 ? wide : kTiles[size.rows - 1];
@@ -138,17 +140,17 @@ void run_transposing_tiles(Matrix<T> a, Matrix<Stored> b, ProductSize size, Join
 
 template <class T>
 void multiply_transposing(Matrix<T> a, Matrix<T> b, ProductSize size, Join join, Rows<T> result) {
-  run_transposing_tiles<kFewRows, false>(a, b, size, join, result);
+  run_transposing_tiles<kFewRows, false>(a, b, size, join, result, Reuse::Likely);
 }
 
 template <class T, class Stored>
-void multiply_columns_transposing(const T* a, Matrix<Stored> b, ProductSize size, Rows<T> result) {
-  run_transposing_tiles<kMostTransposingRows, true>(Matrix<T>{a, 1, size.rows}, b, size, Join::Fresh, result);
+void multiply_columns_transposing(const T* a, Matrix<Stored> b, ProductSize size, Rows<T> result, Reuse reuse) {
+  run_transposing_tiles<kMostTransposingRows, true>(Matrix<T>{a, 1, size.rows}, b, size, Join::Fresh, result, reuse);
 }
 
-template void multiply_columns_transposing(const float*, Matrix<BFloat16>, ProductSize, Rows<float>);
-template void multiply_columns_transposing(const float*, Matrix<float>, ProductSize, Rows<float>);
-template void multiply_columns_transposing(const double*, Matrix<double>, ProductSize, Rows<double>);
+template void multiply_columns_transposing(const float*, Matrix<BFloat16>, ProductSize, Rows<float>, Reuse);
+template void multiply_columns_transposing(const float*, Matrix<float>, ProductSize, Rows<float>, Reuse);
+template void multiply_columns_transposing(const double*, Matrix<double>, ProductSize, Rows<double>, Reuse);
 template void multiply_transposing(Matrix<float>, Matrix<float>, ProductSize, Join, Rows<float>);
 template void multiply_transposing(Matrix<double>, Matrix<double>, ProductSize, Join, Rows<double>);
 
