@@ -13,7 +13,8 @@ target_include_directories(_core PRIVATE bindings)
 set_source_files_properties(bindings/convert.cpp bindings/operators.cpp bindings/registry.cpp bindings/signature.cpp
                             bindings/thread_state.cpp bindings/op_table.cpp bindings/bridge/kernels.cpp
                             bindings/bridge/pytorch.cpp bindings/bridge/decompositions.cpp
-                            bindings/bridge/tensor_heap.cpp
+                            bindings/bridge/tensor_heap.cpp bindings/bridge/tensor_lists.cpp
+                            bindings/bridge/conversion.cpp bindings/bridge/gradient_order.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 target_compile_definitions(_core PRIVATE SAMEBITS_VERSION="${PROJECT_VERSION}")
 # What Python 3.13's headers find for themselves under GCC and Clang, but not under clang-tidy 14.

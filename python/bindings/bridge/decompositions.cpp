@@ -18,7 +18,7 @@ struct Frequent {
   static nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
 
   nb::handle shape = interned("shape");
-  nb::handle dim = interned("dim");
+  nb::handle ndim = interned("ndim");
   nb::handle reshape = interned("reshape");
   nb::handle t = interned("t");
   nb::handle requires_grad = interned("requires_grad");
@@ -113,17 +113,19 @@ nb::object decomposed_matmul(nb::handle a, nb::handle b) {
   return unsafe_view(first.attr("bmm")(stacked(columns)), batch + height + width);
 }
 
+int rank_of(nb::handle tensor) { return nb::cast<int>(tensor.attr(frequent().ndim)); }
+
 nb::object decomposed_linear(nb::handle x, nb::handle weight, nb::handle bias) {
-  const Sizes input(x);
-  const Sizes weights(weight);
-  if (bias.is_none() || nb::cast<int>(bias.attr(frequent().dim)()) > 1 || weights.rank() != 2 || input.rank() == 0) {
+  const int rank = rank_of(x);
+  if (bias.is_none() || rank_of(bias) > 1 || rank_of(weight) != 2 || rank == 0) {
     nb::object product = decomposed_matmul(x, weight.attr(frequent().t)());
     return bias.is_none() ? product : product.attr("add")(bias);
   }
-  if (input.rank() == 2) return frequent().addmm(bias, x, weight.attr(frequent().t)());
+  if (rank == 2) return frequent().addmm(bias, x, weight.attr(frequent().t)());
+  const Sizes input(x);
   const nb::object rows = as_rows(x, input);
   return unsafe_view(frequent().addmm(bias, rows, weight.attr(frequent().t)()),
-                     input.without_last(1) + weights.first(1));
+                     input.without_last(1) + Sizes(weight).first(1));
 }
 
 // Whether nothing would see the ops of a decomposition: no autograd, no dispatch mode, no transform and no recording.

@@ -45,7 +45,7 @@ def creation_number(node: Any) -> int:
     for running in _passes.copy():
         if node in running.displaced:
             return running.displaced[node]
-    return compat.sequence_numbers([node])[0]
+    return compat.sequence_number(node)
 
 
 def come_first(nodes: set[Any], edge: tuple[Any, int]) -> bool:
@@ -60,17 +60,14 @@ def _begin(outputs: Iterable[Any]) -> _Pass:
         if _passes and not compat.is_in_backward():
             own = set(nodes)
             _changed.wait_for(lambda: all(own.isdisjoint(other.nodes) for other in _passes))
-        old = compat.sequence_numbers(nodes)
-        new = sorted(old) if len(set(old)) == len(old) else range(len(old))  # each thread counts from 0
-        begun = _Pass(nodes, old)
-        compat.set_sequence_numbers(nodes, new)
+        begun = _Pass(nodes, _core._renumber(nodes))
         _passes.append(begun)
     return begun
 
 
 def _end(ended: _Pass) -> None:
     with _changed:
-        compat.set_sequence_numbers(ended.nodes, ended.own_numbers)
+        _core._restore_numbers(ended.nodes, ended.own_numbers)
         if ended in _passes:
             _passes.remove(ended)
         _changed.notify_all()

@@ -184,6 +184,8 @@ def names_for_kernels() -> dict[str, Any]:
         "key_bits": torch._C.DispatchKeySet.raw_repr,
         "forward_ad": torch.autograd.forward_ad,
         "forward_level_name": "_current_level",
+        "number_getter_name": "_sequence_nr",
+        "number_setter_name": "_set_sequence_nr",
         "is_grad_enabled": torch._C.is_grad_enabled,
         "DisableTorchFunction": torch._C.DisableTorchFunction,
         "get_default_dtype": torch._C.get_default_dtype,
@@ -493,14 +495,9 @@ def is_in_backward() -> bool:
     return bool(torch._C._current_graph_task_id() != -1)
 
 
-def sequence_numbers(nodes: Iterable[Any]) -> list[int]:
+def sequence_number(node: Any) -> int:
     """Of the autograd nodes that are ready, PyTorch runs the one with the highest number."""
-    return [node._sequence_nr() for node in nodes]
-
-
-def set_sequence_numbers(nodes: Iterable[Any], numbers: Iterable[int]) -> None:
-    for node, number in zip(nodes, numbers, strict=True):
-        node._set_sequence_nr(number)
+    return int(node._sequence_nr())
 
 
 def outside_graphs(function: _F) -> _F:

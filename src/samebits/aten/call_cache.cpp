@@ -19,8 +19,10 @@ constexpr std::size_t kMostConstantBytes = std::size_t{1} << 20;
 
 struct KeyHash {
   std::size_t operator()(const CallKey& key) const {
-    return std::hash<std::string_view>{}(
-        {reinterpret_cast<const char*>(key.data()), key.size() * sizeof(std::int64_t)});
+    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    std::uint64_t hash = 0;
+    for (const std::int64_t word : key) hash = (std::rotl(hash, 23) ^ static_cast<std::uint64_t>(word)) * kGoldenRatio;
+    return hash;
   }
 };
 
@@ -129,12 +131,12 @@ thread_local std::unique_ptr<RunLists> spare_run_lists;
 
 std::optional<CallKey> key_of(const void* kernel, Arguments arguments, std::span<const CallTensor> tensors) {
   std::optional<CallKey> key;
-  if (runtime::is_observed() || writes_to_overlapped_memory(tensors)) return key;
+  const auto lacks_memory = [](const CallTensor& tensor) { return tensor.ref->data == nullptr; };
+  if (runtime::is_observed() || std::any_of(tensors.begin(), tensors.end(), lacks_memory) ||
+      writes_to_overlapped_memory(tensors))
+    return key;
   key.emplace({reinterpret_cast<std::intptr_t>(kernel), reinterpret_cast<std::intptr_t>(&runtime::current_backend())});
-  for (const CallTensor& tensor : tensors) {
-    if (tensor.ref->data == nullptr) return std::nullopt;
-    key->push_back(static_cast<std::int64_t>(tensor.first_same));
-  }
+  for (const CallTensor& tensor : tensors) key->push_back(static_cast<std::int64_t>(tensor.first_same));
   for (const Argument& argument : arguments) {
     key->push_back(static_cast<std::int64_t>(argument.index()));
     std::visit(KeyWriter{*key}, argument);
