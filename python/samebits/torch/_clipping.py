@@ -48,7 +48,8 @@ def _scale(gradients: list[Any], max_norm: float, norm: Any) -> None:
     factor = _custom_ops.clip_factor(norm, float(max_norm))
     is_traced = torch.compiler.is_compiling() or compat.are_transforms_active()
     # PyTorch scales a gradient as often as it is listed.
-    if not is_traced and factor.dim() == 0 and _core._are_floats_apart(gradients):
+    are_apart = not is_traced and _core._are_floats_apart(gradients)
+    if are_apart and factor.dim() == 0 and not any(map(torch.Tensor.is_neg, gradients)):
         _custom_ops.scale_(gradients, factor)
         torch.autograd.graph.increment_version(gradients)
         return

@@ -116,6 +116,7 @@ def _through_kernel(
     for batch, suits in _batches(lists, may_use_kernel):
         parts = [list(column[batch]) for column in lists]
         if suits:
+            parts[1] = [grad.resolve_neg() for grad in parts[1]]  # which the dispatcher cannot do within a list
             kernel(False, *parts, **options)
             torch.autograd.graph.increment_version(parts[0])  # PyTorch's fused ops do not say that they changed them
         else:
