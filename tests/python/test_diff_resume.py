@@ -9,6 +9,7 @@ from commands import Folder
 from recorded_source import diff, line_of, record
 
 PARTS = ("optimizer", "schedule", "generator", "position", "buffers")
+UNRESTORED = "a value that the resumed run did not restore"
 JOB = """
 torch.manual_seed(len(saved))
 model = nn.Sequential(nn.Linear(4, 6), nn.BatchNorm1d(6), nn.Dropout(0.3), nn.Linear(6, 1))
@@ -43,12 +44,15 @@ while step < last:
 
 @pytest.fixture(params=["samebits", "torch"])
 def resume(request, tmp_path):
-    def record_both(restores=PARTS, last=5, tail="", **options):
+    def record_both(restores=PARTS, last=5, tail="", job=JOB, first_last=5, **options):
         checkpoint = {}
         names = {"np": np, "copy": copy, "restores": restores, "checkpoint": checkpoint}
-        original = record(JOB + tail, tmp_path / "a", request.param, names | {"saved": {}, "last": 5}, **options)
+        for folder in "ab":
+            (tmp_path / folder).mkdir(exist_ok=True)
+        first = {"saved": {}, "last": first_last}
+        original = record(job + tail, tmp_path / "a/job", request.param, names | first, **options)
         again = {"saved": checkpoint, "checkpoint": {}, "last": last}
-        return original, record(JOB + tail, tmp_path / "b", request.param, names | again, **options)
+        return original, record(job + tail, tmp_path / "b/job", request.param, names | again, **options)
 
     return record_both
 
@@ -91,6 +95,36 @@ def test_what_was_not_restored_is_named(resume, part, named):
     assert [entry["what"] for entry in report["resume"]["not_restored"]] == [named]
 
 
+@pytest.mark.parametrize("kind", ["AdamW(", "SGD(momentum=0.9, params="])
+def test_an_optimizer_without_its_state_is_one_origin(resume, kind):
+    job = JOB.replace("AdamW(", kind)
+    (origin,) = diff(*resume(without("optimizer"), job=job))["origins"]
+    assert (origin["cause"], origin["b"]["line"]) == (UNRESTORED, line_of(job, "optimizer.step()"))
+
+
+def logging(update):
+    """The job with a line that logs `shown`, which starts at 0 in each run, and is changed so in each step."""
+    job = JOB.replace("total = torch.zeros(())", "total, shown, seen = torch.zeros(()), torch.zeros(()), 0")
+    return job.replace("    total.item()", f"    seen += 1; shown = {update}\n    total.item(), shown.item()")
+
+
+@pytest.mark.parametrize(
+    "update",
+    ["loss.detach()", "0.9 * shown + 0.1 * loss.detach()", "total / seen", "shown * (step % 4 > 0) + loss.detach()"],
+)
+def test_a_total_that_starts_anew_is_no_difference_without_detail(resume, update):
+    assert diff(*resume(job=logging(update), last=7, first_last=7, end_step=0))["verdict"] == "identical"
+
+
+@pytest.mark.parametrize(
+    ("update", "step"), [("loss.detach() * (2 if saved else 1)", 3), ("loss.detach() + (bool(saved) and step == 3)", 4)]
+)
+def test_another_logged_number_counts_without_detail(resume, update, step):
+    job = logging(update)
+    (origin,) = diff(*resume(job=job, last=7, first_last=7, end_step=0))["origins"]
+    assert (origin["step"], origin["b"]["line"]) == (step, line_of(job, "shown.item()"))
+
+
 def test_the_schedule_is_named_by_the_number_that_differs(resume):
     (entry,) = diff(*resume(without("schedule"), end_step=0))["resume"]["not_restored"]
     assert entry["evidence"] == f"In step 2, A has lr={0.1 / 3}; B has lr=0.1."
@@ -98,10 +132,7 @@ def test_the_schedule_is_named_by_the_number_that_differs(resume):
 
 def test_buffers_that_were_not_restored_are_an_origin(resume):
     report = diff(*resume(without("buffers")))
-    assert (report["origins"][0]["cause"], report["resume"]["not_restored"]) == (
-        "a value that the resumed run did not restore",
-        [],
-    )
+    assert (report["origins"][0]["cause"], report["resume"]["not_restored"]) == (UNRESTORED, [])
 
 
 @pytest.mark.parametrize("options", [{}, {"end_step": 0}])

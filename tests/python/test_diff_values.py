@@ -168,10 +168,17 @@ def test_another_learning_rate_is_named(compare):
     )
 
 
-def test_an_update_by_hand_has_no_steps_to_compare(compare):
-    by_hand = accumulating(1).replace("optimizer.step()", "[p.data.sub_(0.1 * p.grad) for p in model.parameters()]")
-    report = compare(accumulating(1), by_hand)
-    assert report["verdict"] == "unknown" and "only one run calls an optimizer's step" in report["problems"][0]
+@pytest.mark.parametrize("parts", [1, 3])
+def test_a_tiny_learning_rate_that_differs_is_the_origin_and_not_where_it_shows(compare, parts):
+    a, b = (accumulating(n, lr=lr).replace("range(2)", "range(12)") for n, lr in ((1, 1e-4), (parts, 2e-4)))
+    report = compare(a, b)
+    origin = report["origins"][0]
+    assert (origin["step"], origin["b"]["line"]) == (0, line_of(b, "optimizer.step()"))
+    assert (
+        origin["detail"]
+        == "A has lr=0.0001; B has lr=0.0002. The weights are still within the tolerance after this step."
+    )
+    assert report["origins"][1]["step"] > 0
 
 
 def test_wrong_gradients_count_although_the_weights_barely_move(compare):

@@ -92,12 +92,18 @@ class LeftoverSinks {
     return !pairing_.is_familiar(kA, values[kA]) && !pairing_.is_familiar(kB, values[kB]);
   }
 
+  bool is_weight(Side side, Index value) const {
+    const std::span<const Index> users = runs_[side].users(runs_[side].values[value].producer);
+    return std::any_of(users.begin(), users.end(), [&](Index user) { return runs_[side].nodes[user].is_weight; });
+  }
+
   // Programs differ harmlessly in what they log, and more so in what they leave in variables.
   bool may_be_one(Pair values) const {
     if (role_ == Role::State || pairing_.one_derives_from_other(values)) return true;
     const bool both_new = are_both_new(values);
     if (role_ == Role::Output) return both_new || !runs_.has_state;
     if (!both_new) return false;
+    if (runs_.train_without_steps() && is_weight(kA, values[kA]) && is_weight(kB, values[kB])) return true;
     const Pairing::Labels a = pairing_.lineage(kA, values[kA]), b = pairing_.lineage(kB, values[kB]);
     const bool share_root = std::find_first_of(a.begin(), a.end(), b.begin(), b.end()) != a.end();
     return share_root || (!runs_.has_state && !runs_.has_outputs);

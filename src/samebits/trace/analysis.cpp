@@ -104,6 +104,32 @@ std::optional<std::vector<Index>> Analysis::roots_of_aside(Side side, Index op) 
   return roots;
 }
 
+bool Analysis::log_one_quantity(Pair nodes) const {
+  const Node& a = node(kA, nodes);
+  // The ranks of two jobs may hold other shares of the batch.
+  const bool are_shares = runs[kA].source.selection || runs[kB].source.selection;
+  if (a.site != 0 && a.site == node(kB, nodes).site && !a.is_in_library && !are_shares) return true;
+  std::array<std::vector<Index>, 2> numbers;  // their labels
+  for (const Side side : kSides) {
+    std::vector<Index> ops{nodes[side]};
+    for (std::size_t next = 0; next < std::min(ops.size(), kLargestAside); ++next) {
+      for (const Index operand : runs[side].operands(ops[next])) {
+        const Slot& slot = runs[side].values[operand];
+        if (slot.count != 1 || flow[side].is_fixed[slot.producer] || ops.size() > kLargestAside) continue;
+        numbers[side].push_back(pairing.label(side, operand));
+        ops.push_back(slot.producer);
+      }
+    }
+  }
+  return std::find_first_of(numbers[kA].begin(), numbers[kA].end(), numbers[kB].begin(), numbers[kB].end()) !=
+         numbers[kA].end();
+}
+
+bool Analysis::are_own_logs(Pair nodes) const {
+  const auto is_aside = [&](Side side) { return roots_of_aside(side, nodes[side]).has_value(); };
+  return is_during_training(nodes) && on_both_sides(is_aside) && !log_one_quantity(nodes);
+}
+
 std::vector<std::pair<Side, Index>> Analysis::extra_reads(std::uint64_t step) const {
   std::vector<std::pair<Side, Index>> extra;
   for (const auto& [site, reads] : reads_on_shared_lines(runs, step)) {

@@ -45,6 +45,12 @@ struct Analysis {
   // program has for another purpose.
   std::optional<std::vector<Index>> roots_of_aside(Side side, Index op) const;
 
+  // Whether two asides stand for each other: one line of one script makes both, or they come from one single number,
+  // as a loss and its root do.
+  bool log_one_quantity(Pair nodes) const;
+  // Whether two training runs each log a number of their own here. Their state then shows whether they are the same.
+  bool are_own_logs(Pair nodes) const;
+
   // The outputs that only one run reads, on a line where both read others. Those of what is trained on are left out.
   std::vector<std::pair<Side, Index>> extra_reads(std::uint64_t step) const;
 

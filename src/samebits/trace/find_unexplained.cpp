@@ -111,8 +111,7 @@ void find_unexplained(const Analysis& analysis, Findings& findings) {
     }
     if (is_excused[index] || !is_sink(analysis.node(kA, index).role) || analysis.pairing.is_alone(kA, index)) continue;
     const Pair nodes{index, analysis.pairing.partner(kA, index)};
-    const auto is_aside = [&](Side side) { return analysis.roots_of_aside(side, nodes[side]).has_value(); };
-    if (runs.first_difference(nodes) && !(analysis.is_during_training(nodes) && on_both_sides(is_aside))) sinks = nodes;
+    if (runs.first_difference(nodes) && !analysis.are_own_logs(nodes)) sinks = nodes;
   }
   if (!sinks) return;
   const auto explains = [&](const Finding& finding) { return finding.step <= analysis.node(kA, *sinks).step; };

@@ -226,9 +226,7 @@ class PairExaminer {
       // Two spellings of one rearrangement cannot be told from two rearrangements once their operands differ.
       if (!rearrangement_matters() || (lone[kA].uses_differing && lone[kB].uses_differing)) return;
     }
-    // What two training runs log about one value may differ, since their state shows whether they are the same.
-    const auto is_aside = [&](Side side) { return analysis_.roots_of_aside(side, nodes_[side]).has_value(); };
-    if (!finding.only_in && analysis_.is_during_training(nodes_) && on_both_sides(is_aside)) return excuse();
+    if (!finding.only_in && analysis_.are_own_logs(nodes_)) return excuse();
     findings_.add(finding);
   }
 
@@ -251,7 +249,8 @@ class PairExaminer {
   bool are_unrelated_asides() const {
     const std::optional<std::vector<Index>> a = analysis_.roots_of_aside(kA, nodes_[kA]),
                                             b = analysis_.roots_of_aside(kB, nodes_[kB]);
-    return a && b && std::find_first_of(a->begin(), a->end(), b->begin(), b->end()) == a->end();
+    return a && b && std::find_first_of(a->begin(), a->end(), b->begin(), b->end()) == a->end() &&
+           !analysis_.log_one_quantity(nodes_);
   }
 
   const Analysis& analysis_;

@@ -58,7 +58,7 @@ Json json_of(const Overview& overview) {
   json["path"] = overview.path;
   json["rank"] = overview.header.rank;
   json["ranks"] = 1;
-  json["steps"] = overview.steps.size() - overview.first_step;
+  json["steps"] = overview.steps.size() - overview.first_step + overview.merged_steps;
   json["first_step"] = overview.first_step;
   json["ops"] = overview.ops;
   json["complete"] = overview.problem.empty();

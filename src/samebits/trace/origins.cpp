@@ -6,7 +6,9 @@
 
 #include "samebits/core/check.h"
 #include "samebits/trace/draws.h"
+#include "samebits/trace/settings.h"
 #include "samebits/trace/tolerance.h"
+#include "samebits/trace/totals.h"
 
 namespace samebits::trace {
 namespace {
@@ -34,6 +36,14 @@ void compare_steps(const Runs& runs, bool has_tolerance, std::vector<Finding>& f
     findings.push_back(about_step(runs, Cause::OneSided, std::min(a.size(), b.size())));
     findings.back().only_in = longer;
   }
+}
+
+// A small learning rate that differs leaves the weights within a tolerance for some steps. Where the difference grows
+// past it is then no place to look.
+void put_settings_first(const Runs& runs, std::vector<Finding>& origins) {
+  if (origins.empty() || (origins[0].cause != Cause::Grew && origins[0].cause != Cause::Parted)) return;
+  const std::optional<std::uint64_t> step = step_where_settings_part(runs);
+  if (step && *step < origins[0].step) origins.insert(origins.begin(), about_step(runs, Cause::Constant, *step));
 }
 
 // Remembers the origins so far, to tell which later findings only follow from them.
@@ -213,8 +223,9 @@ void weigh_evidence(const Analysis& analysis, Outcome& outcome) {
   if (is_whole && outcome.origins.empty() && !has_common_sink && !all_match) {
     outcome.problems.emplace_back(
         runs[kA].overview.steps.empty() != runs[kB].overview.steps.empty()
-            ? "only one run calls an optimizer's step, so their steps cannot be compared: put the other's update in an "
-              "Optimizer"
+            ? "only one run calls an optimizer's step, so their steps cannot be compared: if the other updates by "
+              "hand, "
+              "record the ops of both"
             : "the runs have no output, state or final variable in common, so they cannot be called identical");
   }
 }
@@ -237,9 +248,14 @@ Outcome find_origins(const Analysis& analysis, Runs& runs, std::optional<double>
         "the tolerance could not be applied to every difference, because the traces lack some values: record with "
         "--values");
   }
-  if (runs.join) pass_over_totals(analysis, findings.list);
+  if (runs.join) {
+    pass_over_totals(analysis, findings.list);
+    compare_reads_without_detail(analysis, rtol.value_or(0), findings.list);
+    merge_unrestored_updates(analysis, findings.list);
+  }
   compare_steps(runs, rtol.has_value(), findings.list);
   keep_origins(analysis, findings.list, outcome);
+  if (rtol) put_settings_first(runs, outcome.origins);
   if (runs.join) outcome.unrestored = find_unrestored(analysis, outcome.origins);
   // Most ops of two programs have no partner, and a resumed run builds a model only to load another.
   if (!tolerated.are_two_programs && !runs.join) {

@@ -27,6 +27,13 @@ std::vector<std::int64_t> index_in(const Shape& shape, std::int64_t position) {
   return index;
 }
 
+// Whether one run trains with an optimizer, and the other by hand.
+bool has_steps_in_one_run_only(const Runs& runs) {
+  return std::any_of(kSides.begin(), kSides.end(), [&](Side side) {
+    return runs[side].trains_without_steps && !runs[other(side)].overview.steps.empty();
+  });
+}
+
 class Report {
  public:
   Report(Runs& runs, const Analysis& analysis, const Outcome& outcome, std::optional<double> rtol)
@@ -65,6 +72,7 @@ class Report {
     json["rtol"] = rtol_ ? Json(*rtol_) : Json();
     json["ending"] = ending_json(analysis_, runs_, rtol_, outcome_.outputs);
     json["resume"] = resume_json(runs_, outcome_);
+    json["steps_merged"] = runs_[kA].overview.merged_steps + runs_[kB].overview.merged_steps > 0;
     json["origins"] = Json::array();
     for (std::size_t i = 0; i < origins_.size(); ++i) json["origins"].push_back(origin_json(i));
     json["unlisted_origins"] = outcome_.origins.size() - origins_.size();
@@ -301,7 +309,10 @@ Json compare_files(const Source& a, const Source& b, std::optional<double> rtol)
     std::vector<StepEnd> skipped = (*runs)[other(join->resumed)].overview.steps;
     skipped.resize(join->step);
     runs.reset();  // before the same is loaded again
-    runs = std::make_unique<Runs>(a, b, join, skipped);
+    runs = std::make_unique<Runs>(a, b, Runs::Steps::Kept, join, skipped);
+  } else if (has_steps_in_one_run_only(*runs)) {
+    runs.reset();
+    runs = std::make_unique<Runs>(a, b, Runs::Steps::Merged);
   }
   const Analysis analysis(*runs);
   const Outcome outcome = find_origins(analysis, *runs, rtol);

@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "samebits/trace/attributes.h"
+#include "samebits/trace/settings.h"
 #include "samebits/trace/wording.h"
 
 namespace samebits::trace {
@@ -88,13 +88,10 @@ Json step_where_generators_part(const Runs& runs) {
 }
 
 Json hyper_parameters_json(const Runs& runs, std::uint64_t last) {
-  const std::vector<StepEnd>&a = runs[kA].overview.steps, &b = runs[kB].overview.steps;
-  for (std::size_t step = 0; step < std::min(a.size(), b.size()) && step <= last; ++step) {
-    const std::string &x = a[step].training.schedule, &y = b[step].training.schedule;
-    // Other groups, or another framework's options, cannot be set side by side.
-    if (x != y && items_of(x).size() == items_of(y).size()) return fmt::format("In step {}, {}", step, contrast(x, y));
-  }
-  return {};
+  const std::optional<std::uint64_t> step = step_where_settings_part(runs);
+  if (!step || *step > last) return {};
+  const auto settings = [&](Side side) -> auto& { return runs[side].overview.steps[*step].training.schedule; };
+  return fmt::format("In step {}, {}", *step, contrast(settings(kA), settings(kB)));
 }
 
 Json resume_json(const Runs& runs, const Outcome& outcome) {

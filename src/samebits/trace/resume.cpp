@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "samebits/trace/draws.h"
 #include "samebits/trace/wording.h"
@@ -32,6 +31,14 @@ std::optional<std::uint64_t> step_repeated(const std::vector<StepEnd>& original,
   return best - original.begin();
 }
 
+// For hashes that are 0 if unknown.
+bool differ(std::uint64_t x, std::uint64_t y) { return x != 0 && y != 0 && x != y; }
+
+bool have_other_optimizer_states(const Runs& runs) {
+  const auto at_join = [&](Side side) { return runs[side].overview.steps[runs.join->step].training.optimizer; };
+  return differ(at_join(kA), at_join(kB));
+}
+
 // Whether the origin shows that the runs were given other samples, or took other ones from a data set.
 bool is_about_data(const Analysis& analysis, const Finding& origin) {
   if (origin.cause == Cause::Data) return true;
@@ -52,41 +59,29 @@ std::optional<Join> find_join(const Runs& runs) {
   return std::nullopt;
 }
 
-void pass_over_totals(const Analysis& analysis, std::vector<Finding>& findings) {
-  const Runs& runs = analysis.runs;
-  const Side original = other(runs.join->resumed);
-  const auto is_old = [&](Pair values) {
-    return !runs.equal(values) && analysis.node(original, runs.producers(values)).step < runs.join->step;
-  };
-  for (Finding& finding : findings) {
-    finding.step = std::max(finding.step, runs.join->step);
-    if (!on_both_sides([&](Side side) { return finding.ops[side] != kNone; })) continue;
-    if (finding.cause == Cause::Undetailed && runs.detail.contains(runs.join->step) &&
-        runs.detail.contains(finding.step)) {
-      finding.cause = Cause::Unrestored;
-    } else if (finding.cause == Cause::Wiring &&
-               analysis.node(kA, finding.ops).operand_count == analysis.node(kB, finding.ops).operand_count) {
-      const std::vector<Pair> operands = analysis.pairing.mismatches(finding.ops);
-      if (std::any_of(operands.begin(), operands.end(), is_old)) finding.cause = Cause::Unrestored;
-    }
-  }
+bool is_about_update(const Runs& runs, const Finding& finding) {
+  return have_other_optimizer_states(runs) && std::any_of(kSides.begin(), kSides.end(), [&](Side side) {
+           if (finding.ops[side] == kNone) return false;
+           const Node& node = runs[side].nodes[finding.ops[side]];
+           return node.phase == Phase::Update || node.role == Role::State;
+         });
+}
 
-  // Without detail, a total is known only by its line, which reads it during training.
-  std::unordered_set<std::uint64_t> logging_lines;
-  for (const Node& node : runs[runs.join->resumed].nodes) {
-    if (node.role == Role::Output && node.step < runs[runs.join->resumed].overview.steps.size())
-      logging_lines.insert(node.site);
+void merge_unrestored_updates(const Analysis& analysis, std::vector<Finding>& findings) {
+  const auto is_update = [&](const Finding& finding) { return is_about_update(analysis.runs, finding); };
+  std::optional<Finding> first;
+  for (const Finding& finding : findings) {
+    const bool has_both_ops = finding.ops[kA] != kNone && finding.ops[kB] != kNone;
+    if (is_update(finding) && has_both_ops && finding.step == analysis.runs.join->step &&
+        (!first || finding.position < first->position))
+      first = finding;
   }
-  const auto may_be_total = [&](const Finding& finding, Side side) {
-    if (finding.ops[side] == kNone) return true;
-    const Node& node = analysis.node(side, finding.ops);
-    const Reach& reach = analysis.flow[side].reach[finding.ops[side]];
-    if (reach.state || reach.array) return false;
-    if (finding.cause == Cause::Unrestored || node.is_in_library || !reach.output) return true;
-    return finding.cause == Cause::Undetailed && (side == original || logging_lines.contains(node.site));
-  };
-  std::erase_if(findings,
-                [&](const Finding& finding) { return may_be_total(finding, kA) && may_be_total(finding, kB); });
+  if (!first) return;
+  first->cause = Cause::Unrestored;
+  first->only_in.reset();
+  first->tree.reset();
+  std::erase_if(findings, is_update);
+  findings.push_back(*first);
 }
 
 std::vector<Unrestored> find_unrestored(const Analysis& analysis, const std::vector<Finding>& origins) {
@@ -98,8 +93,7 @@ std::vector<Unrestored> find_unrestored(const Analysis& analysis, const std::vec
   if (origins.empty() || step == std::min(a.size(), b.size())) return {};
 
   std::vector<Unrestored> found;
-  const auto differ = [](std::uint64_t x, std::uint64_t y) { return x != 0 && y != 0 && x != y; };
-  if (differ(a[join].training.optimizer, b[join].training.optimizer)) {
+  if (have_other_optimizer_states(runs)) {
     found.push_back({"optimizer state", fmt::format("It differs before step {}, where the weights are equal.", join)});
   }
   const TrainingState &ours = a[step].training, &theirs = b[step].training;

@@ -13,9 +13,10 @@ namespace samebits::trace {
 // For runs that were loaded without a join. Nothing if neither starts from a later state of the other.
 std::optional<Join> find_join(const Runs& runs);
 
-// Running totals of what is logged start anew in a resumed run. This removes the findings about those, and renames the
-// others that are about a value from before the join.
-void pass_over_totals(const Analysis& analysis, std::vector<Finding>& findings);
+// An optimizer that starts without its state differs in many ops. This leaves the first finding about them.
+void merge_unrestored_updates(const Analysis& analysis, std::vector<Finding>& findings);
+// Whether the finding is in an update that follows a resume without the optimizer's state.
+bool is_about_update(const Runs& runs, const Finding& finding);
 
 struct Unrestored {
   std::string what;  // "generator", "data position", "optimizer state" or "schedule"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_set>
 
 #include "samebits/core/check.h"
 
@@ -86,8 +87,32 @@ void Run::list_users() {
   }
 }
 
-Runs::Runs(const Source& source_a, const Source& source_b, std::optional<Join> joined, std::span<const StepEnd> skipped)
-    : join(joined), runs_{Run(source_a), Run(source_b)} {
+void Run::find_training_without_steps(std::span<const std::string> labels) {
+  const auto is_backward = [](const Node& node) { return node.phase == Phase::Backward; };
+  if (!overview.steps.empty() || std::none_of(nodes.begin(), nodes.end(), is_backward)) return;
+  std::vector<bool> is_from_gradient(nodes.size());
+  for (Index op = 0; op < nodes.size(); ++op) {
+    is_from_gradient[op] = nodes[op].phase != Phase::Forward;
+    for (const Index operand : operands(op)) {
+      if (is_from_gradient[values[operand].producer]) is_from_gradient[op] = true;
+    }
+  }
+  const auto is_trained = [&](const Named& tensor) -> bool { return is_from_gradient[tensor.sink]; };
+  // A program without modules holds its weights in plain variables, which then have gradients.
+  if (weights.empty()) {
+    std::unordered_set<std::string_view> names;
+    for (const Named& variable : variables) names.insert(labels[variable.label]);
+    const auto is_weight = [&](const Named& x) { return is_trained(x) && names.contains(labels[x.label] + ".grad"); };
+    std::copy_if(variables.begin(), variables.end(), std::back_inserter(weights), is_weight);
+    std::erase_if(variables, is_weight);
+    for (const Named& weight : weights) nodes[weight.sink].is_weight = true;
+  }
+  trains_without_steps = std::any_of(weights.begin(), weights.end(), is_trained);
+}
+
+Runs::Runs(const Source& source_a, const Source& source_b, Steps steps, std::optional<Join> joined,
+           std::span<const StepEnd> skipped)
+    : join(joined), runs_{Run(source_a), Run(source_b)}, steps_(steps) {
   if (join) {
     Overview& resumed = runs_[join->resumed].overview;
     resumed.first_step = join->step;
@@ -116,13 +141,19 @@ Runs::Runs(const Source& source_a, const Source& source_b, std::optional<Join> j
 void Runs::load(Side side, ContentIds& ids) {
   Run& run = runs_[side];
   while (const Record* record = run.reader.next()) {
-    if (const auto* end = std::get_if<StepEnd>(record)) add_gradients(side, *end, ids);
+    const auto* end = std::get_if<StepEnd>(record);
+    if (end != nullptr && steps_ == Steps::Merged) {
+      ++run.overview.merged_steps;
+      continue;
+    }
+    if (end != nullptr) add_gradients(side, *end, ids);
     run.overview.add(*record);
     if (Shard shard; read_shard_mark(*record, shard)) run.shard_starts_.emplace_back(run.nodes.size(), shard);
     if (const Op* op = std::get_if<Op>(record)) add_op(side, *op, ids);
   }
   run.overview.finish(run.reader);
   run.list_users();
+  run.find_training_without_steps(labels);
 }
 
 void Runs::add_gradients(Side side, const StepEnd& end, ContentIds& ids) {
@@ -176,7 +207,8 @@ void Runs::add_op(Side side, const Op& op, ContentIds& ids) {
   node.first_output = static_cast<Index>(run.values.size());
   node.output_count = static_cast<Index>(op.outputs.size());
   const bool is_read = (op.role == Role::Output && (!join || step >= join->step)) || op.role == Role::Variable;
-  node.role = detail.contains(step) || is_read ? op.role : Role::Carried;
+  const bool is_merged_away = op.role == Role::State && steps_ == Steps::Merged;
+  node.role = (detail.contains(step) && !is_merged_away) || is_read ? op.role : Role::Carried;
   has_outputs = has_outputs || op.role == Role::Output;
   if (node.role != Role::Carried) {
     node.kind = hash_of_text(op.kind);

@@ -96,6 +96,7 @@ struct Overview {
   std::vector<std::pair<std::uint64_t, Note>> notes;  // with their steps
   std::uint64_t first_step = 0;                       // above 0 in a resumed run
   std::vector<StepEnd> steps;                         // those before `first_step` are the other run's
+  std::uint64_t merged_steps = 0;                     // which are not in `steps`
   std::uint64_t ops = 0;                              // without sinks and carried values
   std::uint64_t status = 0;
   std::string problem;  // why the trace is not that of a whole, successful run
@@ -129,10 +130,13 @@ class Run {
   std::vector<Slot> values;
   std::vector<Named> state, gradients, weights, variables;  // the last two as the run ends
   std::vector<Draw> draws;
+  // It has no steps, as it updates by hand or as they were merged, and yet its `weights` come from gradients.
+  bool trains_without_steps = false;
 
  private:
   friend class Runs;
   void list_users();
+  void find_training_without_steps(std::span<const std::string> labels);
 
   std::vector<Index> operands_, users_, first_user_;
   std::vector<std::pair<Index, Shard>> shard_starts_;
@@ -140,8 +144,11 @@ class Run {
 
 class Runs {
  public:
+  // An update that is written by hand ends no step. To compare with such a run, the other's steps are merged into one.
+  enum class Steps : std::uint8_t { Kept, Merged };
+
   // `skipped` are the original run's steps before the join.
-  Runs(const Source& source_a, const Source& source_b, std::optional<Join> join = {},
+  Runs(const Source& source_a, const Source& source_b, Steps steps = Steps::Kept, std::optional<Join> join = {},
        std::span<const StepEnd> skipped = {});
 
   const Run& operator[](Side side) const { return runs_[side]; }
@@ -176,6 +183,7 @@ class Runs {
   bool has_state = false;
   bool has_outputs = false;
 
+  bool train_without_steps() const { return runs_[kA].trains_without_steps && runs_[kB].trains_without_steps; }
   std::uint64_t compared_steps() const { return whole_steps + (has_partial_step ? 1 : 0); }
 
  private:
@@ -187,6 +195,7 @@ class Runs {
   void add_op(Side side, const Op& op, ContentIds& ids);
 
   std::array<Run, 2> runs_;
+  Steps steps_;
   std::vector<Hash> hashes_;
   std::vector<Statistics> statistics_;
   std::vector<Pair> latest_;

@@ -6,6 +6,7 @@
 
 #include "samebits/core/check.h"
 #include "samebits/trace/attributes.h"
+#include "samebits/trace/resume.h"
 
 namespace samebits::trace {
 namespace {
@@ -44,7 +45,7 @@ std::string explain_parting(const Parting& parting) {
       case Blame::Reason::Layout:
         return text + fmt::format("The elements agree, but {} lays them out here in another way than {}.", own, others);
       case Blame::Reason::Omission:
-        return text + fmt::format("{} goes on with this result, and {} does more to it first.", own, others);
+        return text + fmt::format("{} goes on with this line's result, and {} does more to it first.", own, others);
       case Blame::Reason::Training:
         return fmt::format("{} trains this tensor, and {} leaves it as it was made.", own, others);
       case Blame::Reason::Result:
@@ -126,7 +127,10 @@ std::string explain(const Runs& runs, const Finding& origin, std::array<const Op
     case Cause::Wiring:
       return "The op takes other operands, or the same ones in another order.";
     case Cause::Constant:
-      return explain_constant(*ops[kA], *ops[kB]);
+      if (ops[kA] != nullptr) return explain_constant(*ops[kA], *ops[kB]);
+      return contrast(runs[kA].overview.steps[origin.step].training.schedule,
+                      runs[kB].overview.steps[origin.step].training.schedule) +
+             " The weights are still within the tolerance after this step.";
     case Cause::OneSided:
       return explain_one_sided(runs, origin, ops);
     case Cause::Grew:
@@ -137,6 +141,8 @@ std::string explain(const Runs& runs, const Finding& origin, std::array<const Op
       return fmt::format("Only {} makes this draw. The generators were in step before it, and later draws differ.",
                          letter_of(*origin.only_in));
     case Cause::Unrestored:
+      if (is_about_update(runs, origin))
+        return fmt::format("The optimizers start step {} with equal weights and with other states.", runs.join->step);
       return fmt::format("{} made this value before step {}, and {} starts from another.",
                          letter_of(other(runs.join->resumed)), runs.join->step, letter_of(runs.join->resumed));
     case Cause::Undetailed:

@@ -25,7 +25,8 @@ def compare(programs: dict[str, Program], passes: Passes, rtol: float | None) ->
     states_agree = report.status == SAME and any(one.steps for one in cheap.values())
     report = search.confirm(report) if states_agree else search.explain(report)
     # The later passes were stopped early. Only they have the gradients, which tell noise from a difference.
-    if report.result["ending"] is None or (rtol is None and any(one.steps for one in cheap.values())):
+    all_have_steps = all(one.steps for one in cheap.values())
+    if report.result["ending"] is None or (rtol is None and all_have_steps):
         report.result["ending"] = report_on(cheap, rtol).result["ending"]
     for side in search.unrepeatable[:1]:
         report.advice.append(f"`{programs[side].check_command()}` finds where {side.upper()} parts from itself.")

@@ -83,6 +83,10 @@ class Search:
             values = self.rtol is not None or (self.wants_values and end - first <= _MOST_STEPS_WITH_ALL_VALUES)
             report = self._examine(first, end, values)
             origins = report.result["origins"]
+            if report.result["steps_merged"]:
+                # A run that updates by hand has only one step, which stands for all of the other's.
+                self._bytes_per_step /= last
+                return self._with_warnings(self._examine(0, last, values))
             if origins and not origins[0]["detailed"] and first > start:
                 # The value was made earlier than it showed: most often a step before, as a loss is read after its step.
                 first = first - 1 if first == found_at and not self.unrepeatable else start
@@ -99,12 +103,15 @@ class Search:
         if self.wants_values and not values and origins and origins[0]["detailed"] and lacks_values(origins[0]):
             report = self._with_values(report, origins[0]["step"])
         report.result["harmless"] = [entry for entry in report.result["harmless"] if entry["step"] != step_ahead]
-        if self._lacks_room:
-            report.warnings.append("There was no room to keep large values; set TMPDIR to a folder with more.")
         if self.unrepeatable and not origins:
             report = overview
         elif (stopped_at := _common_steps(self._latest, self._first_steps)) is not None:
             _add_later_steps(report.result, overview.result, stopped_at)
+        return self._with_warnings(report)
+
+    def _with_warnings(self, report: Report) -> Report:
+        if self._lacks_room:
+            report.warnings.append("There was no room to keep large values; set TMPDIR to a folder with more.")
         for side in self.unrepeatable:
             report.warnings.append(
                 f"{side.upper()} does not give the same bits each time it runs, which may be the whole cause."

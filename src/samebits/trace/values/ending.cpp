@@ -44,7 +44,8 @@ Json describe(const Runs& runs, std::vector<Couple> couples, const char* subject
   json["differing"] = couples.size();
   json["furthest"] = Json::array();
   // Outputs have no names.
-  for (const Couple& couple : std::span(couples).first(runs.has_state ? std::min(couples.size(), kMostNamed) : 0)) {
+  const std::size_t named = json["of"] == "outputs" ? 0 : std::min(couples.size(), kMostNamed);
+  for (const Couple& couple : std::span(couples).first(named)) {
     json["furthest"].push_back({{"name", runs.labels[couple.label()]}, {"relative", number_or_null(couple.distance)}});
   }
   return json;
@@ -105,8 +106,15 @@ std::int64_t elements_in(const Run& run, std::span<const Named> tensors) {
 
 Json ending_json(const Analysis& analysis, Runs& runs, std::optional<double> rtol, std::vector<Couple> outputs) {
   if (!runs[kA].overview.problem.empty() || !runs[kB].overview.problem.empty()) return {};
-  if (outputs.empty() && !runs.has_state) outputs = paired_outputs(analysis, runs);
-  Json json = runs.has_state ? ending_of_training(runs, rtol) : describe(runs, std::move(outputs), "outputs", rtol);
+  Json json;
+  if (runs.has_state) {
+    json = ending_of_training(runs, rtol);
+  } else if (runs.train_without_steps() || runs[kA].overview.steps.size() != runs[kB].overview.steps.size()) {
+    TensorMatcher matcher(runs, rtol.value_or(0), {});
+    json = describe(runs, matcher.match({runs[kA].weights, runs[kB].weights}), "weights", rtol);
+  }
+  if (json.is_null())
+    json = describe(runs, outputs.empty() ? paired_outputs(analysis, runs) : std::move(outputs), "outputs", rtol);
   if (!json.is_null() && !json.contains("step")) json["step"] = nullptr;
   return json;
 }

@@ -86,16 +86,15 @@ class ResultComparer {
     return entry->second;
   }
 
-  // Training runs may log different numbers about one loss, and their state shows whether they agree. The losses that
-  // they train on must agree too, unless they split the batch in other ways.
+  // Training runs may each log a number of their own. The losses that they train on must agree, unless they split the
+  // batch in other ways.
   bool are_asides(Pair sinks) {
-    const auto is_aside = [&](Side side) { return analysis_.roots_of_aside(side, sinks[side]).has_value(); };
     if (!analysis_.is_during_training(sinks)) return false;
     const Pair makers = runs_.producers(values_of(sinks));
     const auto passes = [&](Side side) -> auto& { return backward_passes_in(side, analysis_.node(side, makers).step); };
     const auto is_loss = [&](Side side) { return passes(side).sites.contains(analysis_.node(side, makers).site); };
     return passes(kA).count != passes(kB).count ||
-           (on_both_sides(is_aside) && (one_program_ || !on_both_sides(is_loss)));
+           (analysis_.are_own_logs(sinks) && (one_program_ || !on_both_sides(is_loss)));
   }
 
   Pair values_of(Pair sinks) const { return {runs_[kA].value_of(sinks[kA]), runs_[kB].value_of(sinks[kB])}; }
@@ -231,7 +230,7 @@ class ResultComparer {
     std::vector<Couple> weights = matcher.match({of_step(runs_[kA].weights, step), of_step(runs_[kB].weights, step)});
     std::erase_if(weights, [&](const Couple& couple) {
       const auto is_old = [&](Side side) { return analysis_.node(side, runs_.producers(couple.values())).step < step; };
-      return !runs_.has_state || !couple.has_both() || on_both_sides(is_old);
+      return (!runs_.has_state && !runs_.train_without_steps()) || !couple.has_both() || on_both_sides(is_old);
     });
     judge(weights, step, false);
   }
