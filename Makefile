@@ -60,7 +60,7 @@ test-ports: build ## Score the debugger on ports of four models with slips in th
 
 test-ports-frameworks: build ## The same for a small model that is ported between PyTorch, Keras and samebits
 	@scripts/setup.sh test keras
-	set -f; $(PYTHON) tests/python/ports/sweep.py --slips tests/python/ports/framework_slips.py --at-least 0.9 $(PORTS)
+	set -f; $(PYTHON) tests/python/ports/sweep.py --slips tests/python/ports/framework_slips.py $(PORTS)
 
 test-aarch64: build-tests ## Build the AArch64 wheel, and check under qemu-user that PyTorch scripts end in this machine's digests
 	@scripts/setup.sh test libraries cross

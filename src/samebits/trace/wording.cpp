@@ -46,6 +46,9 @@ std::string explain_parting(const Parting& parting) {
         return text + fmt::format("The elements agree, but {} lays them out here in another way than {}.", own, others);
       case Blame::Reason::Omission:
         return text + fmt::format("{} goes on with this line's result, and {} does more to it first.", own, others);
+      case Blame::Reason::Lost:
+        return text + fmt::format("{} loads a weight here that {} uses, and drops or overwrites it before any use.",
+                                  own, others);
       case Blame::Reason::Training:
         return fmt::format("{} trains this tensor, and {} leaves it as it was made.", own, others);
       case Blame::Reason::Result:

@@ -7,6 +7,7 @@ JOBS is a JSON list. A job has a `log` for its output, and either the words of a
 each job's `status`, `seconds` and peak memory in `bytes`.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -67,4 +68,5 @@ def run_all(jobs):
 if __name__ == "__main__":
     for module in sys.argv[1:]:
         importlib.import_module(module)
+    gc.freeze()  # or each recording's garbage collection would copy all of these modules
     print(json.dumps(run_all(json.load(sys.stdin))))

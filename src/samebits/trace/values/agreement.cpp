@@ -11,6 +11,7 @@ namespace {
 constexpr std::size_t kMostScanned = 64;  // on either side of a value's place in the index
 constexpr std::size_t kMostMeasured = 4;
 constexpr int kLongestRearrangement = 16;
+constexpr int kLongestNoise = 3;  // ops after a gradient
 // Sorted, the elements of two unrelated tensors of one distribution come close too.
 constexpr double kLoosestForSets = 1e-3;
 constexpr std::size_t kMostViews = 32;
@@ -49,15 +50,31 @@ Index Agreement::before_rearranging(Side side, Index value) const {
   return value;
 }
 
+double Agreement::noise_in(Side side, Index step) {
+  const auto [entry, is_new] = noise_[side].try_emplace(step);
+  // Among the gradients as the backward pass leaves them, since clipping may shrink those that the optimizer is given.
+  const Run& run = runs_[side];
+  for (Index op = run.begin_of(step), end = is_new ? run.begin_of(step + 1) : 0; op < end; ++op) {
+    if (run.nodes[op].phase == Phase::Backward) continue;
+    for (const Index value : run.operands(op)) {
+      if (run.nodes[run.values[value].producer].phase != Phase::Backward) continue;
+      const double magnitude = range_of(runs_.statistics(side, value)).magnitude();
+      entry->second = std::max(entry->second, rounding_of(run.values[value].type) * magnitude);
+    }
+  }
+  return entry->second;
+}
+
 bool Agreement::is_noise(Side side, Index value) {
-  const Node& maker = runs_[side].nodes[runs_[side].values[value].producer];
-  if (maker.phase != Phase::Backward) return false;
-  const auto [entry, is_new] = noise_.try_emplace(maker.step);
-  if (is_new)
-    entry->second =
-        noise_among(runs_, {of_step(runs_[kA].gradients, maker.step), of_step(runs_[kB].gradients, maker.step)}, 1);
+  const Run& run = runs_[side];
+  // It may since have been flattened or reduced to its norm.
+  Index op = run.values[value].producer;
+  for (int back = 0; back < kLongestNoise && run.nodes[op].phase == Phase::Forward && run.nodes[op].operand_count == 1;
+       ++back)
+    op = run.values[run.operands(op)[0]].producer;
+  if (run.nodes[op].phase != Phase::Backward) return false;
   const double magnitude = range(side, value).magnitude();
-  return magnitude > 0 && magnitude <= entry->second;
+  return magnitude > 0 && magnitude <= noise_in(side, run.nodes[op].step);
 }
 
 std::optional<Grid> Agreement::load(Side side, Index value) {

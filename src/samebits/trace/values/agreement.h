@@ -49,15 +49,16 @@ class Agreement {
     std::optional<Match> match;
   };
   const std::vector<Entry>& entries(Side side, std::int64_t count);
+  double noise_in(Side side, Index step);
   std::optional<Match> search(Side side, Index value, double limit);
 
   Runs& runs_;
   std::array<std::vector<Index>, 2> depth_;
   // By element count. A list is sorted by `max` when it is first needed.
   std::array<std::map<std::int64_t, std::pair<bool, std::vector<Entry>>>, 2> by_count_;
-  std::array<std::unordered_map<Index, Known>, 2> known_;  // by value
-  std::unordered_map<Index, double> noise_;                // by step
-  std::unordered_map<Index, Range> masked_ranges_;         // by content
+  std::array<std::unordered_map<Index, Known>, 2> known_;   // by value
+  std::array<std::unordered_map<Index, double>, 2> noise_;  // by step
+  std::unordered_map<Index, Range> masked_ranges_;          // by content
 };
 
 }  // namespace samebits::trace

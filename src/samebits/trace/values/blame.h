@@ -13,6 +13,7 @@ struct Blame {
     Operand,   // it makes an operand that the other run's op does not take
     Layout,    // it lays out an operand whose elements agree
     Omission,  // the other run does more to its result before going on
+    Lost,      // it loads a weight into a tensor that is overwritten before any use
     Training,  // it updates a tensor that the other run leaves as it was made
   };
   Index op = kNone;

@@ -16,6 +16,8 @@ constexpr std::size_t kStepsAhead = 12;   // computing ops past the root that co
 constexpr std::size_t kMostNearby = 96;
 constexpr std::size_t kMostSampledElements = std::size_t{1} << 27;
 constexpr std::size_t kFewestInPart = 2;
+constexpr std::size_t kMostCleared = 64;
+constexpr std::size_t kMostFollowed = 24;  // ops after one that may be cleared
 
 bool lies_within(const Range& part, const Range& whole, double limit) {
   const double slack = (limit + kSlackOfStatistics) * whole.magnitude();
@@ -40,11 +42,19 @@ Front::Standing Front::standing_among_samples(Index value) {
   };
   std::map<std::size_t, std::set<std::int64_t>> slices;  // of this value, by their size
   std::set<std::size_t> has_inner_slice;
+  const Index maker = run().values[agreement_.before_rearranging(side_, value)].producer;
+  const bool is_pooled = family_of_op(agreement_.runs(), side_, maker) == Family::Pool;
   Standing best = Standing::None;
   for (const Sample& sample : samples_) {
     const std::size_t size = sample.grid.numbers.size();
     const bool has_one_range = range.distance(sample.range) <= limit_ + kSlackOfStatistics;
-    if (has_one_range) {
+    if (is_pooled && size == count && sample.range.min == 0 && range.min < 0) {
+      // ReLU may come before max pooling or after it.
+      load();
+      Grid rectified = *grid;
+      for (double& number : rectified.numbers) number = std::max(number, 0.0);
+      if (distance_by_axes(rectified, sample.grid, limit_) <= limit_) return Standing::Inner;
+    } else if (has_one_range) {
       load();
       if (distance_by_axes(size == count ? *grid : *mask, sample.grid, limit_) <= limit_) return Standing::Inner;
     } else if (count >= kFewestInPart && size > count && lies_within(range, sample.range, limit_)) {
@@ -69,7 +79,7 @@ Front::Standing Front::standing_among_samples(Index value) {
 Front::Standing Front::standing(Index value) {
   if (value == kNone) return Standing::None;
   if (agreement_.find(side_, value, limit_)) return Standing::Whole;
-  if (agreement_.is_noise(side_, value)) return Standing::Inner;
+  if (agreement_.is_noise(side_, value) || cleared_.contains(run().values[value].producer)) return Standing::Inner;
   if (samples_.empty()) return Standing::None;
   const auto [entry, is_new] = standings_.try_emplace(value);
   if (is_new) entry->second = standing_among_samples(value);
@@ -127,17 +137,39 @@ std::vector<Index> Front::walk_from(Index value) {
   return path;
 }
 
-Index Front::first_astray(Index value) { return agrees(value) ? kNone : walk_from(value).front(); }
+// Whether all of the op's result goes into an array that the other run has too, up to rounding. The op is then right,
+// although the other run does without it.
+bool Front::leads_to_agreement(Index op) {
+  if (run().nodes[op].operand_count == 0) return false;
+  std::vector<Index> ops{op};
+  for (std::size_t next = 0; next < ops.size(); ++next) {
+    for (const Index user : run().users(ops[next]).first(std::min(run().users(ops[next]).size(), kMostFollowed))) {
+      const Node& node = run().nodes[user];
+      if (node.output_count == 0 || node.phase != run().nodes[op].phase || ops.size() == kMostFollowed) continue;
+      const Slot& result = run().values[node.first_output];
+      const bool selects = node.role == Role::Move && result.count < run().values[run().operands(user)[0]].count;
+      if (selects || std::find(ops.begin(), ops.end(), user) != ops.end()) continue;
+      ops.push_back(user);
+      const Range range = agreement_.range(side_, node.first_output);
+      if (node.role != Role::Compute || !is_floating(result) || range.min == range.max) continue;
+      const std::optional<Match> match = agreement_.find(side_, node.first_output, limit_);
+      if (match && !match->is_shuffled && match->distance <= 2 * rounding_of(result.type)) return true;
+    }
+  }
+  return false;
+}
 
 void Front::walk() {
-  path_.clear();
-  // A result that agrees with something, as a weight does that was not trained, is only a last resort.
-  std::pair<bool, Index> best{true, kNone};
-  for (const Index result : results_) {
-    std::vector<Index> path = walk_from(result);
-    const std::pair rank(agrees(result), path.front());
-    if (rank < best) std::tie(best, path_) = std::pair(rank, std::move(path));
-  }
+  do {
+    // A result that agrees with something, as a weight does that was not trained, is only a last resort.
+    std::pair<bool, Index> best{true, kNone};
+    for (const Index result : results_) {
+      std::vector<Index> path = walk_from(result);
+      const std::pair rank(agrees(result), path.front());
+      if (rank < best) std::tie(best, path_) = std::pair(rank, std::move(path));
+    }
+  } while (path_.size() > 1 && cleared_.size() < kMostCleared && leads_to_agreement(root()) &&
+           cleared_.insert(root()).second);
 }
 
 std::vector<Index> Front::nearby() {

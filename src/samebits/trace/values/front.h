@@ -4,6 +4,7 @@
 // stops at each value that agrees, so it never sees a difference that was erased further on.
 
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "samebits/trace/values/agreement.h"
@@ -15,7 +16,7 @@ class Front {
   // How a value agrees with the other run.
   enum class Standing : std::uint8_t {
     None,
-    Inner,  // with a value inside a fused op
+    Inner,  // with a value inside a fused op, or it is a step on this run's own way to one that agrees
     Part,   // it is a slice of one, such as one head of all, or is made of several
     Whole,
   };
@@ -30,10 +31,10 @@ class Front {
   // The chain of activations from the first op that does not agree, the root, to a result that conflicts.
   const std::vector<Index>& path() const { return path_; }
   Index root() const { return path_.front(); }
+  // The same chain for another value that does not agree.
+  std::vector<Index> walk_from(Index value);
   // The operand through which the model's activations come in, or kNone.
   Index main_operand(Index op) const;
-  // The first op that does not agree, on the way back from this value. kNone if the value agrees.
-  Index first_astray(Index value);
   // The ops that do not agree and lie near the root.
   std::vector<Index> nearby();
 
@@ -53,7 +54,7 @@ class Front {
   Standing standing_among_samples(Index value);
   bool is_only_restyled(Index value);
   Index next_operand(Index op);
-  std::vector<Index> walk_from(Index value);
+  bool leads_to_agreement(Index op);
   void walk();
 
   Agreement& agreement_;
@@ -61,6 +62,7 @@ class Front {
   std::vector<Index> results_;
   double limit_;
   std::vector<Index> path_;
+  std::unordered_set<Index> cleared_;  // ops that lead to a value that agrees
   std::vector<Sample> samples_;
   std::vector<Index> sampled_ops_, sampled_contents_;
   std::size_t sampled_elements_ = 0;

@@ -161,10 +161,14 @@ Grid Grid::unbroadcast() const {
   return {numbers, shape};
 }
 
-double distance_in_order(const Grid& a, const Grid& b, double limit) {
+double distance_turned(const Grid& a, std::span<const std::size_t> axes, const Grid& b, double limit) {
   if (a.numbers.size() != b.numbers.size()) return kFar;
   const double magnitude = magnitude_of(a, b);
-  return relative(widest_gap(a, a.shape, own_order(a.shape), b, limit == kFar ? kFar : limit * magnitude), magnitude);
+  return relative(widest_gap(a, a.shape, axes, b, limit == kFar ? kFar : limit * magnitude), magnitude);
+}
+
+double distance_in_order(const Grid& a, const Grid& b, double limit) {
+  return distance_turned(a, own_order(a.shape), b, limit);
 }
 
 double distance_by_axes(const Grid& a, const Grid& b, double limit) {
@@ -209,14 +213,14 @@ std::optional<Slice> find_slice(const Grid& part, double magnitude, const Grid& 
 }
 
 bool is_stretch_of(const Grid& part, double magnitude, const Grid& whole, double limit) {
-  for (const Shape& shape : shapes_of(whole)) {
-    if (shape.size() != part.shape.size() || part.numbers.empty()) continue;
-    const auto axis =
-        static_cast<std::size_t>(std::mismatch(shape.begin(), shape.end(), part.shape.begin()).first - shape.begin());
-    if (axis == shape.size() || part.shape[axis] > shape[axis] ||
-        !std::equal(shape.begin() + axis + 1, shape.end(), part.shape.begin() + axis + 1))
+  for (std::size_t axis = 0; axis < part.shape.size() && !part.numbers.empty(); ++axis) {
+    // A whole that is only trimmed may have its axes merged, as logits have for a loss.
+    const std::int64_t length = part.shape[axis], rest = std::ssize(part.numbers) / length;
+    Shape shape = part.shape;
+    shape[axis] = std::ssize(whole.numbers) / rest;
+    const bool is_known = shape == whole.shape || std::ranges::count(whole.other_shapes, shape) > 0;
+    if (std::ssize(whole.numbers) % rest != 0 || shape[axis] < length || (!is_known && shape[axis] >= 2 * length))
       continue;
-    const std::int64_t length = part.shape[axis];
     for (const std::int64_t start : {std::int64_t{0}, shape[axis] - length}) {
       if (!ends_agree(part, magnitude, whole, shape, axis, start, length, limit)) continue;
       if (distance_in_order(part, narrow(whole, shape, axis, start, length), limit) <= limit) return true;

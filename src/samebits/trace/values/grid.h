@@ -58,6 +58,8 @@ bool may_hold_masks(const Statistics& statistics);
 // A distance is the largest gap between two elements over the largest finite magnitude in either value. These give
 // kFar as soon as it is known to exceed `limit`.
 double distance_in_order(const Grid& a, const Grid& b, double limit);
+// With the axes of `a` in this order.
+double distance_turned(const Grid& a, std::span<const std::size_t> axes, const Grid& b, double limit);
 // The least over all orders of either value's axes.
 double distance_by_axes(const Grid& a, const Grid& b, double limit);
 // The least over all orders of the elements.

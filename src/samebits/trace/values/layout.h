@@ -12,12 +12,22 @@ namespace samebits::trace {
 // The operands that a matrix product or a convolution sums over, by position.
 std::vector<std::size_t> factors_of(const Runs& runs, Side side, Index op);
 
-// One number for each row or column that the product sums over, in rising order. It depends on the order within that
-// line, but not on how the lines are batched nor on which factor comes first. Empty if the elements are missing.
-std::vector<double> line_signatures(Agreement& agreement, Side side, Index op, std::size_t position);
+// Numbers that stand for a factor's layout, each list in rising order. Both are empty if the elements are missing.
+struct Signatures {
+  // One for each row or column that the product sums over. It depends on the order within that line, but not on how the
+  // lines are batched nor on which factor comes first.
+  std::vector<double> lines;
+  // One for each matrix of a batch of them. It depends on which lines that has.
+  std::vector<double> matrices;
+  double scale = 1;  // by which the factor was multiplied last; programs scale a product at different places
+};
+Signatures signatures_of(Agreement& agreement, Side side, Index op, std::size_t position);
 
-// Whether each of the fewer signatures is among the others.
-bool share_lines(const std::vector<double>& x, const std::vector<double>& y, double limit);
+// Whether the smaller factor is laid out as a part of the other is.
+bool are_laid_out_alike(const Signatures& x, const Signatures& y, double limit);
+
+// Whether a reshape from the one shape to the other only splits or merges axes.
+bool only_splits_or_merges(const Shape& x, const Shape& y);
 
 // Whether a reshape does more than split or merge axes, as one from [4, 10] to [10, 4] does. It usually stands where a
 // transposition was meant.

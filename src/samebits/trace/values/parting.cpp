@@ -164,6 +164,18 @@ class Fronts {
   std::array<Front, 2> fronts_;
 };
 
+// The number from which the step's only backward pass starts, or kNone.
+Index loss_in(const Run& run, std::uint64_t step) {
+  Index loss = kNone;
+  std::size_t passes = 0;
+  for (Index op = run.begin_of(step) + 1, end = run.begin_of(step + 1); op < end; ++op) {
+    const Node &before = run.nodes[op - 1], &node = run.nodes[op];
+    if (passes == 0 && before.role == Role::Compute && before.output_count > 0) loss = before.first_output;
+    if (node.phase == Phase::Backward && before.phase != Phase::Backward) ++passes;
+  }
+  return passes == 1 && loss != kNone && run.values[loss].count == 1 ? loss : kNone;
+}
+
 }  // namespace
 
 std::optional<Parting> find_parting(Agreement& agreement, const Results& results, double rtol) {
@@ -174,8 +186,17 @@ std::optional<Parting> find_parting(Agreement& agreement, const Results& results
     for (const Side side : kSides) values[side].push_back(conflict.values[side]);
   }
   if (values[kA].empty()) return std::nullopt;
-  Parting parting = Fronts(agreement, values, rtol).parting();
   const Runs& runs = agreement.runs();
+  Parting parting = Fronts(agreement, values, rtol).parting();
+  // A loss that is read only after its step, or never, still comes before the gradients that it spoils.
+  const std::uint64_t step = results.conflicts.front().step;
+  const Pair losses{loss_in(runs[kA], step), loss_in(runs[kB], step)};
+  const auto is_forward = [&](Side side) { return runs[side].nodes[parting.roots[side]].phase != Phase::Backward; };
+  if (!on_both_sides(is_forward) && losses[kA] != kNone && losses[kB] != kNone &&
+      !on_both_sides([&](Side side) { return agreement.find(side, losses[side], rtol).has_value(); })) {
+    for (const Side side : kSides) values[side].insert(values[side].begin(), losses[side]);
+    parting = Fronts(agreement, values, rtol).parting();
+  }
   for (const Side side : kSides) {
     const auto maker = [&](Side own, std::size_t i) { return runs[own].values[values[own][i]].producer; };
     for (std::size_t i = 0; i < values[side].size() && runs[side].nodes[parting.roots[side]].phase == Phase::Update;
