@@ -41,7 +41,9 @@ if __name__ == "__main__":
 
     from accuracy.cases import CASES
 
-    for each in CASES:
-        if each.op in sys.argv[1:]:
-            pickle.dump(run(each, torch, torch.float32), sys.stdout.buffer)
-            sys.stdout.flush()
+    # Under PYTHONUNBUFFERED a signal can cut a write to sys.stdout short, which pickle does not notice.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as results:
+        for each in CASES:
+            if each.op in sys.argv[1:]:
+                pickle.dump(run(each, torch, torch.float32), results)
+                results.flush()
