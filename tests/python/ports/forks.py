@@ -70,3 +70,4 @@ if __name__ == "__main__":
         importlib.import_module(module)
     gc.freeze()  # or each recording's garbage collection would copy all of these modules
     print(json.dumps(run_all(json.load(sys.stdin))))
+    gc.unfreeze()  # or extension modules report their objects as leaked
