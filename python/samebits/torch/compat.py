@@ -552,6 +552,12 @@ def stop_splitting_graphs_for_ddp() -> None:
     torch._dynamo.config._config["optimize_ddp"].default = False
 
 
+def stop_tagging_dicts() -> None:
+    """This shortcut for guards, on before PyTorch 2.12, writes to freed memory. That may by then be a tensor's."""
+    if (option := torch._dynamo.config._config.get("use_recursive_dict_tags_for_guards")) is not None:
+        option.default = False
+
+
 def backward_without_autocast() -> Any:
     """A context in which backward graphs are traced with autocast off, not as it was for the forward graph."""
     return torch._functorch.config.patch(backward_pass_autocast="off")

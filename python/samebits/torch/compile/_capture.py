@@ -51,3 +51,4 @@ def install() -> None:
     _leave_generators_to_python()
     compat.stop_tracing_numpy()  # which would take PyTorch's generator and formulas in place of NumPy's
     compat.stop_splitting_graphs_for_ddp()
+    compat.stop_tagging_dicts()

@@ -18,3 +18,7 @@ def test_a_new_option_of_an_optimizer_is_an_error(monkeypatch):
     monkeypatch.setattr(sys.modules["torch.optim.sgd"], "_fused_sgd", lambda params, grads, cautious: None)
     with pytest.raises(ImportError, match=r"_fused_sgd differ in cautious"):
         compat.check()
+
+
+def test_dynamos_shortcut_that_writes_to_freed_memory_is_off():
+    assert torch._dynamo.config.use_recursive_dict_tags_for_guards is False
