@@ -477,7 +477,7 @@ def is_batched_gradient(tensor: Any) -> bool:
 
 
 def batched_gradient_level() -> int:
-    """How many of those are nested here."""
+    """How many of autograd's older vmaps this thread is within. PyTorch tells it only when the count changes."""
     torch._C._vmapmode_increment_nesting()
     return int(torch._C._vmapmode_decrement_nesting())
 

@@ -47,7 +47,10 @@ def _checkpoint(function: Any, *operands: Any, **options: Any) -> Any:
 
 
 def restore_checkpoints(module: Any) -> None:
-    """For running uncompiled. What Dynamo puts in `checkpoint`'s place would draw anew when it computes again."""
+    """Puts `checkpoint` back into a graph that will run uncompiled.
+
+    Dynamo's stand-in for it does not restore the generator, so dropout would have another mask in the backward pass.
+    """
     for part in module.modules():
         nodes = list(filter(is_checkpoint, part.graph.nodes)) if isinstance(part, torch.fx.GraphModule) else []
         for node in nodes:

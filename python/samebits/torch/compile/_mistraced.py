@@ -42,7 +42,10 @@ def _draws(node: Any) -> bool:
 
 
 def check_inner_draws(module: Any) -> None:
-    """Tracing drops a draw that no result needs, which renumbers the later ones. Here no result can be added for it."""
+    """Tracing drops a draw that no result needs, which renumbers the later ones.
+
+    The outer graph and checkpoints keep theirs by returning one more result. A custom function or a branch cannot.
+    """
     for part in module.modules():
         if part is module or not isinstance(part, torch.fx.GraphModule):
             continue
@@ -72,7 +75,10 @@ def check_autocast(backward: Any, autocast_dtype: Any) -> None:
 
 
 def check_checkpoints(written: Iterable[Any]) -> None:
-    """Takes the inputs that a graph writes to. A checkpoint that computes again writes again, unless it is traced."""
+    """Uncompiled, a checkpoint repeats its writes in the backward pass. Traced, it makes them only once.
+
+    `written` has the graph's inputs that are changed in place.
+    """
     if torch.is_grad_enabled() and any(is_checkpoint(user) for node in written for user in node.users):
         raise MistracedError("it writes to a tensor that a checkpoint uses, such as BatchNorm's running statistics")
 

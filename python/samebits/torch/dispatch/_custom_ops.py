@@ -213,7 +213,7 @@ class MaxPool(torch.autograd.Function):  # type: ignore[misc]
     @_untraced
     def backward(context: Any, gradient: Any) -> Any:
         (images,), window = context.saved_tensors, context.window
-        # PyTorch's op has the same bits, and rules of its own for both.
+        # PyTorch's op has the same bits, and unlike ours it can be differentiated again and batched.
         if torch.is_grad_enabled() or _batching.has_batch([gradient]):
             indices = torch.ops.aten.max_pool2d_with_indices(images.detach(), *window)[1]
             found = torch.ops.aten.max_pool2d_with_indices_backward(gradient, images, *window, indices)
